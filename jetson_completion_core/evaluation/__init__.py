@@ -1,0 +1,1 @@
+"""Scores, timings and the reports made from them."""

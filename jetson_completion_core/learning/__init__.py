@@ -1,0 +1,1 @@
+"""Networks, losses, teachers, training and export: the only code that imports torch."""

@@ -1,0 +1,128 @@
+"""The geometric fill that the shipped network corrects. It has no weights and stays in FP32.
+
+It works on cells of 4x4 pixels. Each cell looks for its nearest returns above, below, left and
+right, and interpolates inverse depth between the first two, which is exact on a plane.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+CELL = 4
+PIXELS = CELL * CELL
+CANDIDATES = 14
+NEAREST_CANDIDATE, FARTHEST_CANDIDATE = 6, 7
+FEATURES = 2 * PIXELS + 2 * CANDIDATES + 4
+
+# A return's weight is (1 + distance / reach) ** -8: the nearest wins, as with an exponential,
+# but the tail crosses a whole image without underflow.
+_REACH_PX = 12.0
+_GAIN = 1e6
+_LEAK = 1e-12
+_TINY = 1e-24
+_MIN_DEPTH_M = 1e-3
+
+
+class Fill(NamedTuple):
+    """All at a quarter of the resolution; 16 channels are the pixels of a cell."""
+
+    log_base: Tensor  # Bx1: log depth of each cell.
+    detail: Tensor  # Bx16: the smoothly upsampled base, relative to the cell's.
+    candidates: Tensor  # Bx14: log depths that a pixel may take instead, relative to the cell's.
+    features: Tensor  # Bx64: bounded, and free of the scene's scale.
+
+
+def _weight(distance_px: Tensor) -> Tensor:
+    falloff = _REACH_PX / (_REACH_PX + distance_px)
+    for _ in range(3):
+        falloff = falloff * falloff
+    return _GAIN * falloff
+
+
+def _distance_px(weight: Tensor) -> Tensor:
+    """How far away a single return with this weight would be, plus the reach."""
+    return (_REACH_PX * _GAIN**0.25) / weight.sqrt().sqrt().sqrt()
+
+
+def _stencils() -> Tensor:
+    """3x3 kernels: the 16 bilinear upsampling weights, then 4 neighbours, each less the centre."""
+    offset = (torch.arange(CELL) - (CELL - 1) / 2) / CELL
+    taps = torch.stack([F.relu(-offset), 1 - offset.abs(), F.relu(offset)], dim=1)
+    bilinear = torch.einsum("ay,bx->abyx", taps, taps).reshape(PIXELS, 9)
+    kernels = torch.cat([bilinear, torch.eye(9)[[1, 7, 3, 5]]]) - torch.eye(9)[4]
+    return kernels.reshape(-1, 1, 3, 3)
+
+
+class GeometricFill(nn.Module):
+    """Sparse depth, Bx1xHxW in metres with 0 for no return, to a `Fill`."""
+
+    stencils: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("stencils", _stencils(), persistent=False)
+
+    def forward(self, sparse_m: Tensor) -> Fill:
+        depth_m = F.pixel_unshuffle(sparse_m, CELL)
+        clamped_m = depth_m.clamp(min=_MIN_DEPTH_M)
+        mask = depth_m / clamped_m
+        inverse = mask / clamped_m
+
+        base, sides, reach = self._look_around(self._by_row(mask), self._by_row(inverse))
+        log_base = -base.log()
+        padded = F.pad(log_base, (1, 1, 1, 1), mode="replicate")
+        detail = F.conv2d(padded, self.stencils[:PIXELS])
+        neighbours = F.conv2d(padded, self.stencils[PIXELS:])
+        extremes = self._extremes(inverse, depth_m, base)
+        candidates = torch.cat([-(sides / base).log(), extremes, neighbours], dim=1)
+
+        surprise = torch.tanh(((clamped_m * base).log() - detail) * 8) * mask
+        features = [mask, surprise, torch.tanh(candidates * 8), torch.tanh(candidates), reach]
+        return Fill(log_base, detail, candidates, torch.cat(features, dim=1))
+
+    @staticmethod
+    def _by_row(packed: Tensor) -> Tensor:
+        """Bx16xhxw to Bx1x(4h)xw: the sum of each row of each cell, first rows first."""
+        return packed.unflatten(1, (CELL, CELL)).sum(2).flatten(1, 2).unsqueeze(1)
+
+    @staticmethod
+    def _look_around(count: Tensor, inverse: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The base's inverse depth; that of the four sides; and how far away each side is."""
+        rows = torch.arange(count.shape[2] // CELL, device=count.device).float() * CELL
+        columns = torch.arange(count.shape[3], device=count.device).float() * CELL
+        source_rows = torch.cat([rows + (row - (CELL - 1) / 2) for row in range(CELL)])
+        rise, run = rows[:, None] - source_rows, columns - columns[:, None]
+        vertical, horizontal = _weight(rise.abs()), _weight(run.abs())
+        upward = (rise > 0).float()
+        kernels = torch.stack([vertical * upward, vertical * (1 - upward)])
+
+        weights, sums = kernels @ count, kernels @ inverse
+        spans = ((kernels * rise.abs()) @ count) @ horizontal
+        both = torch.cat([weights.sum(1, keepdim=True), sums.sum(1, keepdim=True)], dim=1)
+        left, right = (both @ (horizontal * side.float()) for side in (run > 0, run < 0))
+        weights, sums = weights @ horizontal, sums @ horizontal
+
+        # A side without returns borrows from the others, and so does a frame without any.
+        spare_weight = weights.sum(1, keepdim=True) * _LEAK + _TINY
+        spare_sum = sums.sum(1, keepdim=True) * _LEAK + _TINY
+        weights = torch.cat([weights, left[:, :1], right[:, :1]], dim=1) + spare_weight
+        sides = (torch.cat([sums, left[:, 1:], right[:, 1:]], dim=1) + spare_sum) / weights
+        distance_px = _distance_px(weights)
+        gap_px = torch.maximum(spans / weights[:, :2], distance_px[:, :2] - _REACH_PX) + 1e-3
+        base = (sides[:, :2] / gap_px).sum(1, keepdim=True) / (1 / gap_px).sum(1, keepdim=True)
+        reach = torch.cat([gap_px + 2, distance_px[:, 2:] / 2], dim=1)
+        return base, sides, torch.tanh((reach / 8).log() / 2) * 2
+
+    @staticmethod
+    def _extremes(inverse: Tensor, depth_m: Tensor, base: Tensor) -> Tensor:
+        """The nearest and the farthest return within 1, 3 and 7 cells, as log ratios."""
+        own = torch.cat([inverse.amax(1, keepdim=True), depth_m.amax(1, keepdim=True)], dim=1)
+        close = F.max_pool2d(own, 3, 1, 1)
+        wide = F.max_pool2d(close, 5, 1, 2)
+        unit = torch.cat([1 / base, base], dim=1)
+        ratios = torch.cat([own * unit, close * unit, wide * unit], dim=1).clamp(min=1)
+        return ratios.log() * base.new_tensor([-1.0, 1.0] * 3).reshape(1, 6, 1, 1)

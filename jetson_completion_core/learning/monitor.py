@@ -1,0 +1,73 @@
+"""What a training run tells: log lines, and TensorBoard's curves and pictures."""
+
+from __future__ import annotations
+
+import logging
+import time
+from pathlib import Path
+from typing import Mapping
+
+import numpy as np
+from torch.utils.tensorboard import SummaryWriter
+
+from ..datasets import Frame
+from ..depth_images import colourise, depth_range, overlay
+from ..evaluation.metrics import Averages
+from .recipe import LossSettings, Recipe
+
+log = logging.getLogger(__name__)
+
+
+class Monitor:
+    """Averages the steps' figures, and reports them as often as the recipe says."""
+
+    def __init__(self, folder: Path, recipe: Recipe, first_step: int, processes: int) -> None:
+        self._schedule = recipe.schedule
+        self._samples_per_step = recipe.optimiser.batch_size * processes
+        # A resumed run repeats the steps since its checkpoint; their first record is dropped.
+        self._writer = SummaryWriter(str(folder), purge_step=first_step + 1)
+        self._averages, self._since_s = Averages(), time.monotonic()
+
+    def stepped(self, done: int, figures: Mapping[str, float]) -> None:
+        """Take in the figures of the step that brought the count to `done`."""
+        self._averages.add(figures)
+        stage, steps = self._schedule.stage(done - 1), self._schedule.steps
+        if done % self._schedule.log_every and done < steps and stage == self._schedule.stage(done):
+            return
+        means, seconds = self._averages.means(), time.monotonic() - self._since_s
+        rate = self._averages.count * self._samples_per_step / seconds
+        self._record("train", {**means, "samples_per_s": rate}, done)
+        supervised = means.pop("supervised")
+        terms = " ".join(f"{name} {value:.4g}" for name, value in means.items())
+        log.info(
+            "step %d/%d %s: %s; %.1f %% of pixels supervised; %.1f samples/s",
+            *(done, steps, stage, terms, 100 * supervised, rate),
+        )
+        self._averages, self._since_s = Averages(), time.monotonic()
+
+    def validated(
+        self,
+        done: int,
+        scores: Mapping[str, float],
+        example: tuple[Frame, np.ndarray],
+        loss: LossSettings,
+    ) -> None:
+        """Report a validation, and the loss weights that follow from it."""
+        self._record("validation", scores, done)
+        self._record("weights", {"sparse": loss.sparse, "ssim": loss.ssim, "edge": loss.edge}, done)
+        frame, depth_m = example
+        range_m = depth_range(frame.sparse_m)
+        picture = np.vstack([overlay(frame.rgb, frame.sparse_m, range_m), colourise(depth_m, range_m)])
+        self._writer.add_image("validation/input_and_depth", picture, done, dataformats="HWC")
+        log.info(
+            "step %d validation: RMSE %.0f mm, MAE %.0f mm; weights: sparse %.3g, ssim %.3g, edge %.3g",
+            *(done, scores["rmse_mm"], scores["mae_mm"], loss.sparse, loss.ssim, loss.edge),
+        )
+
+    def close(self) -> None:
+        """Write out what is pending."""
+        self._writer.close()
+
+    def _record(self, group: str, figures: Mapping[str, float], done: int) -> None:
+        for name, value in figures.items():
+            self._writer.add_scalar(f"{group}/{name}", value, done)

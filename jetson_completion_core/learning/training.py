@@ -1,0 +1,197 @@
+"""The training loop: one process or many, resumable at any step to the same result."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import logging
+import math
+import os
+from pathlib import Path
+from typing import Any, Iterator
+
+import torch
+from torch import distributed
+from torch.utils.data import DataLoader
+
+from ..errors import CompletionError, SettingsError
+from ..settings import flattened, updated
+from .batches import Batch, Batches
+from .blocks import freeze_norms
+from .checkpoints import Checkpoint, save_checkpoint
+from .losses import AdaptiveWeights, objective
+from .monitor import Monitor
+from .networks import build_network
+from .optimisers import build_optimisers
+from .recipe import Recipe
+from .sources import OpenSource
+from .validation import validate
+
+log = logging.getLogger(__name__)
+
+CHECKPOINT, BEST, FINAL = "checkpoint.safetensors", "best.safetensors", "final.safetensors"
+
+
+def train(recipe: Recipe, data: Path, out: Path, init: Path | None = None, workers: int = 0) -> Path:
+    """Run the recipe, or go on with the run that is in `out`. Returns the final weights' file."""
+    _check(recipe)
+    with _process_group() as device:
+        _Run(recipe, data, out, init, device).finish(workers)
+    return out / FINAL
+
+
+def _check(recipe: Recipe) -> None:
+    if not recipe.datasets or not recipe.schedule.steps:
+        raise SettingsError("the recipe needs `datasets`, and a `schedule` with at least one step")
+    has_teacher = any(source.completion_teacher != "none" for source in recipe.datasets)
+    if recipe.schedule.stage1_steps and not (has_teacher and recipe.loss.completion):
+        raise SettingsError(
+            "stage 1 learns from the completion teacher alone: give a dataset a "
+            "completion_teacher, or set schedule.stage1_steps to 0"
+        )
+
+
+@contextlib.contextmanager
+def _process_group() -> Iterator[torch.device]:
+    """This process's device, inside the group that torchrun describes, if it started us."""
+    device = torch.device("cpu")
+    if torch.cuda.is_available():
+        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")))
+        torch.cuda.set_device(device)
+    if "RANK" in os.environ:
+        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield device
+    finally:
+        if distributed.is_initialized():
+            distributed.destroy_process_group()
+
+
+class _Run:
+    def __init__(
+        self, recipe: Recipe, data: Path, out: Path, init: Path | None, device: torch.device
+    ) -> None:
+        self.recipe, self.out, self.device = recipe, out, device
+        self.grouped = distributed.is_initialized()
+        self.rank = distributed.get_rank() if self.grouped else 0
+        self.processes = distributed.get_world_size() if self.grouped else 1
+        self.batches = Batches(recipe, data, self.rank)
+        self.validation = [OpenSource(source, data) for source in recipe.validation]
+
+        torch.manual_seed(recipe.seed)
+        self.network = build_network(recipe.network)
+        self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.optimisers = build_optimisers(self.network, recipe.optimiser)
+        precision = recipe.optimiser.precision
+        self.mixed = precision == "mixed" or (precision == "auto" and device.type == "cuda")
+        self.scaler = torch.amp.GradScaler(device.type, 1024.0, enabled=self.mixed)
+        self.done, self.best_rmse_mm, self.weights = 0, math.inf, AdaptiveWeights()
+        if (out / CHECKPOINT).exists():
+            self._resume(Checkpoint(out / CHECKPOINT))
+        elif init:
+            Checkpoint(init).restore(self.network)
+        self.model: torch.nn.Module = self.network
+        if self.grouped:
+            if len(set(self._gathered(self.done))) > 1:
+                raise SettingsError(f"the machines see different checkpoints in {out}; share it")
+            self.model = torch.nn.parallel.DistributedDataParallel(self.network)
+
+    def finish(self, workers: int) -> None:
+        schedule = self.recipe.schedule
+        steps = range(self.done, schedule.steps)
+        loader = DataLoader(self.batches, batch_size=None, sampler=steps, num_workers=workers)
+        with contextlib.ExitStack() as stack:
+            monitor = None
+            if self.rank == 0:
+                monitor = Monitor(self.out / "tensorboard", self.recipe, self.done, self.processes)
+                stack.callback(monitor.close)
+            for batch in loader:
+                figures = self._step(Batch(*(part.to(self.device) for part in batch)))
+                self.done += 1
+                last = self.done == schedule.steps
+                if monitor:
+                    monitor.stepped(self.done, figures)
+                if self.validation and (last or self.done % schedule.validate_every == 0):
+                    self._validate(monitor)
+                if last or self.done % schedule.checkpoint_every == 0:
+                    self._save(CHECKPOINT)
+        self._save(FINAL)
+
+    def _step(self, batch: Batch) -> dict[str, float]:
+        schedule, settings = self.recipe.schedule, self.recipe.optimiser
+        torch.manual_seed(hash((self.recipe.seed, self.done, self.rank)))
+        if self.done >= schedule.freeze_norms_at * schedule.steps:
+            freeze_norms(self.network)
+        with torch.autocast(self.device.type, torch.float16, enabled=self.mixed):
+            prediction = self.model(batch.rgb, batch.sparse_m)
+        weights = self.weights.applied(self.recipe.loss)
+        loss, figures = objective(prediction, batch, schedule.stage(self.done), weights)
+        self.network.zero_grad()
+        self.scaler.scale(loss).backward()
+        for optimiser in self.optimisers:
+            self.scaler.unscale_(optimiser)
+        norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), settings.clip_norm)
+
+        # In mixed precision an infinite gradient is routine: the step is skipped, the scale lowered.
+        health = loss.detach() + (0 if self.mixed else norm)
+        if self.grouped:
+            distributed.all_reduce(health)
+        if not health.isfinite():
+            raise CompletionError(
+                f"the loss is not finite at step {self.done + 1}; the last good checkpoint in "
+                f"{self.out} is untouched. Lower optimiser.learning_rate, and go on from it with --init"
+            )
+        rate = settings.learning_rate * schedule.rate_share(self.done)
+        for optimiser in self.optimisers if norm.isfinite() else ():
+            optimiser.param_groups[0]["lr"] = rate
+            optimiser.step()
+        self.scaler.update()
+        return {**{name: float(value) for name, value in figures.items()}, "learning_rate": rate}
+
+    def _validate(self, monitor: Monitor | None) -> None:
+        scores, example = validate(self.network, self.validation)
+        scores = self._gathered(scores)[0]  # Batch statistics differ by process; decisions may not.
+        if self.recipe.loss.adapt and self.recipe.schedule.stage(self.done) == "stage2":
+            self.weights.observe(scores)
+        if monitor:
+            monitor.validated(self.done, scores, example, self.weights.applied(self.recipe.loss))
+        if scores["rmse_mm"] < self.best_rmse_mm:
+            self.best_rmse_mm = scores["rmse_mm"]
+            self._save(BEST)
+
+    def _gathered(self, value: Any) -> list[Any]:
+        values = [value] * self.processes
+        if self.grouped:
+            distributed.all_gather_object(values, value)
+        return values
+
+    def _save(self, name: str) -> None:
+        if self.rank:
+            return
+        if not all(tensor.isfinite().all() for tensor in self.network.state_dict().values()):
+            raise CompletionError(f"the weights are not finite at step {self.done}; nothing was saved")
+        notes = {"step": self.done, "recipe": dataclasses.asdict(self.recipe)}
+        if name == CHECKPOINT:
+            notes["progress"] = {
+                "best_rmse_mm": self.best_rmse_mm,
+                "weights": dataclasses.asdict(self.weights),
+                "scaler": self.scaler.state_dict(),
+            }
+        save_checkpoint(self.out / name, self.network, notes, self.optimisers * (name == CHECKPOINT))
+
+    def _resume(self, checkpoint: Checkpoint) -> None:
+        recipes = updated(Recipe(), checkpoint.notes["recipe"]), self.recipe
+        before, now = (flattened(dataclasses.asdict(recipe)) for recipe in recipes)
+        changed = [name for name in now if before[name] != now[name]]
+        if changed:
+            raise SettingsError(
+                f"{self.out} holds a run with another {', '.join(changed)}. Choose a new --out; "
+                f"to start from that run's weights, add --init {checkpoint.path}"
+            )
+        checkpoint.restore(self.network, self.optimisers)
+        progress = checkpoint.notes["progress"]
+        self.done, self.best_rmse_mm = checkpoint.notes["step"], progress["best_rmse_mm"]
+        self.weights = AdaptiveWeights(**progress["weights"])
+        if progress["scaler"]:
+            self.scaler.load_state_dict(progress["scaler"])
+        log.info("resuming at step %d", self.done)

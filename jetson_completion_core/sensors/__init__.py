@@ -1,0 +1,1 @@
+"""From sensor messages to an image and a sparse depth map. Nothing here imports ROS."""

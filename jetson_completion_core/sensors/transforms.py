@@ -1,0 +1,69 @@
+"""Rigid transforms as 4x4 matrices. `a_from_b` takes points in frame b to frame a."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+import cv2
+import numpy as np
+
+from ..errors import SettingsError
+
+# A body frame has x forward, y left and z up; an optical frame x right, y down and z forward.
+OPTICAL_FROM_BODY = np.array([[0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1]], float)
+
+
+def rigid(rotation: Any = None, translation_m: Any = (0, 0, 0)) -> np.ndarray:
+    """From a 3x3 rotation and a translation."""
+    matrix = np.eye(4)
+    matrix[:3, 3] = np.ravel(translation_m)
+    if rotation is not None:
+        matrix[:3, :3] = rotation
+    return matrix
+
+
+def rotation_about(axis_rad: Any) -> np.ndarray:
+    """The 3x3 rotation about a vector, by its length."""
+    return cv2.Rodrigues(np.asarray(axis_rad, float))[0]
+
+
+def rotation_from_angles(roll_rad: float, pitch_rad: float, yaw_rad: float) -> np.ndarray:
+    """The 3x3 rotation about x, then y, then z."""
+    roll, pitch, yaw = map(rotation_about, np.diag([roll_rad, pitch_rad, yaw_rad]))
+    return yaw @ pitch @ roll
+
+
+def from_pose(pose: Sequence[float]) -> np.ndarray:
+    """From x y z qx qy qz qw."""
+    if len(pose) != 7:
+        raise SettingsError(f"a transform is 7 numbers, x y z qx qy qz qw, not {len(pose)}")
+    vector, scalar = np.array(pose[3:6], float), float(pose[6])
+    sine = float(np.linalg.norm(vector))
+    if not (abs(np.hypot(sine, scalar) - 1) < 0.02 and np.isfinite(pose[:3]).all()):
+        raise SettingsError(
+            f"{list(pose)} is not x y z qx qy qz qw: the last four must be a unit quaternion"
+        )
+    return rigid(rotation_about(vector * 2 * np.arctan2(sine, scalar) / (sine or 1)), pose[:3])
+
+
+def to_pose(matrix: np.ndarray) -> tuple[float, ...]:
+    """As x y z qx qy qz qw."""
+    axis_rad = cv2.Rodrigues(np.ascontiguousarray(matrix[:3, :3]))[0].ravel()
+    angle_rad = np.linalg.norm(axis_rad)
+    vector = axis_rad * np.sinc(angle_rad / (2 * np.pi)) / 2
+    return tuple(map(float, (*matrix[:3, 3], *vector, np.cos(angle_rad / 2))))
+
+
+def from_message(translation: Any, rotation: Any) -> np.ndarray:
+    """From a geometry_msgs Vector3 or Point, and a Quaternion."""
+    position = (translation.x, translation.y, translation.z)
+    return from_pose((*position, rotation.x, rotation.y, rotation.z, rotation.w))
+
+
+def apply(a_from_b: np.ndarray, points_m: np.ndarray) -> np.ndarray:
+    """Nx3 points in frame b, as float32 in frame a."""
+    if not len(points_m):
+        return np.zeros((0, 3), np.float32)
+    # Unlike a matrix product, this wakes no BLAS threads to spin against the network's.
+    points_m = np.ascontiguousarray(points_m, np.float32)
+    return cv2.transform(points_m[None], a_from_b[:3])[0]

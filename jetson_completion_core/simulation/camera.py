@@ -1,0 +1,42 @@
+"""What a camera sees of a generated scene: colour, and exact depth."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+import cv2
+import numpy as np
+
+from ..sensors.projection import Pinhole
+from .raycast import Solid, cast, noise
+
+_SKY = np.array([[0.72], [0.82], [0.95]], np.float32)
+
+
+def photograph(
+    solids: Sequence[Solid], camera: Pinhole, world_from_camera: np.ndarray, sun: Sequence[float]
+) -> tuple[np.ndarray, np.ndarray]:
+    """HxWx3 uint8 colour, and HxW float32 depth along optical Z with 0 for the sky."""
+    rays = camera.rays().reshape(-1, 3)
+    stretch = np.linalg.norm(rays, axis=1)
+    directions = (rays / stretch[:, None]) @ world_from_camera[:3, :3].T.astype(np.float32)
+    origin_m = world_from_camera[:3, 3]
+    hits = cast(solids, origin_m, directions)
+    range_m = np.where(hits.solid >= 0, hits.range_m, 0)
+
+    looks = np.array([(*s.colour, s.grain_m, s.contrast) for s in solids], np.float32)
+    looks = looks.T.take(hits.solid, 1)
+    # The small offset keeps faces that lie on a voxel's border from flickering between voxels.
+    points_m = (origin_m + 0.0137).astype(np.float32)[:, None] + directions.T * range_m
+    grains = points_m / looks[3]
+    texture = 1 + looks[4] * (noise(grains) + noise(grains * 3.1) / 2 - 0.75)
+    # Patches of shade fall across objects: edges in the image that are none in depth.
+    shade = noise((points_m + 0.6 * np.sin(points_m[[1, 2, 0]] * 1.9)) / 4) < 0.25
+    sunlight = np.maximum(np.array(sun, np.float32) @ hits.normal, 0) * np.where(shade, 0.2, 0.65)
+    light = 0.55 + 0.08 * hits.normal[1] + sunlight.astype(np.float32)
+    haze = np.where(hits.solid >= 0, np.minimum(range_m / 500, 1), np.float32(1))
+    colour = looks[:3] * (texture * light * (1 - haze)) + _SKY * haze
+
+    shape = (camera.height, camera.width)
+    rgb = np.clip(colour.T * 255, 0, 255).astype(np.uint8).reshape(*shape, 3)
+    return cv2.GaussianBlur(rgb, (3, 3), 0.6), (range_m / stretch).reshape(shape)
