@@ -97,13 +97,13 @@ class GeometricFill(nn.Module):
         source_rows = torch.cat([rows + (row - (CELL - 1) / 2) for row in range(CELL)])
         rise, run = rows[:, None] - source_rows, columns - columns[:, None]
         vertical, horizontal = _weight(rise.abs()), _weight(run.abs())
-        upward = (rise > 0).float()
+        upward = (2 * rise).clamp(0, 1)
         kernels = torch.stack([vertical * upward, vertical * (1 - upward)])
 
         weights, sums = kernels @ count, kernels @ inverse
         spans = ((kernels * rise.abs()) @ count) @ horizontal
         both = torch.cat([weights.sum(1, keepdim=True), sums.sum(1, keepdim=True)], dim=1)
-        left, right = (both @ (horizontal * side.float()) for side in (run > 0, run < 0))
+        left, right = (both @ (horizontal * side.clamp(0, 1)) for side in (run, -run))
         weights, sums = weights @ horizontal, sums @ horizontal
 
         # A side without returns borrows from the others, and so does a frame without any.

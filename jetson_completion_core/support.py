@@ -1,0 +1,50 @@
+"""Where the LiDAR supports a depth, and where any depth would be a guess."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+_STEP_PX = 2
+_MAX_HALF_GAP_PX = 24.0
+
+
+def _distance_px(occupied: np.ndarray) -> np.ndarray:
+    return cv2.distanceTransform((~occupied).view(np.uint8), cv2.DIST_L2, 3) * _STEP_PX
+
+
+class Coverage:
+    """How the returns of an HxW sparse map are spread. It is worked out at half resolution."""
+
+    def __init__(self, sparse_m: np.ndarray) -> None:
+        self._height, self._width = sparse_m.shape
+        returns = cv2.dilate((sparse_m > 0).view(np.uint8), np.ones((2, 2), np.uint8), anchor=(0, 0))
+        self._distance_px = _distance_px(returns[::_STEP_PX, ::_STEP_PX] > 0)
+
+    @property
+    def half_gap_px(self) -> float:
+        """Half the usual gap between beams, or between the returns of any other pattern."""
+        distance_px = self._distance_px
+        peaks = distance_px >= cv2.dilate(distance_px, np.ones((3, 3), np.uint8))
+        inner = np.s_[1:-1, 1:-1]
+        heights_px = np.sort(distance_px[inner][peaks[inner]][::3])
+        heights_px = heights_px[heights_px < 2 * _MAX_HALF_GAP_PX]
+        if not heights_px.any():
+            return float(_STEP_PX)
+        # Weighted by size, since a wide gap covers more of the image than a narrow one.
+        covered = np.cumsum(heights_px)
+        return min(float(heights_px[np.searchsorted(covered, covered[-1] * 0.6)]), _MAX_HALF_GAP_PX)
+
+    def supported(self, radius_px: float = 0.0) -> np.ndarray:
+        """HxW bool: False in every patch without returns that a disc of this radius fits into.
+
+        Such a patch is unknown right up to the returns around it, less a small margin, so a dark
+        car does not get the depth of the wall behind it. A radius of 0 follows the beam spacing.
+        """
+        radius_px = radius_px or 2 * self.half_gap_px + 5
+        margin_px = radius_px / 4 + 2
+        supported = _distance_px(self._distance_px > radius_px) > max(radius_px - margin_px, 0)
+        full = cv2.resize(
+            supported.view(np.uint8), None, fx=_STEP_PX, fy=_STEP_PX, interpolation=cv2.INTER_NEAREST
+        )
+        return full[: self._height, : self._width].view(bool)
