@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +61,12 @@ class DepthCompleter:
         chosen = {"model": str(model or "default"), "backend": backend}
         self.settings = updated(CompleterSettings(), {**chosen, **settings})
         self.backend = open_backend(self.settings)
+        self.network_ms = 0.0  # How long the backend took over the last frame.
+
+    @classmethod
+    def from_settings(cls, settings: CompleterSettings) -> DepthCompleter:
+        """From settings that may hold more than the completer's own."""
+        return cls(**{field.name: getattr(settings, field.name) for field in fields(CompleterSettings)})
 
     def working_size(self, width: int, height: int) -> tuple[int, int]:
         """The width and height at which an image of this size is completed."""
@@ -76,8 +83,8 @@ class DepthCompleter:
         size = sparse_m.shape[::-1]
         working = self.working_size(*size)
         if working == size:
-            return self._complete(rgb, sparse_m)
-        small = self._complete(cv2.resize(rgb, working), resize_sparse(sparse_m, *working))
+            return self.complete_checked(rgb, sparse_m)
+        small = self.complete_checked(cv2.resize(rgb, working), resize_sparse(sparse_m, *working))
         valid = cv2.resize(small.valid.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT)
         confidence = np.minimum(cv2.resize(small.confidence, size), valid)
         return Completion(cv2.resize(small.depth_m, size), confidence, valid.view(bool))
@@ -92,8 +99,10 @@ class DepthCompleter:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _complete(self, rgb: np.ndarray, sparse_m: np.ndarray) -> Completion:
+    def complete_checked(self, rgb: np.ndarray, sparse_m: np.ndarray) -> Completion:
+        """As `complete`, for arrays of the working size whose only gaps are 0. Nothing is checked."""
         height, width = sparse_m.shape
+        self.network_ms = 0.0
         reached = np.flatnonzero(sparse_m.max(axis=1))
         if not len(reached):
             return Completion(np.ones_like(sparse_m), np.zeros_like(sparse_m), sparse_m > 0)
@@ -103,10 +112,15 @@ class DepthCompleter:
             top = max(bottom - _rounded_up(bottom - int(reached[0]) + _MARGIN_ROWS), 0)
             bottom = min(top + _rounded_up(bottom - top), height)
         padding = (0, -(bottom - top) % SIZE_MULTIPLE, 0, -width % SIZE_MULTIPLE)
-        outputs = self.backend.run(
-            cv2.copyMakeBorder(rgb[top:bottom], *padding, cv2.BORDER_REPLICATE),
-            cv2.copyMakeBorder(sparse_m[top:bottom], *padding, cv2.BORDER_CONSTANT),
-        )
+        inputs = rgb[top:bottom], sparse_m[top:bottom]
+        if any(padding):
+            inputs = (
+                cv2.copyMakeBorder(inputs[0], *padding, cv2.BORDER_REPLICATE),
+                cv2.copyMakeBorder(inputs[1], *padding, cv2.BORDER_CONSTANT),
+            )
+        start_s = time.perf_counter()
+        outputs = self.backend.run(*inputs)
+        self.network_ms = 1000 * (time.perf_counter() - start_s)
         depth_m, confidence = (output[: bottom - top, :width] for output in outputs)
         if not (depth_m.min() > 0 and depth_m.max() < np.inf and confidence.min() >= 0):
             raise FrameError("bad_output", f"the {self.backend.name} backend gave NaN or no depth")

@@ -71,6 +71,12 @@ class TokenMixer(ConvNorm):
         self.point = ConvNorm(width, width, 1, stride, groups=width)
         self.identity = nn.BatchNorm2d(width) if stride == 1 else None
 
+    def forward(self, features: Tensor) -> Tensor:
+        if self.identity is None and features.dtype == torch.bfloat16:
+            with torch.autocast("cpu", enabled=False):  # Its gradient is ten times slower in bfloat16.
+                return super().forward(features.float())
+        return super().forward(features)
+
     def branches(self, features: Tensor) -> Tensor:
         mixed = super().branches(features) + self.point(features)
         return mixed if self.identity is None else mixed + self.identity(features)
@@ -122,15 +128,17 @@ class RepSeBlock(nn.Module):
         *,
         excite: bool = True,
         activation: type[nn.Module] = nn.GELU,
+        expansion: int = 2,
         drop_rate: float = 0.0,
     ) -> None:
         super().__init__()
         self.mixer = TokenMixer(inputs, stride)
         self.excite = SqueezeExcite(inputs) if excite else nn.Identity()
         self.align = ConvNorm(inputs, outputs) if inputs != outputs else nn.Identity()
-        contract = ConvNorm(2 * outputs, outputs)
+        hidden = expansion * outputs
+        contract = ConvNorm(hidden, outputs)
         nn.init.constant_(contract.norm.weight, 0.2)  # A deep stack starts near the identity.
-        self.mlp = nn.Sequential(ConvNorm(outputs, 2 * outputs), activation(), contract)
+        self.mlp = nn.Sequential(ConvNorm(outputs, hidden), activation(), contract)
         self.drop = StochasticDepth(drop_rate)
 
     def forward(self, features: Tensor) -> Tensor:
@@ -147,7 +155,7 @@ def separable(inputs: int, outputs: int) -> nn.Sequential:
 class UpBlock(nn.Module):
     """Eq. 7: upsample, join the encoder's skip, and apply two separable convolutions.
 
-    A `lean` block narrows before it upsamples and adds the skip, which halves the memory traffic.
+    A `lean` block narrows before it upsamples, adds the skip, and has one convolution.
     """
 
     def __init__(self, coarse: int, skip: int, lean: bool) -> None:
@@ -155,7 +163,7 @@ class UpBlock(nn.Module):
         self.lean = lean
         self.narrow = ConvNorm(coarse, skip) if lean else nn.Identity()
         joined = skip if lean else coarse + skip
-        self.convs = nn.Sequential(separable(joined, skip), separable(skip, skip))
+        self.convs = nn.Sequential(separable(joined, skip), *[separable(skip, skip)] * (not lean))
 
     def forward(self, coarse: Tensor, skip: Tensor) -> Tensor:
         upsampled = F.interpolate(self.narrow(coarse), scale_factor=2.0, mode="bilinear")

@@ -29,7 +29,7 @@ class Deployed(nn.Module):
     def forward(self, rgb: Tensor, sparse_m: Tensor) -> tuple[Tensor, Tensor]:
         depth_m, log_error = self.network(rgb.float().permute(0, 3, 1, 2), sparse_m)
         # One half where the expected error is 0.1 sqrt(depth): 10 cm at 1 m, and 1 m at 100 m.
-        return depth_m, torch.sigmoid(math.log(0.1) - log_error - 0.5 * depth_m.log())
+        return depth_m, torch.sigmoid(math.log(0.1) - log_error)
 
 
 def export_onnx(network: Network, path: Path) -> None:

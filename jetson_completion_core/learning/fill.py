@@ -36,6 +36,23 @@ class Fill(NamedTuple):
     features: Tensor  # Bx64: bounded, and free of the scene's scale.
 
 
+def pack(pixels: Tensor) -> Tensor:
+    """Bx1xHxW to Bx16x(H/4)x(W/4)."""
+    if torch.onnx.is_in_onnx_export():  # Runtimes convolve far faster than they transpose.
+        return F.conv2d(pixels, torch.eye(PIXELS).reshape(PIXELS, 1, CELL, CELL), stride=CELL)
+    return F.pixel_unshuffle(pixels, CELL)
+
+
+def unpack(cells: Tensor) -> Tensor:
+    """The reverse of `pack`. It is exported as two moves of one axis, which runtimes do fast."""
+    if not torch.onnx.is_in_onnx_export():
+        return F.pixel_shuffle(cells, CELL)
+    batch, _, rows, columns = cells.shape
+    by_line = cells.reshape(batch * CELL, CELL, -1).transpose(1, 2)
+    lines = by_line.reshape(batch, CELL, rows, CELL * columns).transpose(1, 2)
+    return lines.reshape(batch, 1, CELL * rows, CELL * columns)
+
+
 def _weight(distance_px: Tensor) -> Tensor:
     falloff = _REACH_PX / (_REACH_PX + distance_px)
     for _ in range(3):
@@ -61,13 +78,15 @@ class GeometricFill(nn.Module):
     """Sparse depth, Bx1xHxW in metres with 0 for no return, to a `Fill`."""
 
     stencils: Tensor
+    row_sums: Tensor
 
     def __init__(self) -> None:
         super().__init__()
         self.register_buffer("stencils", _stencils(), persistent=False)
+        self.register_buffer("row_sums", torch.eye(CELL).repeat_interleave(CELL, 1), persistent=False)
 
     def forward(self, sparse_m: Tensor) -> Fill:
-        depth_m = F.pixel_unshuffle(sparse_m, CELL)
+        depth_m = pack(sparse_m)
         clamped_m = depth_m.clamp(min=_MIN_DEPTH_M)
         mask = depth_m / clamped_m
         inverse = mask / clamped_m
@@ -80,14 +99,16 @@ class GeometricFill(nn.Module):
         extremes = self._extremes(inverse, depth_m, base)
         candidates = torch.cat([-(sides / base).log(), extremes, neighbours], dim=1)
 
-        surprise = torch.tanh(((clamped_m * base).log() - detail) * 8) * mask
+        log_ratio = 2 - 4 / (clamped_m * base + 1)  # Close to the logarithm, and far cheaper.
+        surprise = torch.tanh((log_ratio - detail) * 8) * mask
         features = [mask, surprise, torch.tanh(candidates * 8), torch.tanh(candidates), reach]
         return Fill(log_base, detail, candidates, torch.cat(features, dim=1))
 
-    @staticmethod
-    def _by_row(packed: Tensor) -> Tensor:
+    def _by_row(self, packed: Tensor) -> Tensor:
         """Bx16xhxw to Bx1x(4h)xw: the sum of each row of each cell, first rows first."""
-        return packed.unflatten(1, (CELL, CELL)).sum(2).flatten(1, 2).unsqueeze(1)
+        batch, _, rows, columns = packed.shape
+        by_row = self.row_sums @ packed.reshape(batch, PIXELS, -1)
+        return by_row.reshape(batch, 1, CELL * rows, columns)
 
     @staticmethod
     def _look_around(count: Tensor, inverse: Tensor) -> tuple[Tensor, Tensor, Tensor]:

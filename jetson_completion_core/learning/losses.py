@@ -89,8 +89,9 @@ def structure_losses(depth_m: Tensor, monocular: Tensor, measured_m: Tensor) -> 
 
 
 def confidence_loss(prediction: Prediction, target_m: Tensor) -> Tensor:
-    """The negative log-likelihood of the relative error, if Laplace-distributed as predicted."""
-    error = (prediction.depth_m.detach() / target_m.clamp(min=1e-3)).log().abs() + 1e-3
+    """The negative log-likelihood of the error, if Laplace-distributed as predicted."""
+    depth_m = prediction.depth_m.detach()
+    error = (depth_m - target_m).abs() * depth_m.rsqrt() + 3e-3
     # Past 8 times the predicted error the cost grows with its logarithm, or outliers rule the step.
     surprise = error.log() - prediction.log_error
     cost = surprise.clamp(max=2.08).exp() + 8 * F.relu(surprise - 2.08) - surprise - 1

@@ -19,7 +19,7 @@ from .blocks import ConvNorm, RepSeBlock, UpBlock
 
 _STAGES = {
     "paper": ((48, 96, 192, 384), (2, 2, 14, 2)),
-    "guided": ((32, 64, 96, 128), (1, 2, 3, 2)),
+    "guided": ((48, 64, 96, 128), (1, 2, 3, 2)),
 }
 
 
@@ -47,7 +47,7 @@ class NetworkSettings(Settings):
 
 
 class Prediction(NamedTuple):
-    """Both Bx1xHxW. `log_error` is the log of the expected relative error."""
+    """Both Bx1xHxW. `log_error` is the log of the expected error over the root of the depth."""
 
     depth_m: Tensor
     log_error: Tensor
@@ -72,6 +72,7 @@ class EncoderDecoder(nn.Module):
                     stride=2 if stage and not index else 1,
                     excite=not lean,
                     activation=nn.ReLU if lean else nn.GELU,
+                    expansion=1 if lean and not stage else 2,  # Stride 4 is bound by memory.
                     drop_rate=next(drop_rates),
                 )
                 for index in range(depth)
@@ -140,6 +141,10 @@ class _GuidedTrunk(nn.Module):
         self.depth_stem = ConvNorm(fill.FEATURES, width)
         nn.init.constant_(self.colour_stem.norm.weight, 0.2)
         self.body = EncoderDecoder(settings)
+        self.reminder = ConvNorm(fill.FEATURES, width)  # Which pixel of a cell had which return.
+        self.colour_reminder = ConvNorm(16, width)
+        nn.init.constant_(self.colour_reminder.norm.weight, 0.2)
+        self.refine = RepSeBlock(width, width, excite=False, activation=nn.ReLU, expansion=1)
         self.choices = nn.ModuleList(_head(width, fill.CANDIDATES, 0) for _ in range(2))
         self.gates = nn.ModuleList(_head(width, fill.PIXELS, -2.5) for _ in range(2))
         self.residual = _head(width, fill.PIXELS, 0)
@@ -149,7 +154,9 @@ class _GuidedTrunk(nn.Module):
             self.get_parameter("choices.1.bias")[fill.FARTHEST_CANDIDATE] = 3
 
     def forward(self, rgb: Tensor, features: Tensor) -> list[Tensor]:
-        features = self.body(self.depth_stem(features) + self.colour_stem(self.colour(rgb)))
+        colour = self.colour(rgb)
+        context = self.body(self.depth_stem(features) + self.colour_stem(colour))
+        features = self.refine(context + self.reminder(features) + self.colour_reminder(colour))
         heads = [*self.choices, *self.gates, self.residual, self.log_error]
         return [head(features) for head in heads]
 
@@ -179,8 +186,9 @@ class GuidedNetwork(Network):
             odds = choice.clamp(-20, 20).exp()
             surface = (odds * start.candidates).sum(1, keepdim=True) / odds.sum(1, keepdim=True)
             log_ratio = log_ratio + torch.sigmoid(gate) * (surface - log_ratio)
-        depth_m = (log_ratio + residual * 0.03 + start.log_base).exp()
-        return Prediction(*(F.pixel_shuffle(packed, fill.CELL) for packed in (depth_m, log_error)))
+        log_depth = log_ratio + residual * 0.03 + start.log_base
+        log_error = log_error + 0.5 * log_depth.detach()  # The trunk knows only ratios.
+        return Prediction(fill.unpack(log_depth.exp()), fill.unpack(log_error))
 
 
 def build_network(settings: NetworkSettings) -> Network:

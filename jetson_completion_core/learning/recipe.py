@@ -114,7 +114,11 @@ class OptimiserSettings(Settings):
     weight_decay: float = setting(0.0, "Decoupled, on kernels only", within=(0, 10))
     batch_size: int = setting(15, "Per process", within=(1, 4096))
     clip_norm: float = setting(5.0, "Longest gradient", within=(1e-6, 1e12))
-    precision: str = setting("auto", "auto is mixed on a GPU", choices=("auto", "mixed", "fp32"))
+    precision: str = setting(
+        "auto",
+        "auto is mixed on a GPU; mixed is float16 there, and bfloat16 on a CPU",
+        choices=("auto", "mixed", "fp32"),
+    )
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,9 @@ class _Run:
         self.optimisers = build_optimisers(self.network, recipe.optimiser)
         precision = recipe.optimiser.precision
         self.mixed = precision == "mixed" or (precision == "auto" and device.type == "cuda")
-        self.scaler = torch.amp.GradScaler(device.type, 1024.0, enabled=self.mixed)
+        self.half = torch.float16 if device.type == "cuda" else torch.bfloat16
+        scaled = self.mixed and self.half == torch.float16
+        self.scaler = torch.amp.GradScaler(device.type, 1024.0, enabled=scaled)
         self.done, self.best_rmse_mm, self.weights = 0, math.inf, AdaptiveWeights()
         if (out / CHECKPOINT).exists():
             self._resume(Checkpoint(out / CHECKPOINT))
@@ -122,7 +124,7 @@ class _Run:
         torch.manual_seed(hash((self.recipe.seed, self.done, self.rank)))
         if self.done >= schedule.freeze_norms_at * schedule.steps:
             freeze_norms(self.network)
-        with torch.autocast(self.device.type, torch.float16, enabled=self.mixed):
+        with torch.autocast(self.device.type, self.half, enabled=self.mixed):
             prediction = self.model(batch.rgb, batch.sparse_m)
         weights = self.weights.applied(self.recipe.loss)
         loss, figures = objective(prediction, batch, schedule.stage(self.done), weights)
@@ -132,8 +134,8 @@ class _Run:
             self.scaler.unscale_(optimiser)
         norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), settings.clip_norm)
 
-        # In mixed precision an infinite gradient is routine: the step is skipped, the scale lowered.
-        health = loss.detach() + (0 if self.mixed else norm)
+        # In float16 an infinite gradient is routine: the step is skipped, the scale lowered.
+        health = loss.detach() + (0 if self.scaler.is_enabled() else norm)
         if self.grouped:
             distributed.all_reduce(health)
         if not health.isfinite():
@@ -144,7 +146,8 @@ class _Run:
         rate = settings.learning_rate * schedule.rate_share(self.done)
         for optimiser in self.optimisers if norm.isfinite() else ():
             optimiser.param_groups[0]["lr"] = rate
-            optimiser.step()
+            with torch.autocast(self.device.type, torch.bfloat16, enabled=self.half == torch.bfloat16 and self.mixed):
+                optimiser.step()
         self.scaler.update()
         return {**{name: float(value) for name, value in figures.items()}, "learning_rate": rate}
 

@@ -1,0 +1,128 @@
+"""PointCloud2 messages as points, with each point's time and beam where the driver gives them."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..errors import FrameError
+from .limits import MAX_POINTS
+
+_KINDS = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8"}
+_TIME_FIELDS = ("time", "t", "timestamp", "time_stamp", "offset_time", "time_offset")
+_RING_FIELDS = ("ring", "channel", "laser_id")
+_LONGEST_SWEEP_S = 2.0
+_SAMPLE_SIZE = 2000
+
+
+def stamp_ns(message: Any) -> int:
+    """The stamp in a message's header."""
+    return int(message.header.stamp.sec) * 10**9 + int(message.header.stamp.nanosec)
+
+
+def point_layout(message: Any) -> np.dtype:
+    """The type of one point, once the message is known to hold as many as it claims."""
+    count = message.width * message.height
+    if count > MAX_POINTS:
+        raise FrameError("too_large", f"the cloud claims {count} points; the limit is {MAX_POINTS}")
+    order = "<>"[bool(message.is_bigendian)]
+    fields = {
+        field.name: (np.dtype(order + _KINDS[field.datatype]), field.offset)
+        for field in message.fields
+        if field.name in ("x", "y", "z", *_TIME_FIELDS, *_RING_FIELDS) and field.datatype in _KINDS
+    }
+    if not {"x", "y", "z"} <= set(fields):
+        names = ", ".join(field.name for field in message.fields) or "none"
+        raise FrameError("bad_cloud", f"the cloud needs the fields x, y and z; it has: {names}")
+    if max(offset + kind.itemsize for kind, offset in fields.values()) > message.point_step:
+        raise FrameError("bad_cloud", f"the cloud's fields overrun its point_step of {message.point_step}")
+    needed = (message.height - 1) * _row_step(message) + message.width * message.point_step
+    if count and len(message.data) < needed or message.point_step > 2**16:
+        raise FrameError(
+            "short_data",
+            f"a cloud of {count} points needs {needed} bytes, but has {len(message.data)}",
+        )
+    formats, offsets = zip(*fields.values())
+    layout = {"names": list(fields), "formats": formats, "offsets": offsets}
+    return np.dtype({**layout, "itemsize": message.point_step})  # type: ignore[call-overload]
+
+
+def read_records(message: Any) -> np.ndarray:
+    """The points as a flat structured array, over the message's own memory where rows allow."""
+    layout, shape = point_layout(message), (message.height, message.width)
+    if not message.width * message.height:
+        return np.zeros(0, layout)
+    return np.ndarray(shape, layout, message.data, 0, (_row_step(message), message.point_step)).reshape(-1)
+
+
+def _row_step(message: Any) -> int:
+    return max(message.row_step, message.width * message.point_step)  # Some drivers leave it 0.
+
+
+class Scan:
+    """One sweep. Each array is worked out when first asked for, and has a row for every shot."""
+
+    def __init__(self, records: np.ndarray, stamp_ns: int, frame_id: str = "") -> None:
+        self._records = records
+        self.stamp_ns = stamp_ns
+        self.frame_id = frame_id
+
+    @cached_property
+    def points_m(self) -> np.ndarray:
+        """Nx3 float32 in the LiDAR's frame. A shot without a return is NaN or all zero."""
+        points_m = np.empty((len(self._records), 3), np.float32)
+        with np.errstate(invalid="ignore", over="ignore"):
+            for axis, name in enumerate("xyz"):
+                points_m[:, axis] = self._records[name]
+        return points_m
+
+    @cached_property
+    def returned(self) -> np.ndarray:
+        """N bool: the shots that came back."""
+        return np.isfinite(self.points_m).all(1) & self.points_m.any(1)
+
+    @property
+    def rings(self) -> np.ndarray | None:
+        """The driver's beam numbers."""
+        return self._column(_RING_FIELDS)
+
+    @cached_property
+    def offsets_s(self) -> np.ndarray | None:
+        """N float32: when each shot was fired, from the header's stamp."""
+        times = self._column(_TIME_FIELDS)
+        sample = np.zeros(0) if times is None else times[:: self._sample_step].astype(float)
+        sample = sample[np.isfinite(sample) & (sample != 0)]  # Shots without a return may have 0.
+        if times is None or not len(sample):
+            return None
+        origin, unit_s = _time_base(sample, self.stamp_ns, times.dtype.kind == "f")
+        with np.errstate(invalid="ignore", over="ignore"):
+            offsets_s = ((times.astype(float) - origin) * unit_s).astype(np.float32)
+            offsets_s[~(np.abs(offsets_s) < _LONGEST_SWEEP_S)] = 0
+        return offsets_s
+
+    def thinned(self) -> Scan:
+        """A few thousand of the shots, from all over the sweep."""
+        return Scan(self._records[:: self._sample_step], self.stamp_ns, self.frame_id)
+
+    @property
+    def _sample_step(self) -> int:
+        return len(self._records) // _SAMPLE_SIZE | 1  # Odd, or it could stay on one beam.
+
+    def _column(self, names: tuple[str, ...]) -> np.ndarray | None:
+        present = self._records.dtype.names or ()
+        return next((self._records[name] for name in names if name in present), None)
+
+
+def _time_base(times: np.ndarray, header_ns: int, fractional: bool) -> tuple[float, float]:
+    """The value that stands for the header's stamp, and the seconds in one unit."""
+    if np.abs(times).max() < _LONGEST_SWEEP_S:
+        return 0, 1
+    for unit_s in (1, 1e-9, 1e-6, 1e-3):
+        header = header_ns * 1e-9 / unit_s
+        if header_ns > 10**10 and abs(np.median(times) - header) * unit_s < _LONGEST_SWEEP_S:
+            return header, unit_s
+    if fractional and np.ptp(times) < _LONGEST_SWEEP_S:  # Seconds, on a clock that is not the header's.
+        return times.min(), 1
+    return (0 if np.abs(times).max() < _LONGEST_SWEEP_S * 1e9 else times.min()), 1e-9

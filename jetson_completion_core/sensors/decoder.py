@@ -1,0 +1,26 @@
+"""The small interface behind which ROS's own decoders can replace ours."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .clouds import Scan, read_records, stamp_ns
+from .images import decode_image
+
+
+class Decoder:
+    """The core's decoders. A message that cannot be read raises `FrameError`."""
+
+    def image(self, message: Any) -> np.ndarray:
+        """HxWx3 uint8 RGB, from an Image or a CompressedImage."""
+        return decode_image(message)
+
+    def records(self, message: Any) -> np.ndarray:
+        """A PointCloud2 as a flat structured array."""
+        return read_records(message)
+
+    def scan(self, message: Any) -> Scan:
+        """A PointCloud2 as a `Scan`."""
+        return Scan(self.records(message), stamp_ns(message), message.header.frame_id)

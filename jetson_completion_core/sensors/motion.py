@@ -1,0 +1,117 @@
+"""The rig's own motion, used to bring each point of a scan to the time of an image."""
+
+from __future__ import annotations
+
+import bisect
+from collections import deque
+from dataclasses import dataclass
+from typing import NamedTuple, Tuple
+
+import cv2
+import numpy as np
+
+from ..errors import SettingsError
+from ..settings import Settings, setting
+from . import transforms
+
+_KEPT_POSES = 4000
+_MAX_GAP_NS = 600_000_000
+_MAX_EXTRAPOLATION_NS = 250_000_000
+_VELOCITY_SPAN_NS = 50_000_000
+
+
+@dataclass(frozen=True)
+class MotionSettings(Settings):
+    """Where the rig's motion comes from. With neither source, scans are used as they are."""
+
+    odometry_topic: str = setting("", "A nav_msgs/Odometry topic")
+    fixed_frame: str = setting("", "Or a frame that stands still in TF, such as odom")
+    body_from_lidar: Tuple[float, ...] = setting(
+        (), "x y z qx qy qz qw: the LiDAR in the odometry's child frame; unset: from TF"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.odometry_topic and self.fixed_frame:
+            raise SettingsError("set motion.odometry_topic or motion.fixed_frame, not both")
+        if self.body_from_lidar:
+            transforms.from_pose(self.body_from_lidar)
+
+
+class Trajectory:
+    """Recent poses of one frame, to be read at any time between or just beyond them."""
+
+    def __init__(self) -> None:
+        self._times_ns: deque[int] = deque(maxlen=_KEPT_POSES)
+        self._poses: deque[np.ndarray] = deque(maxlen=_KEPT_POSES)
+
+    def add(self, time_ns: int, fixed_from_frame: np.ndarray) -> None:
+        """Take in a pose. One from well before the last starts a new timeline."""
+        if self._times_ns and time_ns < self._times_ns[-1] - _MAX_EXTRAPOLATION_NS:
+            self._times_ns.clear()
+            self._poses.clear()
+        if not self._times_ns or time_ns > self._times_ns[-1]:
+            self._times_ns.append(time_ns)
+            self._poses.append(fixed_from_frame)
+
+    @property
+    def latest_ns(self) -> int:
+        """The time of the newest pose."""
+        return self._times_ns[-1]
+
+    def at(self, time_ns: int) -> np.ndarray | None:
+        """The pose, or None where the poses are too far away to tell."""
+        times = self._times_ns
+        if len(times) < 2:
+            return self._poses[0] if times and times[0] == time_ns else None
+        if not times[0] - _MAX_EXTRAPOLATION_NS <= time_ns <= times[-1] + _MAX_EXTRAPOLATION_NS:
+            return None
+        after = min(max(bisect.bisect_left(times, time_ns), 1), len(times) - 1)
+        before = after - 1
+        if time_ns > times[-1]:  # Two poses close together would give a noisy velocity.
+            before = max(bisect.bisect_right(times, times[-1] - _VELOCITY_SPAN_NS) - 1, 0)
+        if times[after] - times[before] > _MAX_GAP_NS and time_ns != times[after]:
+            return None
+        share = (time_ns - times[before]) / (times[after] - times[before])
+        step = np.linalg.inv(self._poses[before]) @ self._poses[after]
+        turn_rad = cv2.Rodrigues(np.ascontiguousarray(step[:3, :3]))[0] * share
+        return self._poses[before] @ transforms.rigid(transforms.rotation_about(turn_rad), step[:3, 3] * share)
+
+
+class Sweep(NamedTuple):
+    """The LiDAR's pose at the start and the end of a sweep, in its frame at the image's time."""
+
+    start_s: float
+    end_s: float
+    now_from_start: np.ndarray
+    now_from_end: np.ndarray
+
+    def moved(
+        self, target_from_lidar: np.ndarray, points_m: np.ndarray, offsets_s: np.ndarray | None
+    ) -> np.ndarray:
+        """Nx3 points, each fired at its offset, in the target frame at the image's time."""
+        start, end = target_from_lidar @ self.now_from_start, target_from_lidar @ self.now_from_end
+        moved_m = transforms.apply(start, points_m)
+        if offsets_s is not None and self.end_s > self.start_s:
+            drift_m = transforms.apply((end - start) / (self.end_s - self.start_s), points_m)
+            elapsed_s = offsets_s - np.float32(self.start_s)
+            with np.errstate(invalid="ignore"):
+                for axis in range(3):
+                    moved_m[:, axis] += drift_m[:, axis] * elapsed_s
+        return moved_m
+
+
+def sweep_at(
+    trajectory: Trajectory,
+    body_from_lidar: np.ndarray,
+    scan_ns: int,
+    span_s: tuple[float, float],
+    image_ns: int,
+) -> Sweep | None:
+    """The motion between a scan and an image, or None if the trajectory does not cover both."""
+    times_ns = (image_ns, *(scan_ns + round(offset_s * 1e9) for offset_s in span_s))
+    poses = [pose @ body_from_lidar for pose in map(trajectory.at, times_ns) if pose is not None]
+    if len(poses) < 3:
+        return None
+    now_from_fixed = np.linalg.inv(poses[0])
+    return Sweep(*span_s, now_from_fixed @ poses[1], now_from_fixed @ poses[2])

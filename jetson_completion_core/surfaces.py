@@ -1,0 +1,43 @@
+"""Keeping dense depth on surfaces, and out of the air between an object and its background."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+_EDGE_RATIO = 1.1  # Between neighbouring pixels.
+_NEAR_A_RETURN = 1.04
+_CLEAR_RATIO = 1.25
+_WINDOWS_PX = (7, 25)
+
+
+def enlarged(depth_m: np.ndarray, width: int, height: int) -> np.ndarray:
+    """The map at a larger size. NaN stays NaN."""
+    if depth_m.shape == (height, width):
+        return depth_m
+    return cv2.resize(depth_m, (width, height), interpolation=cv2.INTER_LINEAR)
+
+
+def on_surface(depth_m: np.ndarray, sparse_m: np.ndarray) -> np.ndarray:
+    """HxW bool: False for NaN, and for the veil that a soft depth edge leaves.
+
+    A pixel stays if returns close to it have its depth, or if it lies on a smooth surface that
+    is not a ramp across a step between the returns.
+    """
+    known = depth_m > 0
+    inverse = np.where(known, 1 / depth_m, np.float32(0))
+    sparse_inverse = (sparse_m > 0) / np.maximum(sparse_m, np.float32(1e-3))
+    measured = np.zeros_like(known)
+    for window in _WINDOWS_PX:
+        kernel = np.ones((window, window), np.uint8)
+        to_near = cv2.dilate(sparse_inverse, kernel) * depth_m
+        to_far = cv2.dilate(sparse_m, kernel) * inverse
+        for ratio in (to_near, to_far):
+            measured |= (ratio < _NEAR_A_RETURN) & (ratio > 1 / _NEAR_A_RETURN)
+    # Inverse depth is linear across a plane, however slanted, and bends at both ends of a ramp.
+    weight = cv2.blur(known.astype(np.float32), (9, 9))
+    bend = np.abs(cv2.blur(inverse, (9, 9)) * depth_m - weight)
+    steep = cv2.dilate(inverse, np.ones((3, 3), np.uint8)) * depth_m > _EDGE_RATIO
+    between = (to_near > _CLEAR_RATIO) | (to_far > _CLEAR_RATIO)
+    rough = cv2.blur(np.where(known, bend, np.float32(0)), (5, 5)) > 0.01
+    return known & (measured | ~(steep | (between & rough)))
