@@ -74,3 +74,10 @@ def overlay(rgb: np.ndarray, sparse_m: np.ndarray, range_m: tuple[float, float] 
     size = max(2, round(min(sparse_m.shape) / 350))
     dots_m = cv2.dilate(sparse_m, np.ones((size, size), np.uint8))
     return np.where(dots_m[..., None] > 0, colourise(dots_m, range_m), rgb)
+
+
+def side_by_side(rgb: np.ndarray, sparse_m: np.ndarray, *depths_m: np.ndarray) -> np.ndarray:
+    """The returns on the image, then each depth map on the same scale; stacked if they are wide."""
+    range_m = depth_range(sparse_m)
+    panels = [overlay(rgb, sparse_m, range_m), *(colourise(depth_m, range_m) for depth_m in depths_m)]
+    return np.concatenate(panels, axis=0 if rgb.shape[1] > 2 * rgb.shape[0] else 1)

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import os
 import uuid
 from pathlib import Path
+from typing import Iterable
+
+from .errors import DataError
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -19,6 +23,19 @@ def write_atomically(path: Path, content: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: object) -> None:
+    """Write a JSON file, atomically."""
+    write_atomically(path, json.dumps(content, indent=2).encode() + b"\n")
+
+
+def make_way(paths: Iterable[Path], overwrite: bool) -> None:
+    """Remove earlier results, which are files, or refuse to if `overwrite` was not asked for."""
+    for path in filter(Path.exists, paths):
+        if not overwrite:
+            raise DataError(f"{path} exists; choose another place, or add --overwrite")
+        path.unlink()
 
 
 def cache_folder(name: str) -> Path:

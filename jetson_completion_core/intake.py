@@ -19,7 +19,7 @@ from .sensors.decoder import Decoder
 from .sensors.frames import FrameSource, FrameTree
 from .sensors.images import image_size
 from .sensors.motion import Sweep, Trajectory, sweep_at
-from .sensors.pairing import Pair, Pairing, SyncSettings, Timed, core_pairing
+from .sensors.pairing import JUMP_NS, Pair, Pairing, SyncSettings, Timed, core_pairing
 
 
 @dataclass(frozen=True)
@@ -103,6 +103,8 @@ class Intake:
     def cloud(self, message: Any, arrival_ns: int) -> list[Capture]:
         """Take in a PointCloud2, and return the captures that are now complete."""
         self.health.now_ns = arrival_ns
+        if stamp_ns(message) < self.health.scans.stamp_ns - JUMP_NS:
+            self._frames.restart()
         self.health.scans.add(arrival_ns, stamp_ns(message))
         with self._counting_drops():
             scan = self._decoder.scan(message)

@@ -41,7 +41,7 @@ class Outputs:
     ) -> None:
         self.capture, self.timings_ms = capture, timings_ms
         self.network_rgb, self.network_sparse_m = network_input
-        self._raw_rgb, self._completion = raw_rgb, completion
+        self._raw_rgb, self.completion = raw_rgb, completion
         full = capture.settings.output.size == "image"
         height, width = (raw_rgb if full else self.network_rgb).shape[:2]
         self.size = width, height
@@ -54,7 +54,7 @@ class Outputs:
     @cached_property
     def confidence(self) -> np.ndarray:
         """From 0 to 1, and 0 where the depth is unknown."""
-        return cv2.resize(self._completion.confidence, self.size) * (self.depth_m > 0)
+        return cv2.resize(self.completion.confidence, self.size) * (self.depth_m > 0)
 
     @cached_property
     def sparse_m(self) -> np.ndarray:
@@ -111,9 +111,9 @@ class Outputs:
 
     @cached_property
     def _small_m(self) -> np.ndarray:
-        depth_m, least = self._completion.masked_m, self.capture.settings.output.min_confidence
+        depth_m, least = self.completion.masked_m, self.capture.settings.output.min_confidence
         if least:
-            depth_m[self._completion.confidence < least] = np.nan
+            depth_m[self.completion.confidence < least] = np.nan
         unseen = self.capture.view.unseen(*depth_m.shape[::-1])
         if unseen is not None:
             depth_m[unseen] = np.nan

@@ -8,19 +8,20 @@ import contextlib
 
 import numpy as np
 
-from .completer import DepthCompleter
+from .completer import CompleterSettings, DepthCompleter
 from .intake import Capture
 from .outputs import Outputs
-from .rig_settings import PipelineSettings
 from .sensors.decoder import Decoder
 from .sensors.occlusion import hidden
 from .sensors.projection import Pinhole, z_buffer
+
+STAGES = ("decode", "rectify", "project", "network", "mask")
 
 
 class Pipeline:
     """Holds the backend. Use it from one thread at a time, and close it."""
 
-    def __init__(self, settings: PipelineSettings, decoder: Decoder | None = None) -> None:
+    def __init__(self, settings: CompleterSettings, decoder: Decoder | None = None) -> None:
         self.completer = DepthCompleter.from_settings(settings)
         self._decoder = decoder or Decoder()
 

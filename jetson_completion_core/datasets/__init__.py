@@ -5,7 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 
 from ..errors import DataError
+from ..recordings.layout import Selection, storage_files
 from . import generated
+from .bag import BagFrames
 from .folders import ImageFolders
 from .frame import Dataset, Frame
 from .kitti_completion import KittiCompletion
@@ -19,13 +21,15 @@ __all__ = ["Dataset", "Frame", "open_dataset"]
 _LAYOUTS = (ImageFolders, KittiObject, KittiCompletion, KittiRaw, RigSnapshots, NyuH5)
 
 
-def open_dataset(location: str | Path) -> Dataset:
-    """The dataset in a folder, or the generated one named like `generated:streets:100`."""
+def open_dataset(location: str | Path, selection: Selection | None = None) -> Dataset:
+    """The dataset in a folder or a bag, or the generated one named like `generated:streets:100`."""
     if str(location).startswith(generated.PREFIX):
         return generated.GeneratedScenes(str(location))
     root = Path(location).expanduser()
+    if storage_files(root):
+        return BagFrames(root, selection or Selection())
     if not root.is_dir():
-        raise DataError(f"{root} is not a folder")
+        raise DataError(f"{root} is not a folder or a bag")
     for layout in _LAYOUTS:
         names = layout.find(root)
         if names:
@@ -33,4 +37,4 @@ def open_dataset(location: str | Path) -> Dataset:
     found = sorted(path.name + "/" * path.is_dir() for path in root.iterdir())
     listing = ", ".join(found[:8]) + ", ..." * (len(found) > 8) or "nothing"
     expected = "; ".join(layout.expects for layout in _LAYOUTS)
-    raise DataError(f"{root} is not a dataset. Found: {listing}. Expected one of: {expected}")
+    raise DataError(f"{root} is not a dataset. Found: {listing}. Expected a bag, or: {expected}")

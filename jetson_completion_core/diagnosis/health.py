@@ -8,6 +8,7 @@ from collections import Counter, deque
 from typing import Iterator
 
 from ..rig_settings import PipelineSettings
+from ..sensors.pairing import JUMP_NS
 from .findings import BLOCKER, OK, STALE, WARNING, Finding
 
 log = logging.getLogger(__name__)
@@ -26,11 +27,16 @@ class Traffic:
     def __init__(self) -> None:
         self.count = 0
         self.stamp_ns = 0
+        self.longest_gap_s = 0.0  # Between stamps.
+        self.jumps_back = 0
         self._arrivals_ns: deque[int] = deque(maxlen=60)
 
     def add(self, arrival_ns: int, stamp_ns: int = 0) -> None:
         """Count a message."""
         self._arrivals_ns.append(arrival_ns)
+        if self.count:
+            self.longest_gap_s = max(self.longest_gap_s, (stamp_ns - self.stamp_ns) / 1e9)
+            self.jumps_back += stamp_ns < self.stamp_ns - JUMP_NS
         self.count += 1
         self.stamp_ns = stamp_ns
 
@@ -67,6 +73,12 @@ class Health:
         """How many frames each cause has cost."""
         with self._lock:
             return dict(self._drops)
+
+    def published(self, has_returns: bool) -> None:
+        """Count a frame of depth."""
+        self.outputs.add(self.now_ns)
+        if not has_returns:
+            self.troubled("no_points", "a scan had no points in the camera's view, so its depth is all NaN")
 
     def dropped(self, cause: str, message: str) -> None:
         """Count a lost frame."""

@@ -11,7 +11,7 @@ import numpy as np
 from torch.utils.tensorboard import SummaryWriter
 
 from ..datasets import Frame
-from ..depth_images import colourise, depth_range, overlay
+from ..depth_images import side_by_side
 from ..evaluation.metrics import Averages
 from .recipe import LossSettings, Recipe
 
@@ -56,8 +56,7 @@ class Monitor:
         self._record("validation", scores, done)
         self._record("weights", {"sparse": loss.sparse, "ssim": loss.ssim, "edge": loss.edge}, done)
         frame, depth_m = example
-        range_m = depth_range(frame.sparse_m)
-        picture = np.vstack([overlay(frame.rgb, frame.sparse_m, range_m), colourise(depth_m, range_m)])
+        picture = side_by_side(frame.rgb, frame.sparse_m, depth_m)
         self._writer.add_image("validation/input_and_depth", picture, done, dataformats="HWC")
         log.info(
             "step %d validation: RMSE %.0f mm, MAE %.0f mm; weights: sparse %.3g, ssim %.3g, edge %.3g",

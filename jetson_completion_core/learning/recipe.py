@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Mapping, Sequence, Tuple
 
 from ..errors import SettingsError
+from ..recordings.layout import Selection
 from ..settings import Settings, read_yaml, setting, updated
 from .networks import NetworkSettings
 
@@ -23,6 +24,7 @@ class Source(Settings):
     weight: float = setting(1.0, "Its share of the samples, against the others'", within=(1e-6, 1e6))
     only: str = setting("*", "Use the frames whose names match this pattern")
     exclude: str = setting("", "Leave out the frames whose names match this pattern")
+    first_share: float = setting(1.0, "Use only this share of the frames, from the first on", within=_SHARE)
     limit: int = setting(0, "Use at most this many frames, evenly spread; 0 for all", within=_STEPS)
     in_memory: bool = setting(False, "Keep frames once read: faster, for small sets")
     labels: str = setting("auto", "auto: the truth, else held-out beams", choices=("auto", "beams"))
@@ -35,6 +37,8 @@ class Source(Settings):
     points: Tuple[int, ...] = setting((500,), "How many pixels; one is drawn", within=(1, 1e7))
     zooms: Tuple[float, ...] = setting((1.0,), "Resize the frame; one is drawn", within=(0.1, 8))
     max_gap_px: int = setting(0, "Unlabel gaps in the input wider than this; 0: none", within=(0, 999))
+
+    bag: Selection = Selection()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -83,6 +87,7 @@ class Schedule(Settings):
     stage1_steps: int = setting(1000, "T1: the completion teacher alone", within=_STEPS)
     stage2_steps: int = setting(1000, "T2 - T1: both teachers and the labels", within=_STEPS)
     finetune_steps: int = setting(0, "The labels alone", within=_STEPS)
+    single_stage: bool = setting(False, "Spend stage 1's steps as stage 2")
     warmup_steps: int = setting(0, "The learning rate rises over these", within=_STEPS)
     freeze_norms_at: float = setting(1.0, "Share of the run after which batch norms fix", within=_SHARE)
     validate_every: int = setting(1000, "Steps between validations", within=(1, 1e9))
@@ -96,7 +101,7 @@ class Schedule(Settings):
 
     def stage(self, step: int) -> str:
         """The stage of a step, counted from 0."""
-        if step < self.stage1_steps:
+        if step < self.stage1_steps and not self.single_stage:
             return "stage1"
         return "stage2" if step < self.stage1_steps + self.stage2_steps else "finetune"
 

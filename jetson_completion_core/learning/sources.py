@@ -63,14 +63,15 @@ class OpenSource:
     def __init__(self, source: Source, data: Path) -> None:
         self.source = source
         is_generated = source.path.startswith(generated.PREFIX)
-        self.dataset = open_dataset(source.path if is_generated else data / Path(source.path).expanduser())
+        location = source.path if is_generated else data / Path(source.path).expanduser()
+        self.dataset = open_dataset(location, source.bag)
         names = [
             name
-            for name in self.dataset.names
+            for name in self.dataset.names[: round(len(self.dataset) * source.first_share)]
             if fnmatchcase(name, source.only) and not fnmatchcase(name, source.exclude)
         ]
         if not names:
-            raise SettingsError(f"'only' and 'exclude' leave none of the frames of '{source.path}'")
+            raise SettingsError(f"'only', 'exclude' and 'first_share' leave none of the frames of '{source.path}'")
         count = min(source.limit or len(names), len(names))
         self.names = [names[index * len(names) // count] for index in range(count)]
         self._kept: dict[str, Material] = {}

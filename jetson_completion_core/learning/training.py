@@ -44,7 +44,7 @@ def _check(recipe: Recipe) -> None:
     if not recipe.datasets or not recipe.schedule.steps:
         raise SettingsError("the recipe needs `datasets`, and a `schedule` with at least one step")
     has_teacher = any(source.completion_teacher != "none" for source in recipe.datasets)
-    if recipe.schedule.stage1_steps and not (has_teacher and recipe.loss.completion):
+    if recipe.schedule.stage(0) == "stage1" and not (has_teacher and recipe.loss.completion):
         raise SettingsError(
             "stage 1 learns from the completion teacher alone: give a dataset a "
             "completion_teacher, or set schedule.stage1_steps to 0"

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .clouds import Scan
+
 _MAX_BEAMS = 160
 _TIME_SLICES = 64
 _ELEVATION_GAP_RAD = np.radians(0.06)
@@ -39,6 +41,14 @@ def find_beams(points_m: np.ndarray, rings: np.ndarray | None = None) -> Beams:
         if thin and 3 <= groups.max() < _MAX_BEAMS:
             return Beams(_by_height(groups, elevation), method)
     return Beams(np.arange(len(points_m)) * _TIME_SLICES // len(points_m), "time")
+
+
+def scan_beams(scan: Scan) -> Beams:
+    """As `find_beams`, with a number for every shot: -1 for one without a return."""
+    returned, numbers = scan.returned, np.full(len(scan.points_m), -1)
+    beams = find_beams(scan.points_m[returned], None if scan.rings is None else scan.rings[returned])
+    numbers[returned] = beams.numbers
+    return Beams(numbers, beams.method)
 
 
 def _by_order(azimuth: np.ndarray) -> np.ndarray:

@@ -18,6 +18,9 @@ class FrameSource(Protocol):
     def latest(self, target: str, source: str) -> tuple[np.ndarray, int]:
         """The newest target_from_source with its time, 0 if it is static; or `no_transform`."""
 
+    def restart(self) -> None:
+        """Time has gone back: forget the transforms that move, or they would shadow the new ones."""
+
 
 def no_transform(target: str, source: str, detail: str) -> FrameError:
     """The error for two frames that TF does not join."""
@@ -62,6 +65,9 @@ class FrameTree:
                     raise no_transform(target, source, "the links between them share no time")
                 common_from[side] = pose @ common_from[side]
         return np.linalg.inv(common_from[0]) @ common_from[1], time_ns
+
+    def restart(self) -> None:
+        """See `FrameSource`. Each trajectory does so by itself."""
 
     def _path_to_root(self, frame: str) -> list[str]:
         path = [frame]

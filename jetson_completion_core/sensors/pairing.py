@@ -10,7 +10,7 @@ from ..errors import SettingsError
 from ..settings import Settings, setting
 from .limits import MAX_QUEUE
 
-_JUMP_NS = 250_000_000  # A stamp this far behind its forerunner is on another timeline.
+JUMP_NS = 250_000_000  # A stamp this far behind its forerunner is on another timeline.
 _SILENCE_NS = 250_000_000
 _PATIENCE_NS = 2_000_000_000
 
@@ -95,6 +95,8 @@ class Pairing:
 
     def add_scan(self, scan: Timed) -> list[Pair]:
         """The pairs that this scan settles."""
+        if len(self._scans.waiting) == self.settings.queue_size and self.settings.rate == "lidar":
+            self._give_up()
         self._add(scan, self._scans, self._images)
         return self.poll(scan.arrival_ns)
 
@@ -102,17 +104,37 @@ class Pairing:
         """The pairs that are settled by now, on the clock of the arrivals."""
         raise NotImplementedError
 
+    def _added(self, item: Timed, is_image: bool) -> None:
+        """An image or a scan has joined its queue."""
+
     def _jumped(self) -> None:
         """Time has gone back, and the queues hold only what is on the new timeline."""
 
     def _add(self, item: Timed, stream: _Stream, other: _Stream) -> None:
         before_ns = stream.latest.time_ns if stream.latest else item.time_ns
-        if item.time_ns < before_ns - _JUMP_NS:
+        if item.time_ns < before_ns - JUMP_NS:
             stream.waiting.clear()
             if other.latest and other.latest.time_ns > (before_ns + item.time_ns) // 2:
                 other.waiting.clear()
             self._jumped()
         stream.add(item)
+        self._added(item, stream is self._images)
+
+    def _retire(self, scan: Timed) -> None:
+        """A scan has found its image, so those that came before it will not."""
+        if any(waiting is scan for waiting in self._scans.waiting):
+            while self._scans.waiting[0] is not scan:
+                self._give_up()
+            self._scans.waiting.popleft()
+
+    def _expire(self, now_ns: int) -> None:
+        while self._scans.waiting and now_ns - self._scans.waiting[0].arrival_ns > _PATIENCE_NS:
+            self._give_up()
+
+    def _give_up(self) -> None:
+        self._scans.waiting.popleft()
+        within_s = 0 if self.settings.policy == "exact" else self.settings.tolerance_s
+        self._dropped("no_image", f"no image came within {within_s:g} s of a scan")
 
     def _nearest(self, stream: _Stream, time_ns: int) -> Timed | None:
         return min(stream.waiting, key=lambda i: (abs(i.time_ns - time_ns), i.time_ns), default=None)
@@ -123,28 +145,20 @@ class NearestPairing(Pairing):
 
     _used_ns: int | None = None
 
-    def add_scan(self, scan: Timed) -> list[Pair]:
-        if len(self._scans.waiting) == self.settings.queue_size:
-            self._give_up()
-        return super().add_scan(scan)
-
     def poll(self, now_ns: int) -> list[Pair]:
-        pairs, scans = [], self._scans.waiting
-        for scan in list(scans):
+        pairs = []
+        for scan in list(self._scans.waiting):
             image = self._settled(scan, now_ns)
             if image is None:
                 continue
-            while scans[0] is not scan:
-                self._give_up()
-            scans.popleft()
+            self._retire(scan)
             next_is_nearer = 0 < self._scans.interval_ns < 2 * (image.time_ns - scan.time_ns)
             if image.time_ns == self._used_ns or next_is_nearer:
                 self._dropped("surplus_scan", "the LiDAR is faster than the camera")
             else:
                 self._used_ns = image.time_ns
                 pairs.append(Pair(image, scan))
-        while scans and now_ns - scans[0].arrival_ns > _PATIENCE_NS:
-            self._give_up()
+        self._expire(now_ns)
         return pairs
 
     def _settled(self, scan: Timed, now_ns: int) -> Timed | None:
@@ -155,10 +169,6 @@ class NearestPairing(Pairing):
         unbeatable = latest.time_ns >= scan.time_ns or gap_ns < 0.4 * self._images.interval_ns
         silent = now_ns - latest.arrival_ns > _SILENCE_NS
         return image if (unbeatable or silent) and gap_ns <= self.settings.tolerance_s * 1e9 else None
-
-    def _give_up(self) -> None:
-        self._scans.waiting.popleft()
-        self._dropped("no_image", f"no image came within {self.settings.tolerance_s:g} s of a scan")
 
     def _jumped(self) -> None:
         self._used_ns = None

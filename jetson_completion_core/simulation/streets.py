@@ -12,7 +12,7 @@ def street(rng: np.random.Generator, clear_m: float = 7.0, length_m: float = 90.
     """A street with no traffic in the lane y = 0 for the first `clear_m`."""
     scene = Scenery(rng)
     grey = np.full(3, scene.between(0.25, 0.55))
-    scene.add("box", (0, 0, -1), (900, 900, 1), colour=grey, grain_m=scene.between(0.3, 3), contrast=0.25)
+    scene.add("box", (0, 0, -1), (720 + 2 * length_m, 900, 1), colour=grey, grain_m=scene.between(0.3, 3), contrast=0.25)
     for x_m in np.arange(0, length_m, scene.between(5, 12)):
         scene.add("box", (x_m, 1.8, 0), (2.5, 0.15, 0.004), colour=(0.9, 0.9, 0.85))
     if scene.chance(0.4):  # The road climbs from here.
@@ -35,7 +35,7 @@ def street(rng: np.random.Generator, clear_m: float = 7.0, length_m: float = 90.
 def _roadside(scene: Scenery, side: int, kerb_m: float, length_m: float) -> None:
     rng = scene.rng
     step_m, pavement_m = scene.between(0.03, 0.18), scene.between(1.5, 8)
-    scene.add("box", (40, side * (kerb_m + 30), 0), (240, 60, step_m), contrast=0.2)
+    scene.add("box", (40, side * (kerb_m + 30), 0), (60 + 2 * length_m, 60, step_m), contrast=0.2)
     if scene.chance(0.35):  # A bank, or a grass verge.
         size_m = (scene.between(40, 160), scene.between(6, 20), scene.between(1, 7))
         base_m = (scene.between(10, 50), side * (kerb_m + size_m[1] / 2), -size_m[2] * 0.55)

@@ -1,0 +1,35 @@
+# `make demo` and `make test` set up .venv by themselves.
+PYTHON ?= python3
+PIP = .venv/bin/python -m pip install --quiet --disable-pip-version-check
+
+# Real rclpy and Fast DDS as wheels. They exist for x86-64 Linux with Python 3.10 to 3.14.
+ROS_WHEELS = 'ros-rclpy[fastrtps]==7.1.6' ros-sensor-msgs==5.3.6 ros-diagnostic-msgs==5.3.6 \
+	ros-geometry-msgs==5.3.6 ros-nav-msgs==5.3.6 ros-std-srvs==5.3.6 ros-rosgraph-msgs==2.0.3
+HAS_ROS_WHEELS = .venv/bin/python -c 'import platform, sys; sys.exit(not (platform.system() == "Linux" \
+	and platform.machine() == "x86_64" and (3, 10) <= sys.version_info[:2] <= (3, 14)))'
+
+export ROS_AUTOMATIC_DISCOVERY_RANGE = LOCALHOST
+export ROS_LOCALHOST_ONLY = 1
+
+.PHONY: demo test lint
+
+demo: .venv/.demo
+	.venv/bin/python -m jetson_completion_core demo
+
+test: .venv/.test
+	.venv/bin/python -m pytest $(ARGS)
+
+lint: .venv/.test
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+.venv/.demo: setup.py jetson_completion_core/extras.py Makefile
+	$(PYTHON) -m venv .venv
+	$(PIP) --editable '.[desktop]'
+	if $(HAS_ROS_WHEELS); then $(PIP) $(ROS_WHEELS); else echo "There are no rclpy wheels for this machine."; fi
+	touch $@
+
+.venv/.test: .venv/.demo .ci/requirements.txt
+	$(PIP) --requirement .ci/requirements.txt --editable '.[train,teach]'
+	touch $@

@@ -1,0 +1,44 @@
+# The node's parameters, at their defaults. docs/node.md says which can change while it runs.
+/**:
+  ros__parameters:
+    # default (non-commercial weights), generated (Apache-2.0), or an ONNX file from `export`.
+    model: default
+    # auto is tensorrt where that can run, else onnxruntime on the CPU. classical uses no network.
+    backend: auto
+    precision: auto  # fp16 with tensorrt, fp32 on the CPU
+    threads: 0  # for onnxruntime; 0 is one per core, up to 4
+    engine_cache: ""  # empty: ~/.cache/jetson_completion/engines
+    # Larger images are scaled down to this many pixels (1216 x 352) for the network.
+    pixel_budget: 428032
+    # A gap in the returns with more than this radius is NaN. 0 follows the beam spacing.
+    support_radius_px: 0.0
+
+    # x y z qx qy qz qw, taking LiDAR points into the camera's optical frame. Unset: from TF.
+    # camera_from_lidar: [0.0, -0.08, -0.27, 0.5, -0.5, 0.5, 0.5]
+
+    decoder: native  # or ros: cv_bridge and sensor_msgs_py
+
+    camera:
+      rectified: false  # true for an image_rect topic
+      info_file: ""  # a camera_info YAML file, for a camera that publishes none
+
+    sync:
+      policy: nearest  # or message_filters' approximate, exact
+      rate: lidar  # or camera: depth for every image, from the latest scan
+      tolerance_s: 0.055  # most time between an image and its scan
+      max_scan_age_s: 0.3  # at the camera's rate, an older scan is not used
+      queue_size: 15
+      clock: stamp  # or arrival, where stamps are 0 or on different clocks
+      lidar_offset_s: 0.0  # added to every scan's time
+
+    # With one of these, each point is moved to the image's time.
+    motion:
+      odometry_topic: ""
+      fixed_frame: ""
+      # The LiDAR's pose in the odometry's child frame. Unset: from TF.
+      # body_from_lidar: [0.0, 0.0, 1.7, 0.0, 0.0, 0.0, 1.0]
+
+    output:
+      size: image  # or network, which is cheaper for a large camera
+      min_confidence: 0.0  # depth with less confidence is NaN
+      points_stride: 2  # depth/points has a point per 2 x 2 network pixels

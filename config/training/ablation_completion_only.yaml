@@ -1,0 +1,2 @@
+# Table V, "SOTA-C only". Give it after a recipe.
+loss: {structure: 0}

@@ -1,0 +1,24 @@
+"""`build-engine`: the TensorRT engine that the node would otherwise build at its first frame."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+
+from ..completer import CompleterSettings, DepthCompleter
+from . import options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--size", type=options.size, default=(1216, 352), metavar="WxH", help="The camera's (default: 1216x352)"
+    )
+    parser.add_argument("--params", help="The node's parameter file")
+    options.add_settings(parser, "the model", CompleterSettings(), ["backend", "threads", "support_radius_px"])
+
+
+def run(arguments: argparse.Namespace) -> None:
+    settings = dataclasses.replace(options.rig_settings(arguments), backend="tensorrt")
+    with DepthCompleter.from_settings(settings) as completer:
+        completer.prepare(*arguments.size)
+    print("the engine for {}x{} images is ready".format(*arguments.size))

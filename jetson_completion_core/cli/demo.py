@@ -1,0 +1,86 @@
+"""`demo`: a generated drive through the real node."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import importlib.util
+import time
+from pathlib import Path
+from typing import Any, Sequence
+
+import numpy as np
+from tqdm import tqdm
+
+from ..depth_images import side_by_side, write_rgb
+from ..errors import CompletionError
+from ..evaluation.metrics import Scores
+from ..intake import Intake
+from ..pipeline import Pipeline
+from ..recordings import drives
+from ..rig_settings import PipelineSettings
+from ..sensors.clouds import stamp_ns
+from ..sensors.decoder import Decoder
+from ..sensors.images import decode_depth, decode_image
+from ..sensors.messages import Messages
+from ..sensors.transforms import apply, to_pose
+from ..simulation.drive import Drive, DriveSettings
+from . import options
+
+_DRIVE = DriveSettings(seed=4)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=options.path, default=Path("demo"), metavar="DIR", help="Gets demo.png (default: demo)")
+    parser.add_argument("--no-ros", action="store_true", help="Run the pipeline directly")
+    parser.add_argument("--model", default="default", help="An ONNX file, default or generated")
+    options.add_settings(parser, "the drive", _DRIVE)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    drive = Drive(options.chosen(arguments, _DRIVE))
+    settings = PipelineSettings(arguments.model, camera_from_lidar=to_pose(drive.camera_from_lidar))
+    play, messages = _play_directly, Messages()
+    if not arguments.no_ros and importlib.util.find_spec("rclpy"):
+        from jetson_completion_ros.loopback import play_through_node as play
+        from jetson_completion_ros.messages import MESSAGES as messages
+    else:
+        print("rclpy is not used here, so the pipeline runs directly, without the node.")
+    sensors = drives.generated_sensors(drive, messages)
+    total = 3 * len(drive.image_times_s) + len(drive.sweep_times_s)
+    records = list(tqdm(sensors, "rendering the drive", total, unit=" messages", disable=None, leave=False))
+    results, rate_hz = play(records, settings)
+    if not results:
+        raise CompletionError("no depth was published; the log above says why")
+
+    stamped = {(record.topic, stamp_ns(record.message)): record.message for record in records}
+    scores, depths_m = Scores(), {stamp_ns(message): decode_depth(message) for message, _ in results}
+    for time_ns, depth_m in depths_m.items():
+        scores.add(depth_m, decode_depth(stamped[drives.TRUE_DEPTH, time_ns]) * (depth_m > 0))
+    shown_ns = list(depths_m)[len(depths_m) // 2]
+    cloud = next(r.message for r in records if r.topic == drives.POINTS and r.time_ns > shown_ns)
+    sparse_m = drive.camera.project(apply(drive.camera_from_lidar, Decoder().scan(cloud).points_m))
+    rgb, truth_m = decode_image(stamped[drives.IMAGE, shown_ns]), decode_depth(stamped[drives.TRUE_DEPTH, shown_ns])
+    write_rgb(arguments.out / "demo.png", side_by_side(rgb, sparse_m, depths_m[shown_ns], truth_m))
+
+    errors, latencies_ms = scores.overall.means(), [latency_ms for _, latency_ms in results]
+    print(f"frames   {len(results)} on /depth/dense, from {len(drive.sweep_times_s)} scans of {drive.settings.beams} beams")
+    print(f"rate     {rate_hz:.1f} Hz")
+    print(f"latency  {np.median(latencies_ms):.0f} ms (median), from sending the scan to having the depth")
+    print(f"error    MAE {errors['mae_mm']:.0f} mm ({errors['rel']:.1%}), RMSE {errors['rmse_mm']:.0f} mm, against the exact depth")
+    print(f"picture  {arguments.out / 'demo.png'}: the input, the dense depth and the exact depth")
+
+
+def _play_directly(records: Sequence[drives.Record], settings: PipelineSettings) -> tuple[list[tuple[Any, float]], float]:
+    """Each depth message with its latency in ms, and the rate."""
+    intake, results, first_s = Intake(settings), [], time.monotonic()
+    handlers = {drives.IMAGE: intake.image, drives.POINTS: intake.cloud}
+    with contextlib.closing(Pipeline(settings)) as pipeline:
+        for time_ns, topic, message in records:
+            start_s = time.monotonic()
+            if topic == drives.CAMERA_INFO:
+                intake.camera_info(message)
+            for capture in handlers[topic](message, time_ns) if topic in handlers else ():
+                depth = pipeline.process(capture).message("dense", Messages(), capture.stamp_ns)
+                results.append((depth, 1000 * (time.monotonic() - start_s)))
+    return results, len(results) / (time.monotonic() - first_s)

@@ -1,0 +1,61 @@
+"""A bag as a dataset. Its frames are extracted once, as the node's network would be given them."""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import json
+from pathlib import Path
+
+from ..errors import DataError, FrameError
+from ..files import cache_folder, write_atomically, write_json
+from ..parameter_file import read_parameters
+from ..pipeline import Pipeline
+from ..recordings.layout import Selection, storage_files
+from ..rig_settings import PipelineSettings
+from ..sensors.beams import scan_beams
+from .frame import Dataset, Frame
+from .stored import packed, unpacked
+
+
+class BagFrames(Dataset):
+    """Frames are named by their image's stamp. Held-out beams are the labels."""
+
+    def __init__(self, path: Path, selection: Selection) -> None:
+        params = selection.params
+        settings = read_parameters(Path(params).expanduser()) if params else PipelineSettings()
+        files = [*storage_files(path), *filter(None, [settings.camera.info_file])]
+        states = [(str(Path(f).resolve()), s.st_size, s.st_mtime_ns) for f in files for s in [Path(f).expanduser().stat()]]
+        key = hashlib.sha256(repr((states, selection, settings)).encode()).hexdigest()[:16]
+        index = cache_folder("bags") / key / "index.json"
+        if not index.exists():
+            write_json(index, _extract(path, selection, settings, index.parent))
+        super().__init__(index.parent, json.loads(index.read_bytes()))
+
+    def read(self, name: str) -> Frame:
+        return unpacked(self.root / f"{name}.npz", name)
+
+
+def _extract(path: Path, selection: Selection, settings: PipelineSettings, folder: Path) -> list[str]:
+    from ..recordings.bag import Bag
+    from ..recordings.playback import Playback
+
+    settings = dataclasses.replace(settings, sync=dataclasses.replace(settings.sync, rate="lidar"))
+    pipeline, names = Pipeline(dataclasses.replace(settings, backend="classical")), []
+    with Bag(path) as bag:
+        playback = Playback(bag, selection, settings)
+        for capture in playback.captures():
+            try:
+                outputs = pipeline.process(capture)
+            except FrameError as error:
+                playback.health.dropped(error.cause, str(error))
+                continue
+            sparse_m = outputs.network_sparse_m
+            camera = capture.view.pinhole.resized(*sparse_m.shape[::-1])
+            beams = camera.project_beams(capture.points_in_view_m(), scan_beams(capture.scan).numbers)[1]
+            if sparse_m.any():
+                names.append(str(capture.stamp_ns or capture.arrival_ns))
+                write_atomically(folder / f"{names[-1]}.npz", packed(outputs.network_rgb, [(sparse_m, beams)]))
+    if not names:
+        raise DataError(f"no frame with points in view came of {path}; `check` says why")
+    return list(dict.fromkeys(names))

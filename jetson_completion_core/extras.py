@@ -1,0 +1,46 @@
+"""The optional packages, by the extra that installs them. setup.py reads this file on its own."""
+
+from __future__ import annotations
+
+import contextlib
+import shlex
+from typing import Iterator
+
+# Extra: {module: requirement}.
+EXTRAS = {
+    "opencv": {"cv2": "opencv-python-headless"},
+    "bags": {
+        "rosbags": "rosbags>=0.11",
+        "mcap": "mcap>=1.2",
+        "zstandard": "zstandard",
+        "jinja2": "jinja2",
+        "matplotlib": "matplotlib>=3.6",
+    },
+    "train": {
+        "torch": "torch>=2.4",
+        "safetensors": "safetensors",
+        "tensorboard": "tensorboard",
+        "PIL": "pillow",
+        "h5py": "h5py",
+        "scipy": "scipy",
+    },
+    "teach": {"transformers": "transformers>=4.45"},
+}
+_REQUIRED = {"numpy": "numpy", "yaml": "PyYAML", "tqdm": "tqdm", "onnx": "onnx", "onnxruntime": "onnxruntime"}
+
+
+@contextlib.contextmanager
+def naming_the_cure() -> Iterator[None]:
+    """Gives the error for a missing package the command that installs it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        module = (error.name or "").partition(".")[0]
+        groups = [*EXTRAS.values(), *({name: package} for name, package in _REQUIRED.items())]
+        for group in groups:
+            if module in group:
+                command = f"python3 -m pip install {shlex.join(group.values())}"
+                if module == "cv2":
+                    command += " (beside ROS, use: sudo apt install python3-opencv)"
+                raise ModuleNotFoundError(f"{module} is not installed; run: {command}", name=module) from error
+        raise

@@ -1,0 +1,1 @@
+"""Bags: reading and writing them, replaying them through the pipeline, and checking them."""

@@ -1,0 +1,114 @@
+"""A recording in any of the forms that ROS 1 and ROS 2 leave one in."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import re
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any, Collection, Iterator, NamedTuple
+
+import zstandard
+from rosbags.serde import SerdeError
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
+from ..errors import DataError, FrameError
+from .layout import storage_files
+from .storage import McapStorage, RosbagsStorage, Storage, Topic
+
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_END_OF_TIME_NS = 2**63 - 1
+
+
+class Entry(NamedTuple):
+    """A message as it is stored. `time_ns` is when the recorder got it."""
+
+    topic: str
+    time_ns: int
+    data: bytes
+
+
+@functools.lru_cache
+def typestore(ros1: bool = False) -> Any:
+    """rosbags' classes. The messages that we read are the same in every distribution."""
+    store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
+    for name in ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage"):
+        store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", name))
+    return store
+
+
+class Bag:
+    """A bag's folder or one of its files. It needs no metadata.yaml. Close it after use."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        files = storage_files(path)
+        if not files:
+            found = "holds no" if path.is_dir() else "is not a" if path.exists() else "does not exist: expected a"
+            raise DataError(f"{path} {found} .mcap, .db3 or .bag file")
+        with contextlib.ExitStack() as stack:
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            storages = [_open(file, scratch / str(index), stack) for index, file in enumerate(files)]
+            self._storages = sorted(storages, key=lambda storage: storage.start_ns)
+            self.topics: dict[str, Topic] = {}
+            for storage in storages:
+                for name, topic in storage.topics.items():
+                    before = self.topics[name].messages if name in self.topics else 0
+                    self.topics[name] = topic._replace(messages=before + topic.messages)
+            if not self.topics:
+                raise DataError(f"{path} holds no messages. {' '.join(self.damage)}".strip())
+            self.start_ns = self._storages[0].start_ns
+            self.end_ns = max(storage.end_ns for storage in storages)
+            self._stack = stack.pop_all()
+
+    @property
+    def damage(self) -> list[str]:
+        """What has been found wrong with the files so far."""
+        return [storage.damage for storage in self._storages if storage.damage]
+
+    def read(self, topics: Collection[str], start_ns: int = 0, end_ns: int = _END_OF_TIME_NS) -> Iterator[Entry]:
+        """The messages of these topics, in the order in which they were recorded."""
+        for storage in self._storages:
+            wanted = [topic for topic in topics if topic in storage.topics]
+            if wanted and storage.start_ns < end_ns and storage.end_ns >= start_ns:
+                yield from map(Entry._make, storage.read(wanted, start_ns, end_ns))
+
+    def message(self, entry: Entry) -> Any:
+        """The deserialised message, or a `FrameError`."""
+        topic = self.topics[entry.topic]
+        store, kind, data = typestore(topic.ros1), topic.kind.replace("/", "/msg/"), entry.data
+        try:
+            if topic.ros1:
+                return store.deserialize_ros1(data, kind)
+            if bytes(data[:4]) == _ZSTD_MAGIC:
+                data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
+            return store.deserialize_cdr(data, kind)
+        except (SerdeError, zstandard.ZstdError) as error:
+            raise FrameError("bad_message", f"a message on {entry.topic} is not a whole {topic.kind}") from error
+
+    def close(self) -> None:
+        """Close the files."""
+        self._stack.close()
+
+    def __enter__(self) -> Bag:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _open(path: Path, scratch: Path, stack: contextlib.ExitStack) -> Storage:
+    alias = scratch.with_suffix(Path(re.sub(r"\.(zstd|active)$", "", path.name)).suffix)
+    if path.suffix == ".zstd":
+        with zstandard.open(path) as packed, alias.open("wb") as plain:
+            try:
+                shutil.copyfileobj(packed, plain)
+            except zstandard.ZstdError as error:
+                raise DataError(f"{path} cannot be decompressed: {error}") from error
+    else:  # rosbags puts a path into a URI as it is, where a '#' or a '?' would end it.
+        alias.symlink_to(path.resolve())
+    if alias.suffix == ".mcap":
+        return McapStorage(alias if path.suffix == ".zstd" else path)
+    return RosbagsStorage(path, alias, stack)

@@ -1,0 +1,81 @@
+"""Finding the camera and the LiDAR among a bag's topics."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from typing import NamedTuple, Sequence
+
+from ..errors import DataError, FrameError
+from ..sensors.clouds import LIVOX_ADVICE
+from .bag import Bag
+from .layout import Selection
+
+IMAGES = ("sensor_msgs/Image", "sensor_msgs/CompressedImage")
+ODOMETRY = ("nav_msgs/Odometry",)
+TRANSFORMS = ("tf2_msgs/TFMessage", "tf/tfMessage")
+_CLOUDS, _INFOS = ("sensor_msgs/PointCloud2",), ("sensor_msgs/CameraInfo",)
+
+
+class RigTopics(NamedTuple):
+    """`camera_info` is empty where a file gives the calibration."""
+
+    image: str
+    camera_info: str
+    points: str
+
+
+def of_kind(bag: Bag, kinds: Sequence[str]) -> list[str]:
+    """The topics of these types."""
+    return sorted(name for name, topic in bag.topics.items() if topic.kind in kinds)
+
+
+def named(bag: Bag, name: str, kinds: Sequence[str]) -> str:
+    """The topic that the user named, with or without its leading slash."""
+    for topic in bag.topics:
+        if topic.strip("/") == name.strip("/"):
+            kind = bag.topics[topic].kind
+            if kind not in kinds:
+                advice = f"; {LIVOX_ADVICE}" if kind.endswith("/CustomMsg") else ""
+                raise DataError(f"{topic} is a {kind}, not a {' or '.join(kinds)}{advice}")
+            return topic
+    raise DataError(f"the bag has no {name}; its {kinds[0]} topics: {', '.join(of_kind(bag, kinds)) or 'none'}")
+
+
+def find_topics(bag: Bag, selection: Selection, needs_info: bool) -> RigTopics:
+    """The topics that were named, and for the rest the only ones that fit."""
+    images = [topic for topic in of_kind(bag, IMAGES) if not _is_depth(bag, topic)]
+    images = [topic for topic in images if topic.removesuffix("/compressed") not in set(images) - {topic}]
+    image = _chosen(bag, selection.image, IMAGES, images, "--image")
+    points = _chosen(bag, selection.points, _CLOUDS, of_kind(bag, _CLOUDS), "--points")
+    if not needs_info:
+        return RigTopics(image, "", points)
+    infos = of_kind(bag, _INFOS)
+    shared = {info: len(os.path.commonprefix([info.split("/"), image.split("/")])) for info in infos}
+    beside = [info for info in infos if shared[info] == max(shared.values())]
+    return RigTopics(image, _chosen(bag, selection.camera_info, _INFOS, beside, "--camera-info"), points)
+
+
+def _chosen(bag: Bag, name: str, kinds: Sequence[str], candidates: list[str], flag: str) -> str:
+    if name:
+        return named(bag, name, kinds)
+    # A bag that was recorded while the node ran holds the node's own topics too.
+    outputs = tuple(topic[: -len("dense")] for topic in bag.topics if topic.endswith("depth/dense"))
+    candidates = [topic for topic in candidates if not topic.startswith(outputs)] or candidates
+    if len(candidates) == 1:
+        return candidates[0]
+    if candidates:
+        raise DataError(f"the bag has several topics to choose from: {', '.join(candidates)}. Name one with {flag}")
+    listing = ", ".join(f"{topic} ({bag.topics[topic].kind})" for topic in sorted(bag.topics))
+    advice = "; name a calibration file in camera.info_file" if kinds == _INFOS else ""
+    if kinds == _CLOUDS and any(topic.kind.endswith("/CustomMsg") for topic in bag.topics.values()):
+        advice = f"; {LIVOX_ADVICE}"
+    raise DataError(f"the bag has no {' or '.join(kinds)} topic{advice}. It has: {listing}")
+
+
+def _is_depth(bag: Bag, topic: str) -> bool:
+    for entry in bag.read([topic]):
+        with contextlib.suppress(FrameError):
+            message = bag.message(entry)
+            return (getattr(message, "encoding", "") or getattr(message, "format", "")).startswith(("32FC1", "16UC1"))
+    return False

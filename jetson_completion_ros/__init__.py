@@ -1,0 +1,1 @@
+"""The ROS 2 node around jetson_completion_core. It uses only what Foxy, Humble and Jazzy share."""

@@ -1,0 +1,48 @@
+"""Pairing through message_filters' two synchronisers."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, NamedTuple
+
+import message_filters
+
+from jetson_completion_core.sensors.pairing import Pair, Pairing, SyncSettings, Timed
+
+from ..messages import MESSAGES
+
+
+class _Stamped(NamedTuple):
+    header: Any
+    item: Timed
+
+
+class FilterPairing(Pairing):
+    """The synchroniser is made anew when time jumps back, because it would stall."""
+
+    def __init__(self, settings: SyncSettings, dropped: Callable[[str, str], None]) -> None:
+        super().__init__(settings, dropped)
+        self._matched: list[Pair] = []
+        self._jumped()
+
+    def poll(self, now_ns: int) -> list[Pair]:
+        pairs, self._matched = self._matched, []
+        for pair in pairs:
+            self._retire(pair.scan)
+        self._expire(now_ns)
+        return pairs
+
+    def _added(self, item: Timed, is_image: bool) -> None:
+        self._filters[is_image].signalMessage(_Stamped(MESSAGES.header(max(item.time_ns, 0), ""), item))
+
+    def _jumped(self) -> None:
+        self._filters = scans, images = message_filters.SimpleFilter(), message_filters.SimpleFilter()
+        size = self.settings.queue_size
+        if self.settings.policy == "exact":
+            self._synchroniser = message_filters.TimeSynchronizer([images, scans], size)
+        else:
+            slop_s = self.settings.tolerance_s
+            self._synchroniser = message_filters.ApproximateTimeSynchronizer([images, scans], size, slop_s)
+        self._synchroniser.registerCallback(lambda image, scan: self._matched.append(Pair(image.item, scan.item)))
+        for is_image, stream in enumerate((self._scans, self._images)):
+            for item in stream.waiting:
+                self._added(item, bool(is_image))

@@ -1,0 +1,50 @@
+"""The node's state as a DiagnosticStatus."""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import Mapping, Sequence
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
+
+from jetson_completion_core.backends import Backend
+from jetson_completion_core.diagnosis.findings import OK, WARNING, Finding, worst_first
+from jetson_completion_core.diagnosis.health import Health
+
+
+class Diagnostics:
+    """Holds the timings of the last frames."""
+
+    def __init__(self, name: str, health: Health, backend: Backend) -> None:
+        self._name, self._health, self._backend = name, health, backend
+        self._timings_ms: deque[Mapping[str, float]] = deque(maxlen=100)
+
+    def timed(self, timings_ms: Mapping[str, float]) -> None:
+        """Take in one frame's timings, from any thread."""
+        self._timings_ms.append(timings_ms)
+
+    def status(self, findings: Sequence[Finding]) -> DiagnosticStatus:
+        """Its message is the worst finding; its values hold them all, with the figures."""
+        health, backend, findings = self._health, self._backend, worst_first(list(findings))
+        if backend.activity:
+            findings.insert(0, Finding(WARNING, "backend", backend.activity))
+        traffic = {"image": health.images, "scan": health.scans, "output": health.outputs}
+        values = [("backend", backend.description), ("backend_reason", backend.reason)]
+        values += [(f"{name}_rate_hz", f"{each.rate_hz(health.now_ns):.1f}") for name, each in traffic.items()]
+        values += [(f"{name}s", str(each.count)) for name, each in traffic.items()]
+        rows, drops = list(self._timings_ms.copy()), health.drops
+        for name in rows[-1] if rows else ():
+            median_ms, tail_ms = np.percentile([row[name] for row in rows], (50, 99))
+            values.append((f"{name}_ms", f"{median_ms:.1f}"))
+            values += [(f"{name}_p99_ms", f"{tail_ms:.1f}")] * name.startswith("latency")
+        values += [("dropped", str(sum(drops.values()))), *((f"dropped.{cause}", str(n)) for cause, n in drops.items())]
+        values += [(f"{finding.label}.{finding.subject}", finding.message) for finding in findings]
+        level, _, message = findings[0]
+        return DiagnosticStatus(
+            level=bytes([level]),
+            name=self._name,
+            message=f"publishing at {health.outputs.rate_hz(health.now_ns):.1f} Hz" if level == OK else message,
+            hardware_id=backend.name,
+            values=[KeyValue(key=key, value=value) for key, value in values],
+        )

@@ -1,0 +1,150 @@
+"""The node: it converts, and calls the core."""
+
+from __future__ import annotations
+
+import time
+from typing import Any, Callable
+
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.node import Node
+
+from jetson_completion_core.diagnosis.findings import STALE, Finding
+from jetson_completion_core.diagnosis.rig import RigAssessor
+from jetson_completion_core.errors import BackendError, FrameError
+from jetson_completion_core.intake import Capture, Intake
+from jetson_completion_core.outputs import TOPICS, Outputs
+from jetson_completion_core.parameter_file import NODE_NAME
+from jetson_completion_core.pipeline import Pipeline
+from jetson_completion_core.rig_settings import PipelineSettings
+
+from . import adapters
+from .diagnostics import Diagnostics
+from .inputs import Input
+from .messages import MESSAGES, message_class
+from .parameters import Parameters
+from .worker import Worker
+
+_ALWAYS = ("camera_info", "dense")
+_FOLLOW_NS, _REPORT_NS = 250_000_000, 1_000_000_000
+_MAX_BAD_OUTPUTS = 10
+_HUNG_S = 30.0
+
+
+class CompletionNode(Node):
+    """Call `start` once, `tend` between spins, and `stop` before destroying it."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(NODE_NAME, automatically_declare_parameters_from_overrides=True, **options)
+        self._pipeline: Pipeline | None = None
+        self._rig = RigAssessor()
+        self._completing, self._assessing = Worker(self._complete), Worker(self._assess)
+        self._bad_outputs = self._followed_ns = self._reported_ns = self._built_ns = 0
+        self._wrong_types: list[str] = []
+        self._said = ""
+
+    def start(self) -> None:
+        """Read the parameters, open the backend and subscribe."""
+        settings = Parameters(self, self._reconfigure).settings
+        decoder = adapters.decoder(settings)
+        self._intake = Intake(settings, adapters.frames(self, settings), decoder, adapters.pairing(settings))
+        self._health, self._pipeline = self._intake.health, Pipeline(settings, decoder)
+        self._backend = self._pipeline.completer.backend
+        name = f"{self.get_namespace().rstrip('/')}/{self.get_name()}".lstrip("/")
+        self._diagnostics = Diagnostics(name, self._health, self._backend)
+        self._reports = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._outputs = {
+            topic: self.create_publisher(message_class(f"sensor_msgs/{kind}"), f"depth/{topic}", 1)
+            for topic, kind in TOPICS.items()
+        }
+        intake, images = self._intake, ["sensor_msgs/Image", "sensor_msgs/CompressedImage"]
+        self._inputs = [
+            Input(self, "camera_info", ["sensor_msgs/CameraInfo"], intake.camera_info, 2),
+            Input(self, "image", images, self._feeding(intake.image), 5),
+            Input(self, "points", ["sensor_msgs/PointCloud2"], self._feeding(intake.cloud), 3),
+        ]
+        if settings.motion.odometry_topic:
+            feed = self._feeding(intake.odometry)
+            self._inputs.append(Input(self, settings.motion.odometry_topic, ["nav_msgs/Odometry"], feed, 50))
+        self.get_logger().info(f"ready; listening to {', '.join(each.topic for each in self._inputs)}")
+
+    def tend(self) -> None:
+        """What is due by the wall clock, which runs while sim time stands still. Raises what is fatal."""
+        now_ns = time.monotonic_ns()
+        self._completing.check()
+        self._assessing.check()
+        if self._backend.activity:
+            self._built_ns = now_ns
+        if min(self._completing.busy_s, (now_ns - self._built_ns) / 1e9) > _HUNG_S:
+            raise BackendError(f"the {self._backend.name} backend has not answered for {_HUNG_S:g} s")
+        self._offer(self._intake.poll(now_ns))
+        if now_ns - self._followed_ns > _FOLLOW_NS:
+            self._followed_ns = now_ns
+            self._wrong_types = [problem for each in self._inputs for problem in [each.follow()] if problem]
+        if now_ns - self._reported_ns > _REPORT_NS:
+            self._reported_ns = now_ns
+            self._report()
+
+    def stop(self) -> bool:
+        """Returns False if a worker is stuck, and the process must end without cleaning up."""
+        stopped = self._completing.stop(2.0) and self._assessing.stop(2.0)
+        if stopped and self._pipeline:
+            self._pipeline.close()
+        return stopped
+
+    def _reconfigure(self, settings: PipelineSettings) -> None:
+        self._intake.settings = settings
+
+    def _feeding(self, take: Callable[[Any, int], list[Capture] | None]) -> Callable[[Any], None]:
+        return lambda message: self._offer(take(message, time.monotonic_ns()) or [])
+
+    def _offer(self, captures: list[Capture]) -> None:
+        for capture in captures:
+            if self._completing.offer(capture):
+                self._health.dropped("superseded", "a newer frame came before this one's turn")
+
+    def _complete(self, capture: Capture) -> None:
+        assert self._pipeline is not None
+        try:
+            outputs = self._pipeline.process(capture)
+        except FrameError as error:
+            self._health.dropped(error.cause, str(error))
+            self._bad_outputs += error.cause == "bad_output"
+            if self._bad_outputs >= _MAX_BAD_OUTPUTS:
+                raise BackendError(f"{error}, {_MAX_BAD_OUTPUTS} times in a row") from error
+            return
+        self._bad_outputs = 0
+        self._publish(outputs)
+        if self._rig.wants(capture):
+            self._assessing.offer(outputs)
+
+    def _publish(self, outputs: Outputs) -> None:
+        capture, start_ns = outputs.capture, time.monotonic_ns()
+        stamp_ns = capture.stamp_ns or max(self.get_clock().now().nanoseconds - (start_ns - capture.arrival_ns), 0)
+        for topic in _ALWAYS:
+            self._outputs[topic].publish(outputs.message(topic, MESSAGES, stamp_ns))
+        done_ns = time.monotonic_ns()
+        timings_ms = {
+            "latency": (self.get_clock().now().nanoseconds - stamp_ns) / 1e6,
+            "latency_from_arrival": (done_ns - capture.arrival_ns) / 1e6,
+            "pair_offset": 1000 * capture.offset_s,
+            **outputs.timings_ms,
+            "publish": (done_ns - start_ns) / 1e6,
+        }
+        self._diagnostics.timed(timings_ms)
+        self._health.published(bool(outputs.network_sparse_m.any()))
+        for topic, publisher in self._outputs.items():
+            if topic not in _ALWAYS and publisher.get_subscription_count():
+                publisher.publish(outputs.message(topic, MESSAGES, stamp_ns))
+
+    def _assess(self, outputs: Outputs) -> None:
+        self._rig.add(outputs.capture, outputs.network_rgb, outputs.network_sparse_m)
+
+    def _report(self) -> None:
+        findings = [Finding(STALE, "topic", problem) for problem in self._wrong_types]
+        status = self._diagnostics.status([*findings, *self._health.findings(self._intake.settings), *self._rig.findings])
+        header = MESSAGES.header(self.get_clock().now().nanoseconds, "")
+        self._reports.publish(DiagnosticArray(header=header, status=[status]))
+        gist = "".join(filter(str.isalpha, status.message))  # Its figures change every second.
+        if gist != self._said:
+            self._said = gist
+            self.get_logger().info(status.message)

@@ -1,0 +1,88 @@
+"""The node's process: starting, signals, and an exit status that launch can act on."""
+
+from __future__ import annotations
+
+import logging
+import os
+import signal
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any, Sequence
+
+from jetson_completion_core.errors import CompletionError
+from jetson_completion_core.extras import naming_the_cure
+
+_STOPS = (signal.SIGINT, signal.SIGTERM)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run until a signal, which gives 0, or a failure, which gives 1 and names its cause."""
+    signals: list[int] = []
+    for number in _STOPS:
+        signal.signal(number, lambda number, _: signals.append(number))
+    try:
+        with naming_the_cure():
+            _run(list(sys.argv if argv is None else argv), signals)
+    except (CompletionError, OSError, ModuleNotFoundError) as error:
+        advice = "; source ROS 2's setup.bash first" if getattr(error, "name", "") == "rclpy" else ""
+        print("error:", *f"{error}{advice}".split(), file=sys.stderr)
+        return 1
+    finally:
+        for number in _STOPS:  # launch repeats a Ctrl-C that the terminal has already sent.
+            signal.signal(number, signal.SIG_IGN)
+    return 0
+
+
+def _run(argv: list[str], signals: list[int]) -> None:
+    import rclpy
+    from rclpy.executors import SingleThreadedExecutor
+
+    from jetson_completion_core.model_file import shipped_folder
+
+    from .arguments import readable_by_rcl
+    from .node import CompletionNode
+
+    os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(shipped_folder("config") / "fastdds.xml"))
+    handlers = [signal.getsignal(number) for number in _STOPS]
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            rclpy.init(args=readable_by_rcl(argv, Path(scratch)))
+        except RuntimeError as error:
+            raise CompletionError(f"ROS cannot start: {error}") from error
+    for number, handler in zip(_STOPS, handlers):  # rclpy's would end the context under the worker.
+        signal.signal(number, handler)
+    core_log = logging.getLogger("jetson_completion_core")
+    core_log.setLevel(logging.INFO)
+    node = CompletionNode()
+    core_log.addHandler(_ToRos(node.get_logger()))
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    try:
+        node.start()
+        while not signals:
+            executor.spin_once(timeout_sec=0.05)
+            node.tend()
+    finally:
+        if not node.stop():  # An engine build cannot be interrupted. It has written nothing yet.
+            print("stopped in the middle of a build or an inference", file=sys.stderr)
+            failure = sys.exc_info()[1]
+            if failure:
+                print("error:", failure, file=sys.stderr)
+            os._exit(1 if failure else 0)
+        core_log.handlers.clear()
+        executor.shutdown()
+        node.destroy_node()
+        rclpy.try_shutdown()
+
+
+class _ToRos(logging.Handler):
+    def __init__(self, logger: Any) -> None:
+        super().__init__()
+        self._logger = logger
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:  # rclpy ties a severity to each line that logs.
+            self._logger.warning(record.getMessage())
+        else:
+            self._logger.info(record.getMessage())

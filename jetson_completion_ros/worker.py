@@ -1,0 +1,63 @@
+"""A thread that always works on the newest item, so that nothing queues."""
+
+from __future__ import annotations
+
+import threading
+import time
+from typing import Callable, Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class Worker(Generic[T]):
+    """An error ends the thread, and `check` raises it in the thread that asks."""
+
+    def __init__(self, work: Callable[[T], None]) -> None:
+        self._work = work
+        self._waiting: list[T] = []
+        self._changed = threading.Condition()
+        self._stopping = False
+        self._error: Exception | None = None
+        self._since_s: float | None = None
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def offer(self, item: T) -> bool:
+        """Returns whether this displaced an item that was still waiting."""
+        with self._changed:
+            displaced, self._waiting = bool(self._waiting), [item]
+            self._changed.notify()
+        return displaced
+
+    @property
+    def busy_s(self) -> float:
+        """How long the present item has taken."""
+        since_s = self._since_s
+        return 0.0 if since_s is None else time.monotonic() - since_s
+
+    def check(self) -> None:
+        """Raise the error that ended the thread, if one has."""
+        if self._error:
+            raise self._error
+
+    def stop(self, timeout_s: float) -> bool:
+        """Returns whether the thread ended in time."""
+        with self._changed:
+            self._stopping = True
+            self._changed.notify()
+        self._thread.join(timeout_s)
+        return not self._thread.is_alive()
+
+    def _run(self) -> None:
+        while not self._error:
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting or self._stopping)
+                if self._stopping:
+                    return
+                item = self._waiting.pop()
+            self._since_s = time.monotonic()
+            try:
+                self._work(item)
+            except Exception as error:
+                self._error = error
+            self._since_s = None

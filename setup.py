@@ -1,0 +1,51 @@
+"""One package for colcon and for pip."""
+
+import runpy
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+NAME = "jetson_completion_ros"
+CORE = Path("jetson_completion_core")
+
+extras = {
+    name: list(packages.values())
+    for name, packages in runpy.run_path(str(CORE / "extras.py"))["EXTRAS"].items()
+}
+shared = {
+    ".": ["package.xml"],
+    "launch": ["*.launch.py"],
+    "config": ["*.yaml", "*.xml", "*.rviz"],
+    "config/training": ["*.yaml"],
+    "models": ["*.onnx", "*.safetensors", "README.md"],
+}
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    packages=find_packages(include=["jetson_completion_*"]),
+    package_data={CORE.name: ["recordings/report.html"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        *(
+            (str(Path("share", NAME, folder)), sorted(str(p) for g in globs for p in Path(folder).glob(g)))
+            for folder, globs in shared.items()
+        ),
+    ],
+    # OpenCV is an extra because a robot has its own, and a second one breaks cv_bridge.
+    install_requires=[
+        "numpy>=1.21",
+        'numpy<2; platform_machine == "aarch64" and python_version < "3.13"',
+        "onnx>=1.14",
+        "onnxruntime>=1.16",
+        "PyYAML",
+        "tqdm",
+    ],
+    extras_require={**extras, "desktop": extras["opencv"] + extras["bags"]},
+    entry_points={
+        "console_scripts": [
+            "jetson-completion = jetson_completion_core.cli:main",
+            f"completion_node = {NAME}.process:main",
+        ]
+    },
+)
