@@ -3,7 +3,7 @@
   <name>jetson_completion_ros</name>
   <version>0.1.0</version>
   <description>Dense metric depth from a camera and a sparse LiDAR, in real time on a Jetson or a CPU.</description>
-  <maintainer email="maintainers@example.org">JetsonCompletion</maintainer>
+  <maintainer email="maintainers@users.noreply.jetsoncompletion.example">JetsonCompletion maintainers</maintainer>
   <!-- The code, and the weights models/generated.* -->
   <license>Apache-2.0</license>
   <!-- The weights models/default.*, which are for non-commercial use: see models/README.md -->

@@ -28,7 +28,10 @@ setup(
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         *(
-            (str(Path("share", NAME, folder)), sorted(str(p) for g in globs for p in Path(folder).glob(g)))
+            (
+                str(Path("share", NAME, folder)),
+                sorted(str(p) for g in globs for p in Path(folder).glob(g)),
+            )
             for folder, globs in shared.items()
         ),
     ],

@@ -48,7 +48,8 @@ class Completion:
     @property
     def masked_m(self) -> np.ndarray:
         """The depth, with NaN where it is not valid."""
-        return np.where(self.valid, self.depth_m, np.float32(np.nan))
+        unknown = np.full(self.depth_m.shape, np.nan, np.float32)
+        return cv2.copyTo(self.depth_m, self.valid.view(np.uint8), unknown)
 
 
 class DepthCompleter:
@@ -57,7 +58,9 @@ class DepthCompleter:
     `model` is an ONNX file or a shipped model's name. For the keywords see `CompleterSettings`.
     """
 
-    def __init__(self, model: str | Path | None = None, backend: str = "auto", **settings: Any) -> None:
+    def __init__(
+        self, model: str | Path | None = None, backend: str = "auto", **settings: Any
+    ) -> None:
         chosen = {"model": str(model or "default"), "backend": backend}
         self.settings = updated(CompleterSettings(), {**chosen, **settings})
         self.backend = open_backend(self.settings)
@@ -66,7 +69,9 @@ class DepthCompleter:
     @classmethod
     def from_settings(cls, settings: CompleterSettings) -> DepthCompleter:
         """From settings that may hold more than the completer's own."""
-        return cls(**{field.name: getattr(settings, field.name) for field in fields(CompleterSettings)})
+        return cls(
+            **{field.name: getattr(settings, field.name) for field in fields(CompleterSettings)}
+        )
 
     def working_size(self, width: int, height: int) -> tuple[int, int]:
         """The width and height at which an image of this size is completed."""
@@ -128,7 +133,9 @@ class DepthCompleter:
         valid = Coverage(sparse_m).supported(self.settings.support_radius_px)
         confidence = cv2.copyMakeBorder(confidence, *skipped, cv2.BORDER_CONSTANT)
         confidence *= valid
-        return Completion(cv2.copyMakeBorder(depth_m, *skipped, cv2.BORDER_REPLICATE), confidence, valid)
+        return Completion(
+            cv2.copyMakeBorder(depth_m, *skipped, cv2.BORDER_REPLICATE), confidence, valid
+        )
 
 
 def _rounded_up(length: int) -> int:

@@ -69,7 +69,9 @@ def colourise(depth_m: np.ndarray, range_m: tuple[float, float] | None = None) -
     return _PALETTE[np.clip(level + 10, 0, 255).astype(np.uint8)] * known[..., None]
 
 
-def overlay(rgb: np.ndarray, sparse_m: np.ndarray, range_m: tuple[float, float] | None = None) -> np.ndarray:
+def overlay(
+    rgb: np.ndarray, sparse_m: np.ndarray, range_m: tuple[float, float] | None = None
+) -> np.ndarray:
     """The image with each return drawn on it as a coloured dot."""
     size = max(2, round(min(sparse_m.shape) / 350))
     dots_m = cv2.dilate(sparse_m, np.ones((size, size), np.uint8))
@@ -79,5 +81,8 @@ def overlay(rgb: np.ndarray, sparse_m: np.ndarray, range_m: tuple[float, float] 
 def side_by_side(rgb: np.ndarray, sparse_m: np.ndarray, *depths_m: np.ndarray) -> np.ndarray:
     """The returns on the image, then each depth map on the same scale; stacked if they are wide."""
     range_m = depth_range(sparse_m)
-    panels = [overlay(rgb, sparse_m, range_m), *(colourise(depth_m, range_m) for depth_m in depths_m)]
+    panels = [
+        overlay(rgb, sparse_m, range_m),
+        *(colourise(depth_m, range_m) for depth_m in depths_m),
+    ]
     return np.concatenate(panels, axis=0 if rgb.shape[1] > 2 * rgb.shape[0] else 1)

@@ -26,7 +26,13 @@ EXTRAS = {
     },
     "teach": {"transformers": "transformers>=4.45"},
 }
-_REQUIRED = {"numpy": "numpy", "yaml": "PyYAML", "tqdm": "tqdm", "onnx": "onnx", "onnxruntime": "onnxruntime"}
+_REQUIRED = {
+    "numpy": "numpy",
+    "yaml": "PyYAML",
+    "tqdm": "tqdm",
+    "onnx": "onnx",
+    "onnxruntime": "onnxruntime",
+}
 
 
 @contextlib.contextmanager
@@ -42,5 +48,7 @@ def naming_the_cure() -> Iterator[None]:
                 command = f"python3 -m pip install {shlex.join(group.values())}"
                 if module == "cv2":
                     command += " (beside ROS, use: sudo apt install python3-opencv)"
-                raise ModuleNotFoundError(f"{module} is not installed; run: {command}", name=module) from error
+                raise ModuleNotFoundError(
+                    f"{module} is not installed; run: {command}", name=module
+                ) from error
         raise

@@ -149,7 +149,9 @@ class Intake:
             with contextlib.suppress(FrameError):  # It is counted when a pair needs the rig.
                 view, camera_from_lidar = self._rig(self._image, sample)
                 in_view = np.zeros_like(seen)
-                in_view[view.pinhole.locate(transforms.apply(camera_from_lidar, sample.points_m))[0]] = True
+                in_view[
+                    view.pinhole.locate(transforms.apply(camera_from_lidar, sample.points_m))[0]
+                ] = True
                 seen = seen & in_view if (seen & in_view).any() else seen
         return float(np.sort(offsets_s[seen])[seen.sum() // 2]) if seen.any() else 0.0
 
@@ -160,13 +162,19 @@ class Intake:
         if self._view is None or self._view[0] != key:
             self._view = key, CameraView(*key)
         frame = image.header.frame_id
-        return self._view[1], self._from_lidar(frame, scan, self.settings.camera_from_lidar, "camera_from_lidar")
+        return self._view[1], self._from_lidar(
+            frame, scan, self.settings.camera_from_lidar, "camera_from_lidar"
+        )
 
-    def _from_lidar(self, frame: str, scan: Scan, pose: tuple[float, ...], parameter: str) -> np.ndarray:
+    def _from_lidar(
+        self, frame: str, scan: Scan, pose: tuple[float, ...], parameter: str
+    ) -> np.ndarray:
         if pose:
             return transforms.from_pose(pose)
         if not (frame and scan.frame_id):
-            raise FrameError("no_transform", f"a message has no frame_id to look up in TF; set {parameter}")
+            raise FrameError(
+                "no_transform", f"a message has no frame_id to look up in TF; set {parameter}"
+            )
         try:
             return self._frames.latest(frame.lstrip("/"), scan.frame_id.lstrip("/"))[0]
         except FrameError as error:
@@ -200,7 +208,9 @@ class Intake:
             except FrameError as error:
                 self.health.troubled("fixed_frame", str(error))
 
-    def _sweep(self, scan: Scan, origin_ns: int, span_s: tuple[float, float], image_ns: int) -> Sweep | None:
+    def _sweep(
+        self, scan: Scan, origin_ns: int, span_s: tuple[float, float], image_ns: int
+    ) -> Sweep | None:
         motion, body_from_lidar = self.settings.motion, np.eye(4)
         self._follow_fixed_frame(scan)
         try:
@@ -215,5 +225,7 @@ class Intake:
             sweep, why = None, str(error)
         if sweep is None and (why or self.settings.sync.rate == "camera"):
             why = why or "set motion.odometry_topic or motion.fixed_frame"
-            self.health.troubled("motion", f"scans are used as they are, not moved to the image's time: {why}")
+            self.health.troubled(
+                "motion", f"scans are used as they are, not moved to the image's time: {why}"
+            )
         return sweep

@@ -37,9 +37,13 @@ def find_model(model: str | Path, suffix: str = ".onnx") -> Path:
     path = shipped_folder("models") / f"{model}{suffix}" if model in SHIPPED else Path(model)
     path = path.expanduser()
     if not path.is_file():
-        raise ModelError(f"there is no model {path}; give a {suffix} file, or {' or '.join(SHIPPED)}")
+        raise ModelError(
+            f"there is no model {path}; give a {suffix} file, or {' or '.join(SHIPPED)}"
+        )
     if suffix == ".onnx" and path.suffix == ".safetensors":
-        raise ModelError(f"{path} is a checkpoint; `jetson-completion export` makes it an ONNX model")
+        raise ModelError(
+            f"{path} is a checkpoint; `jetson-completion export` makes it an ONNX model"
+        )
     return path
 
 

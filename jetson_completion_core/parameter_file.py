@@ -42,7 +42,9 @@ def read_parameters(path: Path) -> PipelineSettings:
     ours = [node for node in sections if node.rpartition("/")[2] in (NODE_NAME, "*", "**")]
     named = [node for node in ours if "*" not in node] if ours else list(sections)
     if len(named) > 1:
-        raise SettingsError(f"{path} is for several nodes ({', '.join(named)}); give a file for one")
+        raise SettingsError(
+            f"{path} is for several nodes ({', '.join(named)}); give a file for one"
+        )
     values = {
         name: value
         for node in ours or named

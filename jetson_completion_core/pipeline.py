@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from typing import Iterator
-import contextlib
 
 import numpy as np
 
@@ -24,13 +24,18 @@ class Pipeline:
     def __init__(self, settings: CompleterSettings, decoder: Decoder | None = None) -> None:
         self.completer = DepthCompleter.from_settings(settings)
         self._decoder = decoder or Decoder()
+        # Once glibc has freed a block this large it reuses smaller ones. Otherwise it returns each
+        # frame's arrays to the kernel, and the page faults cost a third of all but the network.
+        np.empty(30 << 20, np.uint8)
 
     def process(self, capture: Capture, shots: np.ndarray | None = None) -> Outputs:
         """Complete a capture, from all of its scan or from the `shots` that are True."""
         timings_ms: dict[str, float] = {}
         self.completer.settings = capture.settings
         view = capture.view
-        camera = view.pinhole.resized(*self.completer.working_size(view.pinhole.width, view.pinhole.height))
+        camera = view.pinhole.resized(
+            *self.completer.working_size(view.pinhole.width, view.pinhole.height)
+        )
         with timed(timings_ms, "decode"):
             raw_rgb = self._decoder.image(capture.image)
         with timed(timings_ms, "rectify"):

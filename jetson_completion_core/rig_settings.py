@@ -35,7 +35,10 @@ class OutputSettings(Settings):
         0.0, "Depth with less confidence is published as NaN", within=(0, 1), live=True
     )
     points_stride: int = setting(
-        2, "depth/points has a point per this many network pixels, each way", within=(1, 16), live=True
+        2,
+        "depth/points has a point per this many network pixels, each way",
+        within=(1, 16),
+        live=True,
     )
 
 
@@ -44,7 +47,9 @@ class PipelineSettings(CompleterSettings):
     """The completer's settings, and those of the rig around it."""
 
     camera_from_lidar: Tuple[float, ...] = setting(
-        (), "x y z qx qy qz qw: takes LiDAR points into the optical frame; unset: from TF", live=True
+        (),
+        "x y z qx qy qz qw: takes LiDAR points into the optical frame; unset: from TF",
+        live=True,
     )
     decoder: str = setting(
         "native", "The core's decoders, or cv_bridge and sensor_msgs_py", choices=("native", "ros")
@@ -62,4 +67,6 @@ class PipelineSettings(CompleterSettings):
             except SettingsError as error:
                 raise SettingsError(f"camera_from_lidar: {error}") from error
         if self.motion.fixed_frame and self.sync.clock == "arrival":
-            raise SettingsError("motion.fixed_frame goes by TF's stamps, so it needs sync.clock stamp")
+            raise SettingsError(
+                "motion.fixed_frame goes by TF's stamps, so it needs sync.clock stamp"
+            )

@@ -5,21 +5,22 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-_STEP_PX = 2
+_STEP_PX = 3
 _MAX_HALF_GAP_PX = 24.0
 
 
-def _distance_px(occupied: np.ndarray) -> np.ndarray:
-    return cv2.distanceTransform((~occupied).view(np.uint8), cv2.DIST_L2, 3) * _STEP_PX
+def _distance_px(empty: np.ndarray) -> np.ndarray:
+    return cv2.distanceTransform(empty.view(np.uint8), cv2.DIST_L2, 3) * _STEP_PX
 
 
 class Coverage:
-    """How the returns of an HxW sparse map are spread. It is worked out at half resolution."""
+    """How the returns of an HxW sparse map are spread. It is worked out in cells of 3x3 pixels."""
 
     def __init__(self, sparse_m: np.ndarray) -> None:
         self._height, self._width = sparse_m.shape
-        returns = cv2.dilate((sparse_m > 0).view(np.uint8), np.ones((2, 2), np.uint8), anchor=(0, 0))
-        self._distance_px = _distance_px(returns[::_STEP_PX, ::_STEP_PX] > 0)
+        cell = np.ones((_STEP_PX, _STEP_PX), np.uint8)
+        returns = cv2.dilate((sparse_m > 0).view(np.uint8), cell, anchor=(0, 0))
+        self._distance_px = _distance_px(returns[::_STEP_PX, ::_STEP_PX] == 0)
 
     @property
     def half_gap_px(self) -> float:
@@ -30,7 +31,7 @@ class Coverage:
         heights_px = np.sort(distance_px[inner][peaks[inner]][::3])
         heights_px = heights_px[heights_px < 2 * _MAX_HALF_GAP_PX]
         if not heights_px.any():
-            return float(_STEP_PX)
+            return _STEP_PX / 2
         # Weighted by size, since a wide gap covers more of the image than a narrow one.
         covered = np.cumsum(heights_px)
         return min(float(heights_px[np.searchsorted(covered, covered[-1] * 0.6)]), _MAX_HALF_GAP_PX)
@@ -43,8 +44,6 @@ class Coverage:
         """
         radius_px = radius_px or 2 * self.half_gap_px + 5
         margin_px = radius_px / 4 + 2
-        supported = _distance_px(self._distance_px > radius_px) > max(radius_px - margin_px, 0)
-        full = cv2.resize(
-            supported.view(np.uint8), None, fx=_STEP_PX, fy=_STEP_PX, interpolation=cv2.INTER_NEAREST
-        )
-        return full[: self._height, : self._width].view(bool)
+        supported = _distance_px(self._distance_px <= radius_px) > max(radius_px - margin_px, 0)
+        full = supported.repeat(_STEP_PX, axis=1)[:, : self._width].repeat(_STEP_PX, axis=0)
+        return full[: self._height]

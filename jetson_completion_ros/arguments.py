@@ -22,7 +22,10 @@ from jetson_completion_core.settings import entries
 def readable_by_rcl(argv: list[str], scratch: Path) -> list[str]:
     """The command line, with its parameter files written afresh in `scratch`."""
     result = list(argv)
-    names = [NODE_NAME, *(word.partition(":=")[2] for word in argv if word.startswith(("__node:=", "__name:=")))]
+    names = [
+        NODE_NAME,
+        *(word.partition(":=")[2] for word in argv if word.startswith(("__node:=", "__name:="))),
+    ]
     for index, (flag, word) in enumerate(zip(argv, argv[1:]), start=1):
         if flag == "--params-file":
             result[index] = str(scratch / f"{index}.yaml")
@@ -40,7 +43,10 @@ def _rewritten(path: Path, names: list[str]) -> str:
         if node.rpartition("/")[2] in (*names, "*", "**"):
             sections[node] = {name: _plain(value) for name, value in values.items()}
         elif ours & set(values):
-            print(f"warning: the section '{node}' of {path} is not for this node, {names[-1]}", file=sys.stderr)
+            print(
+                f"warning: the section '{node}' of {path} is not for this node, {names[-1]}",
+                file=sys.stderr,
+            )
     return sections_text(sections or {"/no_node": {"unused": 0}})
 
 

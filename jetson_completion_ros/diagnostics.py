@@ -31,20 +31,28 @@ class Diagnostics:
             findings.insert(0, Finding(WARNING, "backend", backend.activity))
         traffic = {"image": health.images, "scan": health.scans, "output": health.outputs}
         values = [("backend", backend.description), ("backend_reason", backend.reason)]
-        values += [(f"{name}_rate_hz", f"{each.rate_hz(health.now_ns):.1f}") for name, each in traffic.items()]
+        values += [
+            (f"{name}_rate_hz", f"{each.rate_hz(health.now_ns):.1f}")
+            for name, each in traffic.items()
+        ]
         values += [(f"{name}s", str(each.count)) for name, each in traffic.items()]
         rows, drops = list(self._timings_ms.copy()), health.drops
         for name in rows[-1] if rows else ():
             median_ms, tail_ms = np.percentile([row[name] for row in rows], (50, 99))
             values.append((f"{name}_ms", f"{median_ms:.1f}"))
             values += [(f"{name}_p99_ms", f"{tail_ms:.1f}")] * name.startswith("latency")
-        values += [("dropped", str(sum(drops.values()))), *((f"dropped.{cause}", str(n)) for cause, n in drops.items())]
+        values += [
+            ("dropped", str(sum(drops.values()))),
+            *((f"dropped.{cause}", str(n)) for cause, n in drops.items()),
+        ]
         values += [(f"{finding.label}.{finding.subject}", finding.message) for finding in findings]
         level, _, message = findings[0]
         return DiagnosticStatus(
             level=bytes([level]),
             name=self._name,
-            message=f"publishing at {health.outputs.rate_hz(health.now_ns):.1f} Hz" if level == OK else message,
+            message=f"publishing at {health.outputs.rate_hz(health.now_ns):.1f} Hz"
+            if level == OK
+            else message,
             hardware_id=backend.name,
             values=[KeyValue(key=key, value=value) for key, value in values],
         )

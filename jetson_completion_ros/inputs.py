@@ -25,8 +25,19 @@ class Input:
     without shared memory. The old subscription stays until the new one delivers.
     """
 
-    def __init__(self, node: Node, name: str, kinds: Sequence[str], callback: Callable[[Any], None], depth: int) -> None:
-        self._node, self._name, self._kinds = node, name, [kind.replace("/", "/msg/") for kind in kinds]
+    def __init__(
+        self,
+        node: Node,
+        name: str,
+        kinds: Sequence[str],
+        callback: Callable[[Any], None],
+        depth: int,
+    ) -> None:
+        self._node, self._name, self._kinds = (
+            node,
+            name,
+            [kind.replace("/", "/msg/") for kind in kinds],
+        )
         self._callback, self._depth = callback, depth
         self._subscriptions: dict[_Terms, Any] = {}
         self._delivered: dict[int, _Terms] = {}
@@ -42,14 +53,20 @@ class Input:
         if usable:
             offers = [publisher.qos_profile for publisher in usable]
             reliable = all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers)
-            latched = reliable and all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers)
+            latched = reliable and all(
+                offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers
+            )
             self._subscribe(_Terms(usable[0].topic_type, reliable, latched))
         if self._proven:
             self._drop(lambda terms: terms != self._terms)
         if usable or not publishers:
             return ""
         kind = publishers[0].topic_type
-        advice = LIVOX_ADVICE if kind.endswith("/CustomMsg") else f"remap `{self._name}` to a topic that is"
+        advice = (
+            LIVOX_ADVICE
+            if kind.endswith("/CustomMsg")
+            else f"remap `{self._name}` to a topic that is"
+        )
         return f"{self.topic} is a {kind}, not a {' or '.join(self._kinds)}; {advice}"
 
     def _subscribe(self, terms: _Terms) -> None:
@@ -60,16 +77,26 @@ class Input:
         self._drop(lambda old: old.kind != terms.kind)  # DDS allows a process one type per topic.
         qos = QoSProfile(
             depth=self._depth,
-            reliability=ReliabilityPolicy.RELIABLE if terms.reliable else ReliabilityPolicy.BEST_EFFORT,
-            durability=DurabilityPolicy.TRANSIENT_LOCAL if terms.latched else DurabilityPolicy.VOLATILE,
+            reliability=ReliabilityPolicy.RELIABLE
+            if terms.reliable
+            else ReliabilityPolicy.BEST_EFFORT,
+            durability=DurabilityPolicy.TRANSIENT_LOCAL
+            if terms.latched
+            else DurabilityPolicy.VOLATILE,
         )
         self._subscriptions[terms] = self._node.create_subscription(
-            message_class(terms.kind), self._name, lambda message: self._receive(terms, message), qos
+            message_class(terms.kind),
+            self._name,
+            lambda message: self._receive(terms, message),
+            qos,
         )
 
     def _receive(self, terms: _Terms, message: Any) -> None:
         self._proven = self._proven or terms == self._terms
-        if len(self._subscriptions) > 1 and self._delivered.setdefault(stamp_ns(message), terms) != terms:
+        if (
+            len(self._subscriptions) > 1
+            and self._delivered.setdefault(stamp_ns(message), terms) != terms
+        ):
             return
         if len(self._delivered) > 100:
             del self._delivered[next(iter(self._delivered))]

@@ -32,7 +32,9 @@ _ENGINE_BUILD_S = 1800.0
 
 def loopback_environment() -> dict[str, str]:
     """Variables that keep ROS on this machine, in a domain that no robot here is likely to use."""
-    domains = [domain for domain in range(30, 100) if str(domain) != os.environ.get("ROS_DOMAIN_ID")]
+    domains = [
+        domain for domain in range(30, 100) if str(domain) != os.environ.get("ROS_DOMAIN_ID")
+    ]
     return {
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
         "ROS_LOCALHOST_ONLY": "1",
@@ -65,7 +67,9 @@ class Player:
     def listen(self, topic: str, kind: str) -> list[tuple[Any, float]]:
         """A list that gets each message, with the monotonic time at which it came."""
         heard: list[tuple[Any, float]] = []
-        self.node.create_subscription(message_class(kind), topic, lambda m: heard.append((m, time.monotonic())), 50)
+        self.node.create_subscription(
+            message_class(kind), topic, lambda m: heard.append((m, time.monotonic())), 50
+        )
         self.wait_for(lambda: self.node.count_publishers(topic), f"a publisher of {topic}")
         return heard
 
@@ -75,12 +79,16 @@ class Player:
         while time.monotonic() < end_s:
             self._executor.spin_once(timeout_sec=min(max(end_s - time.monotonic(), 0), 0.05))
 
-    def wait_for(self, condition: Callable[[], Any], what: str, timeout_s: float = _PATIENCE_S) -> None:
+    def wait_for(
+        self, condition: Callable[[], Any], what: str, timeout_s: float = _PATIENCE_S
+    ) -> None:
         """Listen until the condition holds. It is an error if it does not, or if the node ends."""
         end_s = time.monotonic() + timeout_s
         while not condition():
             if self.watched and self.watched.poll() is not None:
-                raise CompletionError(f"the node ended with status {self.watched.returncode} before there was {what}")
+                raise CompletionError(
+                    f"the node ended with status {self.watched.returncode} before there was {what}"
+                )
             if time.monotonic() > end_s:
                 raise CompletionError(f"there was not {what} within {timeout_s:g} s")
             self.spin(0.01)
@@ -119,25 +127,40 @@ def node_process(arguments: Sequence[str], **options: Any) -> Iterator[subproces
             process.kill()
 
 
-def play_through_node(records: Sequence[drives.Record], settings: PipelineSettings) -> tuple[list[tuple[Any, float]], float]:
+def play_through_node(
+    records: Sequence[drives.Record], settings: PipelineSettings
+) -> tuple[list[tuple[Any, float]], float]:
     """Each message on /depth/dense with the ms since the last scan was sent, and their rate."""
-    with contextlib.closing(Player(loopback_environment())) as player, tempfile.TemporaryDirectory() as scratch:
+    with contextlib.closing(
+        Player(loopback_environment())
+    ) as player, tempfile.TemporaryDirectory() as scratch:
         params = Path(scratch) / "params.yaml"
         params.write_text(parameter_text(settings), "utf-8")
         with node_process(["--params-file", str(params)]) as player.watched:
-            for topic, message in {r.topic: r.message for r in records if r.topic in INPUTS.values()}.items():
+            for topic, message in {
+                r.topic: r.message for r in records if r.topic in INPUTS.values()
+            }.items():
                 player.advertise(topic, type(message))
             heard = player.listen("/depth/dense", "sensor_msgs/Image")
             # The last scan and its images go first, since the first frame may build an engine.
-            player.play([record for record in records if record.time_ns > records[-1].time_ns - 150_000_000])
+            player.play(
+                [record for record in records if record.time_ns > records[-1].time_ns - 150_000_000]
+            )
             player.wait_for(lambda: heard, "any depth", _ENGINE_BUILD_S)
             player.spin(0.5)
             heard.clear()
             sent_s = player.play(records)
             player.spin(0.5)
-    scans = [(record.time_ns, at_s) for record, at_s in zip(records, sent_s) if record.topic == drives.POINTS]
+    scans = [
+        (record.time_ns, at_s)
+        for record, at_s in zip(records, sent_s)
+        if record.topic == drives.POINTS
+    ]
     results = [
-        (message, 1000 * (at_s - next(sent for time_ns, sent in scans if time_ns > stamp_ns(message))))
+        (
+            message,
+            1000 * (at_s - next(sent for time_ns, sent in scans if time_ns > stamp_ns(message))),
+        )
         for message, at_s in heard
     ]
     return results, (len(heard) - 1) / (heard[-1][1] - heard[0][1]) if len(heard) > 1 else 0.0

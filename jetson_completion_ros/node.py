@@ -46,7 +46,9 @@ class CompletionNode(Node):
         """Read the parameters, open the backend and subscribe."""
         settings = Parameters(self, self._reconfigure).settings
         decoder = adapters.decoder(settings)
-        self._intake = Intake(settings, adapters.frames(self, settings), decoder, adapters.pairing(settings))
+        self._intake = Intake(
+            settings, adapters.frames(self, settings), decoder, adapters.pairing(settings)
+        )
         self._health, self._pipeline = self._intake.health, Pipeline(settings, decoder)
         self._backend = self._pipeline.completer.backend
         name = f"{self.get_namespace().rstrip('/')}/{self.get_name()}".lstrip("/")
@@ -64,8 +66,12 @@ class CompletionNode(Node):
         ]
         if settings.motion.odometry_topic:
             feed = self._feeding(intake.odometry)
-            self._inputs.append(Input(self, settings.motion.odometry_topic, ["nav_msgs/Odometry"], feed, 50))
-        self.get_logger().info(f"ready; listening to {', '.join(each.topic for each in self._inputs)}")
+            self._inputs.append(
+                Input(self, settings.motion.odometry_topic, ["nav_msgs/Odometry"], feed, 50)
+            )
+        self.get_logger().info(
+            f"ready; listening to {', '.join(each.topic for each in self._inputs)}"
+        )
 
     def tend(self) -> None:
         """What is due by the wall clock, which runs while sim time stands still. Raises what is fatal."""
@@ -75,11 +81,15 @@ class CompletionNode(Node):
         if self._backend.activity:
             self._built_ns = now_ns
         if min(self._completing.busy_s, (now_ns - self._built_ns) / 1e9) > _HUNG_S:
-            raise BackendError(f"the {self._backend.name} backend has not answered for {_HUNG_S:g} s")
+            raise BackendError(
+                f"the {self._backend.name} backend has not answered for {_HUNG_S:g} s"
+            )
         self._offer(self._intake.poll(now_ns))
         if now_ns - self._followed_ns > _FOLLOW_NS:
             self._followed_ns = now_ns
-            self._wrong_types = [problem for each in self._inputs for problem in [each.follow()] if problem]
+            self._wrong_types = [
+                problem for each in self._inputs for problem in [each.follow()] if problem
+            ]
         if now_ns - self._reported_ns > _REPORT_NS:
             self._reported_ns = now_ns
             self._report()
@@ -119,7 +129,9 @@ class CompletionNode(Node):
 
     def _publish(self, outputs: Outputs) -> None:
         capture, start_ns = outputs.capture, time.monotonic_ns()
-        stamp_ns = capture.stamp_ns or max(self.get_clock().now().nanoseconds - (start_ns - capture.arrival_ns), 0)
+        stamp_ns = capture.stamp_ns or max(
+            self.get_clock().now().nanoseconds - (start_ns - capture.arrival_ns), 0
+        )
         for topic in _ALWAYS:
             self._outputs[topic].publish(outputs.message(topic, MESSAGES, stamp_ns))
         done_ns = time.monotonic_ns()
@@ -141,7 +153,9 @@ class CompletionNode(Node):
 
     def _report(self) -> None:
         findings = [Finding(STALE, "topic", problem) for problem in self._wrong_types]
-        status = self._diagnostics.status([*findings, *self._health.findings(self._intake.settings), *self._rig.findings])
+        status = self._diagnostics.status(
+            [*findings, *self._health.findings(self._intake.settings), *self._rig.findings]
+        )
         header = MESSAGES.header(self.get_clock().now().nanoseconds, "")
         self._reports.publish(DiagnosticArray(header=header, status=[status]))
         gist = "".join(filter(str.isalpha, status.message))  # Its figures change every second.

@@ -5,7 +5,12 @@ from __future__ import annotations
 import array
 from typing import Any, Callable, Iterable, get_origin
 
-from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor, SetParametersResult
+from rcl_interfaces.msg import (
+    FloatingPointRange,
+    IntegerRange,
+    ParameterDescriptor,
+    SetParametersResult,
+)
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
@@ -31,7 +36,9 @@ class Parameters:
 
     def _on_set(self, parameters: list[Parameter]) -> SetParametersResult:
         try:
-            self.settings = updated(self.settings, _values(p for p in parameters if not is_ros_own(p.name)))
+            self.settings = updated(
+                self.settings, _values(p for p in parameters if not is_ros_own(p.name))
+            )
         except SettingsError as error:
             return SetParametersResult(successful=False, reason=str(error))
         self._changed(self.settings)
@@ -41,18 +48,27 @@ class Parameters:
 def _values(parameters: Iterable[Parameter]) -> dict[str, Any]:
     """An empty list has no type in ROS, so an unset transform is the empty text."""
     lists = {entry.name for entry in entries(PipelineSettings()) if get_origin(entry.kind) is tuple}
-    values = {p.name: list(p.value) if isinstance(p.value, array.array) else p.value for p in parameters}
-    return {name: [] if name in lists and value in ("", None) else value for name, value in values.items()}
+    values = {
+        p.name: list(p.value) if isinstance(p.value, array.array) else p.value for p in parameters
+    }
+    return {
+        name: [] if name in lists and value in ("", None) else value
+        for name, value in values.items()
+    }
 
 
 def _descriptor(entry: Entry) -> ParameterDescriptor:
     descriptor = ParameterDescriptor(
-        description=entry.description, additional_constraints=" | ".join(entry.choices), read_only=not entry.live
+        description=entry.description,
+        additional_constraints=" | ".join(entry.choices),
+        read_only=not entry.live,
     )
     if hasattr(descriptor, "dynamic_typing"):  # So that 1 does for 1.0. Foxy never checks types.
         descriptor.dynamic_typing = entry.live
     if entry.within and entry.kind is int:
-        descriptor.integer_range = [IntegerRange(from_value=int(entry.within[0]), to_value=int(entry.within[1]))]
+        descriptor.integer_range = [
+            IntegerRange(from_value=int(entry.within[0]), to_value=int(entry.within[1]))
+        ]
     elif entry.within:
         low, high = map(float, entry.within)
         descriptor.floating_point_range = [FloatingPointRange(from_value=low, to_value=high)]

@@ -25,7 +25,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         with naming_the_cure():
             _run(list(sys.argv if argv is None else argv), signals)
     except (CompletionError, OSError, ModuleNotFoundError) as error:
-        advice = "; source ROS 2's setup.bash first" if getattr(error, "name", "") == "rclpy" else ""
+        advice = (
+            "; source ROS 2's setup.bash first" if getattr(error, "name", "") == "rclpy" else ""
+        )
         print("error:", *f"{error}{advice}".split(), file=sys.stderr)
         return 1
     finally:
@@ -43,7 +45,9 @@ def _run(argv: list[str], signals: list[int]) -> None:
     from .arguments import readable_by_rcl
     from .node import CompletionNode
 
-    os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(shipped_folder("config") / "fastdds.xml"))
+    os.environ.setdefault(
+        "FASTRTPS_DEFAULT_PROFILES_FILE", str(shipped_folder("config") / "fastdds.xml")
+    )
     handlers = [signal.getsignal(number) for number in _STOPS]
     with tempfile.TemporaryDirectory() as scratch:
         try:

@@ -32,7 +32,11 @@ def _nodes(context: Any) -> list[Node]:
     params_file = Path(given["params_file"]).expanduser()
     if not params_file.is_file():  # launch_ros would go on without it.
         raise FileNotFoundError(f"params_file: there is no file {params_file}")
-    overrides = {name: ParameterValue(given[name], value_type=str) for name in ("model", "backend") if given[name]}
+    overrides = {
+        name: ParameterValue(given[name], value_type=str)
+        for name in ("model", "backend")
+        if given[name]
+    }
     clock = {"use_sim_time": "use_sim_time" in on}
     remappings = [(name, given[name]) for name in ("image", "camera_info", "points")]
     nodes = [
@@ -51,7 +55,15 @@ def _nodes(context: Any) -> list[Node]:
     if "rviz" in on:
         view = ["-d", str(CONFIG / "completion.rviz")]
         namespace = given["namespace"] or None
-        nodes.append(Node(package="rviz2", executable="rviz2", namespace=namespace, arguments=view, parameters=[clock]))
+        nodes.append(
+            Node(
+                package="rviz2",
+                executable="rviz2",
+                namespace=namespace,
+                arguments=view,
+                parameters=[clock],
+            )
+        )
     return nodes
 
 

@@ -6,7 +6,14 @@ import os
 from pathlib import Path
 from typing import Any
 
-from launch.actions import DeclareLaunchArgument, ExecuteProcess, IncludeLaunchDescription, OpaqueFunction, Shutdown, TimerAction
+from launch.actions import (
+    DeclareLaunchArgument,
+    ExecuteProcess,
+    IncludeLaunchDescription,
+    OpaqueFunction,
+    Shutdown,
+    TimerAction,
+)
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 
 from launch import LaunchDescription
@@ -29,7 +36,9 @@ def _player(context: Any) -> list[TimerAction]:
         raise FileNotFoundError(f"bag: there is no {bag}")
     command = ["ros2", "bag", "play", str(bag), "--rate", given["rate"]]
     command += ["--loop"] * (given["loop"].lower() in ("true", "1"))
-    profile = os.environ.get("FASTRTPS_DEFAULT_PROFILES_FILE", str(HERE.parent / "config/fastdds.xml"))
+    profile = os.environ.get(
+        "FASTRTPS_DEFAULT_PROFILES_FILE", str(HERE.parent / "config/fastdds.xml")
+    )
     player = ExecuteProcess(
         cmd=command,
         additional_env={"FASTRTPS_DEFAULT_PROFILES_FILE": profile},
@@ -45,6 +54,8 @@ def generate_launch_description() -> LaunchDescription:
         DeclareLaunchArgument(name, default_value=default, description=description)
         for name, (default, description) in ARGUMENTS.items()
     ]
-    node = IncludeLaunchDescription(PythonLaunchDescriptionSource(str(HERE / "completion.launch.py")))
+    node = IncludeLaunchDescription(
+        PythonLaunchDescriptionSource(str(HERE / "completion.launch.py"))
+    )
     bag = DeclareLaunchArgument("bag", description="A ROS 2 bag")
     return LaunchDescription([bag, *declarations, OpaqueFunction(function=_player), node])

@@ -36,7 +36,7 @@ def open_backend(settings: BackendSettings) -> Backend:
                 ) from error
             backend = _open("onnxruntime", settings)
             backend.reason = str(error)
-    log.info("backend: %s, because %s", backend.description, backend.reason)
+        log.info("backend: %s, because %s", backend.description, backend.reason)
     return backend
 
 

@@ -14,7 +14,9 @@ from ..settings import Settings, setting
 class BackendSettings(Settings):
     """Which model runs, and on what."""
 
-    model: str = setting("default", "An ONNX file from `export`, or a shipped model: default, generated")
+    model: str = setting(
+        "default", "An ONNX file from `export`, or a shipped model: default, generated"
+    )
     backend: str = setting(
         "auto",
         "auto is tensorrt where that can run, and otherwise onnxruntime on the CPU",

@@ -49,5 +49,7 @@ class EngineCache:
         with contextlib.ExitStack() as stack:
             with contextlib.suppress(OSError):  # `write` reports a folder that cannot be written.
                 self.folder.mkdir(parents=True, exist_ok=True)
-                fcntl.flock(stack.enter_context((self.folder / "build.lock").open("w")), fcntl.LOCK_EX)
+                fcntl.flock(
+                    stack.enter_context((self.folder / "build.lock").open("w")), fcntl.LOCK_EX
+                )
             yield

@@ -28,7 +28,9 @@ def probe_frame(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
     for box, box_m in enumerate((6, 14, 35)):
         columns = np.s_[width * (2 * box + 1) // 7 : width * (2 * box + 2) // 7]
         depth_m[height // 3 :, columns] = np.minimum(depth_m[height // 3 :, columns], box_m)
-    rgb = (np.log(depth_m)[..., None] * 45 + rng.uniform(0, 40, (height, width, 3))).astype(np.uint8)
+    rgb = (np.log(depth_m)[..., None] * 45 + rng.uniform(0, 40, (height, width, 3))).astype(
+        np.uint8
+    )
     sparse_m = np.zeros_like(depth_m)
     sparse_m[height // 4 :: 5, ::3] = depth_m[height // 4 :: 5, ::3]
     return rgb, sparse_m
@@ -58,7 +60,11 @@ def _reference(model: Path, height: int, width: int) -> np.ndarray:
     command = [sys.executable, "-m", __name__, str(model.resolve()), str(height), str(width)]
     try:
         done = subprocess.run(
-            command, cwd=Path(__file__).parents[2], capture_output=True, timeout=_TIMEOUT_S, check=True
+            command,
+            cwd=Path(__file__).parents[2],
+            capture_output=True,
+            timeout=_TIMEOUT_S,
+            check=True,
         )
     except subprocess.SubprocessError as error:
         last_words = (getattr(error, "stderr", None) or b"").decode(errors="replace").strip()[-300:]

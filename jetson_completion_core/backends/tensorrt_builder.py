@@ -48,7 +48,9 @@ def build_engine(
 
     engine = builder.build_serialized_network(network, config)
     if engine is None:
-        raise BackendError(f"TensorRT {trt.__version__} could not build the engine; see its log above")
+        raise BackendError(
+            f"TensorRT {trt.__version__} could not build the engine; see its log above"
+        )
     return bytes(engine), bytes(cache.serialize())
 
 

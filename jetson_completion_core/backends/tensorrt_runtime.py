@@ -73,26 +73,32 @@ class TensorRtBackend(Backend):
         self._precision = "fp32" if settings.precision == "fp32" else "fp16"
         self._device = Device()
         folder = Path(settings.engine_cache).expanduser() if settings.engine_cache else None
-        self._cache = EngineCache(folder or cache_folder("engines"), trt.__version__, self._device.name)
+        self._cache = EngineCache(
+            folder or cache_folder("engines"), trt.__version__, self._device.name
+        )
         self._runner: _Runner | None = None
         with self._device.current():
             self._runtime = trt.Runtime(_LOGGER)
-        self.description = (
-            f"TensorRT {trt.__version__} on {self._device.name} ({self._path.name}, {self._precision})"
-        )
+        self.description = f"TensorRT {trt.__version__} on {self._device.name} ({self._path.name}, {self._precision})"
 
     def prepare(self, height: int, width: int) -> None:
         if self._runner and self._runner.shape == (height, width):
             return
-        path = self._cache.engine_path(self._model.SerializeToString(), height, width, self._precision)
+        path = self._cache.engine_path(
+            self._model.SerializeToString(), height, width, self._precision
+        )
         try:
             with self._device.current():
                 self._drop_runner()
                 self._runner = self._load(self._cache.read(path), height, width)
                 if self._runner is None:
-                    self.activity = f"building a TensorRT engine for {width}x{height}, which takes minutes"
+                    self.activity = (
+                        f"building a TensorRT engine for {width}x{height}, which takes minutes"
+                    )
                     log.info("%s", self.activity)
-                    with self._cache.locked():  # Whoever held the lock may have built this very one.
+                    with (
+                        self._cache.locked()
+                    ):  # Whoever held the lock may have built this very one.
                         self._runner = self._load(self._cache.read(path), height, width)
                         self._runner = self._runner or self._build(path, height, width)
         finally:
@@ -132,7 +138,9 @@ class TensorRtBackend(Backend):
         except BackendError:
             runner.close()
             raise
-        log.info("the engine's depth is within %.3f %% of ONNX Runtime's on average", 100 * difference)
+        log.info(
+            "the engine's depth is within %.3f %% of ONNX Runtime's on average", 100 * difference
+        )
         self._cache.write(path, plan)
         self._cache.write(self._cache.timings_path, timings)
         return runner

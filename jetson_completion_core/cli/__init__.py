@@ -31,10 +31,15 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit status."""
     argv = list(sys.argv[1:] if argv is None else argv)
-    parser = argparse.ArgumentParser("jetson-completion", description="Dense depth from a camera and a LiDAR.")
+    parser = argparse.ArgumentParser(
+        "jetson-completion", description="Dense depth from a camera and a LiDAR."
+    )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, dest="command", metavar="COMMAND")
-    parsers = {name: commands.add_parser(name, help=job, description=f"{job}.") for name, job in COMMANDS.items()}
+    parsers = {
+        name: commands.add_parser(name, help=job, description=f"{job}.")
+        for name, job in COMMANDS.items()
+    }
     if not argv or argv[0] not in COMMANDS:
         parser.parse_args(argv[:1])  # Prints the help, the version or the mistake, and exits.
     logging.basicConfig(format="%(message)s")

@@ -17,9 +17,15 @@ _COMPARED = ("model", "backend", "precision")
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--size", type=options.size, default=(1216, 352), metavar="WxH", help="The camera's (default: 1216x352)"
+        "--size",
+        type=options.size,
+        default=(1216, 352),
+        metavar="WxH",
+        help="The camera's (default: 1216x352)",
     )
-    parser.add_argument("--json", type=options.path, metavar="FILE", help="Also write the figures here")
+    parser.add_argument(
+        "--json", type=options.path, metavar="FILE", help="Also write the figures here"
+    )
     for name in _COMPARED:
         parser.add_argument(f"--{name}", dest=f"{name}s", nargs="+", help="One or more, to compare")
     options.add_settings(parser, "the load", BenchmarkSettings())
@@ -29,7 +35,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     base = options.chosen(arguments, PipelineSettings())
     choices = [getattr(arguments, f"{name}s") or [getattr(base, name)] for name in _COMPARED]
-    candidates = [updated(base, dict(zip(_COMPARED, choice))) for choice in itertools.product(*choices)]
+    candidates = [
+        updated(base, dict(zip(_COMPARED, choice))) for choice in itertools.product(*choices)
+    ]
     figures = benchmark(candidates, arguments.size, options.chosen(arguments, BenchmarkSettings()))
     print(report(figures))
     if arguments.json:

@@ -20,7 +20,10 @@ _SELECTION = Selection(duration=60)
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--overlay", type=options.path, metavar="FILE", help="For the points on an image (default: a new overlay.png)"
+        "--overlay",
+        type=options.path,
+        metavar="FILE",
+        help="For the points on an image (default: a new overlay.png)",
     )
     options.add_bag(parser, _SELECTION)
 

@@ -31,7 +31,13 @@ _DRIVE = DriveSettings(seed=4)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--out", type=options.path, default=Path("demo"), metavar="DIR", help="Gets demo.png (default: demo)")
+    parser.add_argument(
+        "--out",
+        type=options.path,
+        default=Path("demo_output"),
+        metavar="DIR",
+        help="Gets demo.png (default: demo_output)",
+    )
     parser.add_argument("--no-ros", action="store_true", help="Run the pipeline directly")
     parser.add_argument("--model", default="default", help="An ONNX file, default or generated")
     options.add_settings(parser, "the drive", _DRIVE)
@@ -48,30 +54,46 @@ def run(arguments: argparse.Namespace) -> None:
         print("rclpy is not used here, so the pipeline runs directly, without the node.")
     sensors = drives.generated_sensors(drive, messages)
     total = 3 * len(drive.image_times_s) + len(drive.sweep_times_s)
-    records = list(tqdm(sensors, "rendering the drive", total, unit=" messages", disable=None, leave=False))
+    records = list(
+        tqdm(sensors, "rendering the drive", total, unit=" messages", disable=None, leave=False)
+    )
     results, rate_hz = play(records, settings)
     if not results:
         raise CompletionError("no depth was published; the log above says why")
 
     stamped = {(record.topic, stamp_ns(record.message)): record.message for record in records}
-    scores, depths_m = Scores(), {stamp_ns(message): decode_depth(message) for message, _ in results}
+    scores, depths_m = (
+        Scores(),
+        {stamp_ns(message): decode_depth(message) for message, _ in results},
+    )
     for time_ns, depth_m in depths_m.items():
         scores.add(depth_m, decode_depth(stamped[drives.TRUE_DEPTH, time_ns]) * (depth_m > 0))
     shown_ns = list(depths_m)[len(depths_m) // 2]
     cloud = next(r.message for r in records if r.topic == drives.POINTS and r.time_ns > shown_ns)
     sparse_m = drive.camera.project(apply(drive.camera_from_lidar, Decoder().scan(cloud).points_m))
-    rgb, truth_m = decode_image(stamped[drives.IMAGE, shown_ns]), decode_depth(stamped[drives.TRUE_DEPTH, shown_ns])
+    rgb, truth_m = (
+        decode_image(stamped[drives.IMAGE, shown_ns]),
+        decode_depth(stamped[drives.TRUE_DEPTH, shown_ns]),
+    )
     write_rgb(arguments.out / "demo.png", side_by_side(rgb, sparse_m, depths_m[shown_ns], truth_m))
 
     errors, latencies_ms = scores.overall.means(), [latency_ms for _, latency_ms in results]
-    print(f"frames   {len(results)} on /depth/dense, from {len(drive.sweep_times_s)} scans of {drive.settings.beams} beams")
+    print(
+        f"frames   {len(results)} on /depth/dense, from {len(drive.sweep_times_s)} scans of {drive.settings.beams} beams"
+    )
     print(f"rate     {rate_hz:.1f} Hz")
-    print(f"latency  {np.median(latencies_ms):.0f} ms (median), from sending the scan to having the depth")
-    print(f"error    MAE {errors['mae_mm']:.0f} mm ({errors['rel']:.1%}), RMSE {errors['rmse_mm']:.0f} mm, against the exact depth")
+    print(
+        f"latency  {np.median(latencies_ms):.0f} ms (median), from sending the scan to having the depth"
+    )
+    print(
+        f"error    MAE {errors['mae_mm']:.0f} mm ({errors['rel']:.1%}), RMSE {errors['rmse_mm']:.0f} mm, against the exact depth"
+    )
     print(f"picture  {arguments.out / 'demo.png'}: the input, the dense depth and the exact depth")
 
 
-def _play_directly(records: Sequence[drives.Record], settings: PipelineSettings) -> tuple[list[tuple[Any, float]], float]:
+def _play_directly(
+    records: Sequence[drives.Record], settings: PipelineSettings
+) -> tuple[list[tuple[Any, float]], float]:
     """Each depth message with its latency in ms, and the rate."""
     intake, results, first_s = Intake(settings), [], time.monotonic()
     handlers = {drives.IMAGE: intake.image, drives.POINTS: intake.cloud}

@@ -14,8 +14,12 @@ from . import options
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_dataset(parser)
-    parser.add_argument("--json", type=options.path, metavar="FILE", help="Also write the scores here")
-    parser.add_argument("--pictures", type=options.path, metavar="DIR", help="Write each frame's errors here")
+    parser.add_argument(
+        "--json", type=options.path, metavar="FILE", help="Also write the scores here"
+    )
+    parser.add_argument(
+        "--pictures", type=options.path, metavar="DIR", help="Write each frame's errors here"
+    )
     options.add_settings(parser, "scoring", Protocol())
     options.add_settings(parser, "the model", CompleterSettings())
 
@@ -23,7 +27,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     dataset = open_dataset(arguments.data, options.chosen(arguments, Selection()))
     with DepthCompleter.from_settings(options.chosen(arguments, CompleterSettings())) as completer:
-        results = evaluate(dataset, completer, options.chosen(arguments, Protocol()), arguments.pictures)
+        results = evaluate(
+            dataset, completer, options.chosen(arguments, Protocol()), arguments.pictures
+        )
     print(table(results))
     if arguments.json:
         write_json(arguments.json, results)

@@ -19,7 +19,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="A .safetensors file from `train`; default or generated; or paper for that variant "
         "untrained, which serves `benchmark` as a baseline",
     )
-    parser.add_argument("--out", type=options.path, required=True, metavar="FILE", help="The .onnx file")
+    parser.add_argument(
+        "--out", type=options.path, required=True, metavar="FILE", help="The .onnx file"
+    )
     parser.add_argument("--overwrite", action="store_true", help="Replace FILE")
 
 

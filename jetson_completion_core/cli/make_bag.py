@@ -15,20 +15,30 @@ from . import options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA", help="A KITTI raw drive's folder, or the word generated")
-    parser.add_argument("--out", type=options.path, required=True, metavar="BAG", help="The bag's folder")
-    parser.add_argument("--storage", choices=("sqlite3", "mcap"), default="sqlite3", help="Foxy plays only sqlite3")
+    parser.add_argument(
+        "data", metavar="DATA", help="A KITTI raw drive's folder, or the word generated"
+    )
+    parser.add_argument(
+        "--out", type=options.path, required=True, metavar="BAG", help="The bag's folder"
+    )
+    parser.add_argument(
+        "--storage", choices=("sqlite3", "mcap"), default="sqlite3", help="Foxy plays only sqlite3"
+    )
     parser.add_argument("--overwrite", action="store_true", help="Replace an earlier bag")
     options.add_settings(parser, "a generated drive", DriveSettings())
 
 
 def run(arguments: argparse.Namespace) -> None:
     if arguments.data == "generated":
-        records = generated_records(Drive(options.chosen(arguments, DriveSettings())), BagWriter.messages)
+        records = generated_records(
+            Drive(options.chosen(arguments, DriveSettings())), BagWriter.messages
+        )
     else:
         records = kitti_records(options.path(arguments.data), BagWriter.messages)
     first = next(records)  # A drive that cannot be read fails before an earlier bag is replaced.
-    with contextlib.closing(BagWriter(arguments.out, arguments.storage, arguments.overwrite)) as writer:
+    with contextlib.closing(
+        BagWriter(arguments.out, arguments.storage, arguments.overwrite)
+    ) as writer:
         for record in tqdm(itertools.chain([first], records), unit=" messages", disable=None):
             writer.write(record.topic, record.time_ns, record.message)
     print(f"wrote {arguments.out}")

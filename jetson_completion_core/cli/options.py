@@ -26,15 +26,21 @@ def size(text: str) -> tuple[int, int]:
     match = re.fullmatch(r"([1-9]\d*)[xX×]([1-9]\d*)", text)
     width, height = map(int, match.groups()) if match else (0, 0)
     if not 0 < width * height <= MAX_IMAGE_PIXELS or max(width, height) > MAX_IMAGE_SIDE:
-        raise argparse.ArgumentTypeError(f"'{text}' is not an image's WIDTHxHEIGHT, such as 1216x352")
+        raise argparse.ArgumentTypeError(
+            f"'{text}' is not an image's WIDTHxHEIGHT, such as 1216x352"
+        )
     return width, height
 
 
-def add_settings(parser: argparse.ArgumentParser, title: str, defaults: Any, without: Collection[str] = ()) -> None:
+def add_settings(
+    parser: argparse.ArgumentParser, title: str, defaults: Any, without: Collection[str] = ()
+) -> None:
     """A flag for each setting: `sync.max_scan_age_s` becomes --sync.max-scan-age-s."""
     group = parser.add_argument_group(title)
     for entry in entries(defaults):
-        form: dict[str, Any] = {"metavar": "|".join(entry.choices) or ("TEXT" if entry.kind is str else "N")}
+        form: dict[str, Any] = {
+            "metavar": "|".join(entry.choices) or ("TEXT" if entry.kind is str else "N")
+        }
         if entry.kind is bool:
             form = {"action": "store_true"}
         elif get_origin(entry.kind) is tuple:
@@ -42,20 +48,33 @@ def add_settings(parser: argparse.ArgumentParser, title: str, defaults: Any, wit
         description = entry.description + (f" (default: {entry.value})" if entry.value else "")
         if entry.name not in without:
             flag = f"--{entry.name.replace('_', '-')}"
-            group.add_argument(flag, dest=entry.name, default=argparse.SUPPRESS, help=description.replace("%", "%%"), **form)
+            group.add_argument(
+                flag,
+                dest=entry.name,
+                default=argparse.SUPPRESS,
+                help=description.replace("%", "%%"),
+                **form,
+            )
 
 
 def chosen(arguments: argparse.Namespace, defaults: S) -> S:
     """The settings, with what the flags changed."""
     given = vars(arguments)
-    return updated(defaults, {entry.name: given[entry.name] for entry in entries(defaults) if entry.name in given})
+    return updated(
+        defaults,
+        {entry.name: given[entry.name] for entry in entries(defaults) if entry.name in given},
+    )
 
 
 def add_bag(parser: argparse.ArgumentParser, selection: Selection) -> None:
     """A bag, what to read of it, and the node's parameters."""
-    parser.add_argument("bag", type=path, metavar="BAG", help="A bag's folder, or a .mcap, .db3 or .bag file")
+    parser.add_argument(
+        "bag", type=path, metavar="BAG", help="A bag's folder, or a .mcap, .db3 or .bag file"
+    )
     add_settings(parser, "what to read", selection)
-    add_settings(parser, "the node's parameters, which override --params", PipelineSettings(), ["decoder"])
+    add_settings(
+        parser, "the node's parameters, which override --params", PipelineSettings(), ["decoder"]
+    )
 
 
 def rig_settings(arguments: argparse.Namespace) -> PipelineSettings:
@@ -66,5 +85,7 @@ def rig_settings(arguments: argparse.Namespace) -> PipelineSettings:
 
 def add_dataset(parser: argparse.ArgumentParser) -> None:
     """A dataset, and what to read of it if it is a bag."""
-    parser.add_argument("data", metavar="DATA", help="A dataset's folder, a bag, or generated:streets:COUNT")
+    parser.add_argument(
+        "data", metavar="DATA", help="A dataset's folder, a bag, or generated:streets:COUNT"
+    )
     add_settings(parser, "if DATA is a bag", Selection())

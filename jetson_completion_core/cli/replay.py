@@ -13,7 +13,11 @@ from . import options
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--out", type=options.path, required=True, metavar="DIR", help="Gets depth/, metrics.json and report.html"
+        "--out",
+        type=options.path,
+        required=True,
+        metavar="DIR",
+        help="Gets depth/, metrics.json and report.html",
     )
     options.add_settings(parser, "what to write", ReplayOptions())
     options.add_bag(parser, Selection())
@@ -22,6 +26,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     settings, wanted = options.rig_settings(arguments), options.chosen(arguments, ReplayOptions())
     with Bag(arguments.bag) as bag:
-        metrics = replay(Playback(bag, options.chosen(arguments, Selection()), settings), arguments.out, wanted)
+        metrics = replay(
+            Playback(bag, options.chosen(arguments, Selection()), settings), arguments.out, wanted
+        )
     print(metrics["verdict"])
-    print(f"{metrics['frames']} frames in {arguments.out / 'depth'}; open {arguments.out / 'report.html'}")
+    print(
+        f"{metrics['frames']} frames in {arguments.out / 'depth'}; open {arguments.out / 'report.html'}"
+    )

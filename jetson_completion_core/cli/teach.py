@@ -14,14 +14,19 @@ from . import options
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_dataset(parser)
-    parser.add_argument("--completion", metavar="TEACHER", help="A folder of maps, an ONNX file or a checkpoint")
+    parser.add_argument(
+        "--completion", metavar="TEACHER", help="A folder of maps, an ONNX file or a checkpoint"
+    )
     parser.add_argument(
         "--monocular",
         metavar="TEACHER",
         help="A hub name such as depth-anything/Depth-Anything-V2-Small-hf, a model's folder, or a folder of maps",
     )
     parser.add_argument(
-        "--out", type=options.path, metavar="DIR", help="Gets teacher_completion/ and teacher_monocular/ (default: DATA)"
+        "--out",
+        type=options.path,
+        metavar="DIR",
+        help="Gets teacher_completion/ and teacher_monocular/ (default: DATA)",
     )
     parser.add_argument("--overwrite", action="store_true", help="Write all maps again")
 

@@ -29,14 +29,35 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="RECIPE",
         help="YAML files, or names in config/training such as paper_kitti; later ones override earlier",
     )
-    parser.add_argument("--out", type=options.path, required=True, metavar="DIR", help="A run here is resumed")
-    parser.add_argument("--data", type=options.path, default=Path(), metavar="DIR", help="Holds the recipe's datasets")
-    parser.add_argument("--init", metavar="CHECKPOINT", help="Start from these weights: a file, default or generated")
     parser.add_argument(
-        "--set", type=_change, action="append", default=[], metavar="NAME=VALUE", help="Such as seed=1"
+        "--out", type=options.path, required=True, metavar="DIR", help="A run here is resumed"
     )
-    parser.add_argument("--workers", type=int, default=0, metavar="N", help="Processes that load batches")
-    parser.add_argument("--bag", type=options.path, help="Adapt to this bag, from the shipped weights")
+    parser.add_argument(
+        "--data",
+        type=options.path,
+        default=Path(),
+        metavar="DIR",
+        help="Holds the recipe's datasets",
+    )
+    parser.add_argument(
+        "--init",
+        metavar="CHECKPOINT",
+        help="Start from these weights: a file, default or generated",
+    )
+    parser.add_argument(
+        "--set",
+        type=_change,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="Such as seed=1",
+    )
+    parser.add_argument(
+        "--workers", type=int, default=0, metavar="N", help="Processes that load batches"
+    )
+    parser.add_argument(
+        "--bag", type=options.path, help="Adapt to this bag, from the shipped weights"
+    )
     options.add_settings(parser, "what to read of --bag", Selection())
 
 
@@ -47,7 +68,9 @@ def run(arguments: argparse.Namespace) -> None:
     recipe = load_recipe([_recipe_file(name) for name in names], dict(arguments.set))
     start = arguments.init or ("default" if arguments.bag else None)
     init = find_model(start, ".safetensors") if start else None
-    adaptation = Adaptation(arguments.bag, options.chosen(arguments, Selection())) if arguments.bag else None
+    adaptation = (
+        Adaptation(arguments.bag, options.chosen(arguments, Selection())) if arguments.bag else None
+    )
     torch.set_flush_denormal(True)  # The fill's far tails would otherwise halve a CPU's speed.
     recipe = adaptation.recipe(recipe) if adaptation else recipe
     final = train(recipe, arguments.data, arguments.out, init, max(arguments.workers, 0))

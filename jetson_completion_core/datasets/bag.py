@@ -25,7 +25,11 @@ class BagFrames(Dataset):
         params = selection.params
         settings = read_parameters(Path(params).expanduser()) if params else PipelineSettings()
         files = [*storage_files(path), *filter(None, [settings.camera.info_file])]
-        states = [(str(Path(f).resolve()), s.st_size, s.st_mtime_ns) for f in files for s in [Path(f).expanduser().stat()]]
+        states = [
+            (str(Path(f).resolve()), s.st_size, s.st_mtime_ns)
+            for f in files
+            for s in [Path(f).expanduser().stat()]
+        ]
         key = hashlib.sha256(repr((states, selection, settings)).encode()).hexdigest()[:16]
         index = cache_folder("bags") / key / "index.json"
         if not index.exists():
@@ -36,7 +40,9 @@ class BagFrames(Dataset):
         return unpacked(self.root / f"{name}.npz", name)
 
 
-def _extract(path: Path, selection: Selection, settings: PipelineSettings, folder: Path) -> list[str]:
+def _extract(
+    path: Path, selection: Selection, settings: PipelineSettings, folder: Path
+) -> list[str]:
     from ..recordings.bag import Bag
     from ..recordings.playback import Playback
 
@@ -52,10 +58,14 @@ def _extract(path: Path, selection: Selection, settings: PipelineSettings, folde
                 continue
             sparse_m = outputs.network_sparse_m
             camera = capture.view.pinhole.resized(*sparse_m.shape[::-1])
-            beams = camera.project_beams(capture.points_in_view_m(), scan_beams(capture.scan).numbers)[1]
+            beams = camera.project_beams(
+                capture.points_in_view_m(), scan_beams(capture.scan).numbers
+            )[1]
             if sparse_m.any():
                 names.append(str(capture.stamp_ns or capture.arrival_ns))
-                write_atomically(folder / f"{names[-1]}.npz", packed(outputs.network_rgb, [(sparse_m, beams)]))
+                write_atomically(
+                    folder / f"{names[-1]}.npz", packed(outputs.network_rgb, [(sparse_m, beams)])
+                )
     if not names:
         raise DataError(f"no frame with points in view came of {path}; `check` says why")
     return list(dict.fromkeys(names))

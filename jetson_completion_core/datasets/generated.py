@@ -29,7 +29,9 @@ class GeneratedScenes(Dataset):
             )
         first = int(match[3] or 0)
         seeds = range(first, first + int(match[2]))
-        names = [f"{match[1]}_{seed:07d}_{scan}" for seed in seeds for scan in range(SCANS_PER_VIEW)]
+        names = [
+            f"{match[1]}_{seed:07d}_{scan}" for seed in seeds for scan in range(SCANS_PER_VIEW)
+        ]
         super().__init__(cache_folder(_CACHE), names)
 
     def read(self, name: str) -> Frame:

@@ -28,7 +28,9 @@ class KittiCompletion(Dataset):
         """The frames under `root`; none if it has another layout."""
         if not any(root.glob("*/proj_depth")):
             if any(root.glob("train/*/proj_depth")) or any(root.glob("val/*/proj_depth")):
-                raise DataError(f"{root} holds KITTI's splits: name {root / 'train'} or {root / 'val'}")
+                raise DataError(
+                    f"{root} holds KITTI's splits: name {root / 'train'} or {root / 'val'}"
+                )
             return []
         labels = _split_with(root, "groundtruth").glob("*/proj_depth/groundtruth/image_0?/*.png")
         return sorted(f"{path.parts[-5]}/{path.parts[-2]}/{path.stem}" for path in labels)
@@ -48,7 +50,9 @@ def _split_with(root: Path, kind: str) -> Path:
     for split in (root, root.parent.parent / _ARCHIVES[kind] / root.name):
         if any(split.glob(f"*/proj_depth/{kind}")):
             return split
-    raise DataError(f"{root} has no proj_depth/{kind}: unpack {_ARCHIVES[kind]}.zip in {root.parent}")
+    raise DataError(
+        f"{root} has no proj_depth/{kind}: unpack {_ARCHIVES[kind]}.zip in {root.parent}"
+    )
 
 
 def _raw_drive(root: Path, drive: str) -> Path:

@@ -31,7 +31,9 @@ def read_rig(drive: Path) -> tuple[np.ndarray, np.ndarray]:
     day = drive.resolve().parent
     if not (day / "calib_cam_to_cam.txt").exists():
         raise DataError(f"{day} has no calib_cam_to_cam.txt: unpack that day's calibration there")
-    p, rectification = read_matrices(day / "calib_cam_to_cam.txt", P_rect_02=(3, 4), R_rect_00=(3, 3))
+    p, rectification = read_matrices(
+        day / "calib_cam_to_cam.txt", P_rect_02=(3, 4), R_rect_00=(3, 3)
+    )
     reference_from_lidar = rigid(*read_matrices(day / "calib_velo_to_cam.txt", R=(3, 3), T=(3, 1)))
     return p, own_from_reference(p, rectification) @ reference_from_lidar
 

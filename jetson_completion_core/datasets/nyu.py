@@ -30,11 +30,18 @@ class NyuH5(Dataset):
         path = self.root / f"{name}.h5"
         try:
             with h5py.File(path) as stored:
-                rgb, depth_m = np.array(stored["rgb"], np.uint8), np.array(stored["depth"], np.float32)
+                rgb, depth_m = (
+                    np.array(stored["rgb"], np.uint8),
+                    np.array(stored["depth"], np.float32),
+                )
         except (OSError, KeyError) as error:
-            raise DataError(f"{path} should be an HDF5 file with 'rgb' and 'depth': {error}") from error
+            raise DataError(
+                f"{path} should be an HDF5 file with 'rgb' and 'depth': {error}"
+            ) from error
         if (rgb.shape, depth_m.shape) != ((3, 480, 640), (480, 640)):
-            raise DataError(f"{path} holds {rgb.shape} and {depth_m.shape}, not 3x480x640 and 480x640")
+            raise DataError(
+                f"{path} holds {rgb.shape} and {depth_m.shape}, not 3x480x640 and 480x640"
+            )
         rgb = cv2.resize(np.dstack(list(rgb)), (320, 240), interpolation=cv2.INTER_AREA)
         # Every other pixel, since averaging would invent depths between an edge's two sides.
         return Frame.from_dense(name, rgb[_CROP].copy(), depth_m[::2, ::2][_CROP].copy())

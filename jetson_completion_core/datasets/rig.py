@@ -16,7 +16,9 @@ from .scans import read_scan, scan_frame
 class RigSnapshots(Dataset):
     """A folder that is one snapshot, or a folder of those. Frames come rectified."""
 
-    expects = "image.jpg, cloud.bin, camera_info.yaml and camera_from_lidar.txt, or folders of those"
+    expects = (
+        "image.jpg, cloud.bin, camera_info.yaml and camera_from_lidar.txt, or folders of those"
+    )
 
     @staticmethod
     def find(root: Path) -> list[str]:
@@ -41,9 +43,13 @@ def read_transform(path: Path) -> np.ndarray:
         lines = path.read_text("utf-8-sig").replace(",", " ").splitlines()
         matrix = np.loadtxt(lines).reshape(4, 4)
     except ValueError as error:
-        raise DataError(f"{path} should be four lines of four numbers, such as -0.25: {error}") from error
+        raise DataError(
+            f"{path} should be four lines of four numbers, such as -0.25: {error}"
+        ) from error
     rotation = matrix[:3, :3]
-    is_rotation = np.allclose(rotation @ rotation.T, np.eye(3), atol=0.02) and np.linalg.det(rotation) > 0
+    is_rotation = (
+        np.allclose(rotation @ rotation.T, np.eye(3), atol=0.02) and np.linalg.det(rotation) > 0
+    )
     if not (is_rotation and np.isfinite(matrix).all() and np.allclose(matrix[3], (0, 0, 0, 1))):
         raise DataError(f"{path} is not a rotation and a translation above a last row of 0 0 0 1")
     return matrix

@@ -13,7 +13,9 @@ from .frame import Frame
 
 
 def packed(
-    rgb: np.ndarray, scans: Sequence[tuple[np.ndarray, np.ndarray]], truth_m: np.ndarray | None = None
+    rgb: np.ndarray,
+    scans: Sequence[tuple[np.ndarray, np.ndarray]],
+    truth_m: np.ndarray | None = None,
 ) -> bytes:
     """The file's content. Each scan is a sparse depth map and its beam map."""
     arrays: dict[str, Any] = {"jpeg": cv2.imencode(".jpg", rgb)[1]}

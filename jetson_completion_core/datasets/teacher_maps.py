@@ -31,7 +31,9 @@ class TeacherMaps:
         """A frame's map, which must have this height and width."""
         values = read_depth(self.path(name))
         if values.shape != shape:
-            raise DataError(f"{self.path(name)} has the shape {values.shape}, but its frame {shape}")
+            raise DataError(
+                f"{self.path(name)} has the shape {values.shape}, but its frame {shape}"
+            )
         return values
 
     def write(self, name: str, values: np.ndarray) -> None:

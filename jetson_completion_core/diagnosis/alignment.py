@@ -88,7 +88,9 @@ def _image_edges(grey: np.ndarray, vertical: bool, blur_px: float) -> np.ndarray
     return (cv2.GaussianBlur(slope, (0, 0), blur_px) - around) / (around + 1)
 
 
-def _depth_edges(sparse_m: np.ndarray, vertical: bool, gap_px: float) -> tuple[np.ndarray, np.ndarray]:
+def _depth_edges(
+    sparse_m: np.ndarray, vertical: bool, gap_px: float
+) -> tuple[np.ndarray, np.ndarray]:
     """The rows and columns at which a smooth surface ends in front of something much farther."""
     reach, half_width = (int(1.5 * gap_px) + 2, 2) if vertical else (7, 1)
     kernel = np.ones((2 * reach + 1, 2 * half_width + 1), np.uint8)

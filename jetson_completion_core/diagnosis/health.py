@@ -78,7 +78,9 @@ class Health:
         """Count a frame of depth."""
         self.outputs.add(self.now_ns)
         if not has_returns:
-            self.troubled("no_points", "a scan had no points in the camera's view, so its depth is all NaN")
+            self.troubled(
+                "no_points", "a scan had no points in the camera's view, so its depth is all NaN"
+            )
 
     def dropped(self, cause: str, message: str) -> None:
         """Count a lost frame."""
@@ -108,9 +110,15 @@ class Health:
             explained = subject in _UNPAIRED and any(found.level >= BLOCKER for found in findings)
             if (ever or self.now_ns - time_ns < _RECENT_NS) and not explained:
                 costs_frames = subject in self._drops
-                findings.append(Finding(BLOCKER if costs_frames and not flowing else WARNING, subject, message))
+                findings.append(
+                    Finding(BLOCKER if costs_frames and not flowing else WARNING, subject, message)
+                )
         if not flowing and all(found.level < BLOCKER for found in findings):
-            findings.append(Finding(WARNING, "output", "images and scans arrive, but no depth has come of them yet"))
+            findings.append(
+                Finding(
+                    WARNING, "output", "images and scans arrive, but no depth has come of them yet"
+                )
+            )
         return findings
 
     def _silences(self) -> Iterator[Finding]:
@@ -122,16 +130,24 @@ class Health:
                 seconds = (self.now_ns - traffic.arrival_ns) / 1e9
                 yield Finding(STALE, f"{name}s", f"no {name} has arrived for {seconds:.1f} s")
             else:
-                yield Finding(OK, f"{name}s", f"{name}s arrive at {traffic.rate_hz(self.now_ns):.1f} Hz")
+                yield Finding(
+                    OK, f"{name}s", f"{name}s arrive at {traffic.rate_hz(self.now_ns):.1f} Hz"
+                )
 
     def _clocks(self, settings: PipelineSettings) -> Iterator[Finding]:
         images, scans = self.images, self.scans
         if settings.sync.clock == "arrival" or not (images.stamp_ns and scans.stamp_ns):
             return
-        offset_s = ((images.stamp_ns - images.arrival_ns) - (scans.stamp_ns - scans.arrival_ns)) / 1e9
+        offset_s = (
+            (images.stamp_ns - images.arrival_ns) - (scans.stamp_ns - scans.arrival_ns)
+        ) / 1e9
         gap_s = abs(offset_s - settings.sync.lidar_offset_s)
         pairing = self.outputs.count and not self.outputs.silent(self.now_ns)
-        if gap_s > _CLOCK_GAP_S and not pairing and abs(images.arrival_ns - scans.arrival_ns) < _SILENCE_NS:
+        if (
+            gap_s > _CLOCK_GAP_S
+            and not pairing
+            and abs(images.arrival_ns - scans.arrival_ns) < _SILENCE_NS
+        ):
             yield Finding(
                 BLOCKER,
                 "clocks",

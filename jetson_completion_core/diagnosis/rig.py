@@ -32,7 +32,9 @@ class RigAssessor:
         if self._last is None or not self._knows(capture) or self.captures < _FIRST_CAPTURES:
             return True
         blocked = any(finding.level == BLOCKER for finding in self.findings)
-        return abs(capture.arrival_ns - self._last.arrival_ns) > (1 if blocked else _INTERVAL_S) * 1e9
+        return (
+            abs(capture.arrival_ns - self._last.arrival_ns) > (1 if blocked else _INTERVAL_S) * 1e9
+        )
 
     def add(self, capture: Capture, rgb: np.ndarray, sparse_m: np.ndarray) -> None:
         """Take in a capture with the network's input for it."""
@@ -42,14 +44,18 @@ class RigAssessor:
         scan, camera = capture.scan, capture.view.pinhole.resized(*sparse_m.shape[::-1])
         points_m = scan.points_m[scan.returned]
         if not len(points_m):
-            self.findings = [Finding(BLOCKER, "view", "the scan has no points, so no depth is valid")]
+            self.findings = [
+                Finding(BLOCKER, "view", "the scan has no points, so no depth is valid")
+            ]
             return
         beams = scan_beams(scan)
         pattern = "no beams (a non-repetitive pattern)"
         if beams.method != "time":
             pattern = f"{beams.total} beams (found by {beams.method})"
         times = "no point times" if scan.offsets_s is None else "a time for each"
-        findings = [Finding(OK, "lidar", f"a scan has {len(points_m)} points in {pattern}, with {times}")]
+        findings = [
+            Finding(OK, "lidar", f"a scan has {len(points_m)} points in {pattern}, with {times}")
+        ]
         misplaced = _misplaced(points_m, capture.camera_from_lidar, camera)
         if misplaced:
             findings.append(Finding(BLOCKER, "transform", misplaced))
@@ -89,7 +95,9 @@ def _misplaced(points_m: np.ndarray, camera_from_lidar: np.ndarray, camera: Pinh
         "ends in the camera's body frame (x forward), not in its optical frame (z forward, x right)": (
             transforms.OPTICAL_FROM_BODY @ camera_from_lidar
         ),
-        "is inverted: it must take LiDAR points into the camera's frame": np.linalg.inv(camera_from_lidar),
+        "is inverted: it must take LiDAR points into the camera's frame": np.linalg.inv(
+            camera_from_lidar
+        ),
     }
     given, *others = (
         _covered(camera.project(transforms.apply(matrix, points_m)))

@@ -38,21 +38,27 @@ class Protocol(Settings):
         "classical", "The classical backend, or a Delaunay mesh", choices=("classical", "linear")
     )
     black: bool = setting(False, "Give the network a black image, to see what colour adds")
-    limit: int = setting(0, "Score at most this many frames, evenly spread; 0 for all", within=(0, 1e9))
+    limit: int = setting(
+        0, "Score at most this many frames, evenly spread; 0 for all", within=(0, 1e9)
+    )
 
 
 def evaluate(
     dataset: Dataset, completer: DepthCompleter, protocol: Protocol, pictures: Path | None = None
 ) -> dict[str, Any]:
     """The scores, ready for JSON. Without ground truth, every other beam is held out as that."""
-    classical = DepthCompleter.from_settings(dataclasses.replace(completer.settings, backend="classical"))
+    classical = DepthCompleter.from_settings(
+        dataclasses.replace(completer.settings, backend="classical")
+    )
     scores, baseline, extras = Scores(), Scores(), Averages()
     count, held_out = min(protocol.limit or len(dataset), len(dataset)), False
     for index in tqdm(range(count), unit="frame", disable=None):
         whole = dataset.read(dataset.names[index * len(dataset) // count])
         frame, held_out = whole.for_scoring(), whole.truth_m is None
         assert frame.truth_m is not None
-        result = completer.complete(np.zeros_like(frame.rgb) if protocol.black else frame.rgb, frame.sparse_m)
+        result = completer.complete(
+            np.zeros_like(frame.rgb) if protocol.black else frame.rgb, frame.sparse_m
+        )
         if scores.add(result.depth_m, frame.truth_m):
             extras.add(_extras(result, frame.truth_m))
         if protocol.baseline == "linear":
@@ -78,12 +84,17 @@ def table(results: Mapping[str, Any]) -> str:
     """The result of `evaluate`, to print."""
     rows = {"model": results, results["baseline"]["name"]: results["baseline"]}
     for band, scores in results["bands"].items():
-        rows.update({f"model, {band}": scores, f"baseline, {band}": results["baseline"]["bands"][band]})
+        rows.update(
+            {f"model, {band}": scores, f"baseline, {band}": results["baseline"]["bands"][band]}
+        )
     columns = {key: column.split(":") for key, column in _COLUMNS.items()}
     lines = [f"{results['frames']} frames against {results['labels']}; {results['backend']}"]
     lines.append(" " * 18 + "".join(f"{title:>10}" for title, _ in columns.values()))
     for label, scores in rows.items():
-        lines.append(f"{label:<18}" + "".join(f"{scores[key]:>10{form}}" for key, (_, form) in columns.items()))
+        lines.append(
+            f"{label:<18}"
+            + "".join(f"{scores[key]:>10{form}}" for key, (_, form) in columns.items())
+        )
     lines.append(
         f"{results['valid_share']:.2%} of the scored pixels are valid. Without the least confident "
         f"tenth, RMSE is {results['confident_rmse_mm']:.0f} mm."
@@ -101,9 +112,14 @@ def _extras(result: Completion, truth_m: np.ndarray) -> dict[str, float]:
         "valid_share": result.valid[scored].mean(),
         "confident_rmse_mm": np.sqrt(np.mean(by_confidence[len(by_confidence) // 10 :] ** 2)),
     }
-    edges = scored & result.valid & (cv2.dilate(truth_m, np.ones((5, 5))) > 1.25 * cv2.erode(
-        np.where(scored, truth_m, np.float32(1e9)), np.ones((5, 5))
-    ))
+    edges = (
+        scored
+        & result.valid
+        & (
+            cv2.dilate(truth_m, np.ones((5, 5)))
+            > 1.25 * cv2.erode(np.where(scored, truth_m, np.float32(1e9)), np.ones((5, 5)))
+        )
+    )
     if scored.mean() > 0.5 and edges.any():  # Only dense truth shows where the edges are.
         figures["edge_mae_mm"] = error_mm[edges].mean()
     return {name: float(value) for name, value in figures.items()}
@@ -111,7 +127,11 @@ def _extras(result: Completion, truth_m: np.ndarray) -> dict[str, float]:
 
 def _error_picture(frame: Frame, truth_m: np.ndarray, result: Completion) -> np.ndarray:
     """The input, the depth, and the error from blue (0.3 % of the depth) to red (30 %)."""
-    error = (truth_m > 0) * np.clip(np.abs(result.depth_m / np.maximum(truth_m, 1e-3) - 1), 0.003, 0.3)
+    error = (truth_m > 0) * np.clip(
+        np.abs(result.depth_m / np.maximum(truth_m, 1e-3) - 1), 0.003, 0.3
+    )
     error, range_m = cv2.dilate(error, np.ones((2, 2))), depth_range(frame.sparse_m)
     errors = colourise((error > 0) / np.maximum(error, 0.003), (1 / 0.3, 1 / 0.003))
-    return np.vstack([overlay(frame.rgb, frame.sparse_m, range_m), colourise(result.masked_m, range_m), errors])
+    return np.vstack(
+        [overlay(frame.rgb, frame.sparse_m, range_m), colourise(result.masked_m, range_m), errors]
+    )

@@ -62,7 +62,11 @@ class _Candidate:
             with timed(row, "messages"):
                 for topic in ("camera_info", "dense"):
                     outputs.message(topic, Messages(), self._stamp_ns)
-        return outputs, {**row, **outputs.timings_ms, "all_but_network": row["pipeline"] - outputs.timings_ms["network"]}
+        return outputs, {
+            **row,
+            **outputs.timings_ms,
+            "all_but_network": row["pipeline"] - outputs.timings_ms["network"],
+        }
 
     def measure(self, frames: int) -> None:
         """Time the pipeline, and then the network alone with no rows skipped."""
@@ -70,7 +74,10 @@ class _Candidate:
         outputs = self.frame()[0]
         height, width = outputs.network_sparse_m.shape
         padding = (0, -height % 32, 0, -width % 32)
-        inputs = [cv2.copyMakeBorder(a, *padding, cv2.BORDER_CONSTANT) for a in (outputs.network_rgb, outputs.network_sparse_m)]
+        inputs = [
+            cv2.copyMakeBorder(a, *padding, cv2.BORDER_CONSTANT)
+            for a in (outputs.network_rgb, outputs.network_sparse_m)
+        ]
         self.pipeline.completer.backend.run(*inputs)
         for row in rows:
             with timed(row, "whole_frame_inference"):
@@ -91,10 +98,17 @@ class _Candidate:
                 index = max(index + 1, math.floor(elapsed_s * rate_hz))
                 bar.update(min(index, offered) - bar.n)
         dropped = offered - latencies.count
-        return {"offered": offered, "dropped": dropped, "latency_ms": latencies.spread("ms"), "power": meter.summary()}
+        return {
+            "offered": offered,
+            "dropped": dropped,
+            "latency_ms": latencies.spread("ms"),
+            "power": meter.summary(),
+        }
 
 
-def benchmark(candidates: Sequence[PipelineSettings], size: tuple[int, int], load: BenchmarkSettings) -> dict[str, Any]:
+def benchmark(
+    candidates: Sequence[PipelineSettings], size: tuple[int, int], load: BenchmarkSettings
+) -> dict[str, Any]:
     """The figures, ready for JSON. Candidates take turns, so that a busy moment hits all alike."""
     workload, results = Workload(*size, load.points, load.distorted), []
     with contextlib.ExitStack() as stack:
@@ -111,14 +125,22 @@ def benchmark(candidates: Sequence[PipelineSettings], size: tuple[int, int], loa
             timings = {name: each.series.spread(name) for name in _ROWS}
             result = {"backend": each.pipeline.completer.backend.description, "timings_ms": timings}
             result["fps"] = 1000 / float(each.series.column("pipeline").mean())
-            peers = [m for peer, m in zip(running, depths_m) if _same_network(peer.settings, each.settings)]
+            peers = [
+                m
+                for peer, m in zip(running, depths_m)
+                if _same_network(peer.settings, each.settings)
+            ]
             if len(peers) > 1:
-                difference = max(float(np.nanmean(np.abs(depth_m / peer_m - 1))) for peer_m in peers)
+                difference = max(
+                    float(np.nanmean(np.abs(depth_m / peer_m - 1))) for peer_m in peers
+                )
                 result.update(difference=difference, agrees=difference < _MAX_DIFFERENCE)
             if load.duration:
                 result["endurance"] = each.endure(load.duration, load.rate)
             results.append(result)
-    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if platform.system() == "Darwin" else 2**10)
+    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
+        2**20 if platform.system() == "Darwin" else 2**10
+    )
     setup = {"machine": _machine(), "size": "{}x{}".format(*size), **dataclasses.asdict(load)}
     return {**setup, "peak_memory_mb": peak_mb, "power": meter.summary(), "results": results}
 
@@ -134,14 +156,23 @@ def report(figures: Mapping[str, Any]) -> str:
         "|---" * (1 + len(results)) + "|",
     ]
     for name in _ROWS:
-        cells = ("{median:.2f} / {p99:.2f}".format(**result["timings_ms"][name]) for result in results)
+        cells = (
+            "{median:.2f} / {p99:.2f}".format(**result["timings_ms"][name]) for result in results
+        )
         lines.append(f"| {name.replace('_', ' ')} | {' | '.join(cells)} |")
-    lines += ["| frames a second | " + " | ".join(f"{result['fps']:.1f}" for result in results) + " |", ""]
-    lines.append(f"Peak memory of this process: {figures['peak_memory_mb']:.0f} MB. Power: {_watts(figures['power'])}.")
+    lines += [
+        "| frames a second | " + " | ".join(f"{result['fps']:.1f}" for result in results) + " |",
+        "",
+    ]
+    lines.append(
+        f"Peak memory of this process: {figures['peak_memory_mb']:.0f} MB. Power: {_watts(figures['power'])}."
+    )
     for result in results:
         if "agrees" in result:
             verb = "agrees" if result["agrees"] else "DISAGREES"
-            lines.append(f"{result['backend']} {verb} with the others: {result['difference']:.3%} apart on average.")
+            lines.append(
+                f"{result['backend']} {verb} with the others: {result['difference']:.3%} apart on average."
+            )
         if "endurance" in result:
             run = result["endurance"]
             lines.append(
@@ -164,5 +195,7 @@ def _watts(power: Mapping[str, Any]) -> str:
 def _machine() -> str:
     board = Path("/proc/device-tree/model")
     name = board.read_text().strip("\0\n") if board.exists() else platform.machine()
-    versions = f"Python {platform.python_version()}, NumPy {np.__version__}, OpenCV {cv2.__version__}"
+    versions = (
+        f"Python {platform.python_version()}, NumPy {np.__version__}, OpenCV {cv2.__version__}"
+    )
     return f"{name}, {cv2.getNumberOfCPUs()} cores; {versions}"

@@ -9,7 +9,11 @@ from scipy.spatial import QhullError
 
 def linear_depth(sparse_m: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """At the `wanted` pixels: linear in inverse depth over a Delaunay mesh, nearest outside it."""
-    returns, inverse, places = np.argwhere(sparse_m > 0), 1 / sparse_m[sparse_m > 0], np.argwhere(wanted)
+    returns, inverse, places = (
+        np.argwhere(sparse_m > 0),
+        1 / sparse_m[sparse_m > 0],
+        np.argwhere(wanted),
+    )
     depth_m = np.ones_like(sparse_m)
     if len(returns):
         nearest = griddata(returns, inverse, places, method="nearest")

@@ -72,7 +72,10 @@ class Scores:
     def summary(self) -> dict[str, object]:
         """The means, with `frames` and `bands`, ready for JSON."""
         bands = {
-            f"{near_m}-{far_m} m".replace("-inf", "+"): {**averages.means(), "frames": averages.count}
+            f"{near_m}-{far_m} m".replace("-inf", "+"): {
+                **averages.means(),
+                "frames": averages.count,
+            }
             for (near_m, far_m), averages in self._bands.items()
             if averages.count
         }

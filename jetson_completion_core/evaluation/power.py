@@ -20,7 +20,11 @@ def read_watts(monitors: Path = _MONITORS) -> float:
         current = label.with_name(f"curr{number}_input")
         # One channel sums the others, and AGX Orin's DDR rail is part of its VIN_SYS_5V0.
         if current.exists() and not name.lower().startswith(("sum", "vddq_", "nc")):
-            rails[name] = int(label.with_name(f"in{number}_input").read_text()) * int(current.read_text()) / 1e6
+            rails[name] = (
+                int(label.with_name(f"in{number}_input").read_text())
+                * int(current.read_text())
+                / 1e6
+            )
     if not rails:
         raise FileNotFoundError("no INA3221 power monitor was found")
     return rails.get("VDD_IN", sum(rails.values()))
@@ -54,7 +58,11 @@ class PowerMeter:
             try:
                 watts = read_watts(self._monitors)
             except (OSError, ValueError) as error:
-                self._problem = "the monitor is readable by root only" if isinstance(error, PermissionError) else str(error)
+                self._problem = (
+                    "the monitor is readable by root only"
+                    if isinstance(error, PermissionError)
+                    else str(error)
+                )
                 return
             self._samples.add({"w": watts})
             self._peak_w = max(self._peak_w, watts)

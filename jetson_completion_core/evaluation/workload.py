@@ -41,7 +41,9 @@ class Workload:
             ring=shots.beams[chosen].astype(np.uint16),
             time=(shots.phases[chosen] * 0.1 - 0.05).astype(np.float32),
         )
-        calibration = dataclasses.replace(Calibration.from_pinhole(camera), d=_BARREL if distorted else ())
+        calibration = dataclasses.replace(
+            Calibration.from_pinhole(camera), d=_BARREL if distorted else ()
+        )
         header = self._messages.header(0, "camera")
         self.camera_from_lidar = to_pose(OPTICAL_FROM_BODY @ body_from_lidar)
         self.camera_info = self._messages.camera_info(header, calibration)

@@ -29,13 +29,21 @@ class Adaptation:
         self._tested = open_dataset(bag, selection)
         names = self._tested.names
         if len(names) < _MIN_FRAMES:
-            raise DataError(f"{bag} gives {len(names)} frames; adapting needs {_MIN_FRAMES}, and does better with hundreds")
+            raise DataError(
+                f"{bag} gives {len(names)} frames; adapting needs {_MIN_FRAMES}, and does better with hundreds"
+            )
         self._tested.names = names[-round(len(names) * _TESTED_SHARE) :]
 
     def recipe(self, template: Recipe) -> Recipe:
         """The recipe, with the bag in each dataset that has no path."""
-        own: dict[str, Any] = {"path": str(self._bag), "bag": self._selection, "first_share": _TRAINED_SHARE}
-        datasets = tuple(s if s.path else dataclasses.replace(s, **own) for s in template.datasets or (Source(),))
+        own: dict[str, Any] = {
+            "path": str(self._bag),
+            "bag": self._selection,
+            "first_share": _TRAINED_SHARE,
+        }
+        datasets = tuple(
+            s if s.path else dataclasses.replace(s, **own) for s in template.datasets or (Source(),)
+        )
         return dataclasses.replace(template, datasets=datasets)
 
     def compare(self, before: Path, after: Path) -> dict[str, Any]:
@@ -48,7 +56,11 @@ class Adaptation:
             f"On the last {new['frames']} frames, which were not trained on, MAE went from {old['mae_mm']:.0f} "
             f"to {new['mae_mm']:.0f} mm and RMSE from {old['rmse_mm']:.0f} to {new['rmse_mm']:.0f} mm. "
         )
-        verdict += f"Better: use model:={after}" if better else "That is worse: keep the model that you have."
+        verdict += (
+            f"Better: use model:={after}"
+            if better
+            else "That is worse: keep the model that you have."
+        )
         return {"verdict": verdict, "better": better, "before": old, "after": new}
 
     def _scores(self, model: Path) -> dict[str, Any]:

@@ -73,7 +73,9 @@ class TokenMixer(ConvNorm):
 
     def forward(self, features: Tensor) -> Tensor:
         if self.identity is None and features.dtype == torch.bfloat16:
-            with torch.autocast("cpu", enabled=False):  # Its gradient is ten times slower in bfloat16.
+            with torch.autocast(
+                "cpu", enabled=False
+            ):  # Its gradient is ten times slower in bfloat16.
                 return super().forward(features.float())
         return super().forward(features)
 

@@ -47,7 +47,9 @@ class Checkpoint:
                 self.notes: dict[str, Any] = json.loads((stored.metadata() or {})[_KEY])
             self._tensors = safetensors.torch.load_file(path)
         except (OSError, KeyError, safetensors.SafetensorError) as error:
-            raise ModelError(f"{path} is not a whole checkpoint written by `train`: {error}") from error
+            raise ModelError(
+                f"{path} is not a whole checkpoint written by `train`: {error}"
+            ) from error
         if self.notes["format_version"] > FORMAT_VERSION:
             raise ModelError(
                 f"{path} has format version {self.notes['format_version']}, and this release "

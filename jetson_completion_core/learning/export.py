@@ -38,7 +38,9 @@ def export_onnx(network: Network, path: Path) -> None:
     axes = {name: {2: "height", 3: "width"} for name in INPUTS[1:] + OUTPUTS}
     content = io.BytesIO()
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # That this exporter is the old one: the new writes opset 18.
+        warnings.simplefilter(
+            "ignore"
+        )  # That this exporter is the old one: the new writes opset 18.
         torch.onnx.export(
             Deployed(network).eval(),
             example,

@@ -83,7 +83,9 @@ class GeometricFill(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.register_buffer("stencils", _stencils(), persistent=False)
-        self.register_buffer("row_sums", torch.eye(CELL).repeat_interleave(CELL, 1), persistent=False)
+        self.register_buffer(
+            "row_sums", torch.eye(CELL).repeat_interleave(CELL, 1), persistent=False
+        )
 
     def forward(self, sparse_m: Tensor) -> Fill:
         depth_m = pack(sparse_m)

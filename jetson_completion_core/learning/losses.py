@@ -74,7 +74,9 @@ def edge_loss(student: Tensor, teacher: Tensor, known: Tensor) -> Tensor:
     return (across + down).mean()
 
 
-def structure_losses(depth_m: Tensor, monocular: Tensor, measured_m: Tensor) -> tuple[Tensor, Tensor]:
+def structure_losses(
+    depth_m: Tensor, monocular: Tensor, measured_m: Tensor
+) -> tuple[Tensor, Tensor]:
     """Eq. 11 and 12 against the monocular teacher, once it is aligned to the measured depth.
 
     They compare inverse depth in units of its mean, where the teacher's sky is 0, not infinite.
@@ -105,7 +107,10 @@ def objective(
     depth_m, terms = prediction.depth_m, {}
     target_m = torch.zeros_like(depth_m)
     if stage != "finetune" and settings.completion:
-        terms["completion"] = settings.completion, metric_loss(depth_m, batch.completion_m, settings)
+        terms["completion"] = (
+            settings.completion,
+            metric_loss(depth_m, batch.completion_m, settings),
+        )
         target_m = batch.completion_m
     if stage != "stage1" and settings.sparse:
         terms["sparse"] = settings.sparse, metric_loss(depth_m, batch.labels_m, settings)
@@ -115,7 +120,9 @@ def objective(
         taught = batch.monocular.flatten(1).any(1)
         if taught.any():
             measured_m = torch.where(batch.labels_m > 0, batch.labels_m, batch.sparse_m)
-            ssim, edge = structure_losses(depth_m[taught], batch.monocular[taught], measured_m[taught])
+            ssim, edge = structure_losses(
+                depth_m[taught], batch.monocular[taught], measured_m[taught]
+            )
             terms["ssim"] = settings.structure * settings.ssim, ssim * taught.float().mean()
             terms["edge"] = settings.structure * settings.edge, edge * taught.float().mean()
             supervised = supervised | (batch.monocular > 0)

@@ -127,7 +127,9 @@ class PaperNetwork(Network):
 
     def forward(self, rgb: Tensor, sparse_m: Tensor) -> Prediction:
         unit_m = self.settings.depth_unit_m
-        inputs = torch.cat([rgb / 127.5 - 1, sparse_m / unit_m, (sparse_m * 1e3).clamp(max=1)], dim=1)
+        inputs = torch.cat(
+            [rgb / 127.5 - 1, sparse_m / unit_m, (sparse_m * 1e3).clamp(max=1)], dim=1
+        )
         outputs = self.trunk(inputs).float()
         return Prediction((F.softplus(outputs[:, :1]) + 1e-3) * unit_m, outputs[:, 1:] - 2)
 

@@ -46,7 +46,9 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
     return matrix
 
 
-def build_optimisers(network: nn.Module, settings: OptimiserSettings) -> list[torch.optim.Optimizer]:
+def build_optimisers(
+    network: nn.Module, settings: OptimiserSettings
+) -> list[torch.optim.Optimizer]:
     """Optimisers that between them hold every parameter once."""
     convs = [module.conv for module in network.modules() if isinstance(module, ConvNorm)]
     kernels: list[Any] = [conv.weight for conv in convs if conv.groups == 1]
@@ -54,4 +56,7 @@ def build_optimisers(network: nn.Module, settings: OptimiserSettings) -> list[to
     others = [parameter for parameter in network.parameters() if id(parameter) not in taken]
     rate, decay = settings.learning_rate, settings.weight_decay
     for_kernels: Any = Muon if settings.name == "muon" else torch.optim.AdamW
-    return [for_kernels(kernels, lr=rate, weight_decay=decay), torch.optim.Adam(others, rate, fused=True)]
+    return [
+        for_kernels(kernels, lr=rate, weight_decay=decay),
+        torch.optim.Adam(others, rate, fused=True),
+    ]

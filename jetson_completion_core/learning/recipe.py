@@ -21,22 +21,32 @@ class Source(Settings):
     """One dataset of the mix, and how its frames become samples."""
 
     path: str = setting("", "A folder or bag under --data, or generated:KIND:COUNT")
-    weight: float = setting(1.0, "Its share of the samples, against the others'", within=(1e-6, 1e6))
+    weight: float = setting(
+        1.0, "Its share of the samples, against the others'", within=(1e-6, 1e6)
+    )
     only: str = setting("*", "Use the frames whose names match this pattern")
     exclude: str = setting("", "Leave out the frames whose names match this pattern")
-    first_share: float = setting(1.0, "Use only this share of the frames, from the first on", within=_SHARE)
+    first_share: float = setting(
+        1.0, "Use only this share of the frames, from the first on", within=_SHARE
+    )
     limit: int = setting(0, "Use at most this many frames, evenly spread; 0 for all", within=_STEPS)
     in_memory: bool = setting(False, "Keep frames once read: faster, for small sets")
     labels: str = setting("auto", "auto: the truth, else held-out beams", choices=("auto", "beams"))
     completion_teacher: str = setting("none", "truth: exact depth stands in", choices=_TEACHERS)
     monocular_teacher: str = setting("none", "truth: exact depth stands in", choices=_TEACHERS)
     teachers: str = setting("", "The folder that `teach --out` wrote, if not the dataset's own")
-    beam_steps: Tuple[int, ...] = setting((1,), "Keep every n-th beam; one is drawn", within=(1, 32))
+    beam_steps: Tuple[int, ...] = setting(
+        (1,), "Keep every n-th beam; one is drawn", within=(1, 32)
+    )
     held_out: float = setting(0.1, "Share of beams held out when all would be kept", within=_SHARE)
-    points_share: float = setting(0.0, "Samples whose input is random pixels of truth", within=_SHARE)
+    points_share: float = setting(
+        0.0, "Samples whose input is random pixels of truth", within=_SHARE
+    )
     points: Tuple[int, ...] = setting((500,), "How many pixels; one is drawn", within=(1, 1e7))
     zooms: Tuple[float, ...] = setting((1.0,), "Resize the frame; one is drawn", within=(0.1, 8))
-    max_gap_px: int = setting(0, "Unlabel gaps in the input wider than this; 0: none", within=(0, 999))
+    max_gap_px: int = setting(
+        0, "Unlabel gaps in the input wider than this; 0: none", within=(0, 999)
+    )
 
     bag: Selection = Selection()
 
@@ -56,12 +66,16 @@ class Augmentation(Settings):
     colour: float = setting(0.3, "Strength of the colour jitter", within=_SHARE)
     blank_image: float = setting(0.0, "Share of samples with a black or white image", within=_SHARE)
     dropout: float = setting(0.0, "Share of samples that lose some returns", within=_SHARE)
-    typical_depth_m: float = setting(0.0, "Scale each frame's median to this; 0: no", within=(0, 999))
+    typical_depth_m: float = setting(
+        0.0, "Scale each frame's median to this; 0: no", within=(0, 999)
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if len(self.crop) != 2 or any(side % 32 for side in self.crop):
-            raise SettingsError(f"'crop' is a height and a width in multiples of 32, not {self.crop}")
+            raise SettingsError(
+                f"'crop' is a height and a width in multiples of 32, not {self.crop}"
+            )
 
 
 @dataclass(frozen=True)
@@ -70,7 +84,9 @@ class LossSettings(Settings):
 
     completion: float = setting(1.0, "Weight of the completion teacher", within=_WEIGHT)
     sparse: float = setting(1.0, "alpha: weight of the labels", within=_WEIGHT)
-    structure: float = setting(1.0, "lambda_Struct: weight of the monocular teacher", within=_WEIGHT)
+    structure: float = setting(
+        1.0, "lambda_Struct: weight of the monocular teacher", within=_WEIGHT
+    )
     ssim: float = setting(1.0, "lambda_SSIM", within=_WEIGHT)
     edge: float = setting(5.0, "lambda_edge", within=_WEIGHT)
     adapt: bool = setting(True, "Adjust sparse, ssim and edge from validation MAE and RMSE")
@@ -89,7 +105,9 @@ class Schedule(Settings):
     finetune_steps: int = setting(0, "The labels alone", within=_STEPS)
     single_stage: bool = setting(False, "Spend stage 1's steps as stage 2")
     warmup_steps: int = setting(0, "The learning rate rises over these", within=_STEPS)
-    freeze_norms_at: float = setting(1.0, "Share of the run after which batch norms fix", within=_SHARE)
+    freeze_norms_at: float = setting(
+        1.0, "Share of the run after which batch norms fix", within=_SHARE
+    )
     validate_every: int = setting(1000, "Steps between validations", within=(1, 1e9))
     checkpoint_every: int = setting(200, "Steps between checkpoints", within=(1, 1e9))
     log_every: int = setting(50, "Steps between log lines", within=(1, 1e9))
@@ -107,14 +125,20 @@ class Schedule(Settings):
 
     def rate_share(self, step: int) -> float:
         """The learning rate at a step, as a share of its peak."""
-        return min(1, (step + 1) / (self.warmup_steps + 1)) * (1 + math.cos(math.pi * step / self.steps)) / 2
+        return (
+            min(1, (step + 1) / (self.warmup_steps + 1))
+            * (1 + math.cos(math.pi * step / self.steps))
+            / 2
+        )
 
 
 @dataclass(frozen=True)
 class OptimiserSettings(Settings):
     """How the gradients move the weights."""
 
-    name: str = setting("adam", "muon orthogonalises the kernels' updates", choices=("adam", "muon"))
+    name: str = setting(
+        "adam", "muon orthogonalises the kernels' updates", choices=("adam", "muon")
+    )
     learning_rate: float = setting(1e-3, "At its peak", within=(0, 1e6))
     weight_decay: float = setting(0.0, "Decoupled, on kernels only", within=(0, 10))
     batch_size: int = setting(15, "Per process", within=(1, 4096))

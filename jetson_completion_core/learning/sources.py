@@ -34,7 +34,9 @@ class Material:
     ) -> None:
         self.frame, self.source = frame, source
         self.returns = np.flatnonzero(frame.sparse_m > 0)
-        self.median_m = float(np.median(frame.sparse_m.flat[self.returns])) if len(self.returns) else 1
+        self.median_m = (
+            float(np.median(frame.sparse_m.flat[self.returns])) if len(self.returns) else 1
+        )
         self._teachers = completion_m, monocular
         self._truth_m = None if source.labels == "beams" else frame.truth_m
         self._labels_m = _without_hidden(frame.sparse_m) if self._truth_m is None else self._truth_m
@@ -71,13 +73,17 @@ class OpenSource:
             if fnmatchcase(name, source.only) and not fnmatchcase(name, source.exclude)
         ]
         if not names:
-            raise SettingsError(f"'only', 'exclude' and 'first_share' leave none of the frames of '{source.path}'")
+            raise SettingsError(
+                f"'only', 'exclude' and 'first_share' leave none of the frames of '{source.path}'"
+            )
         count = min(source.limit or len(names), len(names))
         self.names = [names[index * len(names) // count] for index in range(count)]
         self._kept: dict[str, Material] = {}
         self._roles = dict(zip(KINDS, (source.completion_teacher, source.monocular_teacher)))
         root = data / Path(source.teachers).expanduser() if source.teachers else self.dataset.root
-        self._maps = {kind: TeacherMaps(root, kind) for kind in KINDS if self._roles[kind] == "maps"}
+        self._maps = {
+            kind: TeacherMaps(root, kind) for kind in KINDS if self._roles[kind] == "maps"
+        }
         for kind, maps in self._maps.items():
             missing = [name for name in self.names if not maps.path(name).exists()]
             if missing:

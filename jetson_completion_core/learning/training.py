@@ -32,7 +32,9 @@ log = logging.getLogger(__name__)
 CHECKPOINT, BEST, FINAL = "checkpoint.safetensors", "best.safetensors", "final.safetensors"
 
 
-def train(recipe: Recipe, data: Path, out: Path, init: Path | None = None, workers: int = 0) -> Path:
+def train(
+    recipe: Recipe, data: Path, out: Path, init: Path | None = None, workers: int = 0
+) -> Path:
     """Run the recipe, or go on with the run that is in `out`. Returns the final weights' file."""
     _check(recipe)
     with _process_group() as device:
@@ -146,7 +148,9 @@ class _Run:
         rate = settings.learning_rate * schedule.rate_share(self.done)
         for optimiser in self.optimisers if norm.isfinite() else ():
             optimiser.param_groups[0]["lr"] = rate
-            with torch.autocast(self.device.type, torch.bfloat16, enabled=self.half == torch.bfloat16 and self.mixed):
+            with torch.autocast(
+                self.device.type, torch.bfloat16, enabled=self.half == torch.bfloat16 and self.mixed
+            ):
                 optimiser.step()
         self.scaler.update()
         return {**{name: float(value) for name, value in figures.items()}, "learning_rate": rate}
@@ -172,7 +176,9 @@ class _Run:
         if self.rank:
             return
         if not all(tensor.isfinite().all() for tensor in self.network.state_dict().values()):
-            raise CompletionError(f"the weights are not finite at step {self.done}; nothing was saved")
+            raise CompletionError(
+                f"the weights are not finite at step {self.done}; nothing was saved"
+            )
         notes = {"step": self.done, "recipe": dataclasses.asdict(self.recipe)}
         if name == CHECKPOINT:
             notes["progress"] = {
@@ -180,7 +186,9 @@ class _Run:
                 "weights": dataclasses.asdict(self.weights),
                 "scaler": self.scaler.state_dict(),
             }
-        save_checkpoint(self.out / name, self.network, notes, self.optimisers * (name == CHECKPOINT))
+        save_checkpoint(
+            self.out / name, self.network, notes, self.optimisers * (name == CHECKPOINT)
+        )
 
     def _resume(self, checkpoint: Checkpoint) -> None:
         recipes = updated(Recipe(), checkpoint.notes["recipe"]), self.recipe

@@ -46,11 +46,19 @@ class Bag:
         self.path = path
         files = storage_files(path)
         if not files:
-            found = "holds no" if path.is_dir() else "is not a" if path.exists() else "does not exist: expected a"
+            found = (
+                "holds no"
+                if path.is_dir()
+                else "is not a"
+                if path.exists()
+                else "does not exist: expected a"
+            )
             raise DataError(f"{path} {found} .mcap, .db3 or .bag file")
         with contextlib.ExitStack() as stack:
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            storages = [_open(file, scratch / str(index), stack) for index, file in enumerate(files)]
+            storages = [
+                _open(file, scratch / str(index), stack) for index, file in enumerate(files)
+            ]
             self._storages = sorted(storages, key=lambda storage: storage.start_ns)
             self.topics: dict[str, Topic] = {}
             for storage in storages:
@@ -68,7 +76,9 @@ class Bag:
         """What has been found wrong with the files so far."""
         return [storage.damage for storage in self._storages if storage.damage]
 
-    def read(self, topics: Collection[str], start_ns: int = 0, end_ns: int = _END_OF_TIME_NS) -> Iterator[Entry]:
+    def read(
+        self, topics: Collection[str], start_ns: int = 0, end_ns: int = _END_OF_TIME_NS
+    ) -> Iterator[Entry]:
         """The messages of these topics, in the order in which they were recorded."""
         for storage in self._storages:
             wanted = [topic for topic in topics if topic in storage.topics]
@@ -86,7 +96,9 @@ class Bag:
                 data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
             return store.deserialize_cdr(data, kind)
         except (SerdeError, zstandard.ZstdError) as error:
-            raise FrameError("bad_message", f"a message on {entry.topic} is not a whole {topic.kind}") from error
+            raise FrameError(
+                "bad_message", f"a message on {entry.topic} is not a whole {topic.kind}"
+            ) from error
 
     def close(self) -> None:
         """Close the files."""

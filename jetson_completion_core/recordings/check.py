@@ -55,7 +55,9 @@ def check(playback: Playback) -> Verdict:
         message = f"{offsets.count} pairs, with image and scan {median_ms:.0f} ms apart (median)"
         motion = playback.settings.motion
         if median_ms > _WIDE_OFFSET_MS and not (motion.odometry_topic or motion.fixed_frame):
-            findings.append(Finding(WARNING, "pairs", f"{message}; on a moving rig, set motion.odometry_topic"))
+            findings.append(
+                Finding(WARNING, "pairs", f"{message}; on a moving rig, set motion.odometry_topic")
+            )
         else:
             findings.append(Finding(OK, "pairs", message))
     picture = overlay(shown.network_rgb, shown.network_sparse_m) if shown else None
@@ -65,16 +67,28 @@ def check(playback: Playback) -> Verdict:
 def playback_findings(playback: Playback) -> Iterator[Finding]:
     """What the node would have reported at any time, and what only a whole recording shows."""
     health, topics = playback.health, playback.topics
-    yield Finding(OK, "topics", f"image {topics.image}, points {topics.points}, calibration "
-                  f"{topics.camera_info or playback.settings.camera.info_file}")
+    yield Finding(
+        OK,
+        "topics",
+        f"image {topics.image}, points {topics.points}, calibration "
+        f"{topics.camera_info or playback.settings.camera.info_file}",
+    )
     for finding in health.findings(playback.settings, ever=True):
         level = WARNING if health.outputs.count else BLOCKER
         yield finding._replace(level=level) if finding.level == STALE else finding
     for name, traffic in ("images", health.images), ("scans", health.scans):
         if traffic.jumps_back:
-            yield Finding(WARNING, name, f"the {name}' stamps jump back {traffic.jumps_back} times; pairing restarts there")
+            yield Finding(
+                WARNING,
+                name,
+                f"the {name}' stamps jump back {traffic.jumps_back} times; pairing restarts there",
+            )
         if traffic.longest_gap_s > _LONG_GAP_S:
-            yield Finding(WARNING, name, f"the {name} have a gap of {traffic.longest_gap_s:.1f} s, without depth")
+            yield Finding(
+                WARNING,
+                name,
+                f"the {name} have a gap of {traffic.longest_gap_s:.1f} s, without depth",
+            )
     for damage in playback.bag.damage:
         yield Finding(WARNING, "file", damage)
 
@@ -86,7 +100,9 @@ def _parameters(playback: Playback, shown: Outputs | None) -> str:
         settings = updated(settings, {"camera_from_lidar": pose})
     if "rect" in topics.image and not settings.camera.rectified:
         settings = updated(settings, {"camera.rectified": True})
-        notes.append("camera.rectified is guessed from the topic's name; check again with this file.")
+        notes.append(
+            "camera.rectified is guessed from the topic's name; check again with this file."
+        )
     odometry = of_kind(playback.bag, ODOMETRY)
     if odometry and not (settings.motion.odometry_topic or settings.motion.fixed_frame):
         notes.append(f"To undo the rig's motion, add motion.odometry_topic: {odometry[0]}")

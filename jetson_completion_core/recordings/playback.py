@@ -33,14 +33,18 @@ class Playback:
         self.start_ns = bag.start_ns + round(selection.start * 1e9)
         self.end_ns = bag.end_ns + 1
         if self.start_ns >= self.end_ns:
-            raise DataError(f"the start is past the end of the bag, at {(bag.end_ns - bag.start_ns) / 1e9:.1f} s")
+            raise DataError(
+                f"the start is past the end of the bag, at {(bag.end_ns - bag.start_ns) / 1e9:.1f} s"
+            )
         if selection.duration:
             self.end_ns = min(self.end_ns, self.start_ns + round(selection.duration * 1e9))
         self._frames = FrameTree()
         self.intake = Intake(self.settings, self._frames)
         self.health = self.intake.health
 
-    def captures(self, listeners: Mapping[str, Callable[[Any], None]] | None = None) -> Iterator[Capture]:
+    def captures(
+        self, listeners: Mapping[str, Callable[[Any], None]] | None = None
+    ) -> Iterator[Capture]:
         """Every capture, with a progress bar. `listeners` get the messages of further topics."""
         intake, sensors = self.intake, (self.topics.image, self.topics.points)
         handlers = self._context_handlers()
@@ -48,7 +52,11 @@ class Playback:
         for topic, listener in (listeners or {}).items():
             handlers[topic] = lambda message, _, listener=listener: listener(message)
         span_s = (self.end_ns - self.start_ns) / 1e9
-        with tqdm(total=span_s, bar_format="{l_bar}{bar}| {n:.1f}/{total:.1f} s [{remaining}]", disable=None) as bar:
+        with tqdm(
+            total=span_s,
+            bar_format="{l_bar}{bar}| {n:.1f}/{total:.1f} s [{remaining}]",
+            disable=None,
+        ) as bar:
             for entry in self.bag.read(handlers, self.start_ns - _LEAD_IN_NS, self.end_ns):
                 if entry.time_ns < self.start_ns and entry.topic in sensors:
                     continue
@@ -78,7 +86,10 @@ class Playback:
                 with contextlib.suppress(FrameError):
                     self.intake.camera_info(bag.message(entry))
         if self.settings.motion.odometry_topic:
-            return {**handlers, named(bag, self.settings.motion.odometry_topic, ODOMETRY): self.intake.odometry}
+            return {
+                **handlers,
+                named(bag, self.settings.motion.odometry_topic, ODOMETRY): self.intake.odometry,
+            }
         return handlers
 
 
@@ -88,7 +99,11 @@ def _without_ros(bag: Bag, settings: PipelineSettings) -> PipelineSettings:
     if settings.sync.policy == "approximate":
         log.warning("sync.policy approximate needs ROS; each scan is paired with its nearest image")
     odometry, motion = of_kind(bag, ODOMETRY), settings.motion
-    if settings.sync.rate == "camera" and len(odometry) == 1 and not (motion.odometry_topic or motion.fixed_frame):
+    if (
+        settings.sync.rate == "camera"
+        and len(odometry) == 1
+        and not (motion.odometry_topic or motion.fixed_frame)
+    ):
         log.info("using %s; for the node to do the same, set motion.odometry_topic", odometry[0])
         settings = updated(settings, {"motion.odometry_topic": odometry[0]})
     return settings

@@ -52,20 +52,29 @@ def replay(playback: Playback, out: Path, options: ReplayOptions) -> dict[str, A
     with contextlib.ExitStack() as stack:
         run = _Replay(playback, out, options, earlier, stack)
         try:
-            for capture in playback.captures({truth_topic: run.truth.add_truth} if truth_topic else {}):
+            for capture in playback.captures(
+                {truth_topic: run.truth.add_truth} if truth_topic else {}
+            ):
                 run.process(capture)
         except KeyboardInterrupt:
             if run.series.count:
                 run.write_results(finished=False)
             raise
         if not run.series.count:
-            raise DataError(f"no depth came of this bag: {run.findings()[0].message}. `check` says more")
+            raise DataError(
+                f"no depth came of this bag: {run.findings()[0].message}. `check` says more"
+            )
         return run.write_results(finished=True)
 
 
 class _Replay:
     def __init__(
-        self, playback: Playback, out: Path, options: ReplayOptions, earlier: list[Path], stack: contextlib.ExitStack
+        self,
+        playback: Playback,
+        out: Path,
+        options: ReplayOptions,
+        earlier: list[Path],
+        stack: contextlib.ExitStack,
     ) -> None:
         self._playback, self._out, self._options = playback, out, options
         self._earlier, self._stack = earlier, stack
@@ -79,7 +88,11 @@ class _Replay:
     def process(self, capture: Capture) -> None:
         try:
             outputs = self._pipeline.process(capture)
-            errors = self._held_out.add(outputs) if self.series.count % self._options.score_every == 0 else {}
+            errors = (
+                self._held_out.add(outputs)
+                if self.series.count % self._options.score_every == 0
+                else {}
+            )
         except FrameError as error:
             self._playback.health.dropped(error.cause, str(error))
             return
@@ -100,7 +113,11 @@ class _Replay:
             self._keep_if_extreme(errors["network_mae_mm"], time_s, outputs)
         if self._bag:
             for topic in TOPICS:
-                self._bag.write(f"/depth/{topic}", stamp_ns, outputs.message(topic, self._bag.messages, stamp_ns))
+                self._bag.write(
+                    f"/depth/{topic}",
+                    stamp_ns,
+                    outputs.message(topic, self._bag.messages, stamp_ns),
+                )
         if self._video:
             self._video[0].write(cv2.resize(_picture(outputs)[..., ::-1].copy(), self._video[1]))
 
@@ -123,12 +140,16 @@ class _Replay:
             "valid_share": float(series.column("valid_share").mean()),
             "pairing_offset_ms": series.spread("gap_ms"),
             "timings_ms": {stage: series.spread(stage) for stage in STAGES},
-            "findings": [{"level": f.label, "subject": f.subject, "message": f.message} for f in findings],
+            "findings": [
+                {"level": f.label, "subject": f.subject, "message": f.message} for f in findings
+            ],
             "settings": dataclasses.asdict(playback.settings),
         }
         metrics = {"verdict": verdict(metrics, findings), **metrics}
         write_json(self._out / "metrics.json", metrics)
-        write_atomically(self._out / "report.html", render_report(metrics, series, self._examples).encode())
+        write_atomically(
+            self._out / "report.html", render_report(metrics, series, self._examples).encode()
+        )
         return metrics
 
     def _begin(self, outputs: Outputs) -> None:
@@ -140,10 +161,16 @@ class _Replay:
         if self._options.video:
             height, width = (side & ~1 for side in _picture(outputs).shape[:2])
             bag, topics = self._playback.bag, self._playback.topics
-            leader = topics.image if self._playback.settings.sync.rate == "camera" else topics.points
-            rate_hz = np.clip(round(bag.topics[leader].messages * 1e9 / (bag.end_ns - bag.start_ns + 1)), 1, 60)
+            leader = (
+                topics.image if self._playback.settings.sync.rate == "camera" else topics.points
+            )
+            rate_hz = np.clip(
+                round(bag.topics[leader].messages * 1e9 / (bag.end_ns - bag.start_ns + 1)), 1, 60
+            )
             codec = cv2.VideoWriter.fourcc(*"mp4v")
-            video = cv2.VideoWriter(str(self._out / "video.mp4"), codec, float(rate_hz), (width, height))
+            video = cv2.VideoWriter(
+                str(self._out / "video.mp4"), codec, float(rate_hz), (width, height)
+            )
             if not video.isOpened():
                 raise DataError(f"OpenCV cannot write {self._out / 'video.mp4'}; leave out --video")
             self._video = video, (width, height)
@@ -151,7 +178,10 @@ class _Replay:
 
     def _keep_if_extreme(self, mae_mm: float, time_s: float, outputs: Outputs) -> None:
         kept = self._examples
-        if len(kept) < 2 * _EXAMPLES or not kept[_EXAMPLES - 1].mae_mm < mae_mm < kept[-_EXAMPLES].mae_mm:
+        if (
+            len(kept) < 2 * _EXAMPLES
+            or not kept[_EXAMPLES - 1].mae_mm < mae_mm < kept[-_EXAMPLES].mae_mm
+        ):
             kept.append(Example(mae_mm, time_s, _picture(outputs)))
             kept.sort(key=lambda example: example.mae_mm)
             del kept[_EXAMPLES:-_EXAMPLES]

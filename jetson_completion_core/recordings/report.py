@@ -16,7 +16,10 @@ from ..diagnosis.findings import BLOCKER, Finding
 from ..evaluation.series import Series
 
 _PLOTS = {
-    "Error on held-out beams (MAE, mm)": {"network_mae_mm": "network", "classical_mae_mm": "interpolation"},
+    "Error on held-out beams (MAE, mm)": {
+        "network_mae_mm": "network",
+        "classical_mae_mm": "interpolation",
+    },
     "Share of the image with depth": {"valid_share": ""},
     "Image time less scan time (ms)": {"offset_ms": ""},
     "Time in the network (ms)": {"network": ""},
@@ -39,8 +42,16 @@ def verdict(metrics: Mapping[str, Any], findings: Sequence[Finding]) -> str:
     if not network["frames"]:
         return "Depth was made, but too few points are in view to score it."
     gain = 1 - network["mae_mm"] / max(classical["mae_mm"], 1e-6)
-    opening = "It works on this rig." if gain > 0 else "It runs, but interpolation does better on this rig."
-    held_out = "half of each sweep's time" if metrics["held_out"]["held_out_by"] == "time" else "every other beam"
+    opening = (
+        "It works on this rig."
+        if gain > 0
+        else "It runs, but interpolation does better on this rig."
+    )
+    held_out = (
+        "half of each sweep's time"
+        if metrics["held_out"]["held_out_by"] == "time"
+        else "every other beam"
+    )
     return (
         f"{opening} With {held_out} held out, depth is off by {network['mae_mm']:.0f} mm on average, "
         f"{abs(gain):.0%} {'less' if gain > 0 else 'more'} than interpolation's {classical['mae_mm']:.0f} mm. "
@@ -60,7 +71,9 @@ def render_report(metrics: Mapping[str, Any], series: Series, examples: Sequence
     ]
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     template = environment.from_string(Path(__file__).with_name("report.html").read_text("utf-8"))
-    return template.render(**{"depth_topic": None, **metrics}, plots=_plots(series), examples=frames)
+    return template.render(
+        **{"depth_topic": None, **metrics}, plots=_plots(series), examples=frames
+    )
 
 
 def _plots(series: Series) -> str:

@@ -41,13 +41,18 @@ class HeldOutBeams:
             half = pipeline.process(capture, kept)
             truth_m = labels_m * (half.network_sparse_m == 0)
             if half.network_sparse_m.any() and truth_m.any():
-                figures[f"{name}_mae_mm"] = self._scores[name].add(half.completion.depth_m, truth_m)["mae_mm"]
+                figures[f"{name}_mae_mm"] = self._scores[name].add(
+                    half.completion.depth_m, truth_m
+                )["mae_mm"]
         return figures
 
     def summary(self) -> dict[str, Any]:
         """For metrics.json."""
         held_out = "time" if self._method == "time" else f"beams, found by {self._method}"
-        return {"held_out_by": held_out, **{name: scores.summary() for name, scores in self._scores.items()}}
+        return {
+            "held_out_by": held_out,
+            **{name: scores.summary() for name, scores in self._scores.items()},
+        }
 
 
 class DepthTopic:
@@ -76,7 +81,9 @@ class DepthTopic:
     def _match(self) -> None:
         for _ in range(len(self._results)):
             time_ns, depth_m = self._results.popleft()
-            truths = [message for at_ns, message in self._truths if abs(at_ns - time_ns) < _SAME_MOMENT_NS]
+            truths = [
+                message for at_ns, message in self._truths if abs(at_ns - time_ns) < _SAME_MOMENT_NS
+            ]
             if not truths:
                 self._results.append((time_ns, depth_m))
                 continue
@@ -85,8 +92,15 @@ class DepthTopic:
             except FrameError as error:
                 self._health.troubled("depth_topic", str(error))
                 continue
-            if abs(truth_m.shape[1] / truth_m.shape[0] * depth_m.shape[0] / depth_m.shape[1] - 1) > 0.02:
-                self._health.troubled("depth_topic", "the depth topic has another shape than the image")
+            if (
+                abs(truth_m.shape[1] / truth_m.shape[0] * depth_m.shape[0] / depth_m.shape[1] - 1)
+                > 0.02
+            ):
+                self._health.troubled(
+                    "depth_topic", "the depth topic has another shape than the image"
+                )
                 continue
-            depth_m = cv2.resize(depth_m, truth_m.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+            depth_m = cv2.resize(
+                depth_m, truth_m.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT
+            )
             self._scores.add(depth_m, truth_m * (depth_m > 0))

@@ -33,7 +33,9 @@ class Storage:
         self.start_ns, self.end_ns = 2**63 - 1, 0
         self.damage = ""  # What is wrong with a file that can still be read in part.
 
-    def read(self, topics: Collection[str], start_ns: int, end_ns: int) -> Iterator[tuple[str, int, bytes]]:
+    def read(
+        self, topics: Collection[str], start_ns: int, end_ns: int
+    ) -> Iterator[tuple[str, int, bytes]]:
         """Topic, time and content of the messages from `start_ns` up to `end_ns`."""
         raise NotImplementedError
 
@@ -52,8 +54,14 @@ class McapStorage(Storage):
         with path.open("rb") as stream, contextlib.suppress(Exception):  # Damage raises many kinds.
             summary: Any = SeekingReader(stream).get_summary()
             statistics = summary.statistics
-            counts = [(summary.channels[key], count) for key, count in statistics.channel_message_counts.items()]
-            found = [(summary.schemas.get(channel.schema_id), channel, count) for channel, count in counts]
+            counts = [
+                (summary.channels[key], count)
+                for key, count in statistics.channel_message_counts.items()
+            ]
+            found = [
+                (summary.schemas.get(channel.schema_id), channel, count)
+                for channel, count in counts
+            ]
             self._indexed = bool(summary.chunk_indexes)
         if self._indexed:
             self.start_ns, self.end_ns = statistics.message_start_time, statistics.message_end_time
@@ -62,22 +70,33 @@ class McapStorage(Storage):
             return
         for schema, channel, message in self._messages(None, None, None):
             self._count_channel(schema, channel, 1)
-            self.start_ns, self.end_ns = min(self.start_ns, message.log_time), max(self.end_ns, message.log_time)
+            self.start_ns, self.end_ns = (
+                min(self.start_ns, message.log_time),
+                max(self.end_ns, message.log_time),
+            )
         if self.damage and not self.topics:
             raise DataError(self.damage)
 
-    def read(self, topics: Collection[str], start_ns: int, end_ns: int) -> Iterator[tuple[str, int, bytes]]:
+    def read(
+        self, topics: Collection[str], start_ns: int, end_ns: int
+    ) -> Iterator[tuple[str, int, bytes]]:
         for _, channel, message in self._messages(list(topics), start_ns, end_ns):
             yield channel.topic, message.log_time, message.data
 
     def _count_channel(self, schema: Any, channel: Any, count: int) -> None:
-        self._count(channel.topic, schema.name if schema else "", count, channel.message_encoding == "ros1")
+        self._count(
+            channel.topic, schema.name if schema else "", count, channel.message_encoding == "ros1"
+        )
 
-    def _messages(self, topics: list[str] | None, start_ns: int | None, end_ns: int | None) -> Iterator[Any]:
+    def _messages(
+        self, topics: list[str] | None, start_ns: int | None, end_ns: int | None
+    ) -> Iterator[Any]:
         with self.path.open("rb") as stream:
             try:
                 reader = SeekingReader(stream) if self._indexed else NonSeekingReader(stream)
-                yield from reader.iter_messages(topics, start_ns, end_ns, log_time_order=self._indexed)
+                yield from reader.iter_messages(
+                    topics, start_ns, end_ns, log_time_order=self._indexed
+                )
             except Exception as error:
                 if not self.damage:
                     self.damage = (
@@ -94,7 +113,9 @@ class RosbagsStorage(Storage):
         super().__init__(path)
         self._ros1 = alias.suffix == ".bag"
         with self._naming_the_repair():
-            self._reader: Any = stack.enter_context((rosbag1 if self._ros1 else rosbag2).Reader(alias))
+            self._reader: Any = stack.enter_context(
+                (rosbag1 if self._ros1 else rosbag2).Reader(alias)
+            )
             self.start_ns, self.end_ns = self._reader.start_time, self._reader.end_time
         for connection in self._reader.connections:
             self._count(connection.topic, connection.msgtype, connection.msgcount, self._ros1)
@@ -106,8 +127,12 @@ class RosbagsStorage(Storage):
             )
             log.warning("%s", self.damage)
 
-    def read(self, topics: Collection[str], start_ns: int, end_ns: int) -> Iterator[tuple[str, int, bytes]]:
-        connections = [connection for connection in self._reader.connections if connection.topic in topics]
+    def read(
+        self, topics: Collection[str], start_ns: int, end_ns: int
+    ) -> Iterator[tuple[str, int, bytes]]:
+        connections = [
+            connection for connection in self._reader.connections if connection.topic in topics
+        ]
         with self._naming_the_repair():
             for connection, time_ns, data in self._reader.messages(connections, start_ns, end_ns):
                 yield connection.topic, time_ns, data
@@ -118,5 +143,11 @@ class RosbagsStorage(Storage):
             yield
         except Exception as error:  # rosbags lets its database's and decompressors' errors through.
             name = shlex.quote(str(self.path))
-            repair = f"rosbag reindex {name}" if self._ros1 else f"sqlite3 {name} .recover | sqlite3 mended.db3"
-            raise DataError(f"{self.path} is cut off or damaged ({error}). To repair it: {repair}") from error
+            repair = (
+                f"rosbag reindex {name}"
+                if self._ros1
+                else f"sqlite3 {name} .recover | sqlite3 mended.db3"
+            )
+            raise DataError(
+                f"{self.path} is cut off or damaged ({error}). To repair it: {repair}"
+            ) from error

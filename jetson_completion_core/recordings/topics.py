@@ -39,21 +39,29 @@ def named(bag: Bag, name: str, kinds: Sequence[str]) -> str:
                 advice = f"; {LIVOX_ADVICE}" if kind.endswith("/CustomMsg") else ""
                 raise DataError(f"{topic} is a {kind}, not a {' or '.join(kinds)}{advice}")
             return topic
-    raise DataError(f"the bag has no {name}; its {kinds[0]} topics: {', '.join(of_kind(bag, kinds)) or 'none'}")
+    raise DataError(
+        f"the bag has no {name}; its {kinds[0]} topics: {', '.join(of_kind(bag, kinds)) or 'none'}"
+    )
 
 
 def find_topics(bag: Bag, selection: Selection, needs_info: bool) -> RigTopics:
     """The topics that were named, and for the rest the only ones that fit."""
     images = [topic for topic in of_kind(bag, IMAGES) if not _is_depth(bag, topic)]
-    images = [topic for topic in images if topic.removesuffix("/compressed") not in set(images) - {topic}]
+    images = [
+        topic for topic in images if topic.removesuffix("/compressed") not in set(images) - {topic}
+    ]
     image = _chosen(bag, selection.image, IMAGES, images, "--image")
     points = _chosen(bag, selection.points, _CLOUDS, of_kind(bag, _CLOUDS), "--points")
     if not needs_info:
         return RigTopics(image, "", points)
     infos = of_kind(bag, _INFOS)
-    shared = {info: len(os.path.commonprefix([info.split("/"), image.split("/")])) for info in infos}
+    shared = {
+        info: len(os.path.commonprefix([info.split("/"), image.split("/")])) for info in infos
+    }
     beside = [info for info in infos if shared[info] == max(shared.values())]
-    return RigTopics(image, _chosen(bag, selection.camera_info, _INFOS, beside, "--camera-info"), points)
+    return RigTopics(
+        image, _chosen(bag, selection.camera_info, _INFOS, beside, "--camera-info"), points
+    )
 
 
 def _chosen(bag: Bag, name: str, kinds: Sequence[str], candidates: list[str], flag: str) -> str:
@@ -65,7 +73,9 @@ def _chosen(bag: Bag, name: str, kinds: Sequence[str], candidates: list[str], fl
     if len(candidates) == 1:
         return candidates[0]
     if candidates:
-        raise DataError(f"the bag has several topics to choose from: {', '.join(candidates)}. Name one with {flag}")
+        raise DataError(
+            f"the bag has several topics to choose from: {', '.join(candidates)}. Name one with {flag}"
+        )
     listing = ", ".join(f"{topic} ({bag.topics[topic].kind})" for topic in sorted(bag.topics))
     advice = "; name a calibration file in camera.info_file" if kinds == _INFOS else ""
     if kinds == _CLOUDS and any(topic.kind.endswith("/CustomMsg") for topic in bag.topics.values()):
@@ -77,5 +87,7 @@ def _is_depth(bag: Bag, topic: str) -> bool:
     for entry in bag.read([topic]):
         with contextlib.suppress(FrameError):
             message = bag.message(entry)
-            return (getattr(message, "encoding", "") or getattr(message, "format", "")).startswith(("32FC1", "16UC1"))
+            return (getattr(message, "encoding", "") or getattr(message, "format", "")).startswith(
+                ("32FC1", "16UC1")
+            )
     return False

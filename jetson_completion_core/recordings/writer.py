@@ -47,7 +47,9 @@ class BagWriter:
             make_way(own, overwrite)
             path.rmdir()
         # Version 8 is the last whose metadata Foxy and Humble read.
-        self._writer = rosbag2.Writer(path, version=8, storage_plugin=rosbag2.StoragePlugin[storage.upper()])
+        self._writer = rosbag2.Writer(
+            path, version=8, storage_plugin=rosbag2.StoragePlugin[storage.upper()]
+        )
         self._writer.open()
         self._connections: dict[str, Any] = {}
 
@@ -59,7 +61,9 @@ class BagWriter:
             self._connections[topic] = self._writer.add_connection(
                 topic, kind, typestore=typestore(), offered_qos_profiles=offered
             )
-        self._writer.write(self._connections[topic], time_ns, typestore().serialize_cdr(message, kind))
+        self._writer.write(
+            self._connections[topic], time_ns, typestore().serialize_cdr(message, kind)
+        )
 
     def close(self) -> None:
         """Write the index and the metadata."""

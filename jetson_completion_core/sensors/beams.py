@@ -36,7 +36,10 @@ def find_beams(points_m: np.ndarray, rings: np.ndarray | None = None) -> Beams:
         if _thickness_rad(groups, elevation) < 5 * _BEAM_THICKNESS_RAD:
             return Beams(_by_height(groups, elevation), "ring")
     azimuth = np.arctan2(points_m[:, 1], points_m[:, 0])
-    for method, groups in ("scan order", _by_order(azimuth)), ("elevation", _by_elevation(elevation)):
+    for method, groups in (
+        ("scan order", _by_order(azimuth)),
+        ("elevation", _by_elevation(elevation)),
+    ):
         thin = _thickness_rad(groups, elevation) < _BEAM_THICKNESS_RAD
         if thin and 3 <= groups.max() < _MAX_BEAMS:
             return Beams(_by_height(groups, elevation), method)
@@ -46,7 +49,9 @@ def find_beams(points_m: np.ndarray, rings: np.ndarray | None = None) -> Beams:
 def scan_beams(scan: Scan) -> Beams:
     """As `find_beams`, with a number for every shot: -1 for one without a return."""
     returned, numbers = scan.returned, np.full(len(scan.points_m), -1)
-    beams = find_beams(scan.points_m[returned], None if scan.rings is None else scan.rings[returned])
+    beams = find_beams(
+        scan.points_m[returned], None if scan.rings is None else scan.rings[returned]
+    )
     numbers[returned] = beams.numbers
     return Beams(numbers, beams.method)
 

@@ -71,11 +71,22 @@ class Calibration:
     @classmethod
     def from_file(cls, path: Path) -> Calibration:
         """From the YAML file that camera_calibration writes."""
-        content = {"rectification_matrix": [0] * 9, "projection_matrix": [0] * 12, **read_yaml(path)}
-        names = "camera_matrix", "distortion_coefficients", "rectification_matrix", "projection_matrix"
+        content = {
+            "rectification_matrix": [0] * 9,
+            "projection_matrix": [0] * 12,
+            **read_yaml(path),
+        }
+        names = (
+            "camera_matrix",
+            "distortion_coefficients",
+            "rectification_matrix",
+            "projection_matrix",
+        )
         try:
             blocks: list[Any] = [content[name] for name in names]
-            k, d, r, p = (_numbers(np.ravel(b["data"] if isinstance(b, dict) else b)) for b in blocks)
+            k, d, r, p = (
+                _numbers(np.ravel(b["data"] if isinstance(b, dict) else b)) for b in blocks
+            )
             width, height = (int(float(content[f"image_{side}"])) for side in ("width", "height"))
             return cls(width, height, k, d, str(content.get("distortion_model") or ""), r, p)
         except KeyError as error:
@@ -178,5 +189,7 @@ class CameraView:
         unfolded = columns_across * rows_down > columns_down * rows_across
         regions = cv2.connectedComponents(unfolded.astype(np.uint8), connectivity=4)[1]
         middle = regions[len(regions) // 2, regions.shape[1] // 2]
-        inside = (columns > -1) & (columns < self._raw.width) & (rows > -1) & (rows < self._raw.height)
+        inside = (
+            (columns > -1) & (columns < self._raw.width) & (rows > -1) & (rows < self._raw.height)
+        )
         return inside & (regions == middle)

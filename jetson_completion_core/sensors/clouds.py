@@ -38,7 +38,9 @@ def point_layout(message: Any) -> np.dtype:
         names = ", ".join(field.name for field in message.fields) or "none"
         raise FrameError("bad_cloud", f"the cloud needs the fields x, y and z; it has: {names}")
     if max(offset + kind.itemsize for kind, offset in fields.values()) > message.point_step:
-        raise FrameError("bad_cloud", f"the cloud's fields overrun its point_step of {message.point_step}")
+        raise FrameError(
+            "bad_cloud", f"the cloud's fields overrun its point_step of {message.point_step}"
+        )
     needed = (message.height - 1) * _row_step(message) + message.width * message.point_step
     if count and len(message.data) < needed or message.point_step > 2**16:
         raise FrameError(
@@ -55,7 +57,9 @@ def read_records(message: Any) -> np.ndarray:
     layout, shape = point_layout(message), (message.height, message.width)
     if not message.width * message.height:
         return np.zeros(0, layout)
-    return np.ndarray(shape, layout, message.data, 0, (_row_step(message), message.point_step)).reshape(-1)
+    return np.ndarray(
+        shape, layout, message.data, 0, (_row_step(message), message.point_step)
+    ).reshape(-1)
 
 
 def _row_step(message: Any) -> int:
@@ -124,6 +128,8 @@ def _time_base(times: np.ndarray, header_ns: int, fractional: bool) -> tuple[flo
         header = header_ns * 1e-9 / unit_s
         if header_ns > 10**10 and abs(np.median(times) - header) * unit_s < _LONGEST_SWEEP_S:
             return header, unit_s
-    if fractional and np.ptp(times) < _LONGEST_SWEEP_S:  # Seconds, on a clock that is not the header's.
+    if (
+        fractional and np.ptp(times) < _LONGEST_SWEEP_S
+    ):  # Seconds, on a clock that is not the header's.
         return times.min(), 1
     return (0 if np.abs(times).max() < _LONGEST_SWEEP_S * 1e9 else times.min()), 1e-9

@@ -54,7 +54,10 @@ class FrameTree:
         if paths[0][-1] != paths[1][-1]:
             frames = sorted({*self._links, *(parent for parent, _ in self._links.values())})
             raise no_transform(target, source, f"its frames: {', '.join(frames) or 'none'}")
-        chains = [[self._links[f][1] for f in own if f not in other] for own, other in (paths, paths[::-1])]
+        chains = [
+            [self._links[f][1] for f in own if f not in other]
+            for own, other in (paths, paths[::-1])
+        ]
         moving = [link for chain in chains for link in chain if isinstance(link, Trajectory)]
         time_ns = min((link.latest_ns for link in moving), default=0)
         common_from = [np.eye(4), np.eye(4)]

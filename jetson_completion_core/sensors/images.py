@@ -47,7 +47,9 @@ def is_compressed(message: Any) -> bool:
 
 def image_size(message: Any) -> tuple[int, int]:
     """The width and height, read from the header alone and checked against the limits."""
-    width, height = _stored_size(message) if is_compressed(message) else (message.width, message.height)
+    width, height = (
+        _stored_size(message) if is_compressed(message) else (message.width, message.height)
+    )
     if not width or not height:
         raise FrameError("bad_image", f"the image is empty ({width}x{height})")
     if max(width, height) > MAX_IMAGE_SIDE or width * height > MAX_IMAGE_PIXELS:
@@ -74,7 +76,9 @@ def decode_image(message: Any) -> np.ndarray:
     channels, size, conversion = _ENCODINGS[encoding]
     planar = encoding.startswith("nv")
     if (channels == 2 or planar) and width % 2 or planar and height % 2:
-        raise FrameError("bad_image", f"a {encoding} image cannot have the odd size {width}x{height}")
+        raise FrameError(
+            "bad_image", f"a {encoding} image cannot have the odd size {width}x{height}"
+        )
     pixels = _pixels(message, height * 3 // 2 if planar else height, channels * size)
     if size == 2:
         pixels = pixels[..., 0 if message.is_bigendian else 1 :: 2]
@@ -85,7 +89,9 @@ def decode_depth(message: Any) -> np.ndarray:
     """A depth Image as HxW float32 metres, with 0 for no value."""
     kinds = {"32FC1": ("f4", 1.0), "16UC1": ("u2", 0.001), "mono16": ("u2", 0.001)}
     if getattr(message, "encoding", None) not in kinds:
-        raise FrameError("unknown_encoding", "a depth image must be 32FC1 metres or 16UC1 millimetres")
+        raise FrameError(
+            "unknown_encoding", "a depth image must be 32FC1 metres or 16UC1 millimetres"
+        )
     kind, unit_m = kinds[message.encoding]
     pixels = np.ascontiguousarray(_pixels(message, image_size(message)[1], int(kind[1])))
     depth_m = pixels.view("<>"[bool(message.is_bigendian)] + kind)[..., 0] * np.float32(unit_m)
@@ -117,7 +123,9 @@ def _stored_size(message: Any) -> tuple[int, int]:
             at += 1 if data[at + 1] == 0xFF else 2 + struct.unpack_from(">H", data, at + 2)[0]
     except (struct.error, IndexError):
         raise FrameError("short_data", "the compressed image is cut short") from None
-    raise FrameError("unknown_encoding", f"the compressed image ('{message.format}') is not JPEG or PNG")
+    raise FrameError(
+        "unknown_encoding", f"the compressed image ('{message.format}') is not JPEG or PNG"
+    )
 
 
 def _decompressed(message: Any) -> np.ndarray:
@@ -129,6 +137,12 @@ def _decompressed(message: Any) -> np.ndarray:
     picture = cv2.imdecode(data, flags | cv2.IMREAD_IGNORE_ORIENTATION) if whole else None
     if picture is None:
         raise FrameError("short_data", "the compressed image is cut short or damaged")
-    stored = f"bayer_{mosaic[1]}8" if mosaic else "rgb8" if "compressed rgb" in message.format else "bgr8"
+    stored = (
+        f"bayer_{mosaic[1]}8"
+        if mosaic
+        else "rgb8"
+        if "compressed rgb" in message.format
+        else "bgr8"
+    )
     conversion = _ENCODINGS[stored][2]
     return picture if conversion is None else cv2.cvtColor(picture, conversion)

@@ -91,7 +91,10 @@ class Messages:
         translation, rotation = self._pose(parent_from_child, "geometry_msgs/Vector3")
         transform = self.new("geometry_msgs/Transform", translation=translation, rotation=rotation)
         return self.new(
-            "geometry_msgs/TransformStamped", header=header, child_frame_id=child, transform=transform
+            "geometry_msgs/TransformStamped",
+            header=header,
+            child_frame_id=child,
+            transform=transform,
         )
 
     def odometry(self, header: Any, child: str, parent_from_child: np.ndarray) -> Any:
@@ -105,7 +108,9 @@ class Messages:
             header=header,
             child_frame_id=child,
             pose=self.new("geometry_msgs/PoseWithCovariance", pose=pose, covariance=np.zeros(36)),
-            twist=self.new("geometry_msgs/TwistWithCovariance", twist=twist, covariance=np.zeros(36)),
+            twist=self.new(
+                "geometry_msgs/TwistWithCovariance", twist=twist, covariance=np.zeros(36)
+            ),
         )
 
     def _pose(self, matrix: np.ndarray, vector_kind: str) -> tuple[Any, Any]:

@@ -75,7 +75,9 @@ class Trajectory:
         share = (time_ns - times[before]) / (times[after] - times[before])
         step = np.linalg.inv(self._poses[before]) @ self._poses[after]
         turn_rad = cv2.Rodrigues(np.ascontiguousarray(step[:3, :3]))[0] * share
-        return self._poses[before] @ transforms.rigid(transforms.rotation_about(turn_rad), step[:3, 3] * share)
+        return self._poses[before] @ transforms.rigid(
+            transforms.rotation_about(turn_rad), step[:3, 3] * share
+        )
 
 
 class Sweep(NamedTuple):

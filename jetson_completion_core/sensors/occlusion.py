@@ -14,7 +14,9 @@ _MIN_RATIO = 1.3
 _MAX_GAP_CELLS = 15
 
 
-def hidden(camera: Pinhole, pixels: np.ndarray, depth_m: np.ndarray, lidar_m: np.ndarray) -> np.ndarray:
+def hidden(
+    camera: Pinhole, pixels: np.ndarray, depth_m: np.ndarray, lidar_m: np.ndarray
+) -> np.ndarray:
     """N bool: the returns that lie among much nearer ones, where parallax explains it.
 
     `pixels` are flat indices, and `lidar_m` is the LiDAR's position in the camera's frame.
@@ -24,7 +26,9 @@ def hidden(camera: Pinhole, pixels: np.ndarray, depth_m: np.ndarray, lidar_m: np
     cells = rows // _CELL_PX * shape[1] + columns // _CELL_PX
     nearest_m = z_buffer(cells, depth_m, shape)
     occupied = (nearest_m > 0).view(np.uint8)
-    closed = cv2.morphologyEx(occupied / np.maximum(nearest_m, 1e-3), cv2.MORPH_CLOSE, _kernel(occupied))
+    closed = cv2.morphologyEx(
+        occupied / np.maximum(nearest_m, 1e-3), cv2.MORPH_CLOSE, _kernel(occupied)
+    )
     front = closed.ravel()[cells]
     suspects = np.flatnonzero(front * depth_m > _MIN_RATIO)
     across = camera.fx * lidar_m[0] - (columns[suspects] - camera.cx) * lidar_m[2]
@@ -37,6 +41,8 @@ def hidden(camera: Pinhole, pixels: np.ndarray, depth_m: np.ndarray, lidar_m: np
 
 def _kernel(occupied: np.ndarray) -> np.ndarray:
     """A square that spans the usual gap between returns."""
-    gaps = np.concatenate([np.diff(np.flatnonzero(lines)) for lines in (occupied[:, ::8].T, [1, 1])])
+    gaps = np.concatenate(
+        [np.diff(np.flatnonzero(lines)) for lines in (occupied[:, ::8].T, [1, 1])]
+    )
     gap = int(np.sort(gaps)[len(gaps) * 9 // 10])
     return np.ones((min(gap + 1, _MAX_GAP_CELLS) | 1,) * 2, np.uint8)

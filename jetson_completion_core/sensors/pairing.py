@@ -38,13 +38,18 @@ class SyncSettings(Settings):
         "stamp", "Go by the headers' stamps, or by arrival time", choices=("stamp", "arrival")
     )
     lidar_offset_s: float = setting(
-        0.0, "Added to every scan's time, to bring it onto the camera's clock", within=(-5e9, 5e9), live=True
+        0.0,
+        "Added to every scan's time, to bring it onto the camera's clock",
+        within=(-5e9, 5e9),
+        live=True,
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.rate == "camera" and self.policy != "nearest":
-            raise SettingsError("sync.rate camera needs sync.policy nearest, which can reuse a scan")
+            raise SettingsError(
+                "sync.rate camera needs sync.policy nearest, which can reuse a scan"
+            )
 
 
 class Timed(NamedTuple):
@@ -137,7 +142,9 @@ class Pairing:
         self._dropped("no_image", f"no image came within {within_s:g} s of a scan")
 
     def _nearest(self, stream: _Stream, time_ns: int) -> Timed | None:
-        return min(stream.waiting, key=lambda i: (abs(i.time_ns - time_ns), i.time_ns), default=None)
+        return min(
+            stream.waiting, key=lambda i: (abs(i.time_ns - time_ns), i.time_ns), default=None
+        )
 
 
 class NearestPairing(Pairing):
@@ -168,7 +175,9 @@ class NearestPairing(Pairing):
         gap_ns = abs(image.time_ns - scan.time_ns)
         unbeatable = latest.time_ns >= scan.time_ns or gap_ns < 0.4 * self._images.interval_ns
         silent = now_ns - latest.arrival_ns > _SILENCE_NS
-        return image if (unbeatable or silent) and gap_ns <= self.settings.tolerance_s * 1e9 else None
+        return (
+            image if (unbeatable or silent) and gap_ns <= self.settings.tolerance_s * 1e9 else None
+        )
 
     def _jumped(self) -> None:
         self._used_ns = None

@@ -42,9 +42,13 @@ class Drive:
     def __init__(self, settings: DriveSettings) -> None:
         self.settings = settings
         clear_m = settings.speed_m_s * settings.seconds + 8
-        self._solids = street(np.random.default_rng([settings.seed, _STREAM]), clear_m, clear_m + 85)
+        self._solids = street(
+            np.random.default_rng([settings.seed, _STREAM]), clear_m, clear_m + 85
+        )
         width, height = settings.width, settings.height
-        self.camera = Pinhole(width, height, width * 0.65, width * 0.65, (width - 1) / 2, height * 0.4)
+        self.camera = Pinhole(
+            width, height, width * 0.65, width * 0.65, (width - 1) / 2, height * 0.4
+        )
         self.body_from_lidar = rigid(None, (-0.1, 0.05, 1.6 + settings.lidar_above_m))
         self._body_from_camera = rigid(None, (0, 0, 1.6)) @ OPTICAL_FROM_BODY.T
         self.camera_from_lidar = np.linalg.inv(self._body_from_camera) @ self.body_from_lidar
@@ -56,11 +60,15 @@ class Drive:
     def pose(self, time_s: float) -> np.ndarray:
         """world_from_body. The rig weaves a little within its lane."""
         x_m = self.settings.speed_m_s * time_s
-        return rigid(rotation_from_angles(0, 0, 0.05 * np.cos(x_m / 8)), (x_m, 0.4 * np.sin(x_m / 8), 0))
+        return rigid(
+            rotation_from_angles(0, 0, 0.05 * np.cos(x_m / 8)), (x_m, 0.4 * np.sin(x_m / 8), 0)
+        )
 
     def photograph(self, time_s: float) -> tuple[np.ndarray, np.ndarray]:
         """The image, and its exact depth with 0 for the sky."""
-        return photograph(self._around(time_s), self.camera, self.pose(time_s) @ self._body_from_camera, _SUN)
+        return photograph(
+            self._around(time_s), self.camera, self.pose(time_s) @ self._body_from_camera, _SUN
+        )
 
     def sweep(self, start_s: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Nx3 points, NaN without a return, with each one's seconds since `start_s` and its ring."""
@@ -71,9 +79,15 @@ class Drive:
         for sector in np.array_split(np.arange(len(points_m)), _SECTORS):
             offsets_s[sector] = offset_s = shots.phases[sector].mean() * self.sweep_s
             world_from_lidar = self.pose(start_s + offset_s) @ self.body_from_lidar
-            points_m[sector] = Lidar().measure(solids, world_from_lidar, shots.directions[sector], rng)
+            points_m[sector] = Lidar().measure(
+                solids, world_from_lidar, shots.directions[sector], rng
+            )
         return points_m, offsets_s, shots.beams.astype(np.uint16)
 
     def _around(self, time_s: float) -> list[Solid]:
         x_m = self.settings.speed_m_s * time_s
-        return [s for s in self._solids if -max(s.half_size_m) - 2 < s.centre_m[0] - x_m < _SIGHT_M + max(s.half_size_m)]
+        return [
+            s
+            for s in self._solids
+            if -max(s.half_size_m) - 2 < s.centre_m[0] - x_m < _SIGHT_M + max(s.half_size_m)
+        ]

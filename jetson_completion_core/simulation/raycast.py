@@ -52,7 +52,9 @@ def cast(solids: Sequence[Solid], origin_m: np.ndarray, directions: np.ndarray) 
     azimuth = azimuth[order]
     rays = np.ascontiguousarray(directions[order].T, np.float32)
     slope = rays[2] / np.maximum(np.hypot(rays[0], rays[1]), 1e-6)
-    hits = Hits(np.full(len(order), np.inf, np.float32), np.full(len(order), -1), np.zeros_like(rays))
+    hits = Hits(
+        np.full(len(order), np.inf, np.float32), np.full(len(order), -1), np.zeros_like(rays)
+    )
 
     nearest_m, azimuths, slopes = _bounds(solids, origin_m)
     spans = np.searchsorted(azimuth, azimuths.astype(azimuth.dtype))
@@ -62,7 +64,9 @@ def cast(solids: Sequence[Solid], origin_m: np.ndarray, directions: np.ndarray) 
         for start, stop in [(0, last), (first, len(order))] if wraps else [(first, last)]:
             span = slice(start, stop)
             unhidden = hits.range_m[span] > nearest_m[index]
-            chosen = start + np.flatnonzero(unhidden & (slope[span] >= lowest) & (slope[span] <= highest))
+            chosen = start + np.flatnonzero(
+                unhidden & (slope[span] >= lowest) & (slope[span] <= highest)
+            )
             if len(chosen):
                 found, range_m, normal = _intersect(solids[index], origin_m, rays.take(chosen, 1))
                 nearer = range_m < hits.range_m[chosen[found]]
@@ -120,7 +124,9 @@ def _intersect(
     found = np.flatnonzero((enter > 0) & (enter < leave))
     if solid.leaf_m:
         leave = np.broadcast_to(leave, enter.shape)
-        leafy, range_m = _first_leaf(solid, origin_m, rays.take(found, 1), enter[found], leave[found])
+        leafy, range_m = _first_leaf(
+            solid, origin_m, rays.take(found, 1), enter[found], leave[found]
+        )
         return found[leafy], range_m, -rays.take(found[leafy], 1)
     normal = start + enter[found] * along.take(found, 1)
     flat = np.abs(normal[curved:]) > 0.9995

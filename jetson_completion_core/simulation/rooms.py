@@ -19,7 +19,9 @@ def room(rng: np.random.Generator) -> list[Solid]:
     door_m, opening_m = scene.between(-half_m, half_m), 0.45 if scene.chance(0.6) else 0
     scene.add("box", (ahead_m + 0.1, 0, 2.05), (0.2, 60, height_m), **wall)
     for side in (-1, 1):
-        scene.add("box", (ahead_m + 0.1, door_m + side * (15 + opening_m), 0), (0.2, 30, 2.05), **wall)
+        scene.add(
+            "box", (ahead_m + 0.1, door_m + side * (15 + opening_m), 0), (0.2, 30, 2.05), **wall
+        )
         scene.add("box", (0, side * (half_m + 0.1), 0), (60, 0.2, height_m), **wall)
 
     for _ in range(int(scene.between(1.0, 2.2) * (ahead_m + half_m))):
@@ -54,7 +56,11 @@ def _shelves(place: Scenery) -> None:
 
 
 def _cabinet(place: Scenery) -> None:
-    depth_m, width_m, height_m = place.between(0.3, 0.7), place.between(0.4, 2), place.between(0.5, 1.6)
+    depth_m, width_m, height_m = (
+        place.between(0.3, 0.7),
+        place.between(0.4, 2),
+        place.between(0.5, 1.6),
+    )
     lift_m = 1.4 if place.chance(0.2) else 0
     place.add("box", (depth_m / 2, 0, lift_m), (depth_m, width_m, height_m))
     _things(place.at(depth_m / 2, 0, height_m + lift_m), depth_m, width_m, 0.45)
@@ -75,7 +81,11 @@ def _legged(place: Scenery, depth_m: float, width_m: float, height_m: float) -> 
 
 
 def _table(place: Scenery) -> None:
-    depth_m, width_m, height_m = place.between(0.5, 1.1), place.between(0.6, 2), place.between(0.4, 0.9)
+    depth_m, width_m, height_m = (
+        place.between(0.5, 1.1),
+        place.between(0.6, 2),
+        place.between(0.4, 0.9),
+    )
     _legged(place, depth_m, width_m, height_m)
     _things(place.at(0, 0, height_m), depth_m, width_m, 0.45)
 
@@ -83,7 +93,9 @@ def _table(place: Scenery) -> None:
 def _seat(place: Scenery) -> None:
     if place.chance(0.6):
         colour, back_m = _legged(place, 0.45, 0.45, 0.47), place.between(0.15, 0.5)
-        place.add("box", (0.22, 0, 0.95 - back_m), (0.04, 0.45, back_m), (0, 0.12, 0), colour=colour)
+        place.add(
+            "box", (0.22, 0, 0.95 - back_m), (0.04, 0.45, back_m), (0, 0.12, 0), colour=colour
+        )
         return
     depth_m, width_m, colour = place.between(0.8, 1.8), place.between(0.8, 2.2), place.paint()
     place.add("box", (0, 0, 0.05), (depth_m, width_m, 0.4), colour=colour)

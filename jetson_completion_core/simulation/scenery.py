@@ -51,7 +51,9 @@ class Scenery:
         """Add a solid of this full size, which before any tilt stands on the point `base_m`."""
         half_size_m = np.asarray(size_m) / 2
         centre_m = self._origin_m + self._rotation @ np.add(base_m, (0, 0, half_size_m[2]))
-        rotation = self._rotation @ rotation_from_angles(*tilt_rad) if any(tilt_rad) else self._rotation
+        rotation = (
+            self._rotation @ rotation_from_angles(*tilt_rad) if any(tilt_rad) else self._rotation
+        )
         looks.setdefault("colour", self.paint())
         looks.setdefault("grain_m", float(np.exp(self.between(-2.5, 0.5))))
         looks.setdefault("contrast", self.between(0, 0.8) ** 2)
@@ -71,6 +73,8 @@ class Scenery:
         height_m, trousers = self.between(1.4, 1.9), self.paint()
         for side in (-1, 1):
             stride = (0, side * self.between(0, 0.25), 0)
-            self.add("cylinder", (0, side * 0.1, 0), (0.15, 0.15, height_m / 2), stride, colour=trousers)
+            self.add(
+                "cylinder", (0, side * 0.1, 0), (0.15, 0.15, height_m / 2), stride, colour=trousers
+            )
         self.add("ellipsoid", (0, 0, height_m * 0.42), (0.32, 0.52, height_m * 0.48))
         self.add("ellipsoid", (0, 0, height_m * 0.87), (0.2, 0.18, 0.25))

@@ -12,7 +12,14 @@ def street(rng: np.random.Generator, clear_m: float = 7.0, length_m: float = 90.
     """A street with no traffic in the lane y = 0 for the first `clear_m`."""
     scene = Scenery(rng)
     grey = np.full(3, scene.between(0.25, 0.55))
-    scene.add("box", (0, 0, -1), (720 + 2 * length_m, 900, 1), colour=grey, grain_m=scene.between(0.3, 3), contrast=0.25)
+    scene.add(
+        "box",
+        (0, 0, -1),
+        (720 + 2 * length_m, 900, 1),
+        colour=grey,
+        grain_m=scene.between(0.3, 3),
+        contrast=0.25,
+    )
     for x_m in np.arange(0, length_m, scene.between(5, 12)):
         scene.add("box", (x_m, 1.8, 0), (2.5, 0.15, 0.004), colour=(0.9, 0.9, 0.85))
     if scene.chance(0.4):  # The road climbs from here.
@@ -68,16 +75,24 @@ def _building(place: Scenery) -> None:
     place.add("box", (0, 0, 0), (length_m, width_m, height_m), grain_m=place.between(0.6, 2))
     roof_m = width_m * 0.7
     if place.chance(0.5) and height_m > roof_m * 0.7:
-        place.add("box", (0, 0, height_m - roof_m / 2), (length_m - 0.1, roof_m, roof_m), (0.785, 0, 0))
+        place.add(
+            "box", (0, 0, height_m - roof_m / 2), (length_m - 0.1, roof_m, roof_m), (0.785, 0, 0)
+        )
     for _ in range(place.rng.integers(0, 4)):  # Bays, porches and balconies.
         base_m = (place.between(-0.5, 0.5) * length_m, 0, place.between(0, 3))
-        place.add("box", base_m, (place.between(0.4, 3), width_m + place.between(0.2, 2), place.between(0.2, 3)))
+        place.add(
+            "box",
+            base_m,
+            (place.between(0.4, 3), width_m + place.between(0.2, 2), place.between(0.2, 3)),
+        )
 
 
 def _tree(place: Scenery) -> None:
     trunk_m, height_m, crown_m = place.between(0.12, 0.6), place.between(1, 4), place.between(2, 7)
     lean = (*place.rng.normal(0, 0.05, 2), 0)
-    place.add("cylinder", (0, 0, 0), (trunk_m, trunk_m, height_m + 2), lean, colour=(0.25, 0.2, 0.15))
+    place.add(
+        "cylinder", (0, 0, 0), (trunk_m, trunk_m, height_m + 2), lean, colour=(0.25, 0.2, 0.15)
+    )
     for _ in range(place.rng.integers(1, 4)):
         x_m, y_m, z_m = place.rng.normal(0, crown_m / 6, 3)
         size_m = crown_m * place.rng.uniform(0.6, 1.1, 3)
@@ -88,19 +103,30 @@ def _vehicle(place: Scenery) -> None:
     lorry = place.chance(0.15)
     length_m = place.between(5, 9) if lorry else place.between(3.6, 4.8)
     width_m, waist_m = (2.2, place.between(1.7, 3)) if lorry else (1.75, place.between(0.55, 0.75))
-    paint = {"colour": place.paint(), "contrast": 0.1, "reflectance": min(1, place.between(0.2, 2.2))}
+    paint = {
+        "colour": place.paint(),
+        "contrast": 0.1,
+        "reflectance": min(1, place.between(0.2, 2.2)),
+    }
     place.add("box", (0, 0, 0.25), (length_m * 0.92, width_m, waist_m), **paint)
     place.add("ellipsoid", (0, 0, 0.15), (length_m * 1.1, width_m * 1.08, waist_m + 0.35), **paint)
     for x_m in (-0.3 * length_m, 0.3 * length_m):
         for y_m in (-width_m / 2 + 0.08, width_m / 2 - 0.08):
-            place.add("cylinder", (x_m, y_m, 0.2), (0.64, 0.64, 0.24), (1.571, 0, 0), colour=(0.07,) * 3)
+            place.add(
+                "cylinder", (x_m, y_m, 0.2), (0.64, 0.64, 0.24), (1.571, 0, 0), colour=(0.07,) * 3
+            )
     if lorry:
         return
     cabin_m, rise_m = length_m * place.between(0.45, 0.62), place.between(0.45, 0.7)
-    windows = {"colour": np.full(3, place.between(0.05, 0.35)), "reflectance": place.between(0.05, 0.7)}
+    windows = {
+        "colour": np.full(3, place.between(0.05, 0.35)),
+        "reflectance": place.between(0.05, 0.7),
+    }
     cabin_size_m = (cabin_m, width_m * 0.88, rise_m)
     place.add("box", (0, 0, waist_m + 0.25), cabin_size_m, glass=place.chance(0.15), **windows)
-    place.add("ellipsoid", (0, 0, waist_m + rise_m + 0.13), (cabin_m * 1.15, width_m, 0.24), **paint)
+    place.add(
+        "ellipsoid", (0, 0, waist_m + rise_m + 0.13), (cabin_m * 1.15, width_m, 0.24), **paint
+    )
     for x_m in (-cabin_m / 2, cabin_m / 2):
         for y_m in (-width_m * 0.42, width_m * 0.42):
             place.add("box", (x_m, y_m, waist_m + 0.2), (0.14, 0.12, rise_m), **paint)

@@ -62,7 +62,11 @@ def _scan(
     near_view = np.abs(aim[:, :2]).max(1) < aim[:, 2] * (camera.width / 2 / camera.fx + 0.15)
     shots = shots.only(near_view)
 
-    lidar = Lidar(rng.uniform(70, 130), rng.uniform(0.002, 0.012 if indoors else 0.025), rng.random() ** 3 * 0.3)
+    lidar = Lidar(
+        rng.uniform(70, 130),
+        rng.uniform(0.002, 0.012 if indoors else 0.025),
+        rng.random() ** 3 * 0.3,
+    )
     points_m = lidar.measure(solids, world_from_body @ body_from_lidar, shots.directions, rng)
     miscalibration = rigid(rotation_about(rng.normal(0, rng.uniform(0, 1.2) / camera.fx, 3)))
     points_m = transforms.apply(miscalibration @ camera_from_lidar, points_m)
@@ -71,10 +75,14 @@ def _scan(
 
 def _pattern(rng: np.random.Generator, camera: Pinhole, indoors: bool) -> Shots:
     if rng.random() < 0.12:
-        return rosette(rng.integers(6000, 30000), rng.uniform(50, 90), rng.uniform(25, 110), rng.uniform(0, 6))
+        return rosette(
+            rng.integers(6000, 30000), rng.uniform(50, 90), rng.uniform(25, 110), rng.uniform(0, 6)
+        )
     degrees_per_px = np.degrees(1 / camera.fx)
     gap_deg = degrees_per_px * np.exp(rng.uniform(np.log(3), np.log(14 if indoors else 8)))
-    top_deg, bottom_deg = (rng.uniform(12, 35), -35) if indoors else (rng.uniform(1.5, 12), -rng.uniform(14, 28))
+    top_deg, bottom_deg = (
+        (rng.uniform(12, 35), -35) if indoors else (rng.uniform(1.5, 12), -rng.uniform(14, 28))
+    )
     elevations_deg = np.arange(top_deg, bottom_deg, -gap_deg)
     elevations_deg += rng.normal(0, gap_deg * 0.08, len(elevations_deg))
     if rng.random() < 0.25:  # Beams crowded at the horizon.

@@ -25,7 +25,9 @@ def pairing(settings: PipelineSettings) -> Callable[..., Pairing]:
     """By `sync.policy`."""
     if settings.sync.policy == "nearest":
         return core_pairing
-    return _adapter("filters", f"sync.policy {settings.sync.policy}", "set it to nearest").FilterPairing
+    return _adapter(
+        "filters", f"sync.policy {settings.sync.policy}", "set it to nearest"
+    ).FilterPairing
 
 
 def frames(node: Node, settings: PipelineSettings) -> FrameSource | None:
@@ -37,11 +39,17 @@ def frames(node: Node, settings: PipelineSettings) -> FrameSource | None:
         "use motion.odometry_topic for motion.fixed_frame": bool(motion.fixed_frame),
     }
     cures = [cure for cure, needed in wanted.items() if needed]
-    return _adapter("tf", "looking up a transform", " and ".join(cures)).Tf2Frames(node) if cures else None
+    return (
+        _adapter("tf", "looking up a transform", " and ".join(cures)).Tf2Frames(node)
+        if cures
+        else None
+    )
 
 
 def _adapter(module: str, need: str, cure: str) -> Any:
     try:
         return importlib.import_module(f".{module}", __name__)
     except ImportError as error:
-        raise SettingsError(f"{need} needs a ROS package that cannot be imported ({error}); install it, or {cure}") from error
+        raise SettingsError(
+            f"{need} needs a ROS package that cannot be imported ({error}); install it, or {cure}"
+        ) from error

@@ -14,7 +14,15 @@ from jetson_completion_core.sensors.clouds import point_layout
 from jetson_completion_core.sensors.decoder import Decoder
 from jetson_completion_core.sensors.images import image_size, is_compressed
 
-_FAILURES = (CvBridgeError, cv2.error, AssertionError, AttributeError, KeyError, TypeError, ValueError)
+_FAILURES = (
+    CvBridgeError,
+    cv2.error,
+    AssertionError,
+    AttributeError,
+    KeyError,
+    TypeError,
+    ValueError,
+)
 
 
 class RosDecoder(Decoder):
@@ -25,7 +33,11 @@ class RosDecoder(Decoder):
 
     def image(self, message: Any) -> np.ndarray:
         image_size(message)
-        convert = self._bridge.compressed_imgmsg_to_cv2 if is_compressed(message) else self._bridge.imgmsg_to_cv2
+        convert = (
+            self._bridge.compressed_imgmsg_to_cv2
+            if is_compressed(message)
+            else self._bridge.imgmsg_to_cv2
+        )
         try:
             return np.ascontiguousarray(convert(message, "rgb8"))
         except _FAILURES as error:
@@ -34,11 +46,19 @@ class RosDecoder(Decoder):
     def records(self, message: Any) -> np.ndarray:
         layout = point_layout(message)
         if message.height > 1 and message.row_step > message.width * message.point_step:
-            raise FrameError("bad_cloud", "sensor_msgs_py misreads padded rows; set decoder to native")
+            raise FrameError(
+                "bad_cloud", "sensor_msgs_py misreads padded rows; set decoder to native"
+            )
         names = sorted(layout.names or (), key=lambda name: layout.fields[name][1])  # type: ignore[index]
         try:
             points = point_cloud2.read_points(message, names)
             # Foxy yields a tuple per point, in the order of the offsets.
-            return points if isinstance(points, np.ndarray) else np.array(list(points), [(n, layout[n]) for n in names])
+            return (
+                points
+                if isinstance(points, np.ndarray)
+                else np.array(list(points), [(n, layout[n]) for n in names])
+            )
         except _FAILURES as error:
-            raise FrameError("bad_cloud", f"sensor_msgs_py cannot read the cloud: {error}") from error
+            raise FrameError(
+                "bad_cloud", f"sensor_msgs_py cannot read the cloud: {error}"
+            ) from error

@@ -32,17 +32,26 @@ class FilterPairing(Pairing):
         return pairs
 
     def _added(self, item: Timed, is_image: bool) -> None:
-        self._filters[is_image].signalMessage(_Stamped(MESSAGES.header(max(item.time_ns, 0), ""), item))
+        self._filters[is_image].signalMessage(
+            _Stamped(MESSAGES.header(max(item.time_ns, 0), ""), item)
+        )
 
     def _jumped(self) -> None:
-        self._filters = scans, images = message_filters.SimpleFilter(), message_filters.SimpleFilter()
+        self._filters = scans, images = (
+            message_filters.SimpleFilter(),
+            message_filters.SimpleFilter(),
+        )
         size = self.settings.queue_size
         if self.settings.policy == "exact":
             self._synchroniser = message_filters.TimeSynchronizer([images, scans], size)
         else:
             slop_s = self.settings.tolerance_s
-            self._synchroniser = message_filters.ApproximateTimeSynchronizer([images, scans], size, slop_s)
-        self._synchroniser.registerCallback(lambda image, scan: self._matched.append(Pair(image.item, scan.item)))
+            self._synchroniser = message_filters.ApproximateTimeSynchronizer(
+                [images, scans], size, slop_s
+            )
+        self._synchroniser.registerCallback(
+            lambda image, scan: self._matched.append(Pair(image.item, scan.item))
+        )
         for is_image, stream in enumerate((self._scans, self._images)):
             for item in stream.waiting:
                 self._added(item, bool(is_image))
