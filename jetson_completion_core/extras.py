@@ -11,7 +11,7 @@ EXTRAS = {
     "opencv": {"cv2": "opencv-python-headless"},
     "bags": {
         "rosbags": "rosbags>=0.11",
-        "mcap": "mcap>=1.2",
+        "mcap": "mcap>=1.6",
         "zstandard": "zstandard",
         "jinja2": "jinja2",
         "matplotlib": "matplotlib>=3.6",

@@ -10,7 +10,8 @@ _MAX_HALF_GAP_PX = 24.0
 
 
 def _distance_px(empty: np.ndarray) -> np.ndarray:
-    return cv2.distanceTransform(empty.view(np.uint8), cv2.DIST_L2, 3) * _STEP_PX
+    cells = cv2.distanceTransform(empty.view(np.uint8), cv2.DIST_L2, 3)
+    return np.minimum(cells, 1e6) * _STEP_PX
 
 
 class Coverage:

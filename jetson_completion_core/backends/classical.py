@@ -20,9 +20,10 @@ class ClassicalBackend(Backend):
 
     def run(self, rgb: np.ndarray, sparse_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         empty = sparse_m <= 0
-        _, labels = cv2.distanceTransformWithLabels(
+        _, numbers = cv2.distanceTransformWithLabels(
             empty.view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
         )
+        labels = numbers.astype(np.int32, copy=False)
         inverses = np.ones(labels.max() + 1, np.float32)
         inverses[labels[~empty]] = 1 / sparse_m[~empty]
         nearest = inverses[labels]

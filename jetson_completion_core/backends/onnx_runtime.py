@@ -30,7 +30,6 @@ class OnnxRuntimeBackend(Backend):
         options.log_severity_level = 3
         # Between frames the cores belong to the rest of the robot.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        options.add_session_config_entry("session.set_denormal_as_zero", "1")
         try:
             self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
         except Exception as error:  # Its errors share no narrower base class.

@@ -79,7 +79,8 @@ class TensorRtBackend(Backend):
         self._runner: _Runner | None = None
         with self._device.current():
             self._runtime = trt.Runtime(_LOGGER)
-        self.description = f"TensorRT {trt.__version__} on {self._device.name} ({self._path.name}, {self._precision})"
+        what = f"{self._path.name}, {self._precision}"
+        self.description = f"TensorRT {trt.__version__} on {self._device.name} ({what})"
 
     def prepare(self, height: int, width: int) -> None:
         if self._runner and self._runner.shape == (height, width):

@@ -79,14 +79,16 @@ def run(arguments: argparse.Namespace) -> None:
 
     errors, latencies_ms = scores.overall.means(), [latency_ms for _, latency_ms in results]
     print(
-        f"frames   {len(results)} on /depth/dense, from {len(drive.sweep_times_s)} scans of {drive.settings.beams} beams"
+        f"frames   {len(results)} on /depth/dense, from {len(drive.sweep_times_s)} "
+        f"scans of {drive.settings.beams} beams"
     )
     print(f"rate     {rate_hz:.1f} Hz")
     print(
         f"latency  {np.median(latencies_ms):.0f} ms (median), from sending the scan to having the depth"
     )
     print(
-        f"error    MAE {errors['mae_mm']:.0f} mm ({errors['rel']:.1%}), RMSE {errors['rmse_mm']:.0f} mm, against the exact depth"
+        f"error    MAE {errors['mae_mm']:.0f} mm ({errors['rel']:.1%}), RMSE "
+        f"{errors['rmse_mm']:.0f} mm, against the exact depth"
     )
     print(f"picture  {arguments.out / 'demo.png'}: the input, the dense depth and the exact depth")
 

@@ -20,7 +20,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--monocular",
         metavar="TEACHER",
-        help="A hub name such as depth-anything/Depth-Anything-V2-Small-hf, a model's folder, or a folder of maps",
+        help="A hub name such as depth-anything/Depth-Anything-V2-Small-hf, a model's "
+        "folder, or a folder of maps",
     )
     parser.add_argument(
         "--out",

@@ -7,7 +7,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-import torch
 import yaml
 
 from ..errors import SettingsError
@@ -71,7 +70,6 @@ def run(arguments: argparse.Namespace) -> None:
     adaptation = (
         Adaptation(arguments.bag, options.chosen(arguments, Selection())) if arguments.bag else None
     )
-    torch.set_flush_denormal(True)  # The fill's far tails would otherwise halve a CPU's speed.
     recipe = adaptation.recipe(recipe) if adaptation else recipe
     final = train(recipe, arguments.data, arguments.out, init, max(arguments.workers, 0))
     if os.environ.get("RANK", "0") != "0":

@@ -24,12 +24,10 @@ class BagFrames(Dataset):
     def __init__(self, path: Path, selection: Selection) -> None:
         params = selection.params
         settings = read_parameters(Path(params).expanduser()) if params else PipelineSettings()
-        files = [*storage_files(path), *filter(None, [settings.camera.info_file])]
-        states = [
-            (str(Path(f).resolve()), s.st_size, s.st_mtime_ns)
-            for f in files
-            for s in [Path(f).expanduser().stat()]
-        ]
+        files = storage_files(path)
+        if settings.camera.info_file:
+            files.append(Path(settings.camera.info_file).expanduser())
+        states = [(file.resolve(), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
         key = hashlib.sha256(repr((states, selection, settings)).encode()).hexdigest()[:16]
         index = cache_folder("bags") / key / "index.json"
         if not index.exists():

@@ -42,6 +42,6 @@ class NyuH5(Dataset):
             raise DataError(
                 f"{path} holds {rgb.shape} and {depth_m.shape}, not 3x480x640 and 480x640"
             )
-        rgb = cv2.resize(np.dstack(list(rgb)), (320, 240), interpolation=cv2.INTER_AREA)
+        small = cv2.resize(np.dstack(list(rgb)), (320, 240), interpolation=cv2.INTER_AREA)
         # Every other pixel, since averaging would invent depths between an edge's two sides.
-        return Frame.from_dense(name, rgb[_CROP].copy(), depth_m[::2, ::2][_CROP].copy())
+        return Frame.from_dense(name, small[_CROP].copy(), depth_m[::2, ::2][_CROP].copy())

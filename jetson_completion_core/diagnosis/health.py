@@ -151,7 +151,8 @@ class Health:
             yield Finding(
                 BLOCKER,
                 "clocks",
-                f"The clocks differ by {gap_s:.1f} s: the last image is stamped {images.stamp_ns / 1e9:.1f} s "
+                f"The clocks differ by {gap_s:.1f} s: the last image is stamped "
+                f"{images.stamp_ns / 1e9:.1f} s "
                 f"and the last scan {scans.stamp_ns / 1e9:.1f} s. Put both drivers on one clock, or set "
                 f"sync.clock to arrival, or sync.lidar_offset_s to about {offset_s:.3f}",
             )

@@ -78,8 +78,8 @@ def _covered(sparse_m: np.ndarray) -> float:
 
 def _view(in_view: int, total: int, sparse_m: np.ndarray) -> Finding:
     if not in_view:
-        message = "no point of the scan is in the camera's view, so no depth is valid; check camera_from_lidar"
-        return Finding(BLOCKER, "view", message)
+        message = "no point of the scan is in the camera's view, so no depth is valid"
+        return Finding(BLOCKER, "view", f"{message}; check camera_from_lidar")
     covered = _covered(sparse_m)
     message = f"{in_view / total:.1%} of the points are in view, and they cover {covered:.0%} of the image"
     if in_view < _FEW_RETURNS or covered < 0.15:

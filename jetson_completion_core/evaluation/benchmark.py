@@ -53,7 +53,8 @@ class _Candidate:
     def frame(self) -> tuple[Outputs, dict[str, float]]:
         """Every backend waits for its device before it returns, so the clock may stop."""
         self._stamp_ns += 10**8
-        (image, cloud), row = self._workload.stamped(self._stamp_ns), {}
+        image, cloud = self._workload.stamped(self._stamp_ns)
+        row: dict[str, float] = {}
         with timed(row, "pipeline"):
             with timed(row, "pair"):
                 self._intake.image(image, self._stamp_ns)
@@ -123,7 +124,10 @@ def benchmark(
                     each.measure(min(_ROUND, load.frames - done))
         for each, depth_m in zip(running, depths_m):
             timings = {name: each.series.spread(name) for name in _ROWS}
-            result = {"backend": each.pipeline.completer.backend.description, "timings_ms": timings}
+            result: dict[str, Any] = {
+                "backend": each.pipeline.completer.backend.description,
+                "timings_ms": timings,
+            }
             result["fps"] = 1000 / float(each.series.column("pipeline").mean())
             peers = [
                 m
@@ -150,7 +154,8 @@ def report(figures: Mapping[str, Any]) -> str:
     results = figures["results"]
     lines = [
         figures["machine"],
-        f"{figures['size']}{', distorted' * figures['distorted']}, {figures['points']} points, {figures['frames']} frames",
+        f"{figures['size']}{', distorted' * figures['distorted']}, "
+        f"{figures['points']} points, {figures['frames']} frames",
         "",
         "| Median / p99, ms | " + " | ".join(result["backend"] for result in results) + " |",
         "|---" * (1 + len(results)) + "|",
@@ -176,8 +181,10 @@ def report(figures: Mapping[str, Any]) -> str:
         if "endurance" in result:
             run = result["endurance"]
             lines.append(
-                f"{result['backend']}, {figures['duration']:g} s at {figures['rate']:g} Hz: {run['dropped']} of "
-                f"{run['offered']} frames dropped; p99 latency {run['latency_ms']['p99']:.1f} ms; power: {_watts(run['power'])}."
+                f"{result['backend']}, {figures['duration']:g} s at "
+                f"{figures['rate']:g} Hz: {run['dropped']} of "
+                f"{run['offered']} frames dropped; p99 latency "
+                f"{run['latency_ms']['p99']:.1f} ms; power: {_watts(run['power'])}."
             )
     return "\n".join(lines)
 

@@ -30,7 +30,8 @@ class Adaptation:
         names = self._tested.names
         if len(names) < _MIN_FRAMES:
             raise DataError(
-                f"{bag} gives {len(names)} frames; adapting needs {_MIN_FRAMES}, and does better with hundreds"
+                f"{bag} gives {len(names)} frames; adapting needs {_MIN_FRAMES}, and "
+                "does better with hundreds"
             )
         self._tested.names = names[-round(len(names) * _TESTED_SHARE) :]
 
@@ -53,7 +54,8 @@ class Adaptation:
             old, new = self._scores(Path(scratch) / "before.onnx"), self._scores(after)
         better = new["mae_mm"] < old["mae_mm"] and new["rmse_mm"] < 1.02 * old["rmse_mm"]
         verdict = (
-            f"On the last {new['frames']} frames, which were not trained on, MAE went from {old['mae_mm']:.0f} "
+            f"On the last {new['frames']} frames, which were not trained on, MAE went "
+            f"from {old['mae_mm']:.0f} "
             f"to {new['mae_mm']:.0f} mm and RMSE from {old['rmse_mm']:.0f} to {new['rmse_mm']:.0f} mm. "
         )
         verdict += (

@@ -98,7 +98,8 @@ class OpenSource:
         material = self._kept.get(name)
         if material is None:
             frame = self.dataset.read(name)
-            material = Material(frame, *(self._teacher(kind, frame) for kind in KINDS), self.source)
+            completion_m, monocular = (self._teacher(kind, frame) for kind in KINDS)
+            material = Material(frame, completion_m, monocular, self.source)
         if self.source.in_memory:
             self._kept[name] = material
         return material

@@ -42,7 +42,8 @@ def teach(dataset: Dataset, maps: TeacherMaps, source: str, overwrite: bool = Fa
     missing = [name for name in dataset.names if overwrite or not maps.path(name).exists()]
     if len(missing) < len(dataset) and earlier != identity:
         raise DataError(
-            f"{maps.folder} holds maps from {earlier or 'another teacher'}; choose another --out, or add --overwrite"
+            f"{maps.folder} holds maps from {earlier or 'another teacher'}; choose "
+            "another --out, or add --overwrite"
         )
     teacher = (monocular_teacher if maps.kind == "monocular" else completion_teacher)(
         source, dataset

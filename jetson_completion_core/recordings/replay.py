@@ -47,8 +47,10 @@ def replay(playback: Playback, out: Path, options: ReplayOptions) -> dict[str, A
     truth_topic = options.depth_topic and named(playback.bag, options.depth_topic, IMAGES[:1])
     earlier = [out / "metrics.json", out / "report.html", out / "video.mp4"]
     earlier += [path for path in (out / "depth").glob("*.png") if path.stem.isdigit()]
+    if options.write_bag and playback.bag.path.resolve().is_relative_to((out / "bag").resolve()):
+        raise DataError(f"--write-bag would replace the input, {out / 'bag'}; choose another --out")
     if not options.overwrite:
-        make_way([*earlier, out / "bag/metadata.yaml"], overwrite=False)
+        make_way(earlier + [out / "bag"] * options.write_bag, overwrite=False)
     with contextlib.ExitStack() as stack:
         run = _Replay(playback, out, options, earlier, stack)
         try:

@@ -54,7 +54,8 @@ def verdict(metrics: Mapping[str, Any], findings: Sequence[Finding]) -> str:
     )
     return (
         f"{opening} With {held_out} held out, depth is off by {network['mae_mm']:.0f} mm on average, "
-        f"{abs(gain):.0%} {'less' if gain > 0 else 'more'} than interpolation's {classical['mae_mm']:.0f} mm. "
+        f"{abs(gain):.0%} {'less' if gain > 0 else 'more'} than interpolation's "
+        f"{classical['mae_mm']:.0f} mm. "
         f"{metrics['valid_share']:.0%} of the image has depth."
     )
 

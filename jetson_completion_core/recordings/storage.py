@@ -95,7 +95,7 @@ class McapStorage(Storage):
             try:
                 reader = SeekingReader(stream) if self._indexed else NonSeekingReader(stream)
                 yield from reader.iter_messages(
-                    topics, start_ns, end_ns, log_time_order=self._indexed
+                    topics, starting_at=start_ns, ending_before=end_ns, log_time_order=self._indexed
                 )
             except Exception as error:
                 if not self.damage:

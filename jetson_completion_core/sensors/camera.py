@@ -169,7 +169,7 @@ class CameraView:
         return self._maps[width, height]
 
     def _source_pixels(self, camera: Pinhole) -> tuple[np.ndarray, np.ndarray]:
-        model, d = self.calibration.distortion_model, np.array(self.calibration.d)
+        model, d = self.calibration.distortion_model, np.array(self.calibration.d, float)
         if model not in _COEFFICIENTS and d.any():
             known = "plumb_bob, rational_polynomial or equidistant"
             raise _unusable(f"the distortion model '{model}' is not {known}")

@@ -111,7 +111,7 @@ def _intersect(
     start = (unit_from_world @ (origin_m - solid.centre_m)).astype(np.float32)[:, None]
     along = unit_from_world @ rays
     curved = {"box": 0, "cylinder": 2, "ellipsoid": 3}[solid.shape]
-    enter, leave = np.full(rays.shape[1], -np.inf, np.float32), np.float32(np.inf)
+    enter, leave = (np.full(rays.shape[1], end, np.float32) for end in (-np.inf, np.inf))
     with np.errstate(divide="ignore", invalid="ignore"):
         for axis in range(curved, 3):
             middle, half = -start[axis] / along[axis], 1 / np.abs(along[axis])
@@ -123,7 +123,6 @@ def _intersect(
             enter, leave = np.maximum(enter, middle - half), np.minimum(leave, middle + half)
     found = np.flatnonzero((enter > 0) & (enter < leave))
     if solid.leaf_m:
-        leave = np.broadcast_to(leave, enter.shape)
         leafy, range_m = _first_leaf(
             solid, origin_m, rays.take(found, 1), enter[found], leave[found]
         )

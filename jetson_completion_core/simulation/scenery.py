@@ -65,7 +65,12 @@ class Scenery:
         """Add a bush, a hedge or a tree's crown."""
         green = np.array([self.between(0.15, 0.4), self.between(0.3, 0.5), self.between(0.08, 0.2)])
         leaf_m = min(self.between(0.06, 0.25), max(size_m) / 10)
-        looks = {"colour": green, "grain_m": leaf_m, "contrast": 0.7, "reflectance": 0.92}
+        looks: dict[str, Any] = {
+            "colour": green,
+            "grain_m": leaf_m,
+            "contrast": 0.7,
+            "reflectance": 0.92,
+        }
         self.add(shape, base_m, size_m, leaf_m=leaf_m, density=self.between(0.2, 0.8), **looks)
 
     def add_person(self) -> None:

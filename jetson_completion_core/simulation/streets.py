@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from .raycast import Solid
@@ -103,7 +105,7 @@ def _vehicle(place: Scenery) -> None:
     lorry = place.chance(0.15)
     length_m = place.between(5, 9) if lorry else place.between(3.6, 4.8)
     width_m, waist_m = (2.2, place.between(1.7, 3)) if lorry else (1.75, place.between(0.55, 0.75))
-    paint = {
+    paint: dict[str, Any] = {
         "colour": place.paint(),
         "contrast": 0.1,
         "reflectance": min(1, place.between(0.2, 2.2)),
@@ -118,7 +120,7 @@ def _vehicle(place: Scenery) -> None:
     if lorry:
         return
     cabin_m, rise_m = length_m * place.between(0.45, 0.62), place.between(0.45, 0.7)
-    windows = {
+    windows: dict[str, Any] = {
         "colour": np.full(3, place.between(0.05, 0.35)),
         "reflectance": place.between(0.05, 0.7),
     }

@@ -76,7 +76,10 @@ def _scan(
 def _pattern(rng: np.random.Generator, camera: Pinhole, indoors: bool) -> Shots:
     if rng.random() < 0.12:
         return rosette(
-            rng.integers(6000, 30000), rng.uniform(50, 90), rng.uniform(25, 110), rng.uniform(0, 6)
+            int(rng.integers(6000, 30000)),
+            rng.uniform(50, 90),
+            rng.uniform(25, 110),
+            rng.uniform(0, 6),
         )
     degrees_per_px = np.degrees(1 / camera.fx)
     gap_deg = degrees_per_px * np.exp(rng.uniform(np.log(3), np.log(14 if indoors else 8)))

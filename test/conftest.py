@@ -1,0 +1,52 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+DATA = Path(__file__).resolve().parents[2] / "shared/data"
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real recordings, which is not part of the project."""
+    if not DATA.is_dir():
+        pytest.skip(f"the real recordings are not in {DATA}")
+    return DATA
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("ROS_LOG_DIR", str(tmp_path_factory.mktemp("ros_log")))
+        root = str(Path(__file__).resolve().parents[1])
+        patch.setenv("PYTHONPATH", root, prepend=os.pathsep)
+        yield
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command, checks its exit status, and returns all that it printed."""
+    from jetson_completion_core.cli import main
+
+    def run(*words, status=0):
+        code = main([str(word) for word in words])
+        printed = "".join(capsys.readouterr())
+        assert code == status, printed
+        return printed
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def kitti_bag(data, tmp_path_factory):
+    pytest.importorskip("rosbags")
+    from jetson_completion_core.cli import main
+
+    path = tmp_path_factory.mktemp("kitti") / "bag"
+    assert main(["make-bag", str(data / "kitti_raw"), "--out", str(path)]) == 0
+    return path

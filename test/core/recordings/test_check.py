@@ -1,0 +1,141 @@
+import copy
+
+import cv2
+import numpy as np
+import pytest
+
+pytest.importorskip("rosbags")
+
+import bags
+from rigs import SECOND, Rig
+from rosbags.typesys import get_types_from_msg
+
+from jetson_completion_core.datasets import kitti_raw
+from jetson_completion_core.sensors.transforms import (
+    OPTICAL_FROM_BODY,
+    rigid,
+    rotation_about,
+    to_pose,
+)
+
+IMAGE, INFO, POINTS = "/cam/image_raw", "/cam/camera_info", "/points"
+
+
+@pytest.fixture(scope="module")
+def rig():
+    return Rig()
+
+
+@pytest.fixture(autouse=True)
+def in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def without(topic):
+    return lambda content: [entry for entry in content if entry[0] != topic]
+
+
+def second(topic):
+    return lambda content: (
+        content + [[f"/rear{topic}", *entry[1:]] for entry in content if entry[0] == topic]
+    )
+
+
+def setting(topic, **fields):
+    return lambda content: bags.changed(content, topic, **fields)
+
+
+def shifted(topics, seconds, first=0):
+    def change(content):
+        for entry in content[first:]:
+            if entry[0] in topics:
+                entry[2].header.stamp.sec += seconds
+                entry[1] += max(seconds, 0) * SECOND
+        return content
+
+    return change
+
+
+def livox(content):
+    kind = "livox_ros_driver2/msg/CustomMsg"
+    bags.typestore().register(get_types_from_msg("uint32 point_num", kind))
+    return [
+        *without(POINTS)(content),
+        ["/livox/lidar", content[0][1], bags.typestore().types[kind](0)],
+    ]
+
+
+BLOCKERS = {
+    "the bag has no sensor_msgs/PointCloud2": without(POINTS),
+    "name a calibration file in camera.info_file": without(INFO),
+    "/cam/image_raw, /rear/cam/image_raw. Name one with --image": second(IMAGE),
+    "/points, /rear/points. Name one with --points": second(POINTS),
+    "set the Livox driver to publish PointCloud2": livox,
+    "no transform from 'lidar' to 'camera'": without("/tf_static"),
+    "the camera is not calibrated": setting(INFO, k=[0] * 9, p=[0] * 12),
+    "the image is 320x192, but its calibration is for 640x384": setting(
+        INFO, width=640, height=384
+    ),
+    "the distortion model 'omni' is not": setting(INFO, distortion_model="omni", d=[0.1]),
+    "the image encoding 'h264' is not supported": setting(IMAGE, encoding="h264"),
+    "bytes, but has 9": setting(POINTS, data=np.zeros(9, np.uint8)),
+    "the cloud claims 2147483648 points": setting(POINTS, width=2**31),
+    "the scan has no points": setting(POINTS, width=0),
+    "The clocks differ by 1599996516.0 s": shifted([POINTS], 3484 - 1_600_000_000),
+    "stamped 0; set sync.clock to arrival": setting(
+        IMAGE, header=bags.MESSAGES.header(0, "camera")
+    ),
+}
+WARNINGS = {
+    "stamps jump back 1 times": shifted([IMAGE, POINTS], -4, first=7),
+    "the images have a gap of 2.1 s": shifted([IMAGE, POINTS], 2, first=7),
+}
+
+
+@pytest.mark.parametrize("message", [*BLOCKERS, *WARNINGS])
+def test_each_fault_gets_its_message(message, rig, cli, tmp_path):
+    content = {**BLOCKERS, **WARNINGS}[message](bags.entries(rig))
+    assert message in cli(
+        "check", bags.write(tmp_path / "bag", content), status=int(message in BLOCKERS)
+    )
+
+
+def test_a_named_topic_settles_two_cameras_and_overlays_are_not_overwritten(rig, cli, tmp_path):
+    bag = bags.write(tmp_path / "bag", second(INFO)(second(IMAGE)(bags.entries(rig))))
+    for _ in range(2):
+        printed = cli("check", bag, "--image", "rear/cam/image_raw")
+    assert (
+        "image:=/rear/cam/image_raw camera_info:=/rear/cam/camera_info points:=/points" in printed
+    )
+    assert [cv2.imread(name).shape for name in ("overlay.png", "overlay_2.png")] == [
+        (192, 320, 3)
+    ] * 2
+
+
+def test_a_lidar_that_barely_reaches_the_view_or_looks_away(rig, cli, tmp_path):
+    few, away = copy.copy(rig), copy.copy(rig)
+    few.points_m, away.points_m = rig.points_m[5000:5100], -rig.points_m
+    assert "the rest will be NaN" in cli("check", bags.write(tmp_path / "few", bags.entries(few)))
+    assert "no point of the scan is in the camera's view" in cli(
+        "check", bags.write(tmp_path / "away", bags.entries(away)), status=1
+    )
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (np.linalg.inv, "is inverted"),
+        (OPTICAL_FROM_BODY.T.__matmul__, "ends in the camera's body frame"),
+        *(
+            (
+                rigid(rotation_about(np.radians(turn))).__matmul__,
+                "depth edges miss the image's edges",
+            )
+            for turn in (*np.diag([2, 2, 2]), *np.diag([-2, -2, -2]))
+        ),
+    ],
+)
+def test_a_wrong_transform_on_kitti_is_named(spoil, message, data, kitti_bag, cli):
+    true = kitti_raw.read_rig(kitti_raw.find_drives(data / "kitti_raw")[0])[1]
+    pose = [f"{value:.7f}" for value in to_pose(spoil(true))]
+    assert message in cli("check", kitti_bag, "--camera-from-lidar", *pose, status=1)

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from rigs import PLAIN, SECOND
+
+from jetson_completion_core.errors import FrameError
+from jetson_completion_core.sensors.frames import FrameTree
+from jetson_completion_core.sensors.motion import Trajectory, sweep_at
+from jetson_completion_core.sensors.transforms import apply, rigid, rotation_from_angles
+
+
+def pose(time_s):
+    return rigid(rotation_from_angles(0, 0, 0.5 * time_s), (10 * time_s, 0, 0))
+
+
+def driven(seconds=1.0):
+    trajectory = Trajectory()
+    for time_s in np.linspace(0, seconds, 21):
+        trajectory.add(round(time_s * SECOND), pose(time_s))
+    return trajectory
+
+
+def test_poses_are_interpolated_and_extrapolated_but_not_far():
+    for time_s in (0.33, 1.1):
+        assert driven().at(round(time_s * SECOND)) == pytest.approx(pose(time_s), abs=1e-6)
+    assert driven().at(2 * SECOND) is None
+
+
+def test_a_looping_bag_starts_a_new_trajectory():
+    trajectory = driven()
+    trajectory.add(0, np.eye(4))
+    assert trajectory.at(SECOND // 2) is None
+
+
+def test_each_point_is_moved_from_its_own_moment():
+    mounting, landmark_m = rigid(None, (1, 0, 2)), np.array([[30.0, 8, 1]])
+    offsets_s = np.linspace(0, 0.1, 5, dtype=np.float32)
+
+    def seen(time_s):
+        return apply(np.linalg.inv(pose(time_s) @ mounting), landmark_m)[0]
+
+    sweep = sweep_at(driven(), mounting, SECOND // 2, (0, 0.1), 7 * SECOND // 10)
+    moved_m = sweep.moved(
+        np.eye(4), np.array([seen(0.5 + offset) for offset in offsets_s]), offsets_s
+    )
+    assert np.abs(moved_m - seen(0.7)).max() < 0.02
+
+
+def test_the_tree_joins_static_and_moving_links_and_lists_its_frames():
+    tree, camera, lidar = FrameTree(), pose(0.3), pose(-0.1)
+    for parent, child, matrix, time_ns in (
+        ("/base", "camera", camera, 0),
+        ("base", "/lidar", lidar, 0),
+        ("odom", "base", pose(1), 5),
+    ):
+        link = PLAIN.transform(PLAIN.header(time_ns, parent), child, matrix)
+        tree.add(PLAIN.new("", transforms=[link]), static=not time_ns)
+    for target, expected, expected_ns in (
+        ("camera", np.linalg.inv(camera) @ lidar, 0),
+        ("odom", pose(1) @ lidar, 5),
+    ):
+        matrix, time_ns = tree.latest(target, "lidar")
+        assert (np.allclose(matrix, expected), time_ns) == (True, expected_ns)
+    with pytest.raises(FrameError, match="'velodyne' to 'camera'.*base, camera, lidar, odom"):
+        tree.latest("camera", "velodyne")

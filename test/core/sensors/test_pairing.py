@@ -1,0 +1,72 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jetson_completion_core.sensors.pairing import SyncSettings, Timed, core_pairing
+
+MS = 10**6
+
+
+def run(events, **settings):
+    """Events are (arrival ms, "image" or "scan", stamp ms). Pairs are those events' stamps and arrivals."""
+    drops, pairs = [], []
+    pairing = core_pairing(SyncSettings(**settings), lambda cause, _: drops.append(cause))
+    for arrival, kind, stamp in sorted(events):
+        pairs += getattr(pairing, f"add_{kind}")(Timed(stamp * MS, arrival * MS, (stamp, arrival)))
+    pairs += pairing.poll(10**15)
+    return [(pair.image.content, pair.scan.content) for pair in pairs], drops
+
+
+def stream(kind, stamps, delay=0):
+    return [(stamp + delay, kind, stamp) for stamp in stamps]
+
+
+@given(st.integers(0, 32), st.integers(0, 300), st.integers(0, 300), st.randoms())
+def test_each_scan_gets_its_nearest_image_in_any_arrival_order(
+    phase, image_delay, scan_delay, random
+):
+    images = [phase + 33 * index + random.randint(0, 2) for index in range(40)]
+    scans = range(100, 1200, 100)
+    events = [(t + image_delay + random.randint(0, 25), "image", t) for t in images]
+    pairs, drops = run(events + stream("scan", scans, scan_delay))
+    nearest = [min(images, key=lambda image: abs(image - scan)) for scan in scans]
+    assert [(image[0], scan[0]) for image, scan in pairs] == list(zip(nearest, scans))
+    assert not drops
+
+
+def test_a_scan_does_not_wait_for_an_image_that_could_not_be_nearer():
+    pairing = core_pairing(SyncSettings(), None)
+    for stamp in (0, 100, 200):
+        pairing.add_image(Timed(stamp * MS, stamp * MS, None))
+    assert len(pairing.add_scan(Timed(210 * MS, 210 * MS, None))) == 1
+
+
+@given(st.integers(0, 40), st.integers(0, 40), st.sampled_from([-800, 4000]))
+def test_output_resumes_at_once_after_a_jump_and_no_pair_spans_it(image_delay, scan_delay, jump):
+    def stamp(time):
+        return 10_000 + time + jump * (800 <= time < 1600)
+
+    events = [(time + image_delay, "image", stamp(time)) for time in range(0, 2400, 25)]
+    events += [(time + scan_delay, "scan", stamp(time)) for time in range(0, 2400, 100)]
+    pairs, _ = run(events)
+    assert len(pairs) == 24
+    assert all(image[1] - image_delay == scan[1] - scan_delay for image, scan in pairs)
+
+
+def test_scans_are_counted_while_images_stop_and_output_resumes():
+    images = [*range(0, 1000, 50), *range(3000, 4000, 50)]
+    pairs, drops = run(stream("image", images) + stream("scan", range(10, 4000, 100)))
+    assert (len(pairs), drops) == (20, ["no_image"] * 20)
+
+
+def test_a_faster_lidar_gives_each_image_once_with_its_nearest_scan():
+    pairs, drops = run(stream("image", range(100, 1000, 100)) + stream("scan", range(5, 1000, 50)))
+    assert [(image[0], scan[0]) for image, scan in pairs] == [
+        (t, t + 5) for t in range(100, 1000, 100)
+    ]
+    assert "surplus_scan" in drops
+
+
+def test_at_the_cameras_rate_a_scan_is_reused_until_it_is_too_old():
+    pairs, drops = run(stream("scan", [0]) + stream("image", range(50, 500, 50)), rate="camera")
+    assert [image[0] for image, _ in pairs] == [50, 100, 150, 200, 250, 300]
+    assert drops == ["no_scan"] * 3

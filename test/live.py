@@ -1,0 +1,55 @@
+"""Driving a running node over real DDS."""
+
+import rclpy.qos
+from rigs import SECOND, START_NS
+
+from jetson_completion_core.recordings.drives import CAMERA_INFO, IMAGE, POINTS
+from jetson_completion_core.sensors.clouds import stamp_ns
+from jetson_completion_ros.messages import MESSAGES, message_class
+
+BEST_EFFORT = rclpy.qos.qos_profile_sensor_data
+LATCHED = rclpy.qos.QoSProfile(depth=1, durability=rclpy.qos.DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+class Live:
+    def __init__(self, player, log=None):
+        self.player, self.process, self._log = player, player.watched, log
+        self.time_ns = START_NS
+
+    def connect(self, qos=10, namespace="", image="Image"):
+        for topic, kind in (IMAGE, image), (CAMERA_INFO, "CameraInfo"), (POINTS, "PointCloud2"):
+            self.player.advertise(topic, message_class(f"sensor_msgs/{kind}"), qos)
+        self.depths = self.player.listen(f"{namespace}/depth/dense", "sensor_msgs/Image")
+        self.reports = self.player.listen("/diagnostics", "diagnostic_msgs/DiagnosticArray")
+        return self
+
+    def send(self, rig, spoil=lambda topic, message: message):
+        self.time_ns += SECOND // 10
+        for topic, make in (CAMERA_INFO, rig.info), (IMAGE, rig.image), (POINTS, rig.cloud):
+            self.player.publishers[topic].publish(spoil(topic, make(self.time_ns, MESSAGES)))
+        self.player.spin(0.1)
+
+    def depth(self, rig, **options):
+        """Send frames until depth comes of one of them."""
+        first_ns = self.time_ns + SECOND // 10
+        self.depths.clear()
+
+        def arrived():
+            self.send(rig, **options)
+            return [message for message, _ in self.depths if stamp_ns(message) >= first_ns]
+
+        self.player.wait_for(arrived, "depth", 20)
+        return self.depths[-1][0]
+
+    def says(self, text, meanwhile=lambda: None):
+        """Wait for a diagnostic that holds the text, and return its status and values."""
+        self.reports.clear()
+        self.player.wait_for(
+            lambda: meanwhile() or any(text in str(m) for m, _ in self.reports), f"'{text}'", 20
+        )
+        status = next(message.status[0] for message, _ in self.reports if text in str(message))
+        return status, {entry.key: entry.value for entry in status.values}
+
+    def ends(self):
+        """The exit status and the log."""
+        return self.process.wait(20), self._log.read_text()

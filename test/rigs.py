@@ -1,0 +1,72 @@
+"""A small rig in front of simple scenes, and its messages."""
+
+import numpy as np
+
+from jetson_completion_core.intake import Intake
+from jetson_completion_core.pipeline import Pipeline
+from jetson_completion_core.rig_settings import PipelineSettings
+from jetson_completion_core.sensors.camera import Calibration
+from jetson_completion_core.sensors.messages import Messages, as_records
+from jetson_completion_core.sensors.projection import Pinhole
+from jetson_completion_core.sensors.transforms import OPTICAL_FROM_BODY, rigid, to_pose
+from jetson_completion_core.settings import updated
+from jetson_completion_core.simulation.camera import photograph
+from jetson_completion_core.simulation.lidar import Lidar, spinning
+from jetson_completion_core.simulation.raycast import Solid
+
+SECOND = 10**9
+START_NS = 1_600_000_000 * SECOND
+CAMERA = Pinhole(320, 192, 300.0, 300.0, 159.5, 95.5)
+PLAIN = Messages()
+
+
+def box(x_m, y_m=0.0, z_m=0.0, size_m=(0.2, 1.0, 1.0), **looks):
+    """Its front is `x_m` ahead of the camera."""
+    looks.setdefault("colour", (0.7, 0.2, 0.2))
+    return Solid("box", (x_m + size_m[0] / 2, y_m, z_m), np.divide(size_m, 2), **looks)
+
+
+def wall(x_m=20.0):
+    return box(x_m, size_m=(1, 200, 200), colour=(0.6, 0.6, 0.6))
+
+
+class Rig:
+    """The camera looks along x from the origin, with the LiDAR `above_m` over it."""
+
+    def __init__(self, solids=None, above_m=0.05, elevations_deg=(22, -22, 45), camera=CAMERA):
+        solids = solids or [wall(), box(5)]
+        self.camera = camera
+        self.rgb, self.truth_m = photograph(solids, camera, OPTICAL_FROM_BODY.T, (-0.6, 0, 0.8))
+        shots = spinning(np.linspace(*elevations_deg), 1000)
+        self.shots = shots.only(shots.directions[:, 0] > 0.75)
+        world_from_lidar, rng = rigid(None, (0, 0, above_m)), np.random.default_rng(0)
+        lidar = Lidar(noise_m=0.005, dropout=0)
+        self.points_m = lidar.measure(solids, world_from_lidar, self.shots.directions, rng)
+        self.camera_from_lidar = OPTICAL_FROM_BODY @ world_from_lidar
+        self.calibration = Calibration.from_pinhole(camera)
+
+    def image(self, stamp_ns=START_NS, messages=PLAIN):
+        return messages.image(messages.header(stamp_ns, "camera"), self.rgb)
+
+    def info(self, stamp_ns=START_NS, messages=PLAIN):
+        return messages.camera_info(messages.header(stamp_ns, "camera"), self.calibration)
+
+    def cloud(self, stamp_ns=START_NS, messages=PLAIN, **columns):
+        return messages.cloud(
+            messages.header(stamp_ns, "lidar"), as_records(self.points_m, **columns)
+        )
+
+    def settings(self, **changes):
+        known = {"camera_from_lidar": to_pose(self.camera_from_lidar), "backend": "onnxruntime"}
+        return updated(PipelineSettings(), {**known, **changes})
+
+    def intake(self, frames=None, **changes):
+        intake = Intake(self.settings(**changes), frames)
+        intake.camera_info(self.info())
+        return intake
+
+    def outputs(self, **changes):
+        intake = self.intake(**changes)
+        intake.image(self.image(), 0)
+        (capture,) = intake.cloud(self.cloud(), 0)
+        return Pipeline(intake.settings).process(capture)

@@ -1,0 +1,87 @@
+"""ROS's own libraries. The wheels lack them, so these run on a machine with ROS 2."""
+
+import importlib.util
+
+import numpy as np
+import pytest
+
+pytest.importorskip("rclpy", reason="neither ROS 2 nor the rclpy wheels are installed")
+
+from live import LATCHED
+from rigs import SECOND, START_NS
+
+from jetson_completion_core.sensors.clouds import stamp_ns
+from jetson_completion_core.sensors.images import decode_depth
+from jetson_completion_core.sensors.transforms import rigid
+from jetson_completion_ros.messages import MESSAGES, message_class
+
+
+def needs(*packages):
+    missing = [package for package in packages if not importlib.util.find_spec(package)]
+    return pytest.mark.skipif(bool(missing), reason=f"needs ROS 2's {' and '.join(missing)}")
+
+
+def is_right(depth, rig):
+    return np.abs(decode_depth(depth) - np.nan_to_num(rig.outputs().depth_m)).max() < 0.01
+
+
+@needs("message_filters")
+@pytest.mark.parametrize("policy", ["approximate", "exact"])
+def test_message_filters_pair_and_go_on_after_a_loop(start, rig, policy):
+    live = start(rig.settings(**{"sync.policy": policy, "sync.queue_size": 3})).connect()
+    assert is_right(live.depth(rig), rig)
+    for _ in range(5):  # Fills the image queue with stamps that a looping bag never reaches again.
+        live.time_ns += SECOND
+        live.player.publishers["/camera/image"].publish(rig.image(live.time_ns, MESSAGES))
+    live.time_ns = START_NS - 1000 * SECOND
+    assert stamp_ns(live.depth(rig)) < START_NS
+
+
+@needs("tf2_ros")
+def test_tf2_gives_the_mounting_and_the_motion(start, player, rig):
+    def publish(topic, time_ns, parent, child, pose):
+        link = MESSAGES.transform(MESSAGES.header(time_ns, parent), child, pose)
+        player.publishers[topic].publish(MESSAGES.new("tf2_msgs/TFMessage", transforms=[link]))
+
+    live = start(
+        rig.settings(
+            **{"camera_from_lidar": [], "sync.rate": "camera", "motion.fixed_frame": "odom"}
+        )
+    ).connect()
+    for topic, qos in ("/tf_static", LATCHED), ("/tf", 10):
+        player.advertise(topic, message_class("tf2_msgs/TFMessage"), qos)
+    live.says("TF has no transform from 'lidar' to 'camera'", lambda: live.send(rig))
+    publish("/tf_static", 0, "camera", "lidar", rig.camera_from_lidar)
+    assert is_right(live.depth(rig), rig)
+    for step in range(3):
+        time_ns = live.time_ns + step * SECOND // 10
+        publish("/tf", time_ns, "odom", "camera", rigid(None, (0, 0, step / 2)))
+        player.spin(0.2)
+        player.publishers["/camera/image"].publish(rig.image(time_ns, MESSAGES))
+        player.spin(0.2)
+    player.wait_for(lambda: stamp_ns(live.depths[-1][0]) == time_ns, "depth")
+    assert decode_depth(live.depths[-1][0])[96, 160] == pytest.approx(4, abs=0.05)
+
+
+@needs("cv_bridge", "sensor_msgs_py")
+def test_cv_bridge_and_sensor_msgs_py_decode_as_the_core_does(start, rig):
+    def as_bgr(topic, message):
+        if topic == "/camera/image":
+            message = MESSAGES.image(message.header, rig.rgb[..., ::-1])
+            message.encoding = "bgr8"
+        return message
+
+    def cut(topic, message):
+        if topic != "/camera/camera_info":
+            message.data = message.data[:50] if topic == "/camera/image" else message.data
+        return message
+
+    live = start(rig.settings(decoder="ros")).connect()
+    assert is_right(live.depth(rig, spoil=as_bgr), rig)
+    live.says("cv_bridge cannot read the image", lambda: live.send(rig, cut))
+
+
+@pytest.mark.skipif(bool(importlib.util.find_spec("tf2_ros")), reason="tf2_ros is installed")
+def test_without_tf2_ros_the_node_says_what_to_set(start, rig):
+    status, log = start(rig.settings(camera_from_lidar=[])).ends()
+    assert (status, "install it, or set camera_from_lidar" in log) == (1, True)

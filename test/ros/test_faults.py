@@ -1,0 +1,87 @@
+"""The real node, with a pretend GPU that fails in the ways that a real one can."""
+
+import os
+import signal
+
+import pytest
+
+pytest.importorskip("rclpy", reason="neither ROS 2 nor the rclpy wheels are installed")
+
+FAULTY_GPU = """
+import pathlib, sys, time
+from doubles.gpu import Gpu
+from jetson_completion_ros import node
+
+gpu, switch = Gpu("10.3.0"), pathlib.Path(__file__).with_name("fault")
+node._HUNG_S = 4
+
+def fault(moment):
+    kind = switch.read_text()
+    gpu.runs_ok, gpu.gain = kind != "error", float("nan" if kind.startswith("nan") else 1)
+    if kind == "nan once":
+        switch.write_text("")
+    if kind == f"hang in {moment}":
+        time.sleep(600)
+
+gpu.before_build, gpu.before_run = lambda: fault("build"), lambda: fault("run")
+sys.modules.update(gpu.modules())
+"""
+
+
+@pytest.fixture
+def faulty(start, rig, tmp_path, monkeypatch):
+    (tmp_path / "tensorrt.py").write_text(FAULTY_GPU)
+    tests = os.path.dirname(os.path.dirname(__file__))
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path), tests]), prepend=os.pathsep)
+
+    def run(fault=""):
+        (tmp_path / "fault").write_text(fault)
+        live = start(rig.settings(backend="auto", engine_cache=str(tmp_path))).connect()
+        return live, (tmp_path / "fault").write_text
+
+    return run
+
+
+def test_a_build_shows_on_diagnostics_and_sigterm_ends_it_with_no_engine_left(
+    faulty, rig, tmp_path
+):
+    live, _ = faulty("hang in build")
+    live.says("building a TensorRT engine for 320x192", lambda: live.send(rig))
+    live.process.send_signal(signal.SIGTERM)
+    assert live.ends()[0] == 0
+    assert not list(tmp_path.glob("*.engine*"))
+
+
+def test_one_nan_frame_is_dropped_and_sigterm_ends_an_inference(faulty, rig):
+    live, cause = faulty()
+    live.depth(rig)
+    live.player.spin(0.5)
+    cause("nan once")
+    live.depths.clear()
+    live.send(rig)
+    assert live.says("bad_output")[1]["dropped.bad_output"] == "1"
+    assert not live.depths
+    live.depth(rig)
+    cause("hang in run")
+    live.send(rig)
+    live.process.send_signal(signal.SIGTERM)
+    assert live.ends()[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("error", "could not run the engine"),
+        ("nan", "10 times in a row"),
+        ("hang in run", "has not answered"),
+    ],
+)
+def test_a_backend_that_fails_for_good_ends_the_node_with_the_cause(faulty, rig, fault, message):
+    live, cause = faulty()
+    live.depth(rig)
+    cause(fault)
+    for _ in range(200):
+        if live.process.poll() is None:
+            live.send(rig)
+    status, log = live.ends()
+    assert (status, message in log) == (1, True)

@@ -1,0 +1,35 @@
+"""The launch files, against the built package: run it in a sourced colcon workspace."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytest.importorskip("launch.actions", reason="needs ROS 2's launch")
+pytest.importorskip("launch_testing", reason="needs ROS 2's launch_testing")
+
+from ament_index_python import get_packages_with_prefixes
+
+from jetson_completion_ros.loopback import loopback_environment
+
+
+@pytest.mark.skipif(
+    "jetson_completion_ros" not in get_packages_with_prefixes(), reason="needs `colcon build`"
+)
+def test_the_launch_file_under_launch_testing():
+    here = Path(__file__).parent
+    environment = {**os.environ, **loopback_environment()}
+    environment["PYTHONPATH"] += os.pathsep + str(here.parent)
+    command = [
+        sys.executable,
+        "-c",
+        "from launch_testing.launch_test import main; main()",
+        here / "launched.py",
+    ]
+    done = subprocess.run(
+        command, env=environment, cwd=here, capture_output=True, text=True, timeout=120
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stderr.count("Ran 1 test") == 2

@@ -1,0 +1,228 @@
+import signal
+
+import cv2
+import numpy as np
+import pytest
+
+pytest.importorskip("rclpy", reason="neither ROS 2 nor the rclpy wheels are installed")
+
+from live import BEST_EFFORT, LATCHED
+from rcl_interfaces.srv import DescribeParameters, SetParameters
+from rclpy.parameter import Parameter
+from rigs import SECOND, START_NS, Rig
+
+from jetson_completion_core.datasets import kitti_raw
+from jetson_completion_core.depth_images import read_depth
+from jetson_completion_core.outputs import TOPICS
+from jetson_completion_core.recordings import drives
+from jetson_completion_core.rig_settings import PipelineSettings
+from jetson_completion_core.sensors.clouds import stamp_ns
+from jetson_completion_core.sensors.images import decode_depth
+from jetson_completion_core.sensors.messages import Messages
+from jetson_completion_core.sensors.transforms import rigid, to_pose
+from jetson_completion_core.settings import entries
+from jetson_completion_ros.messages import MESSAGES, RclpyMessages, message_class
+
+
+def test_kitti_in_gives_the_depth_that_replay_gives(start, player, data, kitti_bag, cli, tmp_path):
+    p, camera_from_lidar = kitti_raw.read_rig(kitti_raw.find_drives(data / "kitti_raw")[0])
+    live = start(PipelineSettings(camera_from_lidar=to_pose(camera_from_lidar))).connect()
+    infos = player.listen("/depth/camera_info", "sensor_msgs/CameraInfo")
+    cli(
+        "replay",
+        kitti_bag,
+        "--params",
+        tmp_path / "params.yaml",
+        "--out",
+        tmp_path,
+        "--score-every",
+        99,
+    )
+    player.spin(0.5)
+    records = [
+        r
+        for r in drives.kitti_records(data / "kitti_raw", _WithoutTf())
+        if r.topic in player.publishers
+    ]
+    for count in range(1, 11):
+        player.play(records[3 * count - 3 : 3 * count])
+        player.wait_for(lambda count=count: len(live.depths) == len(infos) == count, "depth")
+    for (depth, _), (info, _), image in zip(live.depths, infos, records[2::3]):
+        assert depth.header == info.header == image.message.header
+        assert (depth.encoding, depth.width, depth.height, info.width, info.height) == (
+            "32FC1",
+            *(1242, 375) * 2,
+        )
+        assert np.reshape(info.k, (3, 3)) == pytest.approx(p[:, :3])
+        assert (np.reshape(info.p, (3, 4))[:, :3] == np.reshape(info.k, (3, 3))).all()
+        assert not any(info.d) and list(info.r) == [1, 0, 0, 0, 1, 0, 0, 0, 1]
+        depth_m = np.frombuffer(depth.data, np.float32).reshape(375, 1242)
+        assert np.isnan(depth_m[:100]).all() and 5 < depth_m[360, 600] < 8
+        assert (
+            np.abs(
+                np.nan_to_num(depth_m) - read_depth(tmp_path / f"depth/{stamp_ns(depth)}.png")
+            ).max()
+            <= 1 / 256
+        )
+    live.process.send_signal(signal.SIGINT)
+    status, log = live.ends()
+    assert (status, "Traceback" in log) == (0, False)
+
+
+class _WithoutTf(RclpyMessages):
+    """The wheels have no tf2_msgs."""
+
+    def new(self, kind, **fields):
+        return (Messages() if kind.startswith("tf2") else super()).new(kind, **fields)
+
+
+def test_best_effort_sensors_a_namespace_and_every_output(start, player, rig):
+    live = start(rig.settings(), "-r", "__ns:=/front").connect(BEST_EFFORT, "/front")
+    heard = {
+        topic: player.listen(f"/front/depth/{topic}", f"sensor_msgs/{kind}")
+        for topic, kind in TOPICS.items()
+    }
+    player.wait_for(lambda: live.send(rig) or all(heard.values()), "every output")
+    expected = rig.outputs()
+    for topic, ((message, _), *_) in heard.items():
+        assert str(message.header.frame_id) == "camera"
+        if topic != "camera_info":
+            assert message.data == expected.message(topic, MESSAGES, 0).data
+    status, values = live.says("publishing at", lambda: live.send(rig))
+    assert (status.level, status.name) == (b"\0", "front/jetson_completion")
+    assert "ONNX Runtime" in values["backend"] and float(values["latency_from_arrival_ms"]) > 0
+
+
+def test_it_outlives_bad_messages_a_silence_a_loop_and_a_new_resolution(start, rig):
+    def cut(topic, message):
+        if topic == drives.POINTS:
+            message.data = message.data[:50]
+        return message
+
+    live = start(rig.settings()).connect()
+    assert live.says("no image has arrived;")[0].level == b"\3"
+    live.depth(rig)
+    live.send(rig, cut)
+    assert live.says("dropped as short_data")[1]["dropped.short_data"] == "1"
+    assert live.says("no image has arrived for")[0].level == b"\3"
+    live.time_ns = START_NS - 4 * SECOND
+    assert live.depth(rig).width == 320
+    assert live.depth(Rig(camera=rig.camera.resized(160, 96))).width == 160
+    live.process.send_signal(signal.SIGTERM)
+    assert live.ends()[0] == 0
+
+
+def test_compressed_images_and_a_camera_info_that_was_published_once(start, player, rig):
+    def compressed(topic, message):
+        data = MESSAGES.sequence(cv2.imencode(".png", rig.rgb[..., ::-1])[1].ravel())
+        return (
+            MESSAGES.new(
+                "sensor_msgs/CompressedImage", header=message.header, format="png", data=data
+            )
+            if topic == drives.IMAGE
+            else message
+        )
+
+    once = player.node.create_publisher(message_class("sensor_msgs/CameraInfo"), "/once", LATCHED)
+    once.publish(rig.info(START_NS, MESSAGES))
+    live = start(rig.settings(), "-r", "camera_info:=/once")
+    player.node.create_subscription(
+        message_class("sensor_msgs/CameraInfo"), drives.CAMERA_INFO, id, 1
+    )
+    depth = live.connect(image="CompressedImage").depth(rig, spoil=compressed)
+    assert (decode_depth(depth) == np.nan_to_num(rig.outputs().depth_m)).all()
+
+
+def test_a_topic_of_the_wrong_type_is_named(start, player, rig):
+    player.node.create_publisher(message_class("sensor_msgs/LaserScan"), drives.POINTS, 1)
+    live = start(rig.settings())
+    live.reports = player.listen("/diagnostics", "diagnostic_msgs/DiagnosticArray")
+    assert "is a sensor_msgs/msg/LaserScan" in live.says("LaserScan")[0].message
+
+
+def test_at_the_cameras_rate_odometry_moves_the_scan(start, player, rig):
+    changes = {
+        "sync.rate": "camera",
+        "motion.odometry_topic": "/odom",
+        "motion.body_from_lidar": [0] * 6 + [1],
+    }
+    live = start(rig.settings(**changes)).connect()
+    player.advertise("/odom", message_class("nav_msgs/Odometry"))
+    live.depth(rig)
+    for step in range(3):
+        time_ns = live.time_ns + step * SECOND // 10
+        header = MESSAGES.header(time_ns, "odom")
+        player.publishers["/odom"].publish(
+            MESSAGES.odometry(header, "base", rigid(None, (step / 2, 0, 0)))
+        )
+    player.spin(0.3)
+    player.publishers[drives.IMAGE].publish(rig.image(time_ns, MESSAGES))
+    player.wait_for(lambda: stamp_ns(live.depths[-1][0]) == time_ns, "depth")
+    assert decode_depth(live.depths[-1][0])[96, 160] == pytest.approx(4, abs=0.05)
+
+
+def test_parameters_as_people_type_them_and_which_may_change(start, player, rig):
+    content = (
+        "/**:\r\n  ros__parameters:\r\n    support_radius_px: 30\r\n    pixel_budget: 15360.0\r\n"
+    )
+    live = start(
+        content.encode("utf-8-sig"), "-p", "camera_from_lidar:=[0, -0.05, 0, 0.5, -0.5, 0.5, 0.5]"
+    ).connect()
+    assert decode_depth(live.depth(rig))[96, 160] == pytest.approx(5, abs=0.05)
+
+    def call(kind, name, **request):
+        client = player.node.create_client(kind, f"/jetson_completion/{name}")
+        assert client.wait_for_service(20)
+        future = client.call_async(kind.Request(**request))
+        player.wait_for(future.done, "an answer")
+        return future.result()
+
+    changes = {
+        "output.size": "network",
+        "support_radius_px": 20,
+        "output.points_stride": 99,
+        "backend": "classical",
+        "camera_from_lidar": [1.0],
+    }
+    request = [Parameter(name, value=value).to_parameter_msg() for name, value in changes.items()]
+    assert [
+        r.successful for r in call(SetParameters, "set_parameters", parameters=request).results
+    ] == [True, True, False, False, False]
+    assert live.depth(rig).width == 160
+    names = [entry.name for entry in entries(PipelineSettings())]
+    descriptors = dict(
+        zip(names, call(DescribeParameters, "describe_parameters", names=names).descriptors)
+    )
+    assert all(descriptor.description for descriptor in descriptors.values())
+    assert descriptors["sync.queue_size"].integer_range[0].to_value == 200
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("pixel_buget:=5", "did you mean 'pixel_budget'"),
+        (f"model:={__file__}", "is not an ONNX model"),
+    ],
+)
+def test_a_wrong_start_exits_with_one_line(start, rig, change, cause):
+    status, log = start(rig.settings(), "-p", change).ends()
+    assert (status, cause in log, "Traceback" in log) == (1, True, False)
+
+
+def test_the_demo_runs_through_the_node_and_without_it(cli, tmp_path):
+    for name, flags in ("node", []), ("direct", ["--no-ros"]):
+        printed = cli(
+            "demo",
+            "--out",
+            tmp_path / name,
+            "--seconds",
+            0.6,
+            "--width",
+            384,
+            "--height",
+            128,
+            *flags,
+        )
+        assert "Hz" in printed and ("without the node" in printed) == bool(flags)
+        assert float(printed.split("%)")[0].rpartition("(")[2]) < 5
+        assert cv2.imread(str(tmp_path / name / "demo.png")).shape == (384, 384, 3)

@@ -1,0 +1,66 @@
+"""Files that users keep must open in every later release. stored/ has a sample of each format version."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from jetson_completion_core import DepthCompleter
+from jetson_completion_core.backends.engine_check import probe_frame
+from jetson_completion_core.datasets import Frame
+from jetson_completion_core.datasets.teacher_maps import TeacherMaps
+from jetson_completion_core.errors import ModelError
+from jetson_completion_core.parameter_file import read_parameters
+
+STORED = Path(__file__).with_name("stored") / "version1"
+FRAME = Frame("probe", *probe_frame(64, 96))
+
+
+def expected_m():
+    """What the sample's network made of the probe frame, as `teach` stored it."""
+    return TeacherMaps(STORED, "completion").read("probe", (64, 96))
+
+
+def test_a_model_and_a_teachers_map():
+    depth_m = DepthCompleter(STORED / "model.onnx", "onnxruntime").backend.run(
+        FRAME.rgb, FRAME.sparse_m
+    )[0]
+    assert np.abs(depth_m - expected_m()).max() < 0.01
+
+
+def test_a_parameter_file():
+    settings = read_parameters(STORED / "params.yaml")
+    assert (settings.sync.rate, settings.motion.odometry_topic, settings.output.points_stride) == (
+        "camera",
+        "/odom",
+        3,
+    )
+
+
+def test_a_checkpoint_predicts_and_resumes_and_a_newer_or_damaged_one_is_refused(tmp_path, cli):
+    pytest.importorskip("torch")
+    from safetensors.torch import load_file, save_file
+
+    from jetson_completion_core.learning.checkpoints import Checkpoint
+    from jetson_completion_core.learning.validation import predict
+
+    checkpoint, path = (
+        Checkpoint(STORED / "checkpoint.safetensors"),
+        tmp_path / "checkpoint.safetensors",
+    )
+    assert np.abs(predict(checkpoint.network(), FRAME) - expected_m()).max() < 0.01
+    path.write_bytes(checkpoint.path.read_bytes())
+    cli("train", STORED / "recipe.yaml", "--out", tmp_path)
+    assert Checkpoint(tmp_path / "final.safetensors").notes["step"] == checkpoint.notes["step"] + 1
+
+    save_file(
+        load_file(checkpoint.path),
+        path,
+        {"jetson_completion": json.dumps({**checkpoint.notes, "format_version": 2})},
+    )
+    with pytest.raises(ModelError, match="format version 2.*upgrade"):
+        Checkpoint(path)
+    path.write_bytes(checkpoint.path.read_bytes()[:-9])
+    with pytest.raises(ModelError, match="not a whole checkpoint"):
+        Checkpoint(path)
