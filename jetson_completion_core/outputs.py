@@ -87,7 +87,8 @@ class Outputs:
         stride = self.capture.settings.output.points_stride
         wanted = self.network_sparse_m > 0  # So that no stride steps over a thin pole.
         wanted[::stride, ::stride] = True
-        rows, columns = np.nonzero(wanted & on_surface(depth_m, self.network_sparse_m))
+        wanted &= on_surface(depth_m, self.completion.confidence, self.network_sparse_m)
+        rows, columns = np.nonzero(wanted)
         camera, z_m = view.pinhole.resized(*depth_m.shape[::-1]), depth_m[rows, columns]
         x_m, y_m = (columns - camera.cx) / camera.fx * z_m, (rows - camera.cy) / camera.fy * z_m
         packed = cv2.cvtColor(self.network_rgb, cv2.COLOR_RGB2BGRA)

@@ -8,6 +8,7 @@ import numpy as np
 _EDGE_RATIO = 1.1  # Between neighbouring pixels.
 _NEAR_A_RETURN = 1.04
 _CLEAR_RATIO = 1.25
+_MAX_RELATIVE_ERROR = 0.04
 _WINDOWS_PX = (7, 25)
 
 
@@ -18,11 +19,11 @@ def enlarged(depth_m: np.ndarray, width: int, height: int) -> np.ndarray:
     return cv2.resize(depth_m, (width, height), interpolation=cv2.INTER_LINEAR)
 
 
-def on_surface(depth_m: np.ndarray, sparse_m: np.ndarray) -> np.ndarray:
+def on_surface(depth_m: np.ndarray, confidence: np.ndarray, sparse_m: np.ndarray) -> np.ndarray:
     """HxW bool: False for NaN, and for the veil that a soft depth edge leaves.
 
     A pixel stays if returns close to it have its depth, or if it lies on a smooth surface that
-    is not a ramp across a step between the returns.
+    the network is sure of and that is not a ramp across a step between the returns.
     """
     known = depth_m > 0
     inverse = np.where(known, 1 / depth_m, np.float32(0))
@@ -40,4 +41,6 @@ def on_surface(depth_m: np.ndarray, sparse_m: np.ndarray) -> np.ndarray:
     steep = cv2.dilate(inverse, np.ones((3, 3), np.uint8)) * depth_m > _EDGE_RATIO
     between = (to_near > _CLEAR_RATIO) | (to_far > _CLEAR_RATIO)
     rough = cv2.blur(np.where(known, bend, np.float32(0)), (5, 5)) > 0.01
-    return known & (measured | ~(steep | (between & rough)))
+    # The expected error is 0.1 sqrt(depth) (1 / confidence - 1).
+    doubtful = 0.1 * (1 - confidence) > _MAX_RELATIVE_ERROR * confidence * np.sqrt(depth_m)
+    return known & (measured | ~(steep | doubtful | (between & rough)))

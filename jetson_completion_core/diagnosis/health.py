@@ -105,8 +105,8 @@ class Health:
         findings = [*self._silences(), *self._clocks(settings)]
         flowing = self.outputs.count > 0 and (ever or not self.outputs.silent(self.now_ns))
         with self._lock:
-            troubles = dict(self._troubles)
-        for subject, (time_ns, message) in troubles.items():
+            troubles = sorted(self._troubles.items(), key=lambda item: -item[1][0])  # Newest first.
+        for subject, (time_ns, message) in troubles:
             explained = subject in _UNPAIRED and any(found.level >= BLOCKER for found in findings)
             if (ever or self.now_ns - time_ns < _RECENT_NS) and not explained:
                 costs_frames = subject in self._drops

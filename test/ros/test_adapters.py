@@ -50,7 +50,7 @@ def test_tf2_gives_the_mounting_and_the_motion(start, player, rig):
     ).connect()
     for topic, qos in ("/tf_static", LATCHED), ("/tf", 10):
         player.advertise(topic, message_class("tf2_msgs/TFMessage"), qos)
-    live.says("TF has no transform from 'lidar' to 'camera'", lambda: live.send(rig))
+    live.says("dropped as no_transform", lambda: live.send(rig))
     publish("/tf_static", 0, "camera", "lidar", rig.camera_from_lidar)
     assert is_right(live.depth(rig), rig)
     for step in range(3):
