@@ -27,7 +27,7 @@ from .messages import message_class
 
 INPUTS = {"image": drives.IMAGE, "camera_info": drives.CAMERA_INFO, "points": drives.POINTS}
 _PATIENCE_S = 60.0
-_ENGINE_BUILD_S = 1800.0
+ENGINE_BUILD_S = 1800.0
 
 
 def loopback_environment() -> dict[str, str]:
@@ -127,30 +127,34 @@ def node_process(arguments: Sequence[str], **options: Any) -> Iterator[subproces
             process.kill()
 
 
-def play_through_node(
-    records: Sequence[drives.Record], settings: PipelineSettings
-) -> tuple[list[tuple[Any, float]], float]:
-    """Each message on /depth/dense with the ms since the last scan was sent, and their rate."""
+@contextlib.contextmanager
+def node_and_player(settings: PipelineSettings) -> Iterator[Player]:
+    """A player in a domain of its own, with the node running there."""
     with contextlib.closing(
         Player(loopback_environment())
     ) as player, tempfile.TemporaryDirectory() as scratch:
         params = Path(scratch) / "params.yaml"
         params.write_text(parameter_text(settings), "utf-8")
         with node_process(["--params-file", str(params)]) as player.watched:
-            for topic, message in {
-                r.topic: r.message for r in records if r.topic in INPUTS.values()
-            }.items():
-                player.advertise(topic, type(message))
-            heard = player.listen("/depth/dense", "sensor_msgs/Image")
-            # The last scan and its images go first, since the first frame may build an engine.
-            player.play(
-                [record for record in records if record.time_ns > records[-1].time_ns - 150_000_000]
-            )
-            player.wait_for(lambda: heard, "any depth", _ENGINE_BUILD_S)
-            player.spin(0.5)
-            heard.clear()
-            sent_s = player.play(records)
-            player.spin(0.5)
+            yield player
+
+
+def play_through_node(
+    records: Sequence[drives.Record], settings: PipelineSettings
+) -> tuple[list[tuple[Any, float]], float]:
+    """Each message on /depth/dense with the ms since its scan was sent, and their rate."""
+    kinds = {record.topic: type(record.message) for record in records}
+    with node_and_player(settings) as player:
+        for topic in INPUTS.values():
+            player.advertise(topic, kinds[topic])
+        heard = player.listen("/depth/dense", "sensor_msgs/Image")
+        # The last scan and its image go first, since the first frame may build an engine.
+        last = [record for record in records if record.time_ns > records[-1].time_ns - 90_000_000]
+        player.wait_for(lambda: player.play(last) and heard, "any depth", ENGINE_BUILD_S)
+        player.spin(0.5)
+        heard.clear()
+        sent_s = player.play(records)
+        player.spin(0.5)
     scans = [
         (record.time_ns, at_s)
         for record, at_s in zip(records, sent_s)

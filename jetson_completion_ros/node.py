@@ -36,7 +36,7 @@ class CompletionNode(Node):
     def __init__(self, **options: Any) -> None:
         super().__init__(NODE_NAME, automatically_declare_parameters_from_overrides=True, **options)
         self._pipeline: Pipeline | None = None
-        self._rig = RigAssessor()
+        self._rig = RigAssessor(first_gap_s=1, gap_s=30)
         self._completing, self._assessing = Worker(self._complete), Worker(self._assess)
         self._bad_outputs = self._followed_ns = self._reported_ns = self._built_ns = 0
         self._wrong_types: list[str] = []

@@ -28,6 +28,7 @@ class OnnxRuntimeBackend(Backend):
         options = onnxruntime.SessionOptions()
         threads = options.intra_op_num_threads = settings.threads or _usable_cores()
         options.log_severity_level = 3
+        options.enable_mem_pattern = False  # It would hold a second copy of the activations.
         # Between frames the cores belong to the rest of the robot.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         try:

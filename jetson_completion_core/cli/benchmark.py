@@ -6,7 +6,9 @@ import argparse
 import itertools
 
 from ..completer import CompleterSettings
+from ..errors import SettingsError
 from ..evaluation.benchmark import BenchmarkSettings, benchmark, report
+from ..evaluation.workload import Workload
 from ..files import write_json
 from ..rig_settings import PipelineSettings
 from ..settings import updated
@@ -38,8 +40,21 @@ def run(arguments: argparse.Namespace) -> int:
     candidates = [
         updated(base, dict(zip(_COMPARED, choice))) for choice in itertools.product(*choices)
     ]
-    figures = benchmark(candidates, arguments.size, options.chosen(arguments, BenchmarkSettings()))
-    print(report(figures))
+    load = options.chosen(arguments, BenchmarkSettings())
+    if load.live and not load.duration:
+        raise SettingsError("--live needs a --duration")
+    figures = benchmark(candidates, arguments.size, load)
+    print(report(figures), flush=True)
+    if load.live:
+        from jetson_completion_ros import endurance
+        from jetson_completion_ros.messages import MESSAGES
+
+        workload = Workload(
+            arguments.size[0], arguments.size[1], load.points, load.distorted, MESSAGES
+        )
+        for settings, result in zip(candidates, figures["results"]):
+            result["live"] = endurance.endure(settings, workload, load.duration, load.rate)
+            print(endurance.report(result["live"]))
     if arguments.json:
         write_json(arguments.json, figures)
     return int(not all(result.get("agrees", True) for result in figures["results"]))

@@ -15,26 +15,26 @@ from .findings import BLOCKER, OK, WARNING, Finding
 _UPRIGHT = 0.7  # The cosine between the LiDAR's up and the camera's.
 _FEW_RETURNS = 200
 _FIRST_CAPTURES = 10
-_INTERVAL_S = 5
 
 
 class RigAssessor:
     """Starts afresh whenever the transform or the camera changes."""
 
-    def __init__(self) -> None:
+    def __init__(self, first_gap_s: float = 0.0, gap_s: float = 5.0) -> None:
+        self._first_gap_s, self._gap_s = first_gap_s, gap_s
         self.findings: list[Finding] = []
         self.captures = 0
         self._alignment = Alignment()
         self._last: Capture | None = None
 
     def wants(self, capture: Capture) -> bool:
-        """Whether this capture is worth its cost: each one at first, then one now and then."""
-        if self._last is None or not self._knows(capture) or self.captures < _FIRST_CAPTURES:
+        """Whether this capture is worth its cost: many at first, then one now and then."""
+        if self._last is None:
             return True
-        blocked = any(finding.level == BLOCKER for finding in self.findings)
-        return (
-            abs(capture.arrival_ns - self._last.arrival_ns) > (1 if blocked else _INTERVAL_S) * 1e9
-        )
+        gap_s = 2.0 if any(finding.level == BLOCKER for finding in self.findings) else self._gap_s
+        if self.captures < _FIRST_CAPTURES or not self._knows(capture):
+            gap_s = self._first_gap_s
+        return abs(capture.arrival_ns - self._last.arrival_ns) >= gap_s * 1e9
 
     def add(self, capture: Capture, rgb: np.ndarray, sparse_m: np.ndarray) -> None:
         """Take in a capture with the network's input for it."""

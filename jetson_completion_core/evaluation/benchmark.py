@@ -23,7 +23,7 @@ from ..rig_settings import PipelineSettings
 from ..sensors.limits import MAX_POINTS
 from ..sensors.messages import Messages
 from ..settings import Settings, setting
-from .power import PowerMeter
+from .power import PowerMeter, describe_power
 from .series import Series
 from .workload import Workload
 
@@ -40,6 +40,7 @@ class BenchmarkSettings(Settings):
     distorted: bool = setting(False, "The image needs rectifying")
     frames: int = setting(100, "To time, for each model and backend", within=(1, 1e7))
     duration: float = setting(0.0, "Then run each for this many seconds at --rate", within=(0, 1e7))
+    live: bool = setting(False, "Spend --duration on the real node over DDS; needs rclpy")
     rate: float = setting(30.0, "Frames a second that --duration offers", within=(0.1, 1000))
 
 
@@ -111,7 +112,7 @@ def benchmark(
     candidates: Sequence[PipelineSettings], size: tuple[int, int], load: BenchmarkSettings
 ) -> dict[str, Any]:
     """The figures, ready for JSON. Candidates take turns, so that a busy moment hits all alike."""
-    workload, results = Workload(*size, load.points, load.distorted), []
+    workload, results = Workload(*size, load.points, load.distorted, Messages()), []
     with contextlib.ExitStack() as stack:
         running = []
         for settings in candidates:
@@ -139,7 +140,7 @@ def benchmark(
                     float(np.nanmean(np.abs(depth_m / peer_m - 1))) for peer_m in peers
                 )
                 result.update(difference=difference, agrees=difference < _MAX_DIFFERENCE)
-            if load.duration:
+            if load.duration and not load.live:
                 result["endurance"] = each.endure(load.duration, load.rate)
             results.append(result)
     peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
@@ -170,7 +171,8 @@ def report(figures: Mapping[str, Any]) -> str:
         "",
     ]
     lines.append(
-        f"Peak memory of this process: {figures['peak_memory_mb']:.0f} MB. Power: {_watts(figures['power'])}."
+        f"Peak memory of this process: {figures['peak_memory_mb']:.0f} MB. "
+        f"Power: {describe_power(figures['power'])}."
     )
     for result in results:
         if "agrees" in result:
@@ -184,19 +186,13 @@ def report(figures: Mapping[str, Any]) -> str:
                 f"{result['backend']}, {figures['duration']:g} s at "
                 f"{figures['rate']:g} Hz: {run['dropped']} of "
                 f"{run['offered']} frames dropped; p99 latency "
-                f"{run['latency_ms']['p99']:.1f} ms; power: {_watts(run['power'])}."
+                f"{run['latency_ms']['p99']:.1f} ms; power: {describe_power(run['power'])}."
             )
     return "\n".join(lines)
 
 
 def _same_network(one: PipelineSettings, other: PipelineSettings) -> bool:
     return one.model == other.model and "classical" not in (one.backend, other.backend)
-
-
-def _watts(power: Mapping[str, Any]) -> str:
-    if "unavailable" in power:
-        return f"unavailable ({power['unavailable']})"
-    return "{mean_w:.1f} W on average, {peak_w:.1f} W at the peak".format(**power)
 
 
 def _machine() -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from pathlib import Path
-from typing import Any
+from typing import Any, Mapping
 
 from .series import Series
 
@@ -28,6 +28,13 @@ def read_watts(monitors: Path = _MONITORS) -> float:
     if not rails:
         raise FileNotFoundError("no INA3221 power monitor was found")
     return rails.get("VDD_IN", sum(rails.values()))
+
+
+def describe_power(power: Mapping[str, Any]) -> str:
+    """A `PowerMeter`'s summary in words."""
+    if "unavailable" in power:
+        return f"unavailable ({power['unavailable']})"
+    return "{mean_w:.1f} W on average, {peak_w:.1f} W at the peak".format(**power)
 
 
 class PowerMeter:

@@ -25,8 +25,10 @@ _BARREL = (-0.25, 0.08, 0.0005, -0.0003, 0.0)
 class Workload:
     """One image, its CameraInfo and a whole 64-beam sweep with Velodyne's fields."""
 
-    def __init__(self, width: int, height: int, points: int, distorted: bool) -> None:
-        rng, self._messages = np.random.default_rng(0), Messages()
+    def __init__(
+        self, width: int, height: int, points: int, distorted: bool, messages: Messages
+    ) -> None:
+        rng, self._messages = np.random.default_rng(0), messages
         solids, body_from_lidar = street(rng), rigid(None, (-0.27, 0, 0.08))
         world_from_body = rigid(None, (0, 0, 1.65))
         camera = Pinhole(width, height, 0.59 * width, 0.59 * width, width / 2, 0.43 * height)

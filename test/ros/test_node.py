@@ -1,4 +1,8 @@
+import json
+import select
 import signal
+import subprocess
+import sys
 
 import cv2
 import numpy as np
@@ -226,3 +230,32 @@ def test_the_demo_runs_through_the_node_and_without_it(cli, tmp_path):
         assert "Hz" in printed and ("without the node" in printed) == bool(flags)
         assert float(printed.split("%)")[0].rpartition("(")[2]) < 5
         assert cv2.imread(str(tmp_path / name / "demo.png")).shape == (384, 384, 3)
+
+
+def test_a_stalled_subscriber_does_not_stall_the_node(start, rig):
+    listener = (
+        "import rclpy, sensor_msgs.msg as m; rclpy.init(); node = rclpy.create_node('stalled');"
+        "node.create_subscription(m.Image, '/depth/dense', lambda _: print(flush=True), 1); rclpy.spin(node)"
+    )
+    live = start(rig.settings()).connect()
+    with subprocess.Popen([sys.executable, "-c", listener], stdout=subprocess.PIPE) as stalled:
+        try:
+            live.player.wait_for(
+                lambda: live.send(rig) or select.select([stalled.stdout], [], [], 0)[0],
+                "a listener",
+            )
+            stalled.send_signal(signal.SIGSTOP)
+            assert len({stamp_ns(live.depth(rig)) for _ in range(30)}) == 30
+        finally:
+            stalled.kill()
+
+
+def test_the_live_benchmark_accounts_for_its_frames(player, cli, tmp_path):
+    cli(
+        "benchmark",
+        *"--size 320x192 --points 9000 --frames 1 --live --duration 1.5 --rate 10 --json".split(),
+        tmp_path / "live.json",
+    )
+    live = json.loads((tmp_path / "live.json").read_text())["results"][0]["live"]
+    assert live["received"] + sum(live["drops"].values()) == live["offered"] == 15
+    assert 20 < live["thirds"][2]["memory_mb"] < 400
