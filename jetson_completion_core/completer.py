@@ -13,11 +13,10 @@ import numpy as np
 from .backends import BackendSettings, open_backend
 from .errors import DataError, FrameError
 from .model_file import SIZE_MULTIPLE
-from .sensors.projection import MIN_DEPTH_M, resize_sparse, size_within
+from .sensors.projection import MAX_DEPTH_M, MIN_DEPTH_M, resize_sparse, size_within
 from .settings import setting, updated
 from .support import Coverage
 
-_MAX_DEPTH_M = 10_000.0
 _MARGIN_ROWS = 12
 
 
@@ -154,5 +153,5 @@ def _checked(rgb: np.ndarray, sparse_m: np.ndarray) -> tuple[np.ndarray, np.ndar
             "256, or millimetres by 1000"
         )
     sparse_m = np.array(sparse_m, np.float32, order="C")
-    sparse_m[~((sparse_m > MIN_DEPTH_M) & (sparse_m < _MAX_DEPTH_M))] = 0
+    sparse_m[~((sparse_m > MIN_DEPTH_M) & (sparse_m < MAX_DEPTH_M))] = 0
     return np.ascontiguousarray(rgb), sparse_m

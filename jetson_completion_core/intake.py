@@ -16,7 +16,7 @@ from .sensors import transforms
 from .sensors.camera import Calibration, CameraView
 from .sensors.clouds import Scan, stamp_ns
 from .sensors.decoder import Decoder
-from .sensors.frames import FrameSource, FrameTree
+from .sensors.frames import FrameSource, FrameTree, Mounting
 from .sensors.images import image_size
 from .sensors.motion import Sweep, Trajectory, sweep_at
 from .sensors.pairing import JUMP_NS, Pair, Pairing, SyncSettings, Timed, core_pairing
@@ -59,7 +59,7 @@ class Intake:
         pairing: Callable[[SyncSettings, Callable[[str, str], None]], Pairing] = core_pairing,
     ) -> None:
         self.settings = settings  # May be replaced by one that differs in live settings.
-        self.health = Health()
+        self.health, self.mounting = Health(), Mounting()
         self._frames, self._decoder = frames or FrameTree(), decoder or Decoder()
         self._pairing = pairing(settings.sync, self.health.dropped)
         self._trajectory, self._body_frame = Trajectory(), ""
@@ -161,22 +161,22 @@ class Intake:
         key = (self._calibration, *image_size(image), self.settings.camera.rectified)
         if self._view is None or self._view[0] != key:
             self._view = key, CameraView(*key)
-        frame = image.header.frame_id
-        return self._view[1], self._from_lidar(
-            frame, scan, self.settings.camera_from_lidar, "camera_from_lidar"
+        latest = self._from_lidar(
+            image.header.frame_id, scan, self.settings.camera_from_lidar, "camera_from_lidar"
         )
+        return self._view[1], self.mounting.at(stamp_ns(image), *latest)
 
     def _from_lidar(
         self, frame: str, scan: Scan, pose: tuple[float, ...], parameter: str
-    ) -> np.ndarray:
+    ) -> tuple[np.ndarray, int]:
         if pose:
-            return transforms.from_pose(pose)
+            return transforms.from_pose(pose), 0
         if not (frame and scan.frame_id):
             raise FrameError(
                 "no_transform", f"a message has no frame_id to look up in TF; set {parameter}"
             )
         try:
-            return self._frames.latest(frame.lstrip("/"), scan.frame_id.lstrip("/"))[0]
+            return self._frames.latest(frame.lstrip("/"), scan.frame_id.lstrip("/"))
         except FrameError as error:
             raise FrameError(error.cause, f"{error}; publish it, or set {parameter}") from error
 
@@ -214,10 +214,11 @@ class Intake:
         motion, body_from_lidar = self.settings.motion, np.eye(4)
         self._follow_fixed_frame(scan)
         try:
-            if motion.odometry_topic and self._body_frame not in ("", scan.frame_id):
+            apart = motion.body_from_lidar or self._body_frame not in ("", scan.frame_id)
+            if motion.odometry_topic and apart:
                 body_from_lidar = self._from_lidar(
                     self._body_frame, scan, motion.body_from_lidar, "motion.body_from_lidar"
-                )
+                )[0]
             sweep = sweep_at(self._trajectory, body_from_lidar, origin_ns, span_s, image_ns)
             source = motion.odometry_topic or motion.fixed_frame
             why = f"'{source}' has no pose near the scan's time" if source else ""

@@ -40,11 +40,17 @@ class Coverage:
     def supported(self, radius_px: float = 0.0) -> np.ndarray:
         """HxW bool: False in every patch without returns that a disc of this radius fits into.
 
-        Such a patch is unknown right up to the returns around it, less a small margin, so a dark
-        car does not get the depth of the wall behind it. A radius of 0 follows the beam spacing.
+        Such a patch is unknown right up to the returns around it, so a dark car does not get the
+        depth of the wall behind it. A radius of 0 follows the beam spacing.
         """
-        radius_px = radius_px or 2 * self.half_gap_px + 5
-        margin_px = radius_px / 4 + 2
-        supported = _distance_px(self._distance_px <= radius_px) > max(radius_px - margin_px, 0)
+        radius_px = radius_px or 1.7 * self.half_gap_px + 5
+        to_return_px = self._distance_px
+        to_patch_px = _distance_px(to_return_px <= radius_px)
+        beside = to_return_px <= min(_STEP_PX, radius_px)
+        rows = np.arange(len(beside))[:, None]
+        between_beams = (rows > beside.argmax(0)) & (rows < len(rows) - 1 - beside[::-1].argmax(0))
+        # Past the outermost beams there is no background to be mistaken for, so a margin is safe.
+        margin = ~(between_beams & beside.any(0)) & (to_return_px <= 0.35 * radius_px + 1.5)
+        supported = (to_patch_px > 1.1 * radius_px) | beside | margin
         full = supported.repeat(_STEP_PX, axis=1)[:, : self._width].repeat(_STEP_PX, axis=0)
         return full[: self._height]

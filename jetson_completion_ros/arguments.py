@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import contextlib
 import json
+import re
 import sys
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -22,14 +24,13 @@ from jetson_completion_core.settings import entries
 def readable_by_rcl(argv: list[str], scratch: Path) -> list[str]:
     """The command line, with its parameter files written afresh in `scratch`."""
     result = list(argv)
-    names = [
-        NODE_NAME,
-        *(word.partition(":=")[2] for word in argv if word.startswith(("__node:=", "__name:="))),
-    ]
+    node = f"/{_remapped(argv, '__ns', '')}/{_remapped(argv, '__node|__name', NODE_NAME)}"
     for index, (flag, word) in enumerate(zip(argv, argv[1:]), start=1):
         if flag == "--params-file":
             result[index] = str(scratch / f"{index}.yaml")
-            Path(result[index]).write_text(_rewritten(Path(word).expanduser(), names), "utf-8")
+            Path(result[index]).write_text(
+                _rewritten(Path(word).expanduser(), re.sub("/+", "/", node)), "utf-8"
+            )
         elif flag in ("-p", "--param") and ":=[" in word:
             name, _, value = word.partition(":=")
             with contextlib.suppress(yaml.YAMLError):  # rcl names the mistake.
@@ -37,17 +38,21 @@ def readable_by_rcl(argv: list[str], scratch: Path) -> list[str]:
     return result
 
 
-def _rewritten(path: Path, names: list[str]) -> str:
-    ours, sections = {entry.name for entry in entries(PipelineSettings())}, {}
-    for node, values in read_sections(path).items():
-        if node.rpartition("/")[2] in (*names, "*", "**"):
-            sections[node] = {name: _plain(value) for name, value in values.items()}
+def _remapped(argv: list[str], keys: str, default: str) -> str:
+    matches = (re.fullmatch(f"(?:{keys}):=(.*)", word) for word in argv)
+    return next((match[1] for match in matches if match), default)
+
+
+def _rewritten(path: Path, node: str) -> str:
+    """The sections for this node as one. A bare name holds in any namespace, as it does in `replay`."""
+    ours, merged = {entry.name for entry in entries(PipelineSettings())}, {}
+    for section, values in sorted(read_sections(path).items(), key=lambda item: "*" not in item[0]):
+        pattern = "/" + section.lstrip("/").replace("**/", "*")
+        if fnmatchcase(node, pattern) or section.lstrip("/") == node.rpartition("/")[2]:
+            merged.update({name: _plain(value) for name, value in values.items()})
         elif ours & set(values):
-            print(
-                f"warning: the section '{node}' of {path} is not for this node, {names[-1]}",
-                file=sys.stderr,
-            )
-    return sections_text(sections or {"/no_node": {"unused": 0}})
+            print(f"warning: the section '{section}' of {path} is not for {node}", file=sys.stderr)
+    return sections_text({"/**": merged} if merged else {"/no_node": {"unused": 0}})
 
 
 def _plain(value: Any) -> Any:

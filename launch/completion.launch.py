@@ -20,7 +20,7 @@ ARGUMENTS = {
     "model": ("", "default, generated or an ONNX file; overrides the parameter file"),
     "backend": ("", "auto, tensorrt, onnxruntime or classical; overrides the parameter file"),
     "namespace": ("", "Separates the outputs of two cameras"),
-    "use_sim_time": ("false", "Follow /clock"),
+    "use_sim_time": ("", "true follows /clock; overrides the parameter file"),
     "rviz": ("false", "Open RViz on the result"),
     "respawn": ("false", "Start the node again if it fails"),
 }
@@ -37,7 +37,7 @@ def _nodes(context: Any) -> list[Node]:
         for name in ("model", "backend")
         if given[name]
     }
-    clock = {"use_sim_time": "use_sim_time" in on}
+    clock = {"use_sim_time": "use_sim_time" in on} if given["use_sim_time"] else {}
     remappings = [(name, given[name]) for name in ("image", "camera_info", "points")]
     nodes = [
         Node(

@@ -36,7 +36,7 @@ class OnnxRuntimeBackend(Backend):
         except Exception as error:  # Its errors share no narrower base class.
             raise ModelError(f"{path} is damaged, or is not an ONNX model: {error}") from error
         check_format(path, self._session.get_modelmeta().custom_metadata_map)
-        self.description = f"ONNX Runtime on {threads} CPU threads ({path.name}, {precision})"
+        self.description = f"ONNX Runtime on the CPU ({path.name}, {precision}, threads: {threads})"
 
     def run(self, rgb: np.ndarray, sparse_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         feeds = dict(zip(INPUTS, (rgb[None], sparse_m[None, None])))

@@ -15,6 +15,7 @@ from .findings import BLOCKER, OK, WARNING, Finding
 _UPRIGHT = 0.7  # The cosine between the LiDAR's up and the camera's.
 _FEW_RETURNS = 200
 _FIRST_CAPTURES = 10
+_BLIND_CAPTURES = 3
 
 
 class RigAssessor:
@@ -23,7 +24,7 @@ class RigAssessor:
     def __init__(self, first_gap_s: float = 0.0, gap_s: float = 5.0) -> None:
         self._first_gap_s, self._gap_s = first_gap_s, gap_s
         self.findings: list[Finding] = []
-        self.captures = 0
+        self.captures = self._blind = 0
         self._alignment = Alignment()
         self._last: Capture | None = None
 
@@ -43,6 +44,11 @@ class RigAssessor:
         self._last, self.captures = capture, self.captures + 1
         scan, camera = capture.scan, capture.view.pinhole.resized(*sparse_m.shape[::-1])
         points_m = scan.points_m[scan.returned]
+        self._blind = 0 if sparse_m.any() else self._blind + 1
+        if (
+            0 < self._blind < min(self.captures, _BLIND_CAPTURES)
+        ):  # One empty scan is not the rig's fault.
+            return
         if not len(points_m):
             self.findings = [
                 Finding(BLOCKER, "view", "the scan has no points, so no depth is valid")

@@ -106,7 +106,11 @@ def objective(
     """Eq. 14: the loss to minimise, and figures to log: each term, and the supervised share."""
     depth_m, terms = prediction.depth_m, {}
     target_m = torch.zeros_like(depth_m)
-    if stage != "finetune" and settings.completion:
+    if (
+        stage != "finetune"
+        and settings.completion
+        and (stage == "stage1" or batch.completion_m.any())
+    ):
         terms["completion"] = (
             settings.completion,
             metric_loss(depth_m, batch.completion_m, settings),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import logging
 import re
 import shutil
 import tempfile
@@ -17,6 +18,8 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from ..errors import DataError, FrameError
 from .layout import storage_files
 from .storage import McapStorage, RosbagsStorage, Storage, Topic
+
+log = logging.getLogger(__name__)
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _END_OF_TIME_NS = 2**63 - 1
@@ -56,9 +59,18 @@ class Bag:
             raise DataError(f"{path} {found} .mcap, .db3 or .bag file")
         with contextlib.ExitStack() as stack:
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            storages = [
-                _open(file, scratch / str(index), stack) for index, file in enumerate(files)
-            ]
+            storages, self._unreadable = [], []
+            for index, file in enumerate(files):
+                try:
+                    storages.append(_open(file, scratch / str(index), stack))
+                except (
+                    DataError
+                ) as error:  # Such as the last part of a split bag, after a power cut.
+                    self._unreadable.append(str(error))
+            if not storages:
+                raise DataError(self._unreadable[0])
+            for problem in self._unreadable:
+                log.warning("left out: %s", problem)
             self._storages = sorted(storages, key=lambda storage: storage.start_ns)
             self.topics: dict[str, Topic] = {}
             for storage in storages:
@@ -74,7 +86,7 @@ class Bag:
     @property
     def damage(self) -> list[str]:
         """What has been found wrong with the files so far."""
-        return [storage.damage for storage in self._storages if storage.damage]
+        return self._unreadable + [storage.damage for storage in self._storages if storage.damage]
 
     def read(
         self, topics: Collection[str], start_ns: int = 0, end_ns: int = _END_OF_TIME_NS

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 import shlex
 from typing import Iterator, NamedTuple
 
@@ -16,6 +17,7 @@ from ..evaluation.series import Series
 from ..outputs import Outputs
 from ..parameter_file import parameter_text
 from ..pipeline import Pipeline
+from ..sensors.images import decode_image
 from ..sensors.transforms import to_pose
 from ..settings import updated
 from .playback import Playback
@@ -43,7 +45,9 @@ def check(playback: Playback) -> Verdict:
             if rig.wants(capture):
                 outputs = pipeline.process(capture)
                 rig.add(capture, outputs.network_rgb, outputs.network_sparse_m)
-                shown = shown or outputs
+                shown = shown if shown and shown.network_sparse_m.any() else outputs
+            else:
+                decode_image(capture.image)
         except FrameError as error:
             health.dropped(error.cause, str(error))
             continue
@@ -95,10 +99,10 @@ def playback_findings(playback: Playback) -> Iterator[Finding]:
 
 def _parameters(playback: Playback, shown: Outputs | None) -> str:
     settings, topics, notes = playback.settings, playback.topics, []
-    if shown:
+    if shown and not playback.intake.mounting.moves:
         pose = [round(value, 7) for value in to_pose(shown.capture.camera_from_lidar)]
         settings = updated(settings, {"camera_from_lidar": pose})
-    if "rect" in topics.image and not settings.camera.rectified:
+    if re.search(r"(^|[/_])rect(ified)?($|[/_])", topics.image) and not settings.camera.rectified:
         settings = updated(settings, {"camera.rectified": True})
         notes.append(
             "camera.rectified is guessed from the topic's name; check again with this file."

@@ -101,7 +101,13 @@ class _Replay:
         if not self.series.count:  # Earlier results go only once there are new ones.
             self._begin(outputs)
         stamp_ns = capture.stamp_ns or capture.arrival_ns
-        write_depth(self._out / "depth" / f"{stamp_ns}.png", outputs.depth_m)
+        path = self._out / "depth" / f"{stamp_ns}.png"
+        if path.exists():
+            self._playback.health.troubled(
+                "repeated_stamp", "stamps repeat; each depth file is its stamp's first"
+            )
+        else:
+            write_depth(path, outputs.depth_m)
         self._playback.health.published(bool(outputs.network_sparse_m.any()))
         if self._options.depth_topic:
             self.truth.add(outputs)

@@ -75,7 +75,7 @@ class McapStorage(Storage):
                 max(self.end_ns, message.log_time),
             )
         if self.damage and not self.topics:
-            raise DataError(self.damage)
+            raise DataError(f"{path} holds no readable message; `mcap recover` may find some")
 
     def read(
         self, topics: Collection[str], start_ns: int, end_ns: int

@@ -11,7 +11,6 @@ from ..errors import DataError
 from ..files import make_way
 from ..sensors.messages import Messages
 from .bag import typestore
-from .layout import storage_files
 
 _NEVER = interfaces.QosTime(9223372036, 854775807)
 _LATCHED = interfaces.Qos(
@@ -41,9 +40,13 @@ class BagWriter:
 
     def __init__(self, path: Path, storage: str = "sqlite3", overwrite: bool = False) -> None:
         if path.exists():
-            own = [path / "metadata.yaml", *storage_files(path)]
+            own = [
+                path / name for name in ("metadata.yaml", f"{path.name}.db3", f"{path.name}.mcap")
+            ]
             if not path.is_dir() or set(path.iterdir()) - set(own):
-                raise DataError(f"{path} exists and is not just a bag; choose another place")
+                raise DataError(
+                    f"{path} exists and is not just a bag of ours; choose another place"
+                )
             make_way(own, overwrite)
             path.rmdir()
         # Version 8 is the last whose metadata Foxy and Humble read.

@@ -126,7 +126,8 @@ def _time_base(times: np.ndarray, header_ns: int, fractional: bool) -> tuple[flo
         return 0, 1
     for unit_s in (1, 1e-9, 1e-6, 1e-3):
         header = header_ns * 1e-9 / unit_s
-        if header_ns > 10**10 and abs(np.median(times) - header) * unit_s < _LONGEST_SWEEP_S:
+        farthest_s = max(abs(times.min() - header), abs(times.max() - header)) * unit_s
+        if farthest_s < _LONGEST_SWEEP_S < header_ns * 1e-9 / 2:
             return header, unit_s
     if (
         fractional and np.ptp(times) < _LONGEST_SWEEP_S

@@ -29,6 +29,29 @@ def no_transform(target: str, source: str, detail: str) -> FrameError:
     )
 
 
+class Mounting:
+    """camera_from_lidar over time, for a camera on a pan-tilt head."""
+
+    def __init__(self) -> None:
+        self.moves = False
+        self._first: np.ndarray | None = None
+        self._trajectory = Trajectory()
+
+    def at(self, time_ns: int, latest: np.ndarray, latest_ns: int) -> np.ndarray:
+        """The transform at a time, given the newest. One that has never changed holds for ever."""
+        if not latest_ns:
+            return latest
+        self._first = latest if self._first is None else self._first
+        self.moves = self.moves or not np.allclose(latest, self._first, atol=1e-3)
+        self._trajectory.add(latest_ns, latest)
+        pose = self._trajectory.at(time_ns) if self.moves else latest
+        if pose is None:
+            raise FrameError(
+                "no_transform", "the camera moves, and TF has no pose of it near the image's time"
+            )
+        return pose
+
+
 class FrameTree:
     """The content of /tf and /tf_static."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 from collections import deque
 from dataclasses import dataclass
 from typing import Any, Callable, NamedTuple
@@ -81,8 +82,8 @@ class _Stream:
 
     @property
     def interval_ns(self) -> int:
-        """The shortest recent interval, or 0 before there is one."""
-        return min(self._intervals_ns, default=0)
+        """The usual recent interval, or 0 before there is one."""
+        return statistics.median_low(self._intervals_ns or [0])
 
 
 class Pairing:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-MIN_DEPTH_M = 0.05
+MIN_DEPTH_M, MAX_DEPTH_M = 0.05, 10_000.0
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Pinhole:
             column = x_m / depth_m * self.fx + (self.cx + 0.5)
             row = y_m / depth_m * self.fy + (self.cy + 0.5)
         inside = (column >= 0) & (column < self.width) & (row >= 0) & (row < self.height)
-        seen = np.flatnonzero(inside & (depth_m < np.inf))
+        seen = np.flatnonzero(inside & (depth_m < MAX_DEPTH_M))
         pixels = row[seen].astype(np.intp) * self.width + column[seen].astype(np.intp)
         return ahead[seen], pixels, depth_m[seen].astype(np.float32, copy=False)
 

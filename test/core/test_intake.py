@@ -6,7 +6,8 @@ from rigs import PLAIN, SECOND, START_NS, Rig
 
 from jetson_completion_core.diagnosis.findings import BLOCKER, STALE, worst_first
 from jetson_completion_core.intake import Intake
-from jetson_completion_core.sensors.transforms import rigid
+from jetson_completion_core.sensors.frames import FrameTree
+from jetson_completion_core.sensors.transforms import rigid, rotation_about
 
 MS = 10**6
 
@@ -105,7 +106,7 @@ def test_odometry_moves_a_reused_scan_and_its_absence_is_said(rig):
     changes = {
         "sync.rate": "camera",
         "motion.odometry_topic": "odom",
-        "motion.body_from_lidar": [0] * 6 + [1],
+        "motion.body_from_lidar": [0, 0, 0, 0, 0, 1, 0],
     }
     intake = rig.intake(**changes)
     intake.cloud(rig.cloud(), 0)
@@ -115,7 +116,7 @@ def test_odometry_moves_a_reused_scan_and_its_absence_is_said(rig):
     )
     for time_ms in (0, 60):
         header = PLAIN.header(START_NS + time_ms * MS, "odom")
-        intake.odometry(PLAIN.odometry(header, "base", rigid(None, (time_ms / 100, 0, 0))), 0)
+        intake.odometry(PLAIN.odometry(header, "", rigid(None, (-time_ms / 100, 0, 0))), 0)
     (moved,) = intake.image(rig.image(START_NS + 100 * MS), 0)
     assert still.points_in_view_m() - moved.points_in_view_m() == pytest.approx(
         np.broadcast_to((0, 0, 1), rig.points_m.shape), abs=1e-4
@@ -123,3 +124,21 @@ def test_odometry_moves_a_reused_scan_and_its_absence_is_said(rig):
     assert dataclasses.replace(moved, sweep=None).points_in_view_m() == pytest.approx(
         still.points_in_view_m()
     )
+
+
+def test_a_camera_that_pans_is_placed_at_the_images_time_or_not_at_all(rig):
+    def panned(time_ms):
+        return rigid(rotation_about((0, time_ms / 2000, 0))) @ rig.camera_from_lidar
+
+    tree = FrameTree()
+    intake = rig.intake(tree, camera_from_lidar=[])
+    for time_ms in (0, 100, 200, 9000):
+        newest_ms = min(time_ms, 200) + 80
+        link = PLAIN.transform(
+            PLAIN.header(START_NS + newest_ms * MS, "camera"), "lidar", panned(newest_ms)
+        )
+        tree.add(PLAIN.new("", transforms=[link]), static=False)
+        captures = feed(intake, rig, *[START_NS + time_ms * MS] * 2, frames=1)
+        if time_ms == 200:
+            assert captures[0].camera_from_lidar == pytest.approx(panned(200), abs=1e-3)
+    assert (captures, intake.health.drops) == ([], {"no_transform": 1})

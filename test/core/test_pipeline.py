@@ -32,7 +32,7 @@ def test_there_is_no_veil_between_a_box_and_the_wall(beams):
 def test_a_car_without_returns_is_unknown_and_not_the_wall():
     rig = Rig([wall(), box(8, size_m=(1, 1.8, 1.4), reflectance=0)])
     depth_m = rig.outputs().depth_m
-    assert np.isnan(depth_m[inside(rig.truth_m < 10, 8)]).all()
+    assert np.isnan(depth_m[inside(rig.truth_m < 10, 5)]).all()
     assert np.isfinite(depth_m[inside(rig.truth_m > 10, 8)]).all()
 
 
@@ -57,6 +57,12 @@ def test_shots_written_as_zeros_are_no_obstacle_at_the_lidar():
     rig.camera_from_lidar = rigid(None, (0, 0, 0.4)) @ rig.camera_from_lidar
     rig.points_m[::9] = 0
     assert np.nanmin(rig.outputs().sparse_m) > 19
+
+
+def test_a_junk_point_at_an_absurd_range_is_no_return():
+    rig = Rig([wall()])
+    rig.points_m[::500] *= 1e12
+    assert np.nanmax(rig.outputs().depth_m) < 21
 
 
 def test_no_points_give_nothing_valid():

@@ -18,6 +18,7 @@ from rigs import SECOND, START_NS, Rig
 from jetson_completion_core.datasets import kitti_raw
 from jetson_completion_core.depth_images import read_depth
 from jetson_completion_core.outputs import TOPICS
+from jetson_completion_core.parameter_file import parameter_text
 from jetson_completion_core.recordings import drives
 from jetson_completion_core.rig_settings import PipelineSettings
 from jetson_completion_core.sensors.clouds import stamp_ns
@@ -81,7 +82,9 @@ class _WithoutTf(RclpyMessages):
 
 
 def test_best_effort_sensors_a_namespace_and_every_output(start, player, rig):
-    live = start(rig.settings(), "-r", "__ns:=/front").connect(BEST_EFFORT, "/front")
+    content = parameter_text(rig.settings()).replace("/**", "jetson_completion")
+    content += "/rear/jetson_completion:\n  ros__parameters:\n    backend: classical\n"
+    live = start(content.encode(), "-r", "__ns:=/front").connect(BEST_EFFORT, "/front")
     heard = {
         topic: player.listen(f"/front/depth/{topic}", f"sensor_msgs/{kind}")
         for topic, kind in TOPICS.items()

@@ -139,3 +139,19 @@ def test_a_wrong_transform_on_kitti_is_named(spoil, message, data, kitti_bag, cl
     true = kitti_raw.read_rig(kitti_raw.find_drives(data / "kitti_raw")[0])[1]
     pose = [f"{value:.7f}" for value in to_pose(spoil(true))]
     assert message in cli("check", kitti_bag, "--camera-from-lidar", *pose, status=1)
+
+
+def test_one_empty_scan_is_no_blocker_and_late_bad_images_are_seen(rig, cli, tmp_path):
+    content = bags.entries(rig, 14)
+    content[3 * 10][2].width, content[-2][2].encoding = 0, "h264"
+    assert "'h264' is not supported" in cli("check", bags.write(tmp_path / "bag", content))
+
+
+@pytest.mark.parametrize(
+    ("name", "guessed"), [("image_rect_color", True), ("image_corrected", False)]
+)
+def test_rectified_is_guessed_from_the_topics_name(name, guessed, rig, cli, tmp_path):
+    content = [[topic.replace("image_raw", name), *rest] for topic, *rest in bags.entries(rig)]
+    assert (
+        "camera.rectified: true" in cli("check", bags.write(tmp_path / "bag", content))
+    ) == guessed

@@ -37,6 +37,7 @@ def split(folder, rig):
     content = bags.entries(rig)
     for name, part in ("x_9", content[:6]), ("x_10", content[6:]):
         (bags.write(folder.parent / name, part) / f"{name}.db3").rename(folder / f"{name}.db3")
+    (folder / "x_11.db3").touch()  # The power went just after a split.
     return folder
 
 
@@ -134,6 +135,12 @@ def test_earlier_results_go_only_when_asked_and_only_for_new_ones(rig, cli, tmp_
     assert "not just a bag" in cli(
         "make-bag", "generated", "--out", tmp_path / "out", "--overwrite", status=1
     )
+
+
+def test_make_bag_never_replaces_other_recordings(cli, tmp_path):
+    (tmp_path / "monday.bag").write_text("precious")
+    cli("make-bag", "generated", "--out", tmp_path, "--overwrite", status=1)
+    assert (tmp_path / "monday.bag").read_text() == "precious"
 
 
 def test_ctrl_c_leaves_whole_files(rig, cli, tmp_path, monkeypatch):

@@ -131,3 +131,10 @@ def test_beams_are_found_by_ring_order_elevation_or_time():
         assert beams.method == method
         assert (beams.numbers == shots.beams[order]).all()
     assert find_beams(rosette(9000, 70, 40).directions * 10).method == "time"
+
+
+@given(st.integers(0, 200_000))
+def test_relative_nanoseconds_are_not_mistaken_for_the_time_of_a_young_clock(header_ms):
+    message = cloud([*XYZ, ("t", "u4", 12, OFFSETS_S * 1e9)], 16)
+    message.header = PLAIN.header(header_ms * 10**6, "lidar")
+    assert Decoder().scan(message).offsets_s == pytest.approx(OFFSETS_S, abs=1e-5)

@@ -70,3 +70,9 @@ def test_at_the_cameras_rate_a_scan_is_reused_until_it_is_too_old():
     pairs, drops = run(stream("scan", [0]) + stream("image", range(50, 500, 50)), rate="camera")
     assert [image[0] for image, _ in pairs] == [50, 100, 150, 200, 250, 300]
     assert drops == ["no_scan"] * 3
+
+
+def test_two_scans_in_a_burst_cost_only_one_of_them():
+    scans = [0, 100, 200, 399, *range(400, 1500, 100)]
+    pairs, _ = run(stream("scan", scans) + stream("image", range(20, 1500, 100)))
+    assert len(pairs) == len(scans) - 1
