@@ -26,10 +26,10 @@ lint: .venv/.test
 
 .venv/.demo: setup.py jetson_completion_core/extras.py Makefile
 	$(PYTHON) -m venv .venv
-	$(PIP) --editable '.[desktop]'
+	$(PIP) --editable '.[opencv]'
 	if $(HAS_ROS_WHEELS); then $(PIP) $(ROS_WHEELS); else echo "There are no rclpy wheels for this machine."; fi
 	touch $@
 
 .venv/.test: .venv/.demo .ci/requirements.txt
-	$(PIP) --requirement .ci/requirements.txt --editable '.[train,teach]'
+	$(PIP) --requirement .ci/requirements.txt --editable '.[bags,train,teach]'
 	touch $@
