@@ -17,7 +17,7 @@ from jetson_completion_core.recordings.drives import CAMERA_INFO, IMAGE, POINTS
 from jetson_completion_core.rig_settings import PipelineSettings
 from jetson_completion_core.sensors.clouds import stamp_ns
 
-from .loopback import ENGINE_BUILD_S, Player, node_and_player
+from .loopback import FIRST_DEPTH_S, Player, node_and_player
 from .messages import message_class
 
 _PARTS = 3
@@ -49,7 +49,7 @@ def endure(
             _offer(player, workload, 1, 5)
             return latencies[0].count > _WARM_UP
 
-        player.wait_for(warm, "any depth", ENGINE_BUILD_S)
+        player.wait_for(warm, "any depth", FIRST_DEPTH_S)
         before, parts, count = _drops(player), [], max(round(seconds * rate_hz / _PARTS), 1)
         with PowerMeter() as meter:
             for _ in tqdm(range(_PARTS), unit="third", disable=None):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib.util
 import os
 import random
 import signal
@@ -27,7 +28,7 @@ from .messages import message_class
 
 INPUTS = {"image": drives.IMAGE, "camera_info": drives.CAMERA_INFO, "points": drives.POINTS}
 _PATIENCE_S = 60.0
-ENGINE_BUILD_S = 1800.0
+FIRST_DEPTH_S = 1800.0 if importlib.util.find_spec("tensorrt") else _PATIENCE_S
 
 
 def loopback_environment() -> dict[str, str]:
@@ -148,9 +149,15 @@ def play_through_node(
         for topic in INPUTS.values():
             player.advertise(topic, kinds[topic])
         heard = player.listen("/depth/dense", "sensor_msgs/Image")
-        # The last scan and its image go first, since the first frame may build an engine.
-        last = [record for record in records if record.time_ns > records[-1].time_ns - 90_000_000]
-        player.wait_for(lambda: player.play(last) and heard, "any depth", ENGINE_BUILD_S)
+        # The last frames go first, until depth comes, since the first one may build an engine.
+        last = [record for record in records if record.time_ns > records[-1].time_ns - 450_000_000]
+
+        def warm() -> bool:
+            player.play(last)
+            player.spin(0.4)
+            return bool(heard)
+
+        player.wait_for(warm, "any depth", FIRST_DEPTH_S)
         player.spin(0.5)
         heard.clear()
         sent_s = player.play(records)
