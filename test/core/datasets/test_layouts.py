@@ -7,7 +7,7 @@ from jetson_completion_core.depth_images import read_depth, write_depth, write_r
 from jetson_completion_core.errors import DataError
 
 RGB = np.random.default_rng(0).integers(0, 255, (40, 72, 3), np.uint8)
-TRUTH_M = np.tile(np.linspace(30, 5, 40, dtype=np.float32).round()[:, None], (1, 72))
+TRUTH_M = np.tile((256 / np.linspace(1 / 12, 1 / 6, 40)).round()[:, None] / 256, (1, 72))
 SPARSE_M = TRUTH_M * (np.arange(40) % 4 == 0)[:, None]
 DRIVE = "2011_09_26_drive_0001_sync"
 
@@ -68,7 +68,7 @@ def test_complete_writes_a_submission_for_the_test_set_and_keeps_earlier_results
     command = "complete", tmp_path / "test", "--out", tmp_path / "out"
     cli(*command)
     depth_m = read_depth(tmp_path / "out/depth/0000000000.png")
-    assert depth_m.min() > 0 and np.abs(depth_m - TRUTH_M).mean() < 1
+    assert depth_m.min() > 0 and np.abs(depth_m / TRUTH_M - 1).mean() < 0.02
     assert cv2.imread(str(tmp_path / "out/preview/0000000000.png")).shape == RGB.shape
     assert "add --overwrite" in cli(*command, status=1)
     cli(*command, "--overwrite")
