@@ -59,7 +59,9 @@ class _Candidate:
         with timed(row, "pipeline"):
             with timed(row, "pair"):
                 self._intake.image(image, self._stamp_ns)
-                (capture,) = self._intake.cloud(cloud, self._stamp_ns)
+                captures = self._intake.cloud(cloud, self._stamp_ns)
+                # The first scan may wait for a nearer image, since the camera's rate is unknown.
+                (capture,) = captures or self._intake.poll(self._stamp_ns + 10**9)
             outputs = self.pipeline.process(capture)
             with timed(row, "messages"):
                 for topic in ("camera_info", "dense"):

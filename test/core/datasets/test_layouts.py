@@ -6,7 +6,7 @@ from jetson_completion_core.datasets import open_dataset
 from jetson_completion_core.depth_images import read_depth, write_depth, write_rgb
 from jetson_completion_core.errors import DataError
 
-RGB = np.random.default_rng(0).integers(0, 255, (40, 72, 3), np.uint8)
+RGB = (np.mgrid[:40, :72, :3].sum(axis=0) + 60).astype(np.uint8)
 TRUTH_M = np.tile((256 / np.linspace(1 / 12, 1 / 6, 40)).round()[:, None] / 256, (1, 72))
 SPARSE_M = TRUTH_M * (np.arange(40) % 4 == 0)[:, None]
 DRIVE = "2011_09_26_drive_0001_sync"

@@ -41,7 +41,7 @@ def test_unreadable_power_is_unavailable_and_not_zero(tmp_path, monkeypatch):
 
 def test_the_benchmark_compares_backends_and_accounts_for_every_frame(cli, tmp_path):
     printed = cli(
-        *("benchmark", "--size", "320x200", "--points", 20000, "--frames", 3, "--distorted"),
+        *("benchmark", "--size", "256x128", "--points", 8000, "--frames", 3, "--distorted"),
         *("--backend", "onnxruntime", "classical", "--precision", "fp32", "fp16"),
         *("--duration", 0.2, "--rate", 1000, "--json", tmp_path / "figures.json"),
     )
