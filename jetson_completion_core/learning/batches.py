@@ -61,6 +61,8 @@ def augmented(material: Material, settings: Augmentation, rng: np.random.Generat
         near = _near_returns(sparse_m, source.max_gap_px)
         targets = [target * near for target in targets]
     labels_m, completion_m, monocular = targets
+    if settings.image_shift_px:
+        rgb = _shifted(rgb, rng.normal(0, settings.image_shift_px, 2))
     rgb = _recoloured(rgb, settings, rng)
     parts = (rgb, sparse_m * gain, labels_m * gain, completion_m * gain, monocular)
     step = -1 if settings.flip and rng.random() < 0.5 else 1
@@ -96,6 +98,12 @@ def _near_returns(sparse_m: np.ndarray, gap_px: int) -> np.ndarray:
     """Between returns that are up to `gap_px` apart, or a few pixels beyond the last."""
     grown = cv2.dilate((sparse_m > 0).astype(np.uint8), np.ones((gap_px | 1,) * 2, np.uint8))
     return cv2.erode(grown, np.ones((max(1, gap_px - 12) | 1,) * 2, np.uint8))
+
+
+def _shifted(rgb: np.ndarray, offset_px: np.ndarray) -> np.ndarray:
+    """As on a real rig, whose image and returns never quite line up."""
+    move = np.column_stack([np.eye(2), offset_px.round()])
+    return cv2.warpAffine(rgb, move, rgb.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
 
 
 def _recoloured(rgb: np.ndarray, settings: Augmentation, rng: np.random.Generator) -> np.ndarray:

@@ -65,6 +65,9 @@ class Augmentation(Settings):
     flip: bool = setting(True, "Mirror half of the samples")
     colour: float = setting(0.3, "Strength of the colour jitter", within=_SHARE)
     blank_image: float = setting(0.0, "Share of samples with a black or white image", within=_SHARE)
+    image_shift_px: float = setting(
+        0.0, "Spread of a random offset of the image from the depth", within=(0, 64)
+    )
     dropout: float = setting(0.0, "Share of samples that lose some returns", within=_SHARE)
     typical_depth_m: float = setting(
         0.0, "Scale each frame's median to this; 0: no", within=(0, 999)

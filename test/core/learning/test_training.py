@@ -148,6 +148,19 @@ def test_augmentation_moves_or_drops_returns_and_never_invents_one():
         assert torch.equal(batch.rgb, batches[step].rgb)
 
 
+def test_shifting_the_image_leaves_the_depth_in_place():
+    plain = {"augmentation.colour": 0, "augmentation.flip": False, "optimiser.batch_size": 1}
+    still, moved = (
+        Batches(load_recipe([TINY], {**plain, "augmentation.image_shift_px": spread}), Path())[0]
+        for spread in (0, 3)
+    )
+    assert torch.equal(still.sparse_m, moved.sparse_m)
+    inner = (..., slice(10, -10), slice(10, -10))
+    offsets = [(down, across) for down in range(-9, 10) for across in range(-9, 10)]
+    matching = [o for o in offsets if still.rgb.roll(o, (2, 3))[inner].equal(moved.rgb[inner])]
+    assert matching and (0, 0) not in matching
+
+
 def test_every_shipped_recipe_loads_and_each_ablation_keeps_the_steps():
     folder = shipped_folder("config") / "training"
     paper = load_recipe([folder / "paper_kitti.yaml"])
