@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Callable, Iterator
@@ -63,6 +64,7 @@ class Intake:
         self._frames, self._decoder = frames or FrameTree(), decoder or Decoder()
         self._pairing = pairing(settings.sync, self.health.dropped)
         self._trajectory, self._body_frame = Trajectory(), ""
+        self._from_pose = functools.lru_cache(transforms.from_pose)
         self._image: Any = None
         self._view: tuple[Any, CameraView] | None = None
         self._calibration: Calibration | FrameError = FrameError(
@@ -170,7 +172,7 @@ class Intake:
         self, frame: str, scan: Scan, pose: tuple[float, ...], parameter: str
     ) -> tuple[np.ndarray, int]:
         if pose:
-            return transforms.from_pose(pose), 0
+            return self._from_pose(pose), 0
         if not (frame and scan.frame_id):
             raise FrameError(
                 "no_transform", f"a message has no frame_id to look up in TF; set {parameter}"

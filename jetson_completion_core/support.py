@@ -47,10 +47,13 @@ class Coverage:
         to_return_px = self._distance_px
         to_patch_px = _distance_px(to_return_px <= radius_px)
         beside = to_return_px <= min(_STEP_PX, radius_px)
-        rows = np.arange(len(beside))[:, None]
-        between_beams = (rows > beside.argmax(0)) & (rows < len(rows) - 1 - beside[::-1].argmax(0))
+        down = np.arange(len(beside), dtype=np.int16)[:, None]
+        up = down[::-1]
+        between_beams = (down < (beside * down).max(0)) & (up < (beside * up).max(0))
         # Past the outermost beams there is no background to be mistaken for, so a margin is safe.
-        margin = ~(between_beams & beside.any(0)) & (to_return_px <= 0.35 * radius_px + 1.5)
+        margin = ~between_beams & (to_return_px <= 0.35 * radius_px + 1.5)
         supported = (to_patch_px > 1.1 * radius_px) | beside | margin
-        full = supported.repeat(_STEP_PX, axis=1)[:, : self._width].repeat(_STEP_PX, axis=0)
-        return full[: self._height]
+        wide = cv2.resize(
+            supported.view(np.uint8), None, fx=_STEP_PX, fy=1, interpolation=cv2.INTER_NEAREST
+        )
+        return wide[:, : self._width].repeat(_STEP_PX, axis=0)[: self._height].view(bool)

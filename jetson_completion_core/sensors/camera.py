@@ -124,12 +124,15 @@ class CameraView:
         moved = self._raw != self.pinhole or not np.allclose(self._rotation, np.eye(3))
         self._remaps = not rectified and (bent or moved)
         self._maps: dict[tuple[int, int], tuple[np.ndarray, np.ndarray, np.ndarray | None]] = {}
+        self._rectified: dict[tuple[int, int], Calibration] = {}
 
     def rectified_calibration(self, width: int, height: int) -> Calibration:
         """What to publish beside a rectified image of this size."""
-        camera = self.pinhole.resized(width, height)
-        x_m, y_m = self.view_from_camera[:2, 3]
-        return Calibration.from_pinhole(camera, (x_m * camera.fx, y_m * camera.fy))
+        if (width, height) not in self._rectified:
+            camera = self.pinhole.resized(width, height)
+            baseline = self.view_from_camera[:2, 3] * (camera.fx, camera.fy)
+            self._rectified[width, height] = Calibration.from_pinhole(camera, tuple(baseline))
+        return self._rectified[width, height]
 
     def rectify(self, rgb: np.ndarray, width: int, height: int) -> np.ndarray:
         """The image as `pinhole.resized(width, height)` sees it."""
