@@ -1,4 +1,4 @@
-# The shipped `generated` model: generated scenes alone, so its weights are Apache-2.0.
+# The shipped `generated` model, first run: generated scenes alone, so its weights are Apache-2.0.
 # Exact depth stands in for the completion teacher. No --data is needed.
 datasets:
   - path: generated:streets:2000
