@@ -15,6 +15,7 @@ from .networks import Prediction
 from .recipe import LossSettings
 
 _SSIM_WINDOW = 7
+_RIPPLE_ROWS = 8
 _MAX_GAIN = 2.0
 
 
@@ -74,6 +75,23 @@ def edge_loss(student: Tensor, teacher: Tensor, known: Tensor) -> Tensor:
     return (across + down).mean()
 
 
+def _ripple(depth_m: Tensor) -> Tensor:
+    """How far log depth goes to and fro, down each run of rows. A lone edge has none."""
+    steps = depth_m.clamp(min=1e-3).log().diff(dim=2)
+    travelled, net = (F.avg_pool2d(s, (_RIPPLE_ROWS, 1), 1) for s in (steps.abs(), steps))
+    return (travelled - net.abs()) * _RIPPLE_ROWS
+
+
+def ripple_loss(depth_m: Tensor, teacher_m: Tensor) -> Tensor:
+    """The ripple beyond the teacher's, in runs of rows that it wholly knows.
+
+    Held-out beams and a teacher put edges in different places. Without this term the network
+    obeys each on its own rows, which combs the edges and flatters the held-out score.
+    """
+    known = F.avg_pool2d((teacher_m > 0).float(), (_RIPPLE_ROWS + 1, 1), 1) > 0.999
+    return _mean(F.relu(_ripple(depth_m) - _ripple(teacher_m)), known.float()).mean()
+
+
 def structure_losses(
     depth_m: Tensor, monocular: Tensor, measured_m: Tensor
 ) -> tuple[Tensor, Tensor]:
@@ -116,6 +134,8 @@ def objective(
             metric_loss(depth_m, batch.completion_m, settings),
         )
         target_m = batch.completion_m
+        if settings.ripple:
+            terms["ripple"] = settings.ripple, ripple_loss(depth_m, batch.completion_m)
     if stage != "stage1" and settings.sparse:
         terms["sparse"] = settings.sparse, metric_loss(depth_m, batch.labels_m, settings)
         target_m = torch.where(batch.labels_m > 0, batch.labels_m, target_m)

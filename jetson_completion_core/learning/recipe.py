@@ -96,6 +96,7 @@ class LossSettings(Settings):
     squared: float = setting(1.0, "Weight of the mean squared error beside MAE", within=_WEIGHT)
     root: float = setting(0.0, "Weight of RMSE, which outliers sway less", within=_WEIGHT)
     relative: float = setting(0.0, "Weight of the error in log depth", within=_WEIGHT)
+    ripple: float = setting(0.0, "Weight of stripes that the teacher lacks", within=_WEIGHT)
     confidence: float = setting(0.05, "Weight of learning to predict the error", within=_WEIGHT)
 
 

@@ -42,6 +42,20 @@ def test_the_edge_loss_compares_gradients():
     assert losses.edge_loss(*maps(A, B, np.ones_like(A))) == pytest.approx(expected)
 
 
+def test_ripple_is_the_to_and_fro_that_the_teacher_lacks():
+    flat_m = np.full((9, 4), 10.0)
+    edge_m, stripe_m, holed_m = flat_m.copy(), flat_m.copy(), flat_m.copy()
+    edge_m[4:], stripe_m[4], holed_m[0] = 20, 20, 0
+    assert losses.ripple_loss(*maps(stripe_m, flat_m)) == pytest.approx(2 * np.log(2))
+    for harmless in [
+        (edge_m, flat_m),
+        (stripe_m, stripe_m),
+        (flat_m, stripe_m),
+        (stripe_m, holed_m),
+    ]:
+        assert losses.ripple_loss(*maps(*harmless)) == pytest.approx(0)
+
+
 def test_a_perfect_student_matches_a_scaled_and_shifted_monocular_teacher():
     sparse_m = DEPTH_M * (RNG.random(A.shape) < 0.2)
     assert max(losses.structure_losses(*maps(DEPTH_M, 3 / DEPTH_M + 0.2, sparse_m))) < 1e-4
