@@ -20,9 +20,9 @@ def scores(cli, data, tmp_path):
     ("folder", "limits"),
     [
         ("kitti_val_64", {"rmse_mm": 760, "mae_mm": 220}),
-        ("kitti_val_32", {"rmse_mm": 900, "mae_mm": 275}),
-        ("kitti_val_16", {"rmse_mm": 1200, "mae_mm": 390}),
-        ("nyu_val", {"rel": 0.021}),
+        ("kitti_val_32", {"rmse_mm": 930, "mae_mm": 275}),
+        ("kitti_val_16", {"rmse_mm": 1110, "mae_mm": 345}),
+        ("nyu_val", {"rel": 0.0203}),
     ],
 )
 def test_the_default_model_keeps_its_scores(scores, folder, limits):

@@ -1,11 +1,11 @@
 # The shipped `default` model, second run: the real scans' held-out beams join the teacher.
-# It goes after generated.yaml, with --init from the first run. The loss weights were chosen on
-# the frames that the first run left out; this run uses those too, and keeps its last weights.
+# It goes after generated.yaml, with --init from the first run, in two processes. The loss weights
+# were chosen on the frames that the first run left out; this run uses those too.
 datasets:
   - path: kitti_train
-    weight: 0.44
+    weight: 0.48
     completion_teacher: maps
-    beam_steps: [1, 1, 1, 1, 1, 2, 4, 4]
+    beam_steps: [1, 1, 1, 1, 1, 1, 2, 2, 4]
     held_out: 0
     in_memory: true
   - path: kitti_train
@@ -18,7 +18,7 @@ datasets:
     zooms: [0.6, 1]
     in_memory: true
   - path: generated:streets:2000
-    weight: 0.16
+    weight: 0.14
     beam_steps: [1, 1, 2, 4]
     max_gap_px: 48
   - path: generated:rooms:400
@@ -28,9 +28,9 @@ datasets:
     points: [300, 700, 2000]
     max_gap_px: 64
   - path: nyu_train
-    weight: 0.25
+    weight: 0.23
     points: [500, 500, 500, 500, 250, 1500]
     in_memory: true
 validation: []
-optimiser: {learning_rate: 0.0025}
-schedule: {stage1_steps: 0, stage2_steps: 34000, freeze_norms_at: 0}
+optimiser: {learning_rate: 0.003}
+schedule: {stage1_steps: 0, stage2_steps: 32000, freeze_norms_at: 0}
