@@ -25,7 +25,7 @@ setup(
     version="0.1.0",
     python_requires=">=3.8",
     packages=find_packages(include=["jetson_completion_*"]),
-    package_data={CORE.name: ["recordings/report.html"]},
+    package_data={CORE.name: ["tools/report.html"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         *(

@@ -4,22 +4,25 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from . import _released
 from .errors import CompletionError
 
 if TYPE_CHECKING:
-    from .completer import Completion, DepthCompleter
+    from .inference.completer import Completion, DepthCompleter
 
 __all__ = ["Completion", "CompletionError", "DepthCompleter"]
 __version__ = "0.1.0"
 
+_released.install()
+
 
 def __getattr__(name: str) -> Any:
-    """Imports late, so that an install without OpenCV gets as far as saying how to mend it."""
+    """Imports late, so that an install without OpenCV gets as far as saying how to fix it."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from .extras import naming_the_cure
+    from .extras import install_hints
 
-    with naming_the_cure():
-        from . import completer
+    with install_hints():
+        from .inference import completer
 
     return getattr(completer, name)

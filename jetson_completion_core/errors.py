@@ -1,4 +1,4 @@
-"""The errors that this package raises on purpose. Each message names the cause and the cure."""
+"""The errors that this package raises on purpose. Each message names the cause and the hint."""
 
 from __future__ import annotations
 

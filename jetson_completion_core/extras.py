@@ -36,7 +36,7 @@ _REQUIRED = {
 
 
 @contextlib.contextmanager
-def naming_the_cure() -> Iterator[None]:
+def install_hints() -> Iterator[None]:
     """Gives the error for a missing package the command that installs it."""
     try:
         yield

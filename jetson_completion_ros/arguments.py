@@ -16,8 +16,8 @@ from typing import Any
 
 import yaml
 
-from jetson_completion_core.parameter_file import NODE_NAME, read_sections, sections_text
-from jetson_completion_core.rig_settings import PipelineSettings
+from jetson_completion_core.pipeline.parameter_file import NODE_NAME, read_sections, sections_text
+from jetson_completion_core.pipeline.settings import PipelineSettings
 from jetson_completion_core.settings import entries
 
 

@@ -8,9 +8,9 @@ from typing import Mapping, Sequence
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 
-from jetson_completion_core.backends import Backend
-from jetson_completion_core.diagnosis.findings import OK, WARNING, Finding, worst_first
-from jetson_completion_core.diagnosis.health import Health
+from jetson_completion_core.inference.backends import Backend
+from jetson_completion_core.pipeline.findings import OK, WARNING, Finding, worst_first
+from jetson_completion_core.pipeline.health import Health
 
 
 class Diagnostics:

@@ -8,14 +8,14 @@ from typing import Any, Callable
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 
-from jetson_completion_core.diagnosis.findings import STALE, Finding
-from jetson_completion_core.diagnosis.rig import RigAssessor
+from jetson_completion_core.calibration.rig import RigAssessor
 from jetson_completion_core.errors import BackendError, FrameError
-from jetson_completion_core.intake import Capture, Intake
-from jetson_completion_core.outputs import TOPICS, Outputs
-from jetson_completion_core.parameter_file import NODE_NAME
-from jetson_completion_core.pipeline import Pipeline
-from jetson_completion_core.rig_settings import PipelineSettings
+from jetson_completion_core.pipeline.findings import STALE, Finding
+from jetson_completion_core.pipeline.intake import Capture, Intake
+from jetson_completion_core.pipeline.outputs import TOPICS, Outputs
+from jetson_completion_core.pipeline.parameter_file import NODE_NAME
+from jetson_completion_core.pipeline.pipeline import Pipeline
+from jetson_completion_core.pipeline.settings import PipelineSettings
 
 from . import adapters
 from .diagnostics import Diagnostics
@@ -31,7 +31,7 @@ _HUNG_S = 30.0
 
 
 class CompletionNode(Node):
-    """Call `start` once, `tend` between spins, and `stop` before destroying it."""
+    """Call `start` once, `poll` between spins, and `stop` before destroying it."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(NODE_NAME, automatically_declare_parameters_from_overrides=True, **options)
@@ -73,7 +73,7 @@ class CompletionNode(Node):
             f"ready; listening to {', '.join(each.topic for each in self._inputs)}"
         )
 
-    def tend(self) -> None:
+    def poll(self) -> None:
         """What is due by the wall clock, which runs while sim time stands still. Raises what is fatal."""
         now_ns = time.monotonic_ns()
         self._completing.check()

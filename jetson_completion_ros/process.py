@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Sequence
 
 from jetson_completion_core.errors import CompletionError
-from jetson_completion_core.extras import naming_the_cure
+from jetson_completion_core.extras import install_hints
 
 _STOPS = (signal.SIGINT, signal.SIGTERM)
 
@@ -22,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for number in _STOPS:
         signal.signal(number, lambda number, _: signals.append(number))
     try:
-        with naming_the_cure():
+        with install_hints():
             _run(list(sys.argv if argv is None else argv), signals)
     except (CompletionError, OSError, ModuleNotFoundError) as error:
         advice = (
@@ -40,7 +40,7 @@ def _run(argv: list[str], signals: list[int]) -> None:
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
 
-    from jetson_completion_core.model_file import shipped_folder
+    from jetson_completion_core.inference.model_file import shipped_folder
 
     from .arguments import readable_by_rcl
     from .node import CompletionNode
@@ -66,7 +66,7 @@ def _run(argv: list[str], signals: list[int]) -> None:
         node.start()
         while not signals:
             executor.spin_once(timeout_sec=0.05)
-            node.tend()
+            node.poll()
     finally:
         if not node.stop():  # An engine build cannot be interrupted. It has written nothing yet.
             print("stopped in the middle of a build or an inference", file=sys.stderr)

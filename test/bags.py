@@ -6,8 +6,8 @@ import numpy as np
 from rigs import SECOND, START_NS
 from rosbags import rosbag1, rosbag2
 
-from jetson_completion_core.recordings.bag import typestore
-from jetson_completion_core.recordings.writer import BagMessages, BagWriter
+from jetson_completion_core.bags.bag import typestore
+from jetson_completion_core.bags.writer import BagMessages, BagWriter
 
 MESSAGES = BagMessages()
 STEP_NS = SECOND // 10

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from jetson_completion_core.intake import Intake
-from jetson_completion_core.pipeline import Pipeline
-from jetson_completion_core.rig_settings import PipelineSettings
+from jetson_completion_core.pipeline.intake import Intake
+from jetson_completion_core.pipeline.pipeline import Pipeline
+from jetson_completion_core.pipeline.settings import PipelineSettings
 from jetson_completion_core.sensors.camera import Calibration
 from jetson_completion_core.sensors.messages import Messages, as_records
 from jetson_completion_core.sensors.projection import Pinhole
 from jetson_completion_core.sensors.transforms import OPTICAL_FROM_BODY, rigid, to_pose
 from jetson_completion_core.settings import updated
-from jetson_completion_core.simulation.camera import photograph
+from jetson_completion_core.simulation.camera import render
 from jetson_completion_core.simulation.lidar import Lidar, spinning
 from jetson_completion_core.simulation.raycast import Solid
 
@@ -36,7 +36,7 @@ class Rig:
     def __init__(self, solids=None, above_m=0.05, elevations_deg=(22, -22, 45), camera=CAMERA):
         solids = solids or [wall(), box(5)]
         self.camera = camera
-        self.rgb, self.truth_m = photograph(solids, camera, OPTICAL_FROM_BODY.T, (-0.6, 0, 0.8))
+        self.rgb, self.truth_m = render(solids, camera, OPTICAL_FROM_BODY.T, (-0.6, 0, 0.8))
         shots = spinning(np.linspace(*elevations_deg), 1000)
         self.shots = shots.only(shots.directions[:, 0] > 0.75)
         world_from_lidar, rng = rigid(None, (0, 0, above_m)), np.random.default_rng(0)

@@ -6,35 +6,68 @@ import inspect
 import re
 import subprocess
 import sys
+from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
 
 import jetson_completion_core as core
 from jetson_completion_core.cli import COMMANDS
-from jetson_completion_core.outputs import TOPICS
-from jetson_completion_core.rig_settings import PipelineSettings
+from jetson_completion_core.pipeline.outputs import TOPICS
+from jetson_completion_core.pipeline.settings import PipelineSettings
 from jetson_completion_core.settings import entries
 
 ROOT = Path(__file__).parents[1]
 
 
-def importers(*packages):
-    found = set()
+# Each part of the core may import only from those before it.
+LAYERS = (
+    "_released errors extras files settings depth_images sensors simulation inference pipeline "
+    "calibration bags datasets evaluation benchmark learning tools cli __main__"
+).split()
+
+
+def imports():
+    """Each source file with the absolute name of everything that it imports, at any depth."""
     for path in ROOT.glob("jetson_completion_*/**/*.py"):
+        file = path.relative_to(ROOT)
         for node in ast.walk(ast.parse(path.read_bytes())):
-            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-            names += [node.module] if isinstance(node, ast.ImportFrom) and not node.level else []
-            if any(name.partition(".")[0] in packages for name in names):
-                found.add(path.relative_to(ROOT).as_posix().replace("jetson_completion_", ""))
-    return found
+            if isinstance(node, ast.Import):
+                yield from ((file, alias.name) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                relative = "." * node.level + (node.module or "")
+                module = resolve_name(relative, ".".join(file.parent.parts))
+                yield from ((file, f"{module}.{alias.name}") for alias in node.names)
+
+
+def importers(*packages):
+    files = {file for file, name in imports() if name.partition(".")[0] in packages}
+    return {file.as_posix().replace("jetson_completion_", "") for file in files}
 
 
 def test_imports_run_one_way():
+    upward = []
+    for file, name in imports():
+        package, part = (name + ".").split(".")[:2]
+        if file.parts[0] == package == core.__name__ and part != "__version__":
+            own = Path(file.parts[1]).stem
+            if own != "__init__" and LAYERS.index(part) > LAYERS.index(own):
+                upward.append(f"{file} imports {name}")
+    assert upward == []
+
+
+def test_the_core_has_few_loose_modules():
+    loose = [path for path in (ROOT / core.__name__).glob("*.py") if path.stem[:2] != "__"]
+    assert len(loose) <= 6
+
+
+def test_heavy_libraries_stay_in_their_places():
     assert all(path.startswith("core/learning/") for path in importers("torch"))
     assert all(path.startswith("ros/") for path in importers("rclpy", "sensor_msgs", "tf2_ros"))
-    assert all(path.startswith("core/cli/") for path in importers("jetson_completion_ros"))
-    assert importers("pycuda") == {"core/backends/cuda.py"}
+    assert all(
+        path.startswith(("core/cli/", "ros/")) for path in importers("jetson_completion_ros")
+    )
+    assert importers("pycuda") == {"core/inference/backends/cuda.py"}
     builders = [
         path.name for path in ROOT.glob("jetson_*/**/*.py") if b"trt.Builder" in path.read_bytes()
     ]
@@ -66,15 +99,15 @@ def test_the_version_is_the_same_everywhere():
 
 
 @pytest.mark.parametrize(
-    ("module", "command", "cure"),
+    ("module", "command", "hint"),
     [
         ("torch", "train", "'torch>=2.4'"),
         ("mcap", "replay", "'rosbags>=0.11'"),
         ("cv2", "complete", "opencv-python-headless"),
     ],
 )
-def test_a_missing_extra_gives_the_pip_line(module, command, cure):
+def test_a_missing_extra_gives_the_pip_line(module, command, hint):
     program = f"import sys; sys.modules[{module!r}] = None; import jetson_completion_core.__main__"
     done = subprocess.run([sys.executable, "-c", program, command], capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
-    assert f"pip install {cure}" in done.stderr
+    assert f"pip install {hint}" in done.stderr

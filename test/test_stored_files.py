@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from jetson_completion_core import DepthCompleter
-from jetson_completion_core.backends.engine_check import probe_frame
 from jetson_completion_core.datasets import Frame
 from jetson_completion_core.datasets.teacher_maps import TeacherMaps
 from jetson_completion_core.errors import ModelError
-from jetson_completion_core.parameter_file import read_parameters
+from jetson_completion_core.inference.backends.engine_check import probe_frame
+from jetson_completion_core.pipeline.parameter_file import read_parameters
 
 STORED = Path(__file__).with_name("stored") / "version1"
 FRAME = Frame("probe", *probe_frame(64, 96))
@@ -42,7 +42,7 @@ def test_a_checkpoint_predicts_and_resumes_and_a_newer_or_damaged_one_is_refused
     pytest.importorskip("torch")
     from safetensors.torch import load_file, save_file
 
-    from jetson_completion_core.learning.checkpoints import Checkpoint
+    from jetson_completion_core.learning.model.checkpoints import Checkpoint
     from jetson_completion_core.learning.validation import predict
 
     checkpoint, path = (

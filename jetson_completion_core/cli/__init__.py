@@ -11,7 +11,7 @@ from typing import Sequence
 
 from .. import __version__
 from ..errors import CompletionError
-from ..extras import naming_the_cure
+from ..extras import install_hints
 
 COMMANDS = {
     "demo": "Play a generated drive through the node; print figures and save a picture",
@@ -46,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.getLogger("jetson_completion_core").setLevel(logging.INFO)
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with naming_the_cure():  # Only the chosen command is imported: the robot lacks torch.
+        with install_hints():  # Only the chosen command is imported: the robot lacks torch.
             command = importlib.import_module(f".{argv[0].replace('-', '_')}", __name__)
             command.configure(parsers[argv[0]])
             return command.run(parser.parse_args(argv)) or 0

@@ -5,12 +5,12 @@ from __future__ import annotations
 import argparse
 import itertools
 
-from ..completer import CompleterSettings
+from ..benchmark.latency import BenchmarkSettings, benchmark, report
+from ..benchmark.workload import Workload
 from ..errors import SettingsError
-from ..evaluation.benchmark import BenchmarkSettings, benchmark, report
-from ..evaluation.workload import Workload
 from ..files import write_json
-from ..rig_settings import PipelineSettings
+from ..inference.completer import CompleterSettings
+from ..pipeline.settings import PipelineSettings
 from ..settings import updated
 from . import options
 
@@ -46,15 +46,15 @@ def run(arguments: argparse.Namespace) -> int:
     figures = benchmark(candidates, arguments.size, load)
     print(report(figures), flush=True)
     if load.live:
-        from jetson_completion_ros import endurance
+        from jetson_completion_ros.harness import soak
         from jetson_completion_ros.messages import MESSAGES
 
         workload = Workload(
             arguments.size[0], arguments.size[1], load.points, load.distorted, MESSAGES
         )
         for settings, result in zip(candidates, figures["results"]):
-            result["live"] = endurance.endure(settings, workload, load.duration, load.rate)
-            print(endurance.report(result["live"]))
+            result["live"] = soak.soak_test(settings, workload, load.duration, load.rate)
+            print(soak.report(result["live"]))
     if arguments.json:
         write_json(arguments.json, figures)
     return int(not all(result.get("agrees", True) for result in figures["results"]))

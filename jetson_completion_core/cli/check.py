@@ -6,13 +6,13 @@ import argparse
 import itertools
 from pathlib import Path
 
+from ..bags.bag import Bag
+from ..bags.layout import Selection
+from ..bags.playback import Playback
 from ..depth_images import write_rgb
-from ..diagnosis.findings import BLOCKER
 from ..errors import SettingsError
-from ..recordings.bag import Bag
-from ..recordings.check import check
-from ..recordings.layout import Selection
-from ..recordings.playback import Playback
+from ..pipeline.findings import BLOCKER
+from ..tools.check import check
 from . import options
 
 _SELECTION = Selection(duration=60)

@@ -6,11 +6,11 @@ import argparse
 
 from tqdm import tqdm
 
-from ..completer import CompleterSettings, DepthCompleter
+from ..bags.layout import Selection
 from ..datasets import open_dataset
 from ..depth_images import colourise, depth_range, write_depth, write_rgb
 from ..files import make_way
-from ..recordings.layout import Selection
+from ..inference.completer import CompleterSettings, DepthCompleter
 from . import options
 
 

@@ -15,16 +15,16 @@ from tqdm import tqdm
 from ..depth_images import side_by_side, write_rgb
 from ..errors import CompletionError
 from ..evaluation.metrics import Scores
-from ..intake import Intake
-from ..pipeline import Pipeline
-from ..recordings import drives
-from ..rig_settings import PipelineSettings
+from ..pipeline.intake import Intake
+from ..pipeline.pipeline import Pipeline
+from ..pipeline.settings import PipelineSettings
 from ..sensors.clouds import stamp_ns
 from ..sensors.decoder import Decoder
 from ..sensors.images import decode_depth, decode_image
 from ..sensors.messages import Messages
 from ..sensors.transforms import apply, to_pose
 from ..simulation.drive import Drive, DriveSettings
+from ..tools import make_bag
 from . import options
 
 _DRIVE = DriveSettings(seed=4)
@@ -48,11 +48,11 @@ def run(arguments: argparse.Namespace) -> None:
     settings = PipelineSettings(arguments.model, camera_from_lidar=to_pose(drive.camera_from_lidar))
     play, messages = _play_directly, Messages()
     if not arguments.no_ros and importlib.util.find_spec("rclpy"):
-        from jetson_completion_ros.loopback import play_through_node as play
+        from jetson_completion_ros.harness.loopback import play_through_node as play
         from jetson_completion_ros.messages import MESSAGES as messages
     else:
         print("rclpy is not used here, so the pipeline runs directly, without the node.")
-    sensors = drives.generated_sensors(drive, messages)
+    sensors = make_bag.generated_sensors(drive, messages)
     total = 3 * len(drive.image_times_s) + len(drive.sweep_times_s)
     records = list(
         tqdm(sensors, "rendering the drive", total, unit=" messages", disable=None, leave=False)
@@ -67,13 +67,13 @@ def run(arguments: argparse.Namespace) -> None:
         {stamp_ns(message): decode_depth(message) for message, _ in results},
     )
     for time_ns, depth_m in depths_m.items():
-        scores.add(depth_m, decode_depth(stamped[drives.TRUE_DEPTH, time_ns]) * (depth_m > 0))
+        scores.add(depth_m, decode_depth(stamped[make_bag.TRUE_DEPTH, time_ns]) * (depth_m > 0))
     shown_ns = list(depths_m)[len(depths_m) // 2]
-    cloud = next(r.message for r in records if r.topic == drives.POINTS and r.time_ns > shown_ns)
+    cloud = next(r.message for r in records if r.topic == make_bag.POINTS and r.time_ns > shown_ns)
     sparse_m = drive.camera.project(apply(drive.camera_from_lidar, Decoder().scan(cloud).points_m))
     rgb, truth_m = (
-        decode_image(stamped[drives.IMAGE, shown_ns]),
-        decode_depth(stamped[drives.TRUE_DEPTH, shown_ns]),
+        decode_image(stamped[make_bag.IMAGE, shown_ns]),
+        decode_depth(stamped[make_bag.TRUE_DEPTH, shown_ns]),
     )
     write_rgb(arguments.out / "demo.png", side_by_side(rgb, sparse_m, depths_m[shown_ns], truth_m))
 
@@ -94,15 +94,15 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _play_directly(
-    records: Sequence[drives.Record], settings: PipelineSettings
+    records: Sequence[make_bag.Record], settings: PipelineSettings
 ) -> tuple[list[tuple[Any, float]], float]:
     """Each depth message with its latency in ms, and the rate."""
     intake, results, first_s = Intake(settings), [], time.monotonic()
-    handlers = {drives.IMAGE: intake.image, drives.POINTS: intake.cloud}
+    handlers = {make_bag.IMAGE: intake.image, make_bag.POINTS: intake.cloud}
     with contextlib.closing(Pipeline(settings)) as pipeline:
         for time_ns, topic, message in records:
             start_s = time.monotonic()
-            if topic == drives.CAMERA_INFO:
+            if topic == make_bag.CAMERA_INFO:
                 intake.camera_info(message)
             for capture in handlers[topic](message, time_ns) if topic in handlers else ():
                 depth = pipeline.process(capture).message("dense", Messages(), capture.stamp_ns)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import argparse
 
-from ..completer import CompleterSettings, DepthCompleter
+from ..bags.layout import Selection
 from ..datasets import open_dataset
 from ..evaluation.accuracy import Protocol, evaluate, table
 from ..files import write_json
-from ..recordings.layout import Selection
+from ..inference.completer import CompleterSettings, DepthCompleter
 from . import options
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import argparse
 
 from ..files import make_way
-from ..learning.checkpoints import Checkpoint
-from ..learning.export import export_onnx
-from ..learning.networks import NetworkSettings, build_network
-from ..model_file import find_model
+from ..inference.model_file import find_model
+from ..learning.model.checkpoints import Checkpoint
+from ..learning.model.export import export_onnx
+from ..learning.model.networks import NetworkSettings, build_network
 from . import options
 
 

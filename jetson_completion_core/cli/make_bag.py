@@ -8,9 +8,9 @@ import itertools
 
 from tqdm import tqdm
 
-from ..recordings.drives import generated_records, kitti_records
-from ..recordings.writer import BagWriter
+from ..bags.writer import BagWriter
 from ..simulation.drive import Drive, DriveSettings
+from ..tools.make_bag import generated_records, kitti_records
 from . import options
 
 

@@ -7,9 +7,9 @@ import re
 from pathlib import Path
 from typing import Any, Collection, TypeVar, get_origin
 
-from ..parameter_file import read_parameters
-from ..recordings.layout import Selection
-from ..rig_settings import PipelineSettings
+from ..bags.layout import Selection
+from ..pipeline.parameter_file import read_parameters
+from ..pipeline.settings import PipelineSettings
 from ..sensors.limits import MAX_IMAGE_PIXELS, MAX_IMAGE_SIDE
 from ..settings import entries, updated
 

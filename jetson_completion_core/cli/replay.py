@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import argparse
 
-from ..recordings.bag import Bag
-from ..recordings.layout import Selection
-from ..recordings.playback import Playback
-from ..recordings.replay import ReplayOptions, replay
+from ..bags.bag import Bag
+from ..bags.layout import Selection
+from ..bags.playback import Playback
+from ..tools.replay import ReplayOptions, replay
 from . import options
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import argparse
 
+from ..bags.layout import Selection
 from ..datasets import open_dataset
 from ..datasets.teacher_maps import KINDS, TeacherMaps
 from ..errors import SettingsError
-from ..learning.teachers import teach
-from ..recordings.layout import Selection
+from ..learning.data.teachers import teach
 from . import options
 
 

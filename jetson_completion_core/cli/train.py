@@ -9,15 +9,15 @@ from typing import Any
 
 import yaml
 
+from ..bags.layout import Selection
 from ..errors import SettingsError
 from ..files import write_json
+from ..inference.model_file import find_model, shipped_folder
 from ..learning.adapt import Adaptation
-from ..learning.checkpoints import Checkpoint
-from ..learning.export import export_onnx
+from ..learning.model.checkpoints import Checkpoint
+from ..learning.model.export import export_onnx
 from ..learning.recipe import load_recipe
 from ..learning.training import train
-from ..model_file import find_model, shipped_folder
-from ..recordings.layout import Selection
 from . import options
 
 

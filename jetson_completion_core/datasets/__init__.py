@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from ..bags.layout import Selection, storage_files
 from ..errors import DataError
-from ..recordings.layout import Selection, storage_files
 from . import generated
 from .bag import BagFrames
 from .folders import ImageFolders

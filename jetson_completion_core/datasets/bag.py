@@ -7,12 +7,12 @@ import hashlib
 import json
 from pathlib import Path
 
+from ..bags.layout import Selection, storage_files
 from ..errors import DataError, FrameError
 from ..files import cache_folder, write_atomically, write_json
-from ..parameter_file import read_parameters
-from ..pipeline import Pipeline
-from ..recordings.layout import Selection, storage_files
-from ..rig_settings import PipelineSettings
+from ..pipeline.parameter_file import read_parameters
+from ..pipeline.pipeline import Pipeline
+from ..pipeline.settings import PipelineSettings
 from ..sensors.beams import scan_beams
 from .frame import Dataset, Frame
 from .stored import packed, unpacked
@@ -41,8 +41,8 @@ class BagFrames(Dataset):
 def _extract(
     path: Path, selection: Selection, settings: PipelineSettings, folder: Path
 ) -> list[str]:
-    from ..recordings.bag import Bag
-    from ..recordings.playback import Playback
+    from ..bags.bag import Bag
+    from ..bags.playback import Playback
 
     settings = dataclasses.replace(settings, sync=dataclasses.replace(settings.sync, rate="lidar"))
     pipeline, names = Pipeline(dataclasses.replace(settings, backend="classical")), []

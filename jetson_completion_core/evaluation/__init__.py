@@ -1,1 +1,1 @@
-"""Scores, timings and the reports made from them."""
+"""Accuracy, per pixel and in 3D, and the baselines to compare it with."""

@@ -11,10 +11,10 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from ..completer import Completion, DepthCompleter
 from ..datasets import Dataset, Frame
 from ..depth_images import colourise, depth_range, overlay, write_rgb
 from ..errors import DataError
+from ..inference.completer import Completion, DepthCompleter
 from ..settings import Settings, setting
 from .metrics import Averages, Scores
 

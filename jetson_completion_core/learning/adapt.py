@@ -7,13 +7,13 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from ..completer import DepthCompleter
+from ..bags.layout import Selection
 from ..datasets import open_dataset
 from ..errors import DataError
 from ..evaluation.accuracy import Protocol, evaluate
-from ..recordings.layout import Selection
-from .checkpoints import Checkpoint
-from .export import export_onnx
+from ..inference.completer import DepthCompleter
+from .model.checkpoints import Checkpoint
+from .model.export import export_onnx
 from .recipe import Recipe, Source
 
 # The frames between the two are left out, so that the test does not see the same few metres.

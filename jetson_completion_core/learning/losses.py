@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from .batches import Batch
-from .networks import Prediction
+from .data.batches import Batch
+from .model.networks import Prediction
 from .recipe import LossSettings
 
 _SSIM_WINDOW = 7

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .blocks import ConvNorm
+from .model.blocks import ConvNorm
 from .recipe import OptimiserSettings
 
 _MOMENTUM = 0.95

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Mapping, Sequence, Tuple
 
+from ..bags.layout import Selection
 from ..errors import SettingsError
-from ..recordings.layout import Selection
 from ..settings import Settings, read_yaml, setting, updated
-from .networks import NetworkSettings
+from .model.networks import NetworkSettings
 
 _SHARE, _WEIGHT, _STEPS = (0, 1), (0, 1e6), (0, 1e9)
 _TEACHERS = ("none", "maps", "truth")

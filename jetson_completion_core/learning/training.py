@@ -16,15 +16,15 @@ from torch.utils.data import DataLoader
 
 from ..errors import CompletionError, SettingsError
 from ..settings import flattened, updated
-from .batches import Batch, Batches
-from .blocks import freeze_norms
-from .checkpoints import Checkpoint, save_checkpoint
+from .data.batches import Batch, Batches
+from .data.sources import OpenSource
 from .losses import AdaptiveWeights, objective
+from .model.blocks import freeze_norms
+from .model.checkpoints import Checkpoint, save_checkpoint
+from .model.networks import build_network
 from .monitor import Monitor
-from .networks import build_network
 from .optimisers import build_optimisers
 from .recipe import Recipe
-from .sources import OpenSource
 from .validation import validate
 
 log = logging.getLogger(__name__)

@@ -11,9 +11,9 @@ from torch.nn import functional as F
 from ..datasets import Frame
 from ..errors import DataError
 from ..evaluation.metrics import Averages, depth_errors
-from .blocks import fuse
-from .networks import Network
-from .sources import OpenSource
+from .data.sources import OpenSource
+from .model.blocks import fuse
+from .model.networks import Network
 
 
 @torch.no_grad()

@@ -13,7 +13,7 @@ from .raycast import Solid, cast, noise
 _SKY = np.array([[0.72], [0.82], [0.95]], np.float32)
 
 
-def photograph(
+def render(
     solids: Sequence[Solid], camera: Pinhole, world_from_camera: np.ndarray, sun: Sequence[float]
 ) -> tuple[np.ndarray, np.ndarray]:
     """HxWx3 uint8 colour, and HxW float32 depth along optical Z with 0 for the sky."""

@@ -9,7 +9,7 @@ import numpy as np
 from ..sensors.projection import Pinhole
 from ..sensors.transforms import OPTICAL_FROM_BODY, rigid, rotation_from_angles
 from ..settings import Settings, setting
-from .camera import photograph
+from .camera import render
 from .lidar import Lidar, spinning
 from .raycast import Solid
 from .streets import street
@@ -64,9 +64,9 @@ class Drive:
             rotation_from_angles(0, 0, 0.05 * np.cos(x_m / 8)), (x_m, 0.4 * np.sin(x_m / 8), 0)
         )
 
-    def photograph(self, time_s: float) -> tuple[np.ndarray, np.ndarray]:
+    def render(self, time_s: float) -> tuple[np.ndarray, np.ndarray]:
         """The image, and its exact depth with 0 for the sky."""
-        return photograph(
+        return render(
             self._around(time_s), self.camera, self.pose(time_s) @ self._body_from_camera, _SUN
         )
 

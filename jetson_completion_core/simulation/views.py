@@ -9,7 +9,7 @@ import numpy as np
 from ..sensors import transforms
 from ..sensors.projection import Pinhole
 from ..sensors.transforms import OPTICAL_FROM_BODY, rigid, rotation_about, rotation_from_angles
-from .camera import photograph
+from .camera import render
 from .lidar import Lidar, Shots, rosette, spinning
 from .raycast import Solid
 from .rooms import room
@@ -41,7 +41,7 @@ def random_view(kind: str, seed: int) -> View:
         height_m, angles = rng.uniform(1, 2.1), rng.normal(0, (0.015, 0.015, 0.4))
     world_from_body = rigid(rotation_from_angles(*angles), (0, 0, height_m))
     sun = rotation_from_angles(0, -rng.uniform(0.3, 1.3), rng.uniform(0, 6.3))[:, 0]
-    rgb, depth_m = photograph(solids, camera, world_from_body @ OPTICAL_FROM_BODY.T, sun.tolist())
+    rgb, depth_m = render(solids, camera, world_from_body @ OPTICAL_FROM_BODY.T, sun.tolist())
     scans = [_scan(rng, solids, camera, world_from_body, indoors) for _ in range(SCANS_PER_VIEW)]
     return View(rgb, depth_m * (depth_m < _MAX_DEPTH_M), scans)
 

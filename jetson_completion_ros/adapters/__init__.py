@@ -8,7 +8,7 @@ from typing import Any, Callable
 from rclpy.node import Node
 
 from jetson_completion_core.errors import SettingsError
-from jetson_completion_core.rig_settings import PipelineSettings
+from jetson_completion_core.pipeline.settings import PipelineSettings
 from jetson_completion_core.sensors.decoder import Decoder
 from jetson_completion_core.sensors.frames import FrameSource
 from jetson_completion_core.sensors.pairing import Pairing, core_pairing
@@ -38,18 +38,18 @@ def frames(node: Node, settings: PipelineSettings) -> FrameSource | None:
         "set motion.body_from_lidar": bool(motion.odometry_topic and not motion.body_from_lidar),
         "use motion.odometry_topic for motion.fixed_frame": bool(motion.fixed_frame),
     }
-    cures = [cure for cure, needed in wanted.items() if needed]
+    hints = [hint for hint, needed in wanted.items() if needed]
     return (
-        _adapter("tf", "looking up a transform", " and ".join(cures)).Tf2Frames(node)
-        if cures
+        _adapter("tf", "looking up a transform", " and ".join(hints)).Tf2Frames(node)
+        if hints
         else None
     )
 
 
-def _adapter(module: str, need: str, cure: str) -> Any:
+def _adapter(module: str, need: str, hint: str) -> Any:
     try:
         return importlib.import_module(f".{module}", __name__)
     except ImportError as error:
         raise SettingsError(
-            f"{need} needs a ROS package that cannot be imported ({error}); install it, or {cure}"
+            f"{need} needs a ROS package that cannot be imported ({error}); install it, or {hint}"
         ) from error

@@ -1,9 +1,9 @@
 import pytest
 
 from jetson_completion_core.errors import SettingsError
-from jetson_completion_core.model_file import shipped_folder
-from jetson_completion_core.parameter_file import parameter_text, read_parameters
-from jetson_completion_core.rig_settings import PipelineSettings
+from jetson_completion_core.inference.model_file import shipped_folder
+from jetson_completion_core.pipeline.parameter_file import parameter_text, read_parameters
+from jetson_completion_core.pipeline.settings import PipelineSettings
 from jetson_completion_core.settings import entries, updated
 
 CLEAN = """/**:

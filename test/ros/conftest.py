@@ -13,7 +13,7 @@ def rig():
 @pytest.fixture
 def player():
     pytest.importorskip("rclpy", reason="neither ROS 2 nor the rclpy wheels are installed")
-    from jetson_completion_ros.loopback import Player, loopback_environment
+    from jetson_completion_ros.harness.loopback import Player, loopback_environment
 
     with contextlib.closing(Player(loopback_environment())) as opened:
         yield opened
@@ -24,8 +24,8 @@ def start(player, tmp_path):
     """Starts the node as its own process, and returns what drives it."""
     from live import Live
 
-    from jetson_completion_core.parameter_file import parameter_text
-    from jetson_completion_ros.loopback import node_process
+    from jetson_completion_core.pipeline.parameter_file import parameter_text
+    from jetson_completion_ros.harness.loopback import node_process
 
     with contextlib.ExitStack() as stack:
 

@@ -14,9 +14,9 @@ from launch.launch_description_sources import PythonLaunchDescriptionSource
 from live import Live
 from rigs import Rig
 
-from jetson_completion_core.parameter_file import parameter_text
+from jetson_completion_core.pipeline.parameter_file import parameter_text
 from jetson_completion_core.sensors.images import decode_depth
-from jetson_completion_ros.loopback import INPUTS, Player
+from jetson_completion_ros.harness.loopback import INPUTS, Player
 from launch import LaunchDescription
 
 RIG = Rig()

@@ -12,7 +12,7 @@ pytest.importorskip("launch_testing", reason="needs ROS 2's launch_testing")
 
 from ament_index_python import get_packages_with_prefixes
 
-from jetson_completion_ros.loopback import loopback_environment
+from jetson_completion_ros.harness.loopback import loopback_environment
 
 
 @pytest.mark.skipif(

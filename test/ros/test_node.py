@@ -17,15 +17,15 @@ from rigs import SECOND, START_NS, Rig
 
 from jetson_completion_core.datasets import kitti_raw
 from jetson_completion_core.depth_images import read_depth
-from jetson_completion_core.outputs import TOPICS
-from jetson_completion_core.parameter_file import parameter_text
-from jetson_completion_core.recordings import drives
-from jetson_completion_core.rig_settings import PipelineSettings
+from jetson_completion_core.pipeline.outputs import TOPICS
+from jetson_completion_core.pipeline.parameter_file import parameter_text
+from jetson_completion_core.pipeline.settings import PipelineSettings
 from jetson_completion_core.sensors.clouds import stamp_ns
 from jetson_completion_core.sensors.images import decode_depth
 from jetson_completion_core.sensors.messages import Messages
 from jetson_completion_core.sensors.transforms import rigid, to_pose
 from jetson_completion_core.settings import entries
+from jetson_completion_core.tools import make_bag
 from jetson_completion_ros.messages import MESSAGES, RclpyMessages, message_class
 
 
@@ -46,7 +46,7 @@ def test_kitti_in_gives_the_depth_that_replay_gives(start, player, data, kitti_b
     player.spin(0.5)
     records = [
         r
-        for r in drives.kitti_records(data / "kitti_raw", _WithoutTf())
+        for r in make_bag.kitti_records(data / "kitti_raw", _WithoutTf())
         if r.topic in player.publishers
     ]
     for count in range(1, 11):
@@ -102,7 +102,7 @@ def test_best_effort_sensors_a_namespace_and_every_output(start, player, rig):
 
 def test_it_outlives_bad_messages_a_silence_a_loop_and_a_new_resolution(start, rig):
     def cut(topic, message):
-        if topic == drives.POINTS:
+        if topic == make_bag.POINTS:
             message.data = message.data[:50]
         return message
 
@@ -126,7 +126,7 @@ def test_compressed_images_and_a_camera_info_that_was_published_once(start, play
             MESSAGES.new(
                 "sensor_msgs/CompressedImage", header=message.header, format="png", data=data
             )
-            if topic == drives.IMAGE
+            if topic == make_bag.IMAGE
             else message
         )
 
@@ -134,14 +134,14 @@ def test_compressed_images_and_a_camera_info_that_was_published_once(start, play
     once.publish(rig.info(START_NS, MESSAGES))
     live = start(rig.settings(), "-r", "camera_info:=/once")
     player.node.create_subscription(
-        message_class("sensor_msgs/CameraInfo"), drives.CAMERA_INFO, id, 1
+        message_class("sensor_msgs/CameraInfo"), make_bag.CAMERA_INFO, id, 1
     )
     depth = live.connect(image="CompressedImage").depth(rig, spoil=compressed)
     assert (decode_depth(depth) == np.nan_to_num(rig.outputs().depth_m)).all()
 
 
 def test_a_topic_of_the_wrong_type_is_named(start, player, rig):
-    player.node.create_publisher(message_class("sensor_msgs/LaserScan"), drives.POINTS, 1)
+    player.node.create_publisher(message_class("sensor_msgs/LaserScan"), make_bag.POINTS, 1)
     live = start(rig.settings())
     live.reports = player.listen("/diagnostics", "diagnostic_msgs/DiagnosticArray")
     assert "is a sensor_msgs/msg/LaserScan" in live.says("LaserScan")[0].message
@@ -163,7 +163,7 @@ def test_at_the_cameras_rate_odometry_moves_the_scan(start, player, rig):
             MESSAGES.odometry(header, "base", rigid(None, (step / 2, 0, 0)))
         )
     player.spin(0.3)
-    player.publishers[drives.IMAGE].publish(rig.image(time_ns, MESSAGES))
+    player.publishers[make_bag.IMAGE].publish(rig.image(time_ns, MESSAGES))
     player.wait_for(lambda: stamp_ns(live.depths[-1][0]) == time_ns, "depth")
     assert decode_depth(live.depths[-1][0])[96, 160] == pytest.approx(4, abs=0.05)
 

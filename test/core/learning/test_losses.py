@@ -4,8 +4,8 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from jetson_completion_core.learning import losses
-from jetson_completion_core.learning.batches import Batch
-from jetson_completion_core.learning.networks import Prediction
+from jetson_completion_core.learning.data.batches import Batch
+from jetson_completion_core.learning.model.networks import Prediction
 from jetson_completion_core.learning.recipe import LossSettings, Schedule
 
 RNG = np.random.default_rng(0)

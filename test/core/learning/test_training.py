@@ -14,11 +14,11 @@ torch = pytest.importorskip("torch")
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from jetson_completion_core.inference.model_file import shipped_folder
 from jetson_completion_core.learning import training
-from jetson_completion_core.learning.batches import Batches
-from jetson_completion_core.learning.checkpoints import Checkpoint
+from jetson_completion_core.learning.data.batches import Batches
+from jetson_completion_core.learning.model.checkpoints import Checkpoint
 from jetson_completion_core.learning.recipe import load_recipe
-from jetson_completion_core.model_file import shipped_folder
 
 TINY = Path(__file__).with_name("tiny.yaml")
 TRAIN = ["-m", "jetson_completion_core", "train", TINY]

@@ -1,0 +1,60 @@
+"""The benchmark's messages: a generated street, seen by a rig like KITTI's at any size."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ..sensors.camera import Calibration
+from ..sensors.messages import Messages, as_records
+from ..sensors.projection import Pinhole, size_within
+from ..sensors.transforms import OPTICAL_FROM_BODY, rigid, to_pose
+from ..simulation.camera import render
+from ..simulation.lidar import Lidar, spinning
+from ..simulation.streets import street
+
+_BEAMS = 64
+_CAST_POINTS = 120_000  # Larger clouds repeat these, slightly moved.
+_DRAWN_PIXELS = 150_000
+_BARREL = (-0.25, 0.08, 0.0005, -0.0003, 0.0)
+
+
+class Workload:
+    """One image, its CameraInfo and a whole 64-beam sweep with Velodyne's fields."""
+
+    def __init__(
+        self, width: int, height: int, points: int, distorted: bool, messages: Messages
+    ) -> None:
+        rng, self._messages = np.random.default_rng(0), messages
+        solids, body_from_lidar = street(rng), rigid(None, (-0.27, 0, 0.08))
+        world_from_body = rigid(None, (0, 0, 1.65))
+        camera = Pinhole(width, height, 0.59 * width, 0.59 * width, width / 2, 0.43 * height)
+        drawn = camera.resized(*size_within(width, height, _DRAWN_PIXELS))
+        rgb = render(solids, drawn, world_from_body @ OPTICAL_FROM_BODY.T, (0, 0.6, 0.8))[0]
+        shots = spinning(np.linspace(2.5, -24.8, _BEAMS), -(-min(points, _CAST_POINTS) // _BEAMS))
+        points_m = Lidar().measure(solids, world_from_body @ body_from_lidar, shots.directions, rng)
+        chosen = np.arange(points) * len(points_m) // points
+        records = as_records(
+            points_m[chosen] + rng.normal(0, 0.02 * (points > _CAST_POINTS), (points, 3)),
+            intensity=np.zeros(points, np.float32),
+            ring=shots.beams[chosen].astype(np.uint16),
+            time=(shots.phases[chosen] * 0.1 - 0.05).astype(np.float32),
+        )
+        calibration = dataclasses.replace(
+            Calibration.from_pinhole(camera), d=_BARREL if distorted else ()
+        )
+        header = self._messages.header(0, "camera")
+        self.camera_from_lidar = to_pose(OPTICAL_FROM_BODY @ body_from_lidar)
+        self.camera_info = self._messages.camera_info(header, calibration)
+        self._image = self._messages.image(header, cv2.resize(rgb, (width, height)))
+        self._image.encoding = "bgr8"  # As most drivers give it, so that decoding is not free.
+        self._cloud = self._messages.cloud(header, records)
+
+    def stamped(self, stamp_ns: int) -> tuple[Any, Any]:
+        """The image and the cloud."""
+        self._image.header = self._messages.header(stamp_ns, "camera")
+        self._cloud.header = self._messages.header(stamp_ns, "lidar")
+        return self._image, self._cloud

@@ -1,0 +1,55 @@
+"""Engines on disk. An engine fits only one model, shape, precision, TensorRT version and GPU."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import hashlib
+import logging
+import re
+from pathlib import Path
+from typing import Iterator
+
+from ...files import write_atomically
+
+log = logging.getLogger(__name__)
+
+_DIGEST_BYTES = 32
+
+
+class EngineCache:
+    """Each file ends in a checksum, because TensorRT may run a damaged engine without a word."""
+
+    def __init__(self, folder: Path, tensorrt_version: str, gpu: str) -> None:
+        self.folder = folder
+        self._platform = re.sub(r"[^\w.]+", "_", f"trt{tensorrt_version} {gpu}")
+        self.timings_path = folder / f"{self._platform}.timings"
+
+    def engine_path(self, model: bytes, height: int, width: int, precision: str) -> Path:
+        """Where this engine belongs."""
+        digest = hashlib.sha256(model).hexdigest()[:16]
+        return self.folder / f"{digest}-{width}x{height}-{precision}-{self._platform}.engine"
+
+    def read(self, path: Path) -> bytes:
+        """What was stored, or nothing if it is missing or damaged."""
+        stored = path.read_bytes() if path.is_file() else b""
+        content, digest = stored[:-_DIGEST_BYTES], stored[-_DIGEST_BYTES:]
+        return content if hashlib.sha256(content).digest() == digest else b""
+
+    def write(self, path: Path, content: bytes) -> None:
+        """Store it. A disk that refuses costs a build at the next start, and no more."""
+        try:
+            write_atomically(path, content + hashlib.sha256(content).digest())
+        except OSError as error:
+            log.warning("cannot keep %s (%s); set engine_cache to a writable folder", path, error)
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Wait for other processes' builds: two at once spoil each other's timings."""
+        with contextlib.ExitStack() as stack:
+            with contextlib.suppress(OSError):  # `write` reports a folder that cannot be written.
+                self.folder.mkdir(parents=True, exist_ok=True)
+                fcntl.flock(
+                    stack.enter_context((self.folder / "build.lock").open("w")), fcntl.LOCK_EX
+                )
+            yield

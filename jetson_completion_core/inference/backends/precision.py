@@ -1,0 +1,54 @@
+"""Putting the trunk's FP16 into the ONNX graph, which is where TensorRT 10 and later read it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+from onnx import TensorProto, helper, numpy_helper
+
+from ...errors import ModelError
+from ..model_file import TRUNK, check_format
+
+
+def load_graph(path: Path) -> onnx.ModelProto:
+    """A model file, checked."""
+    try:
+        model = onnx.load_model_from_string(path.read_bytes())
+    except DecodeError as error:
+        raise ModelError(f"{path} is damaged, or is not an ONNX model: {error}") from error
+    check_format(path, {entry.key: entry.value for entry in model.metadata_props})
+    return model
+
+
+def with_half_trunk(model: onnx.ModelProto) -> onnx.ModelProto:
+    """A copy whose trunk computes in FP16, with casts at its borders. Metres stay FP32."""
+    model = onnx.load_model_from_string(model.SerializeToString())
+    graph = model.graph
+    weights = {tensor.name: tensor for tensor in graph.initializer}
+    halves: set[str] = set()
+    converted: dict[str, str] = {}
+    nodes = []
+    for node in graph.node:
+        half = TRUNK in node.name and node.op_type != "Constant"
+        # Resize's other inputs say how to resize, and must stay as they are.
+        for position, name in enumerate(node.input[:1] if node.op_type == "Resize" else node.input):
+            if not name or (name in halves) == half:
+                continue
+            if name not in converted:
+                other = converted[name] = f"{name}.{'fp16' if half else 'fp32'}"
+                if name in weights:
+                    values = numpy_helper.to_array(weights[name]).astype(np.float16)
+                    graph.initializer.append(numpy_helper.from_array(values, other))
+                else:
+                    kind = TensorProto.FLOAT16 if half else TensorProto.FLOAT
+                    nodes.append(helper.make_node("Cast", [name], [other], other, to=kind))
+            node.input[position] = converted[name]
+        halves.update(node.output if half else ())
+        nodes.append(node)
+    used = {name for node in nodes for name in node.input}
+    kept = [tensor for tensor in graph.initializer if tensor.name in used]
+    graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, kept))
+    return model

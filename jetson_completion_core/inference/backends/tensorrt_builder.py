@@ -1,0 +1,67 @@
+"""Building a TensorRT engine for one shape, with TensorRT 8.5, 10 or 11."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import onnx
+import tensorrt as trt
+
+from ...errors import BackendError
+from ..model_file import INPUTS, TRUNK
+from .precision import with_half_trunk
+
+# The default is all of the GPU's memory, which on a Jetson is the system's.
+_WORKSPACE_BYTES = 512 << 20
+
+
+def build_engine(
+    model: onnx.ModelProto, height: int, width: int, half: bool, logger: Any, timings: bytes = b""
+) -> tuple[bytes, bytes]:
+    """The serialised engine, and the kernel timings that make the next build faster."""
+    builder = trt.Builder(logger)
+    creation = trt.NetworkDefinitionCreationFlag
+    # From 8.6 to 9 strong typing is missing or new; flags work in all of those.
+    by_flags = hasattr(trt.BuilderFlag, "FP16") and int(trt.__version__.split(".")[0]) < 10
+    mode = creation.EXPLICIT_BATCH if by_flags else getattr(creation, "STRONGLY_TYPED", None)
+    network = builder.create_network(0 if mode is None else 1 << int(mode))
+    parser = trt.OnnxParser(network, logger)
+    graph = with_half_trunk(model) if half and not by_flags else model
+    content = graph.SerializeToString()  # Held until the build is over: weights may point into it.
+    if not parser.parse(content):
+        problems = "; ".join(str(parser.get_error(index)) for index in range(parser.num_errors))
+        raise BackendError(f"TensorRT {trt.__version__} cannot read the model: {problems}")
+
+    config = builder.create_builder_config()
+    config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, _WORKSPACE_BYTES)
+    config.clear_flag(trt.BuilderFlag.TF32)  # It keeps no more digits than FP16 does.
+    if half and by_flags:
+        config.set_flag(trt.BuilderFlag.FP16)
+        config.set_flag(trt.BuilderFlag.OBEY_PRECISION_CONSTRAINTS)
+        _pin_metres(network)
+    profile = builder.create_optimization_profile()
+    for name, shape in zip(INPUTS, ((1, height, width, 3), (1, 1, height, width))):
+        profile.set_shape(name, shape, shape, shape)
+    config.add_optimization_profile(profile)
+    cache = config.create_timing_cache(timings)
+    config.set_timing_cache(cache, False)
+
+    engine = builder.build_serialized_network(network, config)
+    if engine is None:
+        raise BackendError(
+            f"TensorRT {trt.__version__} could not build the engine; see its log above"
+        )
+    return bytes(engine), bytes(cache.serialize())
+
+
+def _pin_metres(network: Any) -> None:
+    """Hold every floating-point layer outside the trunk to FP32."""
+    for layer in map(network.get_layer, range(network.num_layers)):
+        outputs = [layer.get_output(index) for index in range(layer.num_outputs)]
+        if TRUNK in layer.name or any(output.dtype != trt.float32 for output in outputs):
+            continue
+        # A cast from uint8 or int32 has no precision to set, only a result.
+        if not layer.num_inputs or layer.get_input(0).dtype == trt.float32:
+            layer.precision = trt.float32
+        for index in range(layer.num_outputs):
+            layer.set_output_type(index, trt.float32)

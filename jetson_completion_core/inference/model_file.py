@@ -1,0 +1,59 @@
+"""The ONNX file between training and the robot: where it is, and what it promises.
+
+It takes `rgb`, 1xHxWx3 uint8, and `sparse_m`, 1x1xHxW float32, with H and W in multiples of 32.
+It gives `depth_m` and `confidence`, both 1x1xHxW float32. Nodes named under `/trunk/` hold no
+metres and may run in FP16.
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Mapping
+
+from ..errors import ModelError
+
+FORMAT_VERSION = 1
+VERSION_KEY = "jetson_completion.format_version"
+INPUTS = ("rgb", "sparse_m")
+OUTPUTS = ("depth_m", "confidence")
+TRUNK = "/trunk/"
+SIZE_MULTIPLE = 32
+SHIPPED = ("default", "generated")
+
+
+def shipped_folder(name: str) -> Path:
+    """The project's `models` or `config` folder, in a checkout or under the install prefix."""
+    package = Path(__file__).resolve().parents[1]
+    if (package.parent / "package.xml").exists():
+        return package.parent / name
+    for prefix in package.parents:
+        if (prefix / "share/jetson_completion_ros" / name).is_dir():
+            return prefix / "share/jetson_completion_ros" / name
+    raise ModelError(f"no share/jetson_completion_ros/{name} above {package}; install again")
+
+
+def find_model(model: str | Path, suffix: str = ".onnx") -> Path:
+    """The file of a shipped model's name, or of a path."""
+    path = shipped_folder("models") / f"{model}{suffix}" if model in SHIPPED else Path(model)
+    path = path.expanduser()
+    if not path.is_file():
+        raise ModelError(
+            f"there is no model {path}; give a {suffix} file, or {' or '.join(SHIPPED)}"
+        )
+    if suffix == ".onnx" and path.suffix == ".safetensors":
+        raise ModelError(
+            f"{path} is a checkpoint; `jetson-completion export` makes it an ONNX model"
+        )
+    return path
+
+
+def check_format(path: Path, metadata: Mapping[str, str]) -> None:
+    """Refuse a file that `export` did not write, or that a later release did."""
+    version = metadata.get(VERSION_KEY, "")
+    if not version.isdigit():
+        raise ModelError(f"{path} was not written by `jetson-completion export`")
+    if int(version) > FORMAT_VERSION:
+        raise ModelError(
+            f"{path} has format version {version}, and this release reads up to "
+            f"{FORMAT_VERSION}; upgrade jetson_completion_ros"
+        )

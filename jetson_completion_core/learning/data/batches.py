@@ -1,0 +1,116 @@
+"""Augmented batches. A batch depends on the seed, the step and the process, and on nothing else."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from ...sensors.projection import resize_sparse
+from ..recipe import Augmentation, Recipe
+from .sources import LoadedFrame, OpenSource, Sample
+
+
+class Batch(NamedTuple):
+    """A `Sample` as tensors: Bx3xHxW colour from 0 to 255, and Bx1xHxW maps."""
+
+    rgb: Tensor
+    sparse_m: Tensor
+    labels_m: Tensor
+    completion_m: Tensor
+    monocular: Tensor
+
+
+class Batches(Dataset[Batch]):
+    """The batch of each step."""
+
+    def __init__(self, recipe: Recipe, data: Path, rank: int = 0) -> None:
+        self.recipe = recipe
+        self.rank = rank
+        self.sources = [OpenSource(source, data) for source in recipe.datasets]
+        self._cumulative = np.cumsum([source.weight for source in recipe.datasets])
+
+    def __getitem__(self, step: int) -> Batch:
+        rng = np.random.default_rng([self.recipe.seed, step, self.rank])
+        size, settings = self.recipe.optimiser.batch_size, self.recipe.augmentation
+        starts = range(0, size, settings.crops_per_frame)
+        # Evenly spaced draws give each batch close to the recipe's mix.
+        draws = (np.arange(len(starts)) + rng.random()) / len(starts) * self._cumulative[-1]
+        samples = []
+        for start, index in zip(starts, rng.permutation(np.searchsorted(self._cumulative, draws))):
+            loaded = self.sources[index].draw(rng)
+            for _ in range(min(settings.crops_per_frame, size - start)):
+                samples.append(augment(loaded, settings, rng))
+        rgb, *maps = (torch.from_numpy(np.stack(part)) for part in zip(*samples))
+        return Batch(rgb.permute(0, 3, 1, 2), *(part[:, None] for part in maps))
+
+
+def augment(loaded: LoadedFrame, settings: Augmentation, rng: np.random.Generator) -> Sample:
+    """A random crop of a frame, with float32 colour."""
+    source = loaded.source
+    gain = settings.typical_depth_m / loaded.median_m or 1.0
+    rgb, sparse_m, *targets = _cropped(loaded, settings.crop, rng)
+    if rng.random() < settings.dropout:
+        sparse_m = sparse_m * (rng.random(sparse_m.shape, np.float32) > rng.uniform(0, 0.8))
+    if source.max_gap_px:
+        near = _near_returns(sparse_m, source.max_gap_px)
+        targets = [target * near for target in targets]
+    labels_m, completion_m, monocular = targets
+    if settings.image_shift_px:
+        rgb = _shifted(rgb, rng.normal(0, settings.image_shift_px, 2))
+    rgb = _recoloured(rgb, settings, rng)
+    parts = (rgb, sparse_m * gain, labels_m * gain, completion_m * gain, monocular)
+    step = -1 if settings.flip and rng.random() < 0.5 else 1
+    return Sample(*(part[:, ::step] for part in parts))
+
+
+def _cropped(loaded: LoadedFrame, crop: tuple[int, ...], rng: np.random.Generator) -> Sample:
+    shape, zoom = loaded.frame.sparse_m.shape, rng.choice(loaded.source.zooms)
+    # Centred on a return, so that little of the work goes on sky.
+    centre = divmod(rng.choice(loaded.returns) if len(loaded.returns) else 0, shape[1])
+    window, size = [], []
+    for middle, wanted, available in zip(centre, crop, shape):
+        length = min(round(wanted / zoom), available)
+        start = min(max(middle - length // 2, 0), available - length)
+        window.append(slice(start, start + length))
+        size.append(min(wanted, round(length * zoom)))
+    rgb, *maps = loaded.cut((window[0], window[1]), rng)
+    height, width = size
+    if zoom != 1:
+        rgb, maps = cv2.resize(rgb, (width, height)), [_resized(m, width, height) for m in maps]
+    border = (0, crop[0] - height, 0, crop[1] - width)
+    rgb = cv2.copyMakeBorder(rgb, *border, cv2.BORDER_REPLICATE)
+    return Sample(rgb, *(cv2.copyMakeBorder(part, *border, cv2.BORDER_CONSTANT) for part in maps))
+
+
+def _resized(values: np.ndarray, width: int, height: int) -> np.ndarray:
+    if np.count_nonzero(values) < values.size * 0.4:
+        return resize_sparse(values, width, height)
+    return cv2.resize(values, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def _near_returns(sparse_m: np.ndarray, gap_px: int) -> np.ndarray:
+    """Between returns that are up to `gap_px` apart, or a few pixels beyond the last."""
+    grown = cv2.dilate((sparse_m > 0).astype(np.uint8), np.ones((gap_px | 1,) * 2, np.uint8))
+    return cv2.erode(grown, np.ones((max(1, gap_px - 12) | 1,) * 2, np.uint8))
+
+
+def _shifted(rgb: np.ndarray, offset_px: np.ndarray) -> np.ndarray:
+    """As on a real rig, whose image and returns never quite line up."""
+    move = np.column_stack([np.eye(2), offset_px.round()])
+    return cv2.warpAffine(rgb, move, rgb.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
+
+
+def _recoloured(rgb: np.ndarray, settings: Augmentation, rng: np.random.Generator) -> np.ndarray:
+    if rng.random() < settings.blank_image:
+        return np.full(rgb.shape, rng.choice((0, 0, 255)), np.float32)
+    brightness, saturation, offset = rng.uniform(-1, 1, 3) * settings.colour
+    mixing = np.eye(3) + 3 * saturation * (np.eye(3) - 1 / 3)
+    gains = np.exp(1.5 * brightness + rng.normal(0, settings.colour / 4, 3))
+    matrix = np.column_stack([mixing * gains[:, None], np.full(3, 60 * offset)])
+    return cv2.transform(rgb, matrix).astype(np.float32)

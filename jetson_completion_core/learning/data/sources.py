@@ -1,0 +1,132 @@
+"""A recipe's datasets, opened: whole frames with their input, labels and teachers' maps."""
+
+from __future__ import annotations
+
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Iterator, NamedTuple
+
+import cv2
+import numpy as np
+
+from ...datasets import Frame, generated, open_dataset
+from ...datasets.frame import draw_points
+from ...datasets.teacher_maps import KINDS, TeacherMaps
+from ...errors import DataError, SettingsError
+from ..recipe import Source
+
+
+class Sample(NamedTuple):
+    """An HxWx3 image and HxW maps, in which 0 means no value."""
+
+    rgb: np.ndarray
+    sparse_m: np.ndarray
+    labels_m: np.ndarray
+    completion_m: np.ndarray
+    monocular: np.ndarray
+
+
+class LoadedFrame:
+    """A frame with its teachers' maps, from which samples are cut."""
+
+    def __init__(
+        self, frame: Frame, completion_m: np.ndarray, monocular: np.ndarray, source: Source
+    ) -> None:
+        self.frame, self.source = frame, source
+        self.returns = np.flatnonzero(frame.sparse_m > 0)
+        self.median_m = (
+            float(np.median(frame.sparse_m.flat[self.returns])) if len(self.returns) else 1
+        )
+        self._teachers = completion_m, monocular
+        self._truth_m = None if source.labels == "beams" else frame.truth_m
+        self._labels_m = _without_hidden(frame.sparse_m) if self._truth_m is None else self._truth_m
+
+    def cut(self, window: tuple[slice, slice], rng: np.random.Generator) -> Sample:
+        """A part of the frame, with a newly drawn input."""
+        frame, source = self.frame, self.source
+        sparse_m, labels_m = frame.sparse_m[window], self._labels_m[window]
+        if self._truth_m is not None and (frame.sampled or rng.random() < source.points_share):
+            count = round(rng.choice(source.points) * sparse_m.size / frame.sparse_m.size)
+            sparse_m = draw_points(labels_m, count, rng)
+        elif frame.beams is not None:
+            step, beams = rng.choice(source.beam_steps), frame.beams[window]
+            kept = np.arange(beams.max() + 2) % step == rng.integers(step)
+            if step == 1 and self._truth_m is None:
+                kept = rng.random(len(kept)) >= source.held_out
+            sparse_m = sparse_m * kept[beams]
+        if self._truth_m is None:
+            labels_m = labels_m * (sparse_m == 0)
+        return Sample(frame.rgb[window], sparse_m, labels_m, *(t[window] for t in self._teachers))
+
+
+class OpenSource:
+    """Reads the frames that a `Source` selects."""
+
+    def __init__(self, source: Source, data: Path) -> None:
+        self.source = source
+        is_generated = source.path.startswith(generated.PREFIX)
+        location = source.path if is_generated else data / Path(source.path).expanduser()
+        self.dataset = open_dataset(location, source.bag)
+        names = [
+            name
+            for name in self.dataset.names[: round(len(self.dataset) * source.first_share)]
+            if fnmatchcase(name, source.only) and not fnmatchcase(name, source.exclude)
+        ]
+        if not names:
+            raise SettingsError(
+                f"'only', 'exclude' and 'first_share' leave none of the frames of '{source.path}'"
+            )
+        count = min(source.limit or len(names), len(names))
+        self.names = [names[index * len(names) // count] for index in range(count)]
+        self._kept: dict[str, LoadedFrame] = {}
+        self._roles = dict(zip(KINDS, (source.completion_teacher, source.monocular_teacher)))
+        root = data / Path(source.teachers).expanduser() if source.teachers else self.dataset.root
+        self._maps = {
+            kind: TeacherMaps(root, kind) for kind in KINDS if self._roles[kind] == "maps"
+        }
+        for kind, maps in self._maps.items():
+            missing = [name for name in self.names if not maps.path(name).exists()]
+            if missing:
+                raise DataError(
+                    f"{len(missing)} of {count} frames have no {kind} teacher's map, such as "
+                    f"{maps.path(missing[0])}. Run `teach`, or set {kind}_teacher to none"
+                )
+
+    def draw(self, rng: np.random.Generator) -> LoadedFrame:
+        """A random frame."""
+        name = self.names[rng.integers(len(self.names))]
+        loaded = self._kept.get(name)
+        if loaded is None:
+            frame = self.dataset.read(name)
+            completion_m, monocular = (self._teacher(kind, frame) for kind in KINDS)
+            loaded = LoadedFrame(frame, completion_m, monocular, self.source)
+        if self.source.in_memory:
+            self._kept[name] = loaded
+        return loaded
+
+    def scored_frames(self) -> Iterator[Frame]:
+        """Every frame once, with a truth and the same input each time."""
+        for index, name in enumerate(self.names):
+            frame = self.dataset.read(name)
+            step = self.source.beam_steps[index % len(self.source.beam_steps)]
+            if step > 1 and frame.beams is not None:
+                frame = frame.keeping(frame.beams % step == 0)
+            yield frame.for_scoring()
+
+    def _teacher(self, kind: str, frame: Frame) -> np.ndarray:
+        if self._roles[kind] == "none":
+            return np.zeros(frame.sparse_m.shape, np.float32)
+        if self._roles[kind] == "maps":
+            return self._maps[kind].read(frame.name, frame.sparse_m.shape)
+        if frame.truth_m is None:
+            raise SettingsError(f"'{self.source.path}' has no truth to stand in for a teacher")
+        if kind == "completion":
+            return frame.truth_m
+        return (frame.truth_m > 0) / np.maximum(frame.truth_m, 1e-3)
+
+
+def _without_hidden(sparse_m: np.ndarray) -> np.ndarray:
+    """Drop returns that lie among much nearer ones: the LiDAR saw past what the camera sees."""
+    inverse = (sparse_m > 0) / np.maximum(sparse_m, 1e-3)
+    surroundings = cv2.morphologyEx(inverse, cv2.MORPH_CLOSE, np.ones((9, 9), np.uint8))
+    return sparse_m * (surroundings < inverse * 1.2)

@@ -1,0 +1,213 @@
+"""The two teachers, and `teach`, which writes their maps once so that training only reads them."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import Any, Callable
+
+import cv2
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from ...datasets import Dataset, Frame
+from ...datasets.teacher_maps import TeacherMaps
+from ...depth_images import read_depth
+from ...errors import DataError, ModelError
+from ...files import write_json
+from ...inference.completer import DepthCompleter
+from ...inference.model_file import SHIPPED, VERSION_KEY
+from ...inference.validity import Coverage
+from ..model.checkpoints import Checkpoint
+from ..validation import predict
+
+# HxW metres for the completion teacher, or relative inverse depth for the monocular; NaN for none.
+Teacher = Callable[[Frame], np.ndarray]
+
+_PATCH_PX, _SHORT_SIDE_PX = 14, 518
+_IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+def teach(dataset: Dataset, maps: TeacherMaps, source: str, overwrite: bool = False) -> int:
+    """Write the maps that are missing, and return how many that were."""
+    note, path = maps.folder / "teacher.json", Path(source).expanduser()
+    if path.resolve() == maps.folder.resolve():
+        raise DataError(
+            f"{source} is where these maps belong already; `train` can use them as they are"
+        )
+    identity = str(path.resolve()) if path.exists() else source
+    earlier = json.loads(note.read_bytes())["teacher"] if note.exists() else None
+    missing = [name for name in dataset.names if overwrite or not maps.path(name).exists()]
+    if len(missing) < len(dataset) and earlier != identity:
+        raise DataError(
+            f"{maps.folder} holds maps from {earlier or 'another teacher'}; choose "
+            "another --out, or add --overwrite"
+        )
+    teacher = (monocular_teacher if maps.kind == "monocular" else completion_teacher)(
+        source, dataset
+    )
+    for index, name in enumerate(
+        tqdm(
+            missing,
+            maps.kind,
+            initial=len(dataset) - len(missing),
+            total=len(dataset),
+            disable=None,
+        )
+    ):
+        values = teacher(dataset.read(name))
+        if not index:  # Only now is the teacher known to work. Two teachers' maps never mix.
+            for stale in missing:
+                maps.path(stale).unlink(missing_ok=True)
+            write_json(note, {"teacher": identity})
+        maps.write(name, values)
+    return len(missing)
+
+
+def completion_teacher(source: str, dataset: Dataset) -> Teacher:
+    """From a folder of maps, an ONNX file, one of our checkpoints, or a shipped model's name."""
+    path = Path(source).expanduser()
+    if source not in SHIPPED and path.is_dir():
+        return _Folder(path, dataset)
+    if path.suffix == ".safetensors":
+        network = Checkpoint(path).network().to(_device())
+        return lambda frame: np.where(
+            Coverage(frame.sparse_m).supported(), predict(network, frame), np.nan
+        )
+    if source not in SHIPPED:
+        foreign = _ForeignOnnx(path)
+        if VERSION_KEY not in foreign.session.get_modelmeta().custom_metadata_map:
+            return foreign
+    completer = DepthCompleter(source)
+    return lambda frame: completer.complete(frame.rgb, frame.sparse_m).masked_m
+
+
+def monocular_teacher(source: str, dataset: Dataset) -> Teacher:
+    """From a folder of maps, or Depth Anything by its hub name or its folder."""
+    path = Path(source).expanduser()
+    if path.is_dir() and not (path / "config.json").exists():
+        return _Folder(path, dataset, relative=True)
+    return _DepthAnything(str(path) if path.is_dir() else source)
+
+
+def _device() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+class _Folder:
+    """16-bit PNGs or .npy arrays, named like the frames."""
+
+    def __init__(self, folder: Path, dataset: Dataset, relative: bool = False) -> None:
+        self._folder, self._relative = folder, relative
+        self._last_parts = Counter(Path(name).name for name in dataset.names)
+
+    def __call__(self, frame: Frame) -> np.ndarray:
+        short = Path(frame.name).name
+        names = [
+            frame.name,
+            frame.name.replace("/", "_"),
+            *[short] * (self._last_parts[short] == 1),
+        ]
+        names += [
+            frame.name.replace("_sync_image_", f"_sync_{kind}_")
+            for kind in ("velodyne_raw", "groundtruth_depth")
+        ]
+        paths = [self._folder / f"{name}{suffix}" for name in names for suffix in (".png", ".npy")]
+        path = next(filter(Path.exists, paths), None)
+        if path is None:
+            raise DataError(
+                f"there is no map for frame {frame.name}: expected {paths[0]} or {paths[1].name}"
+            )
+        try:
+            values = (
+                read_depth(path)
+                if path.suffix == ".png"
+                else np.load(path).squeeze().astype(np.float32)
+            )
+        except (ValueError, EOFError) as error:
+            raise DataError(f"{path} is not a map: {error}") from error
+        if self._relative and values.ndim == 2:
+            return cv2.resize(values, frame.sparse_m.shape[::-1])
+        if values.shape != frame.sparse_m.shape:
+            raise DataError(
+                f"{path} has the shape {values.shape}, but its frame {frame.sparse_m.shape}"
+            )
+        return values
+
+
+class _ForeignOnnx:
+    """Takes 1x1xHxW metres, and perhaps 1x3xHxW RGB from 0 to 1. Its first output is metres."""
+
+    def __init__(self, path: Path) -> None:
+        import onnxruntime
+
+        try:
+            self.session = onnxruntime.InferenceSession(
+                path, providers=onnxruntime.get_available_providers()
+            )
+        except Exception as error:  # Its errors share no narrower base class.
+            raise ModelError(
+                f"{path} is not a folder of maps, an ONNX model or a checkpoint: {error}"
+            ) from error
+
+    def __call__(self, frame: Frame) -> np.ndarray:
+        planes = {1: frame.sparse_m[None], 3: frame.rgb.transpose(2, 0, 1) / np.float32(255)}
+        inputs, (height, width) = self.session.get_inputs(), frame.sparse_m.shape
+        if any(len(entry.shape) != 4 or entry.shape[1] not in planes for entry in inputs):
+            found = ", ".join(f"{entry.name} {entry.shape}" for entry in inputs)
+            raise ModelError(
+                f"a teacher takes 1x1xHxW metres and 1x3xHxW RGB, but this one takes: {found}"
+            )
+        # A model of a fixed size gets the bottom centre, as KITTI's benchmark crops it.
+        rows, columns = (
+            size if isinstance(size, int) else own + -own % 32
+            for size, own in zip(inputs[0].shape[2:], (height, width))
+        )
+        top, left = max(height - rows, 0), max(width - columns, 0) // 2
+        window, depth_m = (
+            np.s_[top : top + rows, left : left + columns],
+            np.full((height, width), np.nan, np.float32),
+        )
+        used = depth_m[window].shape
+        padding = ((0, 0), (0, rows - used[0]), (0, columns - used[1]))
+        feeds = {
+            entry.name: np.pad(planes[entry.shape[1]][(..., *window)], padding)[None]
+            for entry in inputs
+        }
+        depth_m[window] = self.session.run(None, feeds)[0].reshape(rows, columns)[
+            : used[0], : used[1]
+        ]
+        return depth_m
+
+
+class _DepthAnything:
+    def __init__(self, name: str) -> None:
+        from transformers import AutoModelForDepthEstimation
+
+        try:
+            self._model: Any = (
+                AutoModelForDepthEstimation.from_pretrained(name).to(_device()).eval()
+            )
+        except (OSError, ValueError) as error:
+            raise ModelError(
+                f"'{name}' cannot be loaded as a monocular teacher ({str(error).splitlines()[0]}). Give a "
+                "hub name, a folder that holds the model, or a folder of maps"
+            ) from error
+
+    @torch.no_grad()
+    def __call__(self, frame: Frame) -> np.ndarray:
+        size = frame.sparse_m.shape[::-1]
+        width, height = (
+            round(side * _SHORT_SIDE_PX / min(size) / _PATCH_PX) * _PATCH_PX for side in size
+        )
+        rgb = (
+            cv2.resize(frame.rgb, (width, height), interpolation=cv2.INTER_CUBIC) / 255
+            - _IMAGENET_MEAN
+        ) / _IMAGENET_STD
+        pixels = torch.tensor(rgb, dtype=torch.float32, device=_device()).permute(2, 0, 1)[None]
+        values = self._model(pixel_values=pixels).predicted_depth[0].float()
+        if getattr(self._model.config, "depth_estimation_type", "") == "metric":
+            values = 1 / values.clamp(min=0.05)
+        return cv2.resize(values.cpu().numpy(), size)

@@ -1,0 +1,57 @@
+"""A trained network as the fused ONNX file that the robot runs."""
+
+from __future__ import annotations
+
+import io
+import math
+import warnings
+from pathlib import Path
+
+import onnx
+import torch
+from torch import Tensor, nn
+
+from ...files import write_atomically
+from ...inference.model_file import FORMAT_VERSION, INPUTS, OUTPUTS, VERSION_KEY
+from .blocks import fuse
+from .networks import Network
+
+_OPSET = 17  # The last that TensorRT 8.5 reads.
+
+
+class Deployed(nn.Module):
+    """A fused network behind the model file's inputs and outputs."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = fuse(network).cpu()
+
+    def forward(self, rgb: Tensor, sparse_m: Tensor) -> tuple[Tensor, Tensor]:
+        depth_m, log_error = self.network(rgb.float().permute(0, 3, 1, 2), sparse_m)
+        # One half where the expected error is 0.1 sqrt(depth): 10 cm at 1 m, and 1 m at 100 m.
+        return depth_m, torch.sigmoid(math.log(0.1) - log_error)
+
+
+def export_onnx(network: Network, path: Path) -> None:
+    """Write a model that takes any height and width in multiples of 32."""
+    example = torch.zeros(1, 64, 96, 3, dtype=torch.uint8), torch.ones(1, 1, 64, 96)
+    axes = {name: {2: "height", 3: "width"} for name in INPUTS[1:] + OUTPUTS}
+    content = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.simplefilter(
+            "ignore"
+        )  # That this exporter is the old one: the new writes opset 18.
+        torch.onnx.export(
+            Deployed(network).eval(),
+            example,
+            content,  # type: ignore[arg-type]
+            input_names=INPUTS,
+            output_names=OUTPUTS,
+            dynamic_axes={INPUTS[0]: {1: "height", 2: "width"}, **axes},
+            opset_version=_OPSET,
+            dynamo=False,
+        )
+    model = onnx.load_model_from_string(content.getvalue())
+    onnx.helper.set_model_props(model, {VERSION_KEY: str(FORMAT_VERSION)})
+    onnx.checker.check_model(model, full_check=True)
+    write_atomically(path, model.SerializeToString())

@@ -1,1 +1,0 @@
-"""Bags: reading and writing them, replaying them through the pipeline, and checking them."""

@@ -1,0 +1,1 @@
+"""The work behind the commands that take or write a bag, and replay's report."""

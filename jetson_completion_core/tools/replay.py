@@ -1,0 +1,199 @@
+"""`replay`: a bag through the node's own pipeline, into depth files, figures and a report."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ..bags.playback import Playback
+from ..bags.topics import IMAGES, named
+from ..bags.writer import BagWriter
+from ..calibration.rig import RigAssessor
+from ..depth_images import side_by_side, write_depth
+from ..errors import DataError, FrameError
+from ..evaluation.series import Series
+from ..files import make_way, write_atomically, write_json
+from ..pipeline.findings import Finding, worst_first
+from ..pipeline.intake import Capture
+from ..pipeline.outputs import TOPICS, Outputs
+from ..pipeline.pipeline import STAGES, Pipeline
+from ..settings import Settings, setting
+from .check import playback_findings
+from .report import Example, render_report, verdict
+from .scoring import DepthTopic, HeldOutBeams
+
+_EXAMPLES = 2
+
+
+@dataclass(frozen=True)
+class ReplayOptions(Settings):
+    """What to write besides the depth, the figures and the report."""
+
+    write_bag: bool = setting(False, "Also write the node's topics as a ROS 2 bag, DIR/bag")
+    video: bool = setting(False, "Also write the input beside the depth as DIR/video.mp4")
+    depth_topic: str = setting("", "Score against this depth Image, registered to the camera")
+    score_every: int = setting(1, "Hold out beams on every n-th frame", within=(1, 1e6))
+    overwrite: bool = setting(False, "Replace earlier results in DIR")
+
+
+def replay(playback: Playback, out: Path, options: ReplayOptions) -> dict[str, Any]:
+    """Returns the content of metrics.json. An interrupt leaves whole results of the part done."""
+    truth_topic = options.depth_topic and named(playback.bag, options.depth_topic, IMAGES[:1])
+    earlier = [out / "metrics.json", out / "report.html", out / "video.mp4"]
+    earlier += [path for path in (out / "depth").glob("*.png") if path.stem.isdigit()]
+    if options.write_bag and playback.bag.path.resolve().is_relative_to((out / "bag").resolve()):
+        raise DataError(f"--write-bag would replace the input, {out / 'bag'}; choose another --out")
+    if not options.overwrite:
+        make_way(earlier + [out / "bag"] * options.write_bag, overwrite=False)
+    with contextlib.ExitStack() as stack:
+        run = _Replay(playback, out, options, earlier, stack)
+        try:
+            for capture in playback.captures(
+                {truth_topic: run.truth.add_truth} if truth_topic else {}
+            ):
+                run.process(capture)
+        except KeyboardInterrupt:
+            if run.series.count:
+                run.write_results(finished=False)
+            raise
+        if not run.series.count:
+            raise DataError(
+                f"no depth came of this bag: {run.findings()[0].message}. `check` says more"
+            )
+        return run.write_results(finished=True)
+
+
+class _Replay:
+    def __init__(
+        self,
+        playback: Playback,
+        out: Path,
+        options: ReplayOptions,
+        earlier: list[Path],
+        stack: contextlib.ExitStack,
+    ) -> None:
+        self._playback, self._out, self._options = playback, out, options
+        self._earlier, self._stack = earlier, stack
+        self._pipeline = stack.enter_context(contextlib.closing(Pipeline(playback.settings)))
+        self._held_out, self.truth = HeldOutBeams(self._pipeline), DepthTopic(playback.health)
+        self._rig, self.series = RigAssessor(), Series()
+        self._examples: list[Example] = []
+        self._bag: BagWriter | None = None
+        self._video: tuple[cv2.VideoWriter, tuple[int, int]] | None = None
+
+    def process(self, capture: Capture) -> None:
+        try:
+            outputs = self._pipeline.process(capture)
+            errors = (
+                self._held_out.add(outputs)
+                if self.series.count % self._options.score_every == 0
+                else {}
+            )
+        except FrameError as error:
+            self._playback.health.dropped(error.cause, str(error))
+            return
+        if not self.series.count:  # Earlier results go only once there are new ones.
+            self._begin(outputs)
+        stamp_ns = capture.stamp_ns or capture.arrival_ns
+        path = self._out / "depth" / f"{stamp_ns}.png"
+        if path.exists():
+            self._playback.health.warn(
+                "repeated_stamp", "stamps repeat; each depth file is its stamp's first"
+            )
+        else:
+            write_depth(path, outputs.depth_m)
+        self._playback.health.published(bool(outputs.network_sparse_m.any()))
+        if self._options.depth_topic:
+            self.truth.add(outputs)
+        if self._rig.wants(capture):
+            self._rig.add(capture, outputs.network_rgb, outputs.network_sparse_m)
+        time_s = (capture.arrival_ns - self._playback.bag.start_ns) / 1e9
+        valid_share = float(outputs.completion.valid.mean())
+        row = {"time_s": time_s, "offset_ms": 1000 * capture.offset_s, "valid_share": valid_share}
+        self.series.add({**row, "gap_ms": abs(row["offset_ms"]), **outputs.timings_ms, **errors})
+        if "network_mae_mm" in errors:
+            self._keep_if_extreme(errors["network_mae_mm"], time_s, outputs)
+        if self._bag:
+            for topic in TOPICS:
+                self._bag.write(
+                    f"/depth/{topic}",
+                    stamp_ns,
+                    outputs.message(topic, self._bag.messages, stamp_ns),
+                )
+        if self._video:
+            self._video[0].write(cv2.resize(_picture(outputs)[..., ::-1].copy(), self._video[1]))
+
+    def findings(self) -> list[Finding]:
+        return worst_first([*playback_findings(self._playback), *self._rig.findings])
+
+    def write_results(self, finished: bool) -> dict[str, Any]:
+        playback, series, findings = self._playback, self.series, self.findings()
+        metrics = {
+            "bag": str(playback.bag.path),
+            "topics": playback.topics._asdict(),
+            "backend": self._pipeline.completer.backend.description,
+            "finished": finished,
+            "frames": series.count,
+            "images": playback.health.images.count,
+            "scans": playback.health.scans.count,
+            "drops": playback.health.drops,
+            "held_out": self._held_out.summary(),
+            **({"depth_topic": self.truth.summary()} if self._options.depth_topic else {}),
+            "valid_share": float(series.column("valid_share").mean()),
+            "pairing_offset_ms": series.spread("gap_ms"),
+            "timings_ms": {stage: series.spread(stage) for stage in STAGES},
+            "findings": [
+                {"level": f.label, "subject": f.subject, "message": f.message} for f in findings
+            ],
+            "settings": dataclasses.asdict(playback.settings),
+        }
+        metrics = {"verdict": verdict(metrics, findings), **metrics}
+        write_json(self._out / "metrics.json", metrics)
+        write_atomically(
+            self._out / "report.html", render_report(metrics, series, self._examples).encode()
+        )
+        return metrics
+
+    def _begin(self, outputs: Outputs) -> None:
+        make_way(self._earlier, self._options.overwrite)
+        self._out.mkdir(parents=True, exist_ok=True)
+        if self._options.write_bag:
+            self._bag = BagWriter(self._out / "bag", overwrite=self._options.overwrite)
+            self._stack.callback(self._bag.close)
+        if self._options.video:
+            height, width = (side & ~1 for side in _picture(outputs).shape[:2])
+            bag, topics = self._playback.bag, self._playback.topics
+            leader = (
+                topics.image if self._playback.settings.sync.rate == "camera" else topics.points
+            )
+            rate_hz = np.clip(
+                round(bag.topics[leader].messages * 1e9 / (bag.end_ns - bag.start_ns + 1)), 1, 60
+            )
+            codec = cv2.VideoWriter.fourcc(*"mp4v")
+            video = cv2.VideoWriter(
+                str(self._out / "video.mp4"), codec, float(rate_hz), (width, height)
+            )
+            if not video.isOpened():
+                raise DataError(f"OpenCV cannot write {self._out / 'video.mp4'}; leave out --video")
+            self._video = video, (width, height)
+            self._stack.callback(video.release)
+
+    def _keep_if_extreme(self, mae_mm: float, time_s: float, outputs: Outputs) -> None:
+        kept = self._examples
+        if (
+            len(kept) < 2 * _EXAMPLES
+            or not kept[_EXAMPLES - 1].mae_mm < mae_mm < kept[-_EXAMPLES].mae_mm
+        ):
+            kept.append(Example(mae_mm, time_s, _picture(outputs)))
+            kept.sort(key=lambda example: example.mae_mm)
+            del kept[_EXAMPLES:-_EXAMPLES]
+
+
+def _picture(outputs: Outputs) -> np.ndarray:
+    return side_by_side(outputs.network_rgb, outputs.network_sparse_m, outputs.completion.masked_m)

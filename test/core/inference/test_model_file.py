@@ -1,0 +1,53 @@
+import onnx
+import pytest
+
+from jetson_completion_core import DepthCompleter
+from jetson_completion_core.errors import ModelError
+from jetson_completion_core.inference.backends.precision import load_graph, with_half_trunk
+from jetson_completion_core.inference.model_file import SHIPPED, TRUNK, VERSION_KEY, find_model
+
+# Those of TensorRT 8.5's operators that the model may use.
+OPERATORS = """Abs Add Cast Clip Concat Constant ConstantOfShape Conv Div Exp Gather Identity Log MatMul
+Max MaxPool Mul Neg Pad Range Reciprocal ReduceMax ReduceSum Relu Reshape Resize Shape Sigmoid Slice
+Split Sqrt Squeeze Sub Tanh Transpose Unsqueeze"""
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_the_saved_file_suits_tensorrt_8_5(name):
+    model = load_graph(find_model(name))
+    assert [(entry.domain, entry.version) for entry in model.opset_import] == [("", 17)]
+    assert model.ir_version <= 8
+    assert {node.op_type for node in model.graph.node} <= set(OPERATORS.split())
+    assert [node.op_type for node in model.graph.node if "rgb" in node.input] == ["Cast"]
+
+
+def test_only_the_trunk_becomes_half_precision():
+    model = with_half_trunk(load_graph(find_model("default")))
+    onnx.checker.check_model(model, full_check=True)
+    values = onnx.shape_inference.infer_shapes(model).graph.value_info
+    halves = {
+        value.name
+        for value in values
+        if value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT16
+    }
+    for node in model.graph.node:
+        if node.op_type not in ("Cast", "Constant"):
+            assert (node.output[0] in halves) == (TRUNK in node.name)
+
+
+def test_missing_damaged_foreign_and_newer_models_are_refused(tmp_path):
+    whole, path = find_model("default").read_bytes(), tmp_path / "model.onnx"
+    foreign, newer = onnx.load_model_from_string(whole), onnx.load_model_from_string(whole)
+    onnx.helper.set_model_props(foreign, {})
+    onnx.helper.set_model_props(newer, {VERSION_KEY: "2"})
+    with pytest.raises(ModelError, match="there is no model"):
+        DepthCompleter(path)
+    for content, cause in (
+        (whole[:5000], "damaged"),
+        (foreign.SerializeToString(), "was not written by"),
+        (newer.SerializeToString(), "format version 2.*upgrade"),
+    ):
+        path.write_bytes(content)
+        for opener in DepthCompleter, load_graph:
+            with pytest.raises(ModelError, match=cause):
+                opener(path)

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+
+torch = pytest.importorskip("torch")
+
+from jetson_completion_core import DepthCompleter
+from jetson_completion_core.datasets import Frame, open_dataset
+from jetson_completion_core.evaluation.metrics import depth_errors
+from jetson_completion_core.inference.backends.engine_check import probe_frame
+from jetson_completion_core.inference.model_file import SHIPPED, find_model
+from jetson_completion_core.learning.model.blocks import fuse
+from jetson_completion_core.learning.model.checkpoints import Checkpoint
+from jetson_completion_core.learning.model.export import export_onnx
+from jetson_completion_core.learning.model.networks import NetworkSettings, build_network
+from jetson_completion_core.learning.validation import predict
+
+VARIANTS = [{}, {"variant": "paper"}, {"variant": "paper", "upsampling": "deconv"}]
+FRAME = Frame("probe", *probe_frame(96, 160))
+
+
+def randomised(settings):
+    torch.manual_seed(0)
+    network = build_network(NetworkSettings(**settings))
+    for norm in network.modules():
+        if isinstance(norm, torch.nn.BatchNorm2d):
+            norm.running_mean.normal_(0, 0.3)
+            norm.running_var.uniform_(1, 3)
+            norm.weight.data.uniform_(0.3, 1)
+            norm.bias.data.normal_(0, 0.3)
+    return network.eval()
+
+
+@pytest.mark.parametrize("settings", VARIANTS)
+def test_fusing_and_exporting_leave_the_output_unchanged(settings, tmp_path):
+    network = randomised(settings)
+    fused, expected_m = fuse(network), predict(network, FRAME)
+    assert not any(isinstance(module, torch.nn.BatchNorm2d) for module in fused.modules())
+    assert predict(fused, FRAME) == pytest.approx(expected_m, rel=1e-4)
+    export_onnx(network, tmp_path / "model.onnx")
+    backend = DepthCompleter(tmp_path / "model.onnx", "onnxruntime").backend
+    assert backend.run(FRAME.rgb, FRAME.sparse_m)[0] == pytest.approx(expected_m, rel=1e-3)
+
+
+def test_the_paper_variant_has_the_papers_size():
+    parameters = sum(p.numel() for p in fuse(randomised(VARIANTS[1])).parameters())
+    assert parameters == pytest.approx(4.11e6, rel=0.03)
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_each_shipped_onnx_file_is_its_checkpoint(name):
+    expected_m = predict(Checkpoint(find_model(name, ".safetensors")).network(), FRAME)
+    backend = DepthCompleter(name, "onnxruntime").backend
+    assert backend.run(FRAME.rgb, FRAME.sparse_m)[0] == pytest.approx(expected_m, rel=1e-3)
+
+
+def test_a_trunk_that_really_computes_in_fp16_keeps_the_rmse(data):
+    # ONNX Runtime would compute the half-precision graph in FP32 on a CPU; torch does not.
+    whole, half = (
+        fuse(Checkpoint(find_model("default", ".safetensors")).network()) for _ in range(2)
+    )
+    half.trunk.half().register_forward_pre_hook(
+        lambda _, inputs: tuple(part.half() for part in inputs)
+    )
+    dataset = open_dataset(data / "kitti_val_64")
+    for frame in map(dataset.read, dataset.names[::3]):
+        depths_m = [predict(network, frame) for network in (whole, half)]
+        exact, rounded = (depth_errors(depth_m, frame.truth_m)["rmse_mm"] for depth_m in depths_m)
+        assert not np.array_equal(*depths_m)
+        assert rounded == pytest.approx(exact, rel=0.01)

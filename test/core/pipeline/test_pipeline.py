@@ -1,0 +1,107 @@
+import dataclasses
+
+import cv2
+import numpy as np
+import pytest
+from rigs import CAMERA, PLAIN, Rig, box, wall
+
+from jetson_completion_core.pipeline.outputs import TOPICS
+from jetson_completion_core.sensors.camera import Calibration
+from jetson_completion_core.sensors.transforms import rigid, rotation_about, to_pose
+
+FLOOR = box(0.5, 0, -1.6, (100, 100, 0.2))
+
+
+def inside(mask, margin_px):
+    return cv2.erode(mask.astype(np.uint8), np.ones((2 * margin_px + 1,) * 2)).astype(bool)
+
+
+def test_a_lidar_high_above_the_camera_does_not_show_the_wall_through_a_box():
+    rig = Rig([wall(), box(3)], above_m=0.5, elevations_deg=(20, -30, 50))
+    assert rig.outputs().depth_m[inside(rig.truth_m < 4, 6)] == pytest.approx(3, abs=0.1)
+
+
+@pytest.mark.parametrize("beams", [16, 45])
+def test_there_is_no_veil_between_a_box_and_the_wall(beams):
+    z_m = Rig(elevations_deg=(22, -22, beams)).outputs().points["z"]
+    assert ((z_m > 6) & (z_m < 19)).mean() < 0.0005
+    assert (z_m < 6).sum() > 0.7 * 60 * 60 / 4
+    assert (z_m > 19).sum() > 0.8 * (320 * 192 - 60 * 60) / 4
+
+
+def test_a_car_without_returns_is_unknown_and_not_the_wall():
+    rig = Rig([wall(), box(8, size_m=(1, 1.8, 1.4), reflectance=0)])
+    depth_m = rig.outputs().depth_m
+    assert np.isnan(depth_m[inside(rig.truth_m < 10, 5)]).all()
+    assert np.isfinite(depth_m[inside(rig.truth_m > 10, 8)]).all()
+
+
+def test_the_sky_and_the_ground_below_the_lowest_beam_are_unknown():
+    depth_m = Rig([wall(), FLOOR], elevations_deg=(4, -11, 16)).outputs().depth_m
+    assert np.isnan(depth_m[:60]).all()
+    assert np.isnan(depth_m[175:]).all()
+    assert (depth_m[80:150] > 0).all()
+    assert not (depth_m <= 0).any()
+
+
+@pytest.mark.parametrize("y_m", [0.0, 0.53, 1.02])
+def test_a_thin_pole_is_in_the_depth_and_in_the_cloud(y_m):
+    rig = Rig([wall(), box(6, y_m, size_m=(0.05, 0.05, 9))])
+    outputs = rig.outputs(**{"output.points_stride": 4})
+    assert (np.nanmin(outputs.depth_m[10:-10], axis=1) < 6.6).mean() > 0.9
+    assert (np.abs(outputs.points["z"] - 6) < 0.3).sum() > 30
+
+
+def test_shots_written_as_zeros_are_no_obstacle_at_the_lidar():
+    rig = Rig([wall()])
+    rig.camera_from_lidar = rigid(None, (0, 0, 0.4)) @ rig.camera_from_lidar
+    rig.points_m[::9] = 0
+    assert np.nanmin(rig.outputs().sparse_m) > 19
+
+
+def test_a_junk_point_at_an_absurd_range_is_no_return():
+    rig = Rig([wall()])
+    rig.points_m[::500] *= 1e12
+    assert np.nanmax(rig.outputs().depth_m) < 21
+
+
+def test_no_points_give_nothing_valid():
+    rig = Rig()
+    rig.points_m = rig.points_m[:0]
+    outputs = rig.outputs()
+    assert np.isnan(outputs.depth_m).all()
+    assert not outputs.confidence.any()
+    assert all(outputs.message(topic, PLAIN, 1) for topic in TOPICS)
+
+
+@pytest.mark.parametrize(("size", "expected"), [("image", (320, 192)), ("network", (160, 96))])
+def test_a_large_image_comes_back_in_the_rectified_geometry(size, expected):
+    rig = Rig()
+    outputs = rig.outputs(**{"pixel_budget": 160 * 96, "output.size": size})
+    assert outputs.network_rgb.shape == (96, 160, 3)
+    for picture in outputs.depth_m, outputs.confidence, outputs.sparse_m, outputs.rgb:
+        assert picture.shape[1::-1] == expected
+    assert outputs.calibration == Calibration.from_pinhole(CAMERA.resized(*expected))
+    truth_m = cv2.resize(rig.truth_m, expected, interpolation=cv2.INTER_NEAREST)
+    assert np.nanmedian(np.abs(outputs.depth_m / truth_m - 1)) < 0.005
+
+
+def test_a_stereo_cameras_p_holds_its_baseline_and_r_turns_only_pixels():
+    rig = Rig([wall(), box(5, 0.6)])
+    in_left_frame = rigid(None, (0.5, 0, 0))  # The image's frame is the left camera's, 0.5 m away.
+    turn = tuple(rotation_about((0, 0.02, 0)).flat)
+    rig.calibration = dataclasses.replace(Calibration.from_pinhole(CAMERA, (-0.5 * 300, 0)), r=turn)
+    outputs = rig.outputs(camera_from_lidar=to_pose(in_left_frame @ rig.camera_from_lidar))
+    assert outputs.depth_m[inside(rig.truth_m < 6, 7)] == pytest.approx(5, abs=0.1)
+    assert outputs.points["x"][outputs.points["z"] < 6].mean() == pytest.approx(
+        -0.6 + 0.5, abs=0.05
+    )
+    assert outputs.calibration == Calibration.from_pinhole(CAMERA, (-150, 0))
+
+
+def test_what_the_lens_does_not_cover_and_what_is_doubtful_are_unknown():
+    rig = Rig()
+    doubtful = np.isnan(rig.outputs(**{"output.min_confidence": 0.5}).depth_m)
+    assert 0 < doubtful.mean() < 0.2
+    rig.calibration = dataclasses.replace(rig.calibration, d=(0.5, 0, 0, 0, 0))
+    assert np.isnan(rig.outputs().depth_m[96, [0, 160]]).tolist() == [True, False]
