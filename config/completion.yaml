@@ -40,5 +40,6 @@
 
     output:
       size: image  # or network, which is cheaper for a large camera
+      depth: surface  # or mean, which has a lower RMSE and puts phantom obstacles behind edges
       min_confidence: 0.0  # depth with less confidence is NaN
       points_stride: 2  # depth/points has a point per 2 x 2 network pixels

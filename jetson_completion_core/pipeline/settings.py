@@ -40,6 +40,12 @@ class OutputSettings(Settings):
         within=(1, 16),
         live=True,
     )
+    depth: str = setting(
+        "surface",
+        "Publish the most likely surface, or the mean of all, which blends objects' edges",
+        choices=("surface", "mean"),
+        live=True,
+    )
 
 
 @dataclass(frozen=True)
