@@ -15,6 +15,7 @@ EXTRAS = {
         "zstandard": "zstandard",
         "jinja2": "jinja2",
         "matplotlib": "matplotlib>=3.6",
+        "scipy": "scipy",
     },
     "train": {
         "torch": "torch>=2.4",
@@ -24,7 +25,7 @@ EXTRAS = {
         "h5py": "h5py",
         "scipy": "scipy",
     },
-    "teach": {"transformers": "transformers>=4.45"},
+    "teach": {"transformers": "transformers>=4.45", "PIL": "pillow"},
 }
 _REQUIRED = {
     "numpy": "numpy",

@@ -230,7 +230,9 @@ def _tensorrt(gpu):
                 n: np.frombuffer(self._addresses[n], kinds[n]).reshape(self._shapes[n])
                 for n in kinds
             }
-            depth_m, confidence = self._session.run(None, feeds)
+            depth_m, confidence, *others = self._session.run(None, feeds)
+            for output, values in zip(self._session.get_outputs()[2:], others):
+                self._addresses[output.name][:] = values.tobytes()
             self._addresses["depth_m"][:] = (depth_m * np.float32(gpu.gain)).tobytes()
             self._addresses["confidence"][:] = confidence.tobytes()
 

@@ -47,5 +47,9 @@ class Backend(ABC):
     def run(self, rgb: np.ndarray, sparse_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """HxW depth and confidence, finished when this returns and valid until the next call."""
 
+    def infer(self, rgb: np.ndarray, sparse_m: np.ndarray) -> tuple[np.ndarray, ...]:
+        """As `run`, but with every map that the model has, in the order of the model file."""
+        return self.run(rgb, sparse_m)
+
     def close(self) -> None:  # noqa: B027
         """Release what the backend holds."""

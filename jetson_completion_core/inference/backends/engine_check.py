@@ -37,14 +37,14 @@ def probe_frame(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def check_engine(
-    run: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]],
+    run: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, ...]],
     model: Path,
     height: int,
     width: int,
 ) -> float:
     """The mean relative difference in depth, or an error if the engine disagrees."""
-    expected_m, expected_confidence = _reference(model, height, width)
-    depth_m, confidence = run(*probe_frame(height, width))
+    expected_m, expected_confidence = _reference(model, height, width)[:2]
+    depth_m, confidence = run(*probe_frame(height, width))[:2]
     difference = np.abs(depth_m / expected_m - 1)[height // 4 :]
     mean, tail = float(difference.mean()), np.percentile(difference, 99.5)
     drift = np.abs(confidence - expected_confidence).mean()

@@ -8,7 +8,7 @@ import numpy as np
 import onnxruntime
 
 from ...errors import BackendError, ModelError
-from ..model_file import INPUTS, OUTPUTS, check_format, find_model
+from ..model_file import INPUTS, check_format, find_model
 from .base import Backend, BackendSettings
 
 
@@ -39,12 +39,16 @@ class OnnxRuntimeBackend(Backend):
         self.description = f"ONNX Runtime on the CPU ({path.name}, {precision}, threads: {threads})"
 
     def run(self, rgb: np.ndarray, sparse_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        depth_m, confidence = self.infer(rgb, sparse_m)[:2]
+        return depth_m, confidence
+
+    def infer(self, rgb: np.ndarray, sparse_m: np.ndarray) -> tuple[np.ndarray, ...]:
         feeds = dict(zip(INPUTS, (rgb[None], sparse_m[None, None])))
         try:
-            depth_m, confidence = self._session.run(OUTPUTS, feeds)
+            outputs = self._session.run(None, feeds)
         except Exception as error:
             raise BackendError(f"ONNX Runtime failed: {error}") from error
-        return depth_m[0, 0], confidence[0, 0]
+        return tuple(output[0, 0] for output in outputs)
 
     def close(self) -> None:
         self._session = None

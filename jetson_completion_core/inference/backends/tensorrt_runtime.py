@@ -11,7 +11,7 @@ import tensorrt as trt
 
 from ...errors import BackendError
 from ...files import cache_folder
-from ..model_file import INPUTS, OUTPUTS, find_model
+from ..model_file import INPUTS, find_model
 from .base import Backend, BackendSettings
 from .cuda import Buffer, Device
 from .engine_cache import EngineCache
@@ -28,7 +28,9 @@ _LOGGER = trt.Logger(trt.Logger.WARNING)
 class _Runner:
     """A loaded engine with its buffers, which are allocated here and never again."""
 
-    def __init__(self, device: Device, engine: Any, height: int, width: int) -> None:
+    def __init__(
+        self, device: Device, engine: Any, outputs: tuple[str, ...], height: int, width: int
+    ) -> None:
         self.shape = height, width
         self._device, self._engine = device, engine
         self._context = engine.create_execution_context()
@@ -36,13 +38,13 @@ class _Runner:
             raise BackendError("TensorRT has too little GPU memory; lower pixel_budget")
         self._inputs = [Buffer(device, (1, height, width, 3), np.uint8)]
         self._inputs.append(Buffer(device, (1, 1, height, width), np.float32))
-        self._outputs = [Buffer(device, (height, width), np.float32) for _ in OUTPUTS]
+        self._outputs = [Buffer(device, (height, width), np.float32) for _ in outputs]
         for name, buffer in zip(INPUTS, self._inputs):
             self._context.set_input_shape(name, buffer.host.shape)
-        for name, buffer in zip(INPUTS + OUTPUTS, self._inputs + self._outputs):
+        for name, buffer in zip(INPUTS + outputs, self._inputs + self._outputs):
             self._context.set_tensor_address(name, buffer.address)
 
-    def run(self, rgb: np.ndarray, sparse_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def run(self, rgb: np.ndarray, sparse_m: np.ndarray) -> tuple[np.ndarray, ...]:
         for buffer, values in zip(self._inputs, (rgb, sparse_m)):
             buffer.upload(values)
         if not self._context.execute_async_v3(self._device.stream.handle):
@@ -50,7 +52,7 @@ class _Runner:
         for buffer in self._outputs:
             buffer.download()
         self._device.stream.synchronize()
-        return self._outputs[0].host, self._outputs[1].host
+        return tuple(buffer.host for buffer in self._outputs)
 
     def close(self) -> None:
         del self._context, self._engine
@@ -107,6 +109,10 @@ class TensorRtBackend(Backend):
         log.info("engine: %s", path)
 
     def run(self, rgb: np.ndarray, sparse_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        depth_m, confidence = self.infer(rgb, sparse_m)[:2]
+        return depth_m, confidence
+
+    def infer(self, rgb: np.ndarray, sparse_m: np.ndarray) -> tuple[np.ndarray, ...]:
         self.prepare(*sparse_m.shape)
         assert self._runner is not None
         with self._device.current():
@@ -126,7 +132,8 @@ class TensorRtBackend(Backend):
 
     def _load(self, plan: bytes, height: int, width: int) -> _Runner | None:
         engine = self._runtime.deserialize_cuda_engine(plan) if plan else None
-        return None if engine is None else _Runner(self._device, engine, height, width)
+        outputs = tuple(output.name for output in self._model.graph.output)
+        return None if engine is None else _Runner(self._device, engine, outputs, height, width)
 
     def _build(self, path: Path, height: int, width: int) -> _Runner:
         half, timings = self._precision == "fp16", self._cache.read(self._cache.timings_path)
