@@ -117,7 +117,7 @@ class Player:
 def node_process(arguments: Sequence[str], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
     """The node, listening to a drive's topics. It gets a Ctrl-C at the end."""
     remaps = [word for name, topic in INPUTS.items() for word in ("-r", f"{name}:={topic}")]
-    command = [sys.executable, "-m", __package__, "--ros-args", *arguments, *remaps]
+    command = [sys.executable, "-m", "jetson_completion_ros", "--ros-args", *arguments, *remaps]
     with subprocess.Popen(command, **options) as process:
         try:
             yield process
