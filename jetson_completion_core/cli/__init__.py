@@ -19,6 +19,7 @@ COMMANDS = {
     "evaluate": "Score a model on a dataset, beside interpolation",
     "replay": "Run a bag through the node's pipeline; write depth, figures and a report",
     "check": "Say why a bag does or does not work, and print a parameter file for it",
+    "calibrate": "Refine the camera-LiDAR calibration and time offset from a bag",
     "make-bag": "Write a KITTI raw drive, or a generated one, as a ROS 2 bag",
     "teach": "Write the teachers' maps for a dataset",
     "train": "Train by a recipe, or adapt the shipped model to a bag",
