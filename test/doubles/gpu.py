@@ -4,14 +4,39 @@ Each has only what that version's bindings have, and refuses what they would ref
 is the ONNX graph, run by ONNX Runtime in a pretend device memory.
 """
 
+import contextlib
+import ctypes
 import enum
 import json
+import sys
 import threading
 from types import ModuleType, SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import onnx
 import onnxruntime
+from doubles import cuda
+
+VERSIONS = ["8.5.2.2", "10.3.0", "11.0.0"]
+_IMPORTERS = [
+    f"jetson_completion_core.inference.backends.{name}"
+    for name in ("cuda", "engine_runner", "tensorrt_builder", "tensorrt_runtime")
+]
+
+
+@contextlib.contextmanager
+def installed(modules):
+    """Makes these modules the ones that the backend imports."""
+    names = [*modules, *_IMPORTERS]
+    before = {name: sys.modules.pop(name) for name in names if name in sys.modules}
+    sys.modules.update(modules)
+    try:
+        yield
+    finally:
+        for name in names:
+            sys.modules.pop(name, None)
+        sys.modules.update(before)
 
 
 class Gpu:
@@ -23,94 +48,42 @@ class Gpu:
         self.allocations = self.retained = 0
         self.before_build = self.before_run = lambda: None
         self.gain, self.runs_ok = 1.0, True
+        self.spoil = lambda maps: None  # May change the engine's maps, which it gets by name.
+        self.needs_cublas = self.refuses_timings = self.lacks_an_fp32_kernel = False
+        self.capture, self.capturing = "works", False
+        self.graphs, self.instantiated, self.enqueued = {}, 0, 0
         self._thread = threading.local()
 
     @property
     def pushed(self):
         return self._thread.__dict__.setdefault("contexts", [])
 
+    def libcuda(self):
+        """A patch that gives ctypes the pretend driver library."""
+        load = ctypes.CDLL
+        return mock.patch.object(
+            ctypes,
+            "CDLL",
+            lambda name, *more, **options: (
+                cuda.library(self) if name == "libcuda.so.1" else load(name, *more, **options)
+            ),
+        )
+
+    @contextlib.contextmanager
+    def installed(self):
+        with installed(self.modules()), self.libcuda():
+            yield self
+
     def modules(self):
         pycuda = ModuleType("pycuda")
-        pycuda.driver = _driver(self)
+        pycuda.driver = cuda.driver(self)
         return {"tensorrt": _tensorrt(self), "pycuda": pycuda, "pycuda.driver": pycuda.driver}
 
 
-def _module(name, **members):
-    module = ModuleType(name)
-    vars(module).update(members)
-    return module
-
-
-def _driver(gpu):
-    class Error(Exception):
-        pass
-
-    def in_context():
-        if not gpu.pushed:
-            raise Error("invalid device context")
-
-    class Allocation:
-        def __init__(self, size):
-            in_context()
-            gpu.allocations += 1
-            self.address = gpu.allocations << 32
-            gpu.memory[self.address] = bytearray(size)
-
-        def __int__(self):
-            return self.address
-
-        def free(self):
-            in_context()
-            del gpu.memory[self.address]
-
-    class Stream:
-        handle = 77
-
-        def __init__(self):
-            in_context()
-
-        def synchronize(self):
-            in_context()
-            while gpu.queued:
-                gpu.queued.pop(0)()
-
-    class Pinned(np.ndarray):
-        pass
-
-    def pagelocked_empty(shape, dtype):
-        in_context()
-        return np.zeros(shape, dtype).view(Pinned)
-
-    def copy(host, allocation, stream, upward):
-        in_context()
-        assert isinstance(host, Pinned) and isinstance(stream, Stream)
-        device = np.frombuffer(gpu.memory[int(allocation)], host.dtype).reshape(host.shape)
-        gpu.queued.append(lambda: np.copyto(*((device, host) if upward else (host, device))))
-
-    def retain(count):
-        gpu.retained += count
-        return SimpleNamespace(
-            push=lambda: gpu.pushed.append(1),
-            pop=lambda: gpu.pushed.pop(),
-            detach=lambda: retain(-1),
-        )
-
-    device = SimpleNamespace(
-        name=lambda: gpu.name,
-        compute_capability=lambda: (7, 2),
-        retain_primary_context=lambda: retain(1),
-    )
-    return _module(
-        "pycuda.driver",
-        Error=Error,
-        init=lambda: None,
-        Device=lambda index: [device][index],
-        Stream=Stream,
-        mem_alloc=Allocation,
-        pagelocked_empty=pagelocked_empty,
-        memcpy_htod_async=lambda allocation, host, stream: copy(host, allocation, stream, True),
-        memcpy_dtoh_async=lambda host, allocation, stream: copy(host, allocation, stream, False),
-    )
+def _is_symmetric_int8(graph):
+    zero_points = {node.input[2] for node in graph.node if node.op_type.endswith("uantizeLinear")}
+    values = [onnx.numpy_helper.to_array(t) for t in graph.initializer if t.name in zero_points]
+    return all(value.dtype == np.int8 and not value.any() for value in values)
 
 
 def _tensorrt(gpu):
@@ -119,8 +92,11 @@ def _tensorrt(gpu):
         10: {"EXPLICIT_BATCH": 0, "STRONGLY_TYPED": 1},
         11: {"STRONGLY_TYPED": 0},
     }
-    flags = enum.Enum(
-        "BuilderFlag", ["TF32", *["FP16", "OBEY_PRECISION_CONSTRAINTS"] * (gpu.major < 11)]
+    weak_typing = ["FP16", "INT8", "OBEY_PRECISION_CONSTRAINTS", "PREFER_PRECISION_CONSTRAINTS"]
+    flags = enum.Enum("BuilderFlag", ["TF32", *weak_typing] if gpu.major < 11 else ["TF32"])
+    libraries = ["CUBLAS", "CUBLAS_LT", "CUDNN"] if gpu.major < 11 else []
+    sources = enum.IntEnum(
+        "TacticSource", [*libraries, "EDGE_MASK_CONVOLUTIONS", "JIT_CONVOLUTIONS"], start=0
     )
     float32 = onnx.TensorProto.FLOAT
 
@@ -167,49 +143,68 @@ def _tensorrt(gpu):
             layers = [Layer(node, types) for node in graph.node]
             half = onnx.TensorProto.FLOAT16 in types.values()
             vars(self.network).update(
-                content=content, num_layers=len(layers), get_layer=layers.__getitem__, half=half
+                graph=graph,
+                content=content,
+                num_layers=len(layers),
+                get_layer=layers.__getitem__,
+                half=half,
             )
             return True
 
     class Config:
         def __init__(self):
-            self.flags, self.workspace, self.shapes = {flags.TF32}, None, {}
+            self.flags, self.workspace, self.tactics = {flags.TF32}, None, 0b11111
             self.set_flag, self.clear_flag = self.flags.add, self.flags.discard
 
         def set_memory_pool_limit(self, pool, size):
             self.workspace = size
 
-        def add_optimization_profile(self, profile):
-            self.shapes = profile.shapes
+        def get_tactic_sources(self):
+            return self.tactics
+
+        def set_tactic_sources(self, tactics):
+            assert 0 <= tactics < 1 << len(sources)
+            self.tactics = tactics
 
         def create_timing_cache(self, serialized):
             self.timings = bytes(serialized)
             return SimpleNamespace(serialize=lambda: self.timings + b"t")
 
         def set_timing_cache(self, cache, ignore_mismatch):
-            return True
-
-    def create_profile():
-        shapes = {}
-        return SimpleNamespace(
-            shapes=shapes, set_shape=lambda name, low, best, high: shapes.update({name: best})
-        )
+            return not (gpu.refuses_timings and self.timings)
 
     def build(network, config):
-        assert gpu.pushed and config.workspace and set(config.shapes) == {"rgb", "sparse_m"}
+        shapes = {
+            each.name: [length.dim_value for length in each.type.tensor_type.shape.dim]
+            for each in network.graph.input
+        }
+        assert all(map(all, shapes.values())), "free shapes need an optimisation profile"
+        assert gpu.pushed and config.workspace
         assert gpu.major == 8 or config.flags <= {flags.TF32}, (
             "precision flags clash with strong typing"
         )
         gpu.before_build()
+        if gpu.needs_cublas and not config.tactics & 1 << sources.CUBLAS:
+            return None
+        if gpu.lacks_an_fp32_kernel and flags.OBEY_PRECISION_CONSTRAINTS in config.flags:
+            return None
+        if any(node.op_type == "QuantizeLinear" for node in network.graph.node):
+            assert gpu.major > 8 or flags.INT8 in config.flags
+            assert _is_symmetric_int8(network.graph)
         gpu.builds.append((network, config))
         return memoryview(
-            json.dumps([gpu.version, gpu.name, config.shapes]).encode() + b"\n" + network.content
+            json.dumps([gpu.version, gpu.name, shapes]).encode() + b"\n" + network.content
         )
 
     class Context:
         def __init__(self, shapes, content):
             self._profile, self._shapes, self._addresses = shapes, {}, {}
-            self._session = onnxruntime.InferenceSession(content)
+            self._has_run = False
+            options = onnxruntime.SessionOptions()
+            options.intra_op_num_threads, options.log_severity_level = 1, 3
+            # Fused INT8 kernels overflow on some CPUs, which a GPU's do not.
+            options.add_session_config_entry("session.disable_quant_qdq", "1")
+            self._session = onnxruntime.InferenceSession(content, options)
 
         def set_input_shape(self, name, shape):
             assert list(shape) == self._profile[name]
@@ -217,11 +212,16 @@ def _tensorrt(gpu):
 
         def set_tensor_address(self, name, address):
             self._addresses[name] = gpu.memory[address]
+            return True
 
         def execute_async_v3(self, stream_handle):
-            assert gpu.pushed and stream_handle == 77
+            assert gpu.pushed and stream_handle == cuda.STREAM
             gpu.before_run()
+            gpu.enqueued += 1
+            if gpu.capturing and (gpu.capture == "refused" or not self._has_run):
+                return False
             gpu.queued.append(self._run)
+            self._has_run = True
             return gpu.runs_ok
 
         def _run(self):
@@ -230,11 +230,12 @@ def _tensorrt(gpu):
                 n: np.frombuffer(self._addresses[n], kinds[n]).reshape(self._shapes[n])
                 for n in kinds
             }
-            depth_m, confidence, *others = self._session.run(None, feeds)
-            for output, values in zip(self._session.get_outputs()[2:], others):
-                self._addresses[output.name][:] = values.tobytes()
-            self._addresses["depth_m"][:] = (depth_m * np.float32(gpu.gain)).tobytes()
-            self._addresses["confidence"][:] = confidence.tobytes()
+            names = [output.name for output in self._session.get_outputs()]
+            maps = {name: m[0, 0] for name, m in zip(names, self._session.run(None, feeds))}
+            maps["depth_m"] *= gpu.gain
+            gpu.spoil(maps)
+            for name, values in maps.items():
+                self._addresses[name][:] = values.tobytes()
 
     def deserialize(plan):
         header, _, content = bytes(plan).partition(b"\n")
@@ -246,15 +247,15 @@ def _tensorrt(gpu):
     builder = SimpleNamespace(
         create_network=create_network,
         create_builder_config=Config,
-        create_optimization_profile=create_profile,
         build_serialized_network=build,
     )
-    return _module(
+    return cuda.module(
         "tensorrt",
         __version__=gpu.version,
         float32=float32,
         Logger=type("Logger", (), {"WARNING": 2, "__init__": lambda self, severity: None}),
         BuilderFlag=flags,
+        TacticSource=sources,
         NetworkDefinitionCreationFlag=enum.IntEnum(
             "NetworkDefinitionCreationFlag", creation[gpu.major]
         ),

@@ -25,6 +25,7 @@ def fault(moment):
 
 gpu.before_build, gpu.before_run = lambda: fault("build"), lambda: fault("run")
 sys.modules.update(gpu.modules())
+gpu.libcuda().start()
 """
 
 

@@ -31,8 +31,8 @@ def open_backend(settings: BackendSettings) -> Backend:
         except BackendError as error:
             if is_jetson():
                 raise BackendError(
-                    f"{error}. A Jetson's CPU is far too slow to fall back on unasked; to use it "
-                    "all the same, set the backend to onnxruntime"
+                    f"{error}. A Jetson's CPU is far too slow to be chosen automatically; to use it "
+                    "anyway, set the backend to onnxruntime"
                 ) from error
             backend = _open("onnxruntime", settings)
             backend.reason = str(error)
@@ -42,6 +42,11 @@ def open_backend(settings: BackendSettings) -> Backend:
 
 def _open(name: str, settings: BackendSettings) -> Backend:
     if name == "classical":
+        if settings.precision == "int8":
+            raise BackendError(
+                "the classical backend has no network, so it cannot run int8; "
+                "set precision to auto, or choose another backend"
+            )
         from .classical import ClassicalBackend
 
         return ClassicalBackend()

@@ -1,4 +1,4 @@
-"""What every backend is."""
+"""The interface of a backend, and the settings that choose one."""
 
 from __future__ import annotations
 
@@ -24,11 +24,14 @@ class BackendSettings(Settings):
     )
     precision: str = setting(
         "auto",
-        "Of the network's trunk; auto is fp16 with tensorrt and fp32 on the CPU",
-        choices=("auto", "fp16", "fp32"),
+        "Of the network's trunk; auto is fp16 with tensorrt and fp32 on the CPU. "
+        "int8 trades a little accuracy for speed",
+        choices=("auto", "fp16", "fp32", "int8"),
     )
     threads: int = setting(0, "For onnxruntime; 0 is one per usable core, up to 4", within=(0, 256))
-    engine_cache: str = setting("", "Folder for TensorRT engines; empty: under ~/.cache")
+    engine_cache: str = setting(
+        "", "Folder for TensorRT engines and INT8 models; empty: under ~/.cache"
+    )
 
 
 class Backend(ABC):
@@ -38,7 +41,8 @@ class Backend(ABC):
     description: str  # What runs, in words.
     reason = "it was asked for"  # Why this backend.
     activity = ""  # Something slow that is under way; other threads may read it.
-    any_shape = True  # Whether a new shape costs nothing.
+    any_shape = True  # Whether a new shape costs little.
+    reuses_outputs = True  # Whether the next call overwrites the arrays that `run` returned.
 
     def prepare(self, height: int, width: int) -> None:  # noqa: B027
         """Do ahead of time whatever this shape needs."""
@@ -53,3 +57,17 @@ class Backend(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Release what the backend holds."""
+
+
+class NetworkBackend(Backend):
+    """A backend that runs a model file, which may have more maps than `run` returns."""
+
+    precision: str  # The one in force, never auto.
+
+    @abstractmethod
+    def infer(self, rgb: np.ndarray, sparse_m: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Every map of the model file, in its order, valid until the next call."""
+
+    def run(self, rgb: np.ndarray, sparse_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        depth_m, confidence = self.infer(rgb, sparse_m)[:2]
+        return depth_m, confidence

@@ -17,6 +17,7 @@ class ClassicalBackend(Backend):
 
     name = "classical"
     description = "classical interpolation"
+    reuses_outputs = False
 
     def run(self, rgb: np.ndarray, sparse_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         empty = sparse_m <= 0

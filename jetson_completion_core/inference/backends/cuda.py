@@ -11,6 +11,14 @@ import pycuda.driver as driver
 from ...errors import BackendError
 
 
+@contextlib.contextmanager
+def _as_backend_error() -> Iterator[None]:
+    try:
+        yield
+    except driver.Error as error:
+        raise BackendError(f"CUDA failed: {error}") from error
+
+
 class Device:
     """The first visible GPU, in the primary context that TensorRT uses too."""
 
@@ -28,14 +36,12 @@ class Device:
     @contextlib.contextmanager
     def current(self) -> Iterator[None]:
         """Make the context current in this thread. One left pushed would abort the process."""
-        try:
+        with _as_backend_error():
             self._context.push()
             try:
                 yield
             finally:
                 self._context.pop()
-        except driver.Error as error:
-            raise BackendError(f"CUDA failed: {error}") from error
 
     def close(self) -> None:
         """Release the stream and the context, after every buffer."""
@@ -45,7 +51,7 @@ class Device:
 
 
 class Buffer:
-    """A pinned array and its twin on the device. Use it while the device is current."""
+    """A pinned array and a buffer of the same size on the device. Use it while the device is current."""
 
     def __init__(self, device: Device, shape: tuple[int, ...], dtype: type) -> None:
         self._device = device
@@ -53,15 +59,18 @@ class Buffer:
         self._memory = driver.mem_alloc(self.host.nbytes)
         self.address = int(self._memory)
 
-    def upload(self, values: np.ndarray) -> None:
-        """Queue a copy of `values` to the device."""
-        self.host[...] = values
-        driver.memcpy_htod_async(self._memory, self.host, self._device.stream)
+    def upload(self, values: np.ndarray | None = None) -> None:
+        """Queue a copy of `values` to the device, or of what `host` already holds."""
+        if values is not None:
+            self.host[...] = values
+        with _as_backend_error():
+            driver.memcpy_htod_async(self._memory, self.host, self._device.stream)
 
     def download(self) -> None:
         """Queue a copy into `host`."""
-        driver.memcpy_dtoh_async(self.host, self._memory, self._device.stream)
+        with _as_backend_error():
+            driver.memcpy_dtoh_async(self.host, self._memory, self._device.stream)
 
     def free(self) -> None:
-        """Release the device's half."""
+        """Release the buffer on the device."""
         self._memory.free()

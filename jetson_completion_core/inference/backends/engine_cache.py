@@ -10,18 +10,27 @@ import re
 from pathlib import Path
 from typing import Iterator
 
-from ...files import write_atomically
+from ...files import cache_folder, write_atomically
+from .base import BackendSettings
 
 log = logging.getLogger(__name__)
 
 _DIGEST_BYTES = 32
 
 
+def engine_folder(settings: BackendSettings) -> Path:
+    """The folder that the settings name, or the user's cache."""
+    if settings.engine_cache:
+        return Path(settings.engine_cache).expanduser()
+    return cache_folder("engines")
+
+
 class EngineCache:
-    """Each file ends in a checksum, because TensorRT may run a damaged engine without a word."""
+    """Each file ends in a checksum, because TensorRT may run a damaged engine without any error."""
 
     def __init__(self, folder: Path, tensorrt_version: str, gpu: str) -> None:
         self.folder = folder
+        self._version = tensorrt_version
         self._platform = re.sub(r"[^\w.]+", "_", f"trt{tensorrt_version} {gpu}")
         self.timings_path = folder / f"{self._platform}.timings"
 
@@ -30,6 +39,10 @@ class EngineCache:
         digest = hashlib.sha256(model).hexdigest()[:16]
         return self.folder / f"{digest}-{width}x{height}-{precision}-{self._platform}.engine"
 
+    def quantised_path(self, model: bytes) -> Path:
+        """Where this model's INT8 graph for the CPU belongs. It fits every shape."""
+        return self.folder / f"{hashlib.sha256(model).hexdigest()[:16]}-ort{self._version}.int8"
+
     def read(self, path: Path) -> bytes:
         """What was stored, or nothing if it is missing or damaged."""
         stored = path.read_bytes() if path.is_file() else b""
@@ -37,7 +50,7 @@ class EngineCache:
         return content if hashlib.sha256(content).digest() == digest else b""
 
     def write(self, path: Path, content: bytes) -> None:
-        """Store it. A disk that refuses costs a build at the next start, and no more."""
+        """Store it. If that fails, the only cost is another build at the next start."""
         try:
             write_atomically(path, content + hashlib.sha256(content).digest())
         except OSError as error:

@@ -14,7 +14,7 @@ from ..model_file import TRUNK, check_format
 
 
 def load_graph(path: Path) -> onnx.ModelProto:
-    """A model file, checked."""
+    """A model file whose format this release reads."""
     try:
         model = onnx.load_model_from_string(path.read_bytes())
     except DecodeError as error:
@@ -28,14 +28,16 @@ def with_half_trunk(model: onnx.ModelProto) -> onnx.ModelProto:
     model = onnx.load_model_from_string(model.SerializeToString())
     graph = model.graph
     weights = {tensor.name: tensor for tensor in graph.initializer}
+    floats = _float_tensors(model)
     halves: set[str] = set()
     converted: dict[str, str] = {}
     nodes = []
     for node in graph.node:
-        half = TRUNK in node.name and node.op_type != "Constant"
         # Resize's other inputs say how to resize, and must stay as they are.
-        for position, name in enumerate(node.input[:1] if node.op_type == "Resize" else node.input):
-            if not name or (name in halves) == half:
+        inputs = node.input[:1] if node.op_type == "Resize" else node.input
+        half = TRUNK in node.name and node.op_type != "Cast" and not floats.isdisjoint(inputs)
+        for position, name in enumerate(inputs):
+            if name not in floats or (name in halves) == half:
                 continue
             if name not in converted:
                 other = converted[name] = f"{name}.{'fp16' if half else 'fp32'}"
@@ -52,3 +54,12 @@ def with_half_trunk(model: onnx.ModelProto) -> onnx.ModelProto:
     kept = [tensor for tensor in graph.initializer if tensor.name in used]
     graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, kept))
     return model
+
+
+def _float_tensors(model: onnx.ModelProto) -> set[str]:
+    """The names of the FP32 tensors, as opposed to shapes, axes and masks."""
+    graph = onnx.shape_inference.infer_shapes(model).graph
+    values = (*graph.input, *graph.value_info, *graph.output)
+    types = {value.name: value.type.tensor_type.elem_type for value in values}
+    types.update({tensor.name: tensor.data_type for tensor in graph.initializer})
+    return {name for name, kind in types.items() if kind == TensorProto.FLOAT}

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import logging
 from typing import Any
 
 import onnx
 import tensorrt as trt
 
 from ...errors import BackendError
-from ..model_file import INPUTS, TRUNK
+from ..model_file import TRUNK
+from .folding import folded
 from .precision import with_half_trunk
+
+log = logging.getLogger(__name__)
 
 # The default is all of the GPU's memory, which on a Jetson is the system's.
 _WORKSPACE_BYTES = 512 << 20
@@ -25,6 +29,7 @@ def build_engine(
     by_flags = hasattr(trt.BuilderFlag, "FP16") and int(trt.__version__.split(".")[0]) < 10
     mode = creation.EXPLICIT_BATCH if by_flags else getattr(creation, "STRONGLY_TYPED", None)
     network = builder.create_network(0 if mode is None else 1 << int(mode))
+    model = folded(model, height, width)
     parser = trt.OnnxParser(network, logger)
     graph = with_half_trunk(model) if half and not by_flags else model
     content = graph.SerializeToString()  # Held until the build is over: weights may point into it.
@@ -37,21 +42,38 @@ def build_engine(
     config.clear_flag(trt.BuilderFlag.TF32)  # It keeps no more digits than FP16 does.
     if half and by_flags:
         config.set_flag(trt.BuilderFlag.FP16)
-        config.set_flag(trt.BuilderFlag.OBEY_PRECISION_CONSTRAINTS)
+        # OBEY would fail the build if one layer had no FP32 kernel. The parity check judges.
+        config.set_flag(trt.BuilderFlag.PREFER_PRECISION_CONSTRAINTS)
         _pin_metres(network)
-    profile = builder.create_optimization_profile()
-    for name, shape in zip(INPUTS, ((1, height, width, 3), (1, 1, height, width))):
-        profile.set_shape(name, shape, shape, shape)
-    config.add_optimization_profile(profile)
+    if by_flags and any(node.op_type == "QuantizeLinear" for node in model.graph.node):
+        config.set_flag(trt.BuilderFlag.INT8)
     cache = config.create_timing_cache(timings)
-    config.set_timing_cache(cache, False)
+    if cache is None or not config.set_timing_cache(cache, False):
+        cache = config.create_timing_cache(b"")  # TensorRT refuses timings from another device.
+        config.set_timing_cache(cache, False)
 
-    engine = builder.build_serialized_network(network, config)
+    if by_flags:
+        engine = _build_without_libraries(builder, network, config)
+    else:  # From 10 on, those libraries are not used by default.
+        engine = builder.build_serialized_network(network, config)
     if engine is None:
         raise BackendError(
             f"TensorRT {trt.__version__} could not build the engine; see its log above"
         )
     return bytes(engine), bytes(cache.serialize())
+
+
+def _build_without_libraries(builder: Any, network: Any, config: Any) -> Any:
+    """Leave out the tactics of cuDNN and cuBLAS, which take hundreds of MB, if that is possible."""
+    sources, every_tactic = trt.TacticSource, config.get_tactic_sources()
+    libraries = sum(1 << int(each) for each in (sources.CUDNN, sources.CUBLAS, sources.CUBLAS_LT))
+    config.set_tactic_sources(every_tactic & ~libraries)
+    engine = builder.build_serialized_network(network, config)
+    if engine is None:
+        log.warning("the build failed; trying again with cuDNN and cuBLAS, which need more memory")
+        config.set_tactic_sources(every_tactic)
+        engine = builder.build_serialized_network(network, config)
+    return engine
 
 
 def _pin_metres(network: Any) -> None:

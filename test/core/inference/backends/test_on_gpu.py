@@ -1,4 +1,4 @@
-"""For a machine with TensorRT and pycuda: python3 -m pytest -m gpu test/core/backends"""
+"""For a machine with TensorRT and pycuda: python3 -m pytest -m gpu test/core/inference/backends"""
 
 import numpy as np
 import pytest
@@ -11,7 +11,9 @@ from jetson_completion_core.simulation.views import random_view
 pytestmark = pytest.mark.gpu
 
 
-@pytest.mark.parametrize(("precision", "limit"), [("fp16", 0.002), ("fp32", 0.0001)])
+@pytest.mark.parametrize(
+    ("precision", "limit"), [("fp16", 0.002), ("fp32", 0.0001), ("int8", 0.01)]
+)
 def test_a_built_and_a_cached_engine_agree_with_the_cpu(precision, limit, tmp_path):
     view = random_view("streets", 900_000)
     frame = view.rgb, view.scans[0][0]
@@ -22,6 +24,7 @@ def test_a_built_and_a_cached_engine_agree_with_the_cpu(precision, limit, tmp_pa
             backend="tensorrt", precision=precision, engine_cache=str(tmp_path)
         ) as completer:
             result = completer.complete(*frame)
+            assert completer.backend.uses_cuda_graph
         assert np.abs(result.depth_m / expected_m - 1)[result.valid].mean() < limit
         assert len(list(tmp_path.glob("*.engine"))) == 1
 

@@ -1,4 +1,4 @@
-import contextlib
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -6,7 +6,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from doubles.gpu import Gpu
+from doubles.gpu import VERSIONS, Gpu, installed
 
 from jetson_completion_core import DepthCompleter
 from jetson_completion_core.errors import BackendError
@@ -14,30 +14,11 @@ from jetson_completion_core.inference import backends
 from jetson_completion_core.inference.backends.engine_check import probe_frame
 
 FRAME = probe_frame(64, 96)
-VERSIONS = ["8.5.2.2", "10.3.0", "11.0.0"]
-OURS = [
-    f"jetson_completion_core.inference.backends.{name}"
-    for name in ("cuda", "tensorrt_builder", "tensorrt_runtime")
-]
-
-
-@contextlib.contextmanager
-def installed(modules):
-    names = [*modules, *OURS]
-    before = {name: sys.modules.pop(name) for name in names if name in sys.modules}
-    sys.modules.update(modules)
-    try:
-        yield
-    finally:
-        for name in names:
-            sys.modules.pop(name, None)
-        sys.modules.update(before)
 
 
 @pytest.fixture
 def gpu():
-    gpu = Gpu(VERSIONS[1])
-    with installed(gpu.modules()):
+    with Gpu(VERSIONS[1]).installed() as gpu:
         yield gpu
 
 
@@ -50,24 +31,25 @@ def complete(cache, **settings):
 @pytest.mark.parametrize("version", VERSIONS)
 def test_each_version_builds_once_allocates_once_and_cleans_up(version, tmp_path):
     gpu, expected_m = Gpu(version), DepthCompleter(backend="onnxruntime").complete(*FRAME).depth_m
-    with installed(gpu.modules()):
+    with gpu.installed():
         with DepthCompleter(engine_cache=str(tmp_path)) as completer:
             first_m = completer.complete(*FRAME).depth_m
             with ThreadPoolExecutor(1) as other_thread:
                 doubled_m = (
                     other_thread.submit(completer.complete, FRAME[0], FRAME[1] * 2).result().depth_m
                 )
-            assert gpu.allocations == 4
+            assert gpu.allocations == 2 + len(completer.backend.infer(*FRAME))
         assert (complete(tmp_path) == first_m).all()
     assert np.abs(first_m / expected_m - 1)[16:].mean() < 0.002
     assert doubled_m == pytest.approx(2 * first_m, rel=0.02)
-    assert (gpu.memory, gpu.pushed, gpu.retained) == ({}, [], 0)
+    assert (gpu.memory, gpu.pushed, gpu.retained, gpu.graphs) == ({}, [], 0, {})
 
     ((network, config),) = gpu.builds
     assert network.half == (gpu.major > 8)
     assert {flag.name for flag in config.flags} == (
-        {"FP16", "OBEY_PRECISION_CONSTRAINTS"} if gpu.major == 8 else set()
+        {"FP16", "PREFER_PRECISION_CONSTRAINTS"} if gpu.major == 8 else set()
     )
+    assert not {"Shape", "Range", "Constant"} & {node.op_type for node in network.graph.node}
     for layer in map(network.get_layer, range(network.num_layers)) if gpu.major == 8 else ():
         assert layer.pinned == ("/trunk/" not in layer.name and layer.get_output(0).dtype == 1)
 
@@ -88,11 +70,64 @@ def test_an_engine_that_is_cut_short_or_foreign_is_rebuilt(gpu, tmp_path):
     assert len(gpu.builds) == 5
 
 
-def test_an_engine_that_disagrees_with_onnx_runtime_is_not_kept(gpu, tmp_path):
+def test_an_engine_that_disagrees_is_not_kept(gpu, tmp_path):
     gpu.gain = 1.01
-    with pytest.raises(BackendError, match="disagrees with ONNX Runtime"):
+    with pytest.raises(BackendError, match="disagrees with the FP32 reference"):
         complete(tmp_path)
-    assert not list(tmp_path.glob("*.engine")) and not gpu.memory
+    assert not list(tmp_path.glob("*.engine")) and not gpu.memory and not gpu.graphs
+
+
+def test_an_engine_is_built_and_checked_without_onnx_runtime(gpu, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)  # The stand-in has its own reference.
+    monkeypatch.delitem(sys.modules, f"{backends.__name__}.onnx_runtime", raising=False)
+    monkeypatch.setattr(subprocess, "Popen", None)
+    assert complete(tmp_path).min() > 0
+    gpu.gain = 1.01
+    with pytest.raises(BackendError, match="disagrees"):
+        complete(tmp_path / "other")
+
+
+@pytest.mark.parametrize(("needs_cublas", "tactics"), [(False, 0b11000), (True, 0b11111)])
+def test_8_5_builds_without_cudnn_and_cublas_unless_it_must(
+    needs_cublas, tactics, tmp_path, caplog
+):
+    with Gpu(VERSIONS[0]).installed() as gpu:
+        gpu.needs_cublas, gpu.lacks_an_fp32_kernel = needs_cublas, True
+        complete(tmp_path)
+    assert [config.tactics for _, config in gpu.builds] == [tactics]
+    assert ("again with cuDNN and cuBLAS" in caplog.text) == needs_cublas
+
+
+def test_timings_that_tensorrt_refuses_are_replaced(gpu, tmp_path):
+    complete(tmp_path)
+    gpu.refuses_timings = True
+    complete(tmp_path, precision="fp32")
+    assert gpu.builds[1][1].timings == b""
+
+
+@pytest.mark.parametrize(
+    "capture", ["works", "refused", "invalidated", "no memory", "empty", "no library"]
+)
+def test_frames_go_through_a_cuda_graph_or_the_log_says_why_not(gpu, tmp_path, caplog, capture):
+    gpu.capture = capture
+    with DepthCompleter(engine_cache=str(tmp_path), precision="fp32") as completer:
+        first_m = completer.complete(*FRAME).depth_m
+        before = gpu.enqueued
+        tripled_m = completer.complete(FRAME[0], FRAME[1] * 3).depth_m
+        assert completer.backend.uses_cuda_graph == (gpu.enqueued == before) == (capture == "works")
+    assert tripled_m[16:] == pytest.approx(3 * first_m[16:], rel=0.01)
+    assert ("launching without a CUDA graph" in caplog.text) == (capture != "works")
+    assert (gpu.graphs, gpu.capturing) == ({}, False)
+
+
+def test_int8_reaches_tensorrt_as_symmetric_qdq_nodes(tmp_path):
+    with Gpu(VERSIONS[0]).installed() as gpu:
+        depth_m = complete(tmp_path, precision="int8")
+    ((network, config),) = gpu.builds
+    assert {flag.name for flag in config.flags} == {"INT8"}
+    assert sum(node.op_type == "QuantizeLinear" for node in network.graph.node) > 20
+    expected_m = DepthCompleter(backend="onnxruntime").backend.run(*FRAME)[0]
+    assert 0 < np.abs(depth_m / expected_m - 1)[16:].mean() < 0.01
 
 
 def test_two_nodes_build_one_engine_and_say_that_they_are_building(gpu, tmp_path):
@@ -121,7 +156,7 @@ def test_a_failure_mid_run_is_an_error_and_build_engine_fills_the_cache(gpu, tmp
     gpu.runs_ok = False
     with pytest.raises(BackendError, match="could not run the engine"):
         complete(tmp_path)
-    assert (len(gpu.builds), gpu.pushed) == (1, [])
+    assert (len(gpu.builds), gpu.pushed, gpu.memory) == (1, [], {})
 
 
 def test_auto_falls_back_with_its_reason_except_on_a_jetson():
