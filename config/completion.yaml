@@ -20,7 +20,10 @@
 
     camera:
       rectified: false  # true for an image_rect topic
-      info_file: ""  # a camera_info YAML file, for a camera that publishes none
+      info_file: ""  # a ROS, OpenCV or Kalibr calibration file, used instead of the topic
+
+    lidar:
+      weather_range_m: 5.0  # isolated returns nearer than this are rain, dust or snow; 0 keeps them
 
     sync:
       policy: nearest  # or message_filters' approximate, exact
@@ -31,7 +34,7 @@
       clock: stamp  # or arrival, where stamps are 0 or on different clocks
       lidar_offset_s: 0.0  # added to every scan's time
 
-    # With one of these, each point is moved to the image's time.
+    # With one of these, scans are deskewed: each point is moved to the image's time.
     motion:
       odometry_topic: ""
       fixed_frame: ""

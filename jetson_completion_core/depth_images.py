@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import struct
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -11,22 +13,70 @@ from .errors import DataError
 from .files import write_atomically
 
 STEPS_PER_M = 256
+MAX_IMAGE_SIDE = 16_384
+MAX_IMAGE_PIXELS = 2**25
+_JPEG_FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _LEVELS = np.arange(255, -1, -1, dtype=np.uint8)[:, None]
 _PALETTE = cv2.applyColorMap(_LEVELS, cv2.COLORMAP_TURBO)[:, 0, ::-1]
 
 
+def stored_size(content: Any) -> tuple[int, int] | None:
+    """The width and height in the header of a PNG or a JPEG; None if `content` is neither."""
+    data = memoryview(content)
+    try:
+        if data[:4] == b"\x89PNG":
+            return struct.unpack_from(">II", data, 16)
+        at = 2
+        while data[:2] == b"\xff\xd8" and data[at] == 0xFF:
+            if data[at + 1] in _JPEG_FRAME_MARKERS:
+                height, width = struct.unpack_from(">HH", data, at + 5)
+                return width, height
+            at += 1 if data[at + 1] == 0xFF else 2 + struct.unpack_from(">H", data, at + 2)[0]
+    except (struct.error, IndexError):
+        raise EOFError from None
+    return None
+
+
+def oversize(width: int, height: int) -> str:
+    """Why an image of this size is refused, as the end of a sentence; empty if it is not."""
+    if max(width, height) <= MAX_IMAGE_SIDE and width * height <= MAX_IMAGE_PIXELS:
+        return ""
+    return (
+        f"claims {width}x{height}, which is too large; the limit is {MAX_IMAGE_SIDE} a side and "
+        f"{MAX_IMAGE_PIXELS} pixels"
+    )
+
+
+def eight_bits(pixels: np.ndarray) -> np.ndarray:
+    """The top 8 of the bits in use. Cameras put 10, 12 or 14 bits into the low end of 16."""
+    if pixels.dtype == np.uint8:
+        return pixels
+    bits = max(int(pixels.max()).bit_length(), 8)
+    return (pixels >> (bits + bits % 2 - 8)).astype(np.uint8)
+
+
 def _read(path: Path, flags: int) -> np.ndarray:
     content = np.fromfile(path, np.uint8)
-    picture = cv2.imdecode(content, flags) if len(content) else None
+    try:
+        size = stored_size(content)
+    except EOFError:
+        size = None
+    if size and oversize(*size):
+        raise DataError(f"{path} {oversize(*size)}")
+    # Under these suffixes, another format would slip past the check of the size.
+    promised = Path(path).suffix.lower() in (".png", ".jpg", ".jpeg")
+    picture = cv2.imdecode(content, flags) if size or (len(content) and not promised) else None
     if picture is None:
-        raise DataError(f"{path} is not a picture, or is cut short")
+        raise DataError(f"{path} is not a picture in PNG or JPEG format, or is cut short")
     return picture
 
 
 def read_rgb(path: Path) -> np.ndarray:
     """HxWx3 uint8."""
-    bgr = _read(path, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
-    return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+    bgr = _read(path, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION)
+    if bgr.dtype not in (np.uint8, np.uint16):
+        raise DataError(f"{path} must have 8 or 16 bits in each channel")
+    return cv2.cvtColor(eight_bits(bgr), cv2.COLOR_BGR2RGB)
 
 
 def read_depth(path: Path) -> np.ndarray:
@@ -45,7 +95,7 @@ def write_rgb(path: Path, rgb: np.ndarray) -> None:
 
 def encode_rgb(rgb: np.ndarray, suffix: str) -> bytes:
     """The content of a ".png" or ".jpg" file."""
-    return cv2.imencode(suffix, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))[1].tobytes()
+    return cv2.imencode(suffix.lower(), cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))[1].tobytes()
 
 
 def write_depth(path: Path, depth_m: np.ndarray) -> None:

@@ -1,10 +1,10 @@
-"""The errors that this package raises on purpose. Each message names the cause and the hint."""
+"""The errors that this package raises on purpose. Each message names the cause and the fix."""
 
 from __future__ import annotations
 
 
 class CompletionError(Exception):
-    """Something that the user can mend. The command line prints it as one line."""
+    """Something that the user can fix. The command line prints it as one line."""
 
 
 class SettingsError(CompletionError, ValueError):

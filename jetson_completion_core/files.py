@@ -71,7 +71,8 @@ class Results:
 
     `unrecorded` names the command's own earlier files where there is no record yet. With `merge`,
     earlier results under other names stay. With `keep_interrupted`, Ctrl-C keeps the files written
-    so far, unless they would replace earlier results.
+    so far, unless they would replace earlier results. Results that carry their own mark need no
+    record: turn `keep_record` off.
     """
 
     def __init__(
@@ -82,9 +83,11 @@ class Results:
         unrecorded: Callable[[Path], Iterable[Path]] = lambda folder: (),
         merge: bool = False,
         keep_interrupted: bool = False,
+        keep_record: bool = True,
     ) -> None:
         self.folder, self._command, self._overwrite = folder, command, overwrite
         self._merge, self._keep_interrupted = merge, keep_interrupted
+        self._keep_record = keep_record
         self._record = folder / f".jetson-completion-{command}.json"
         self._scratch = folder / f".{command}-{uuid.uuid4().hex[:8]}.partial"
         self.staging = self._scratch / "new"
@@ -94,7 +97,7 @@ class Results:
         else:
             self._recorded = _fingerprints(folder, filter(Path.is_file, unrecorded(folder)))
         if not (merge or overwrite):
-            self.check(self._earlier())
+            self.check(self.earlier())
 
     def check(self, names: Iterable[str]) -> None:
         """Raise now if any of these files, named relative to the folder, may not be written."""
@@ -107,6 +110,10 @@ class Results:
         (self.staging / name).parent.mkdir(parents=True, exist_ok=True)
         return self.staging / name
 
+    def earlier(self) -> list[str]:
+        """The names of the command's own earlier files that are still as it wrote them."""
+        return [name for name in self._recorded if self._is_own(self.folder / name)]
+
     def __enter__(self) -> Results:
         self.folder.mkdir(parents=True, exist_ok=True)
         self.staging.mkdir(parents=True)
@@ -116,7 +123,7 @@ class Results:
         try:
             if failure is None or (failure is KeyboardInterrupt and self._keep_interrupted):
                 new = _fingerprints(self.staging, filter(Path.is_file, self.staging.rglob("*")))
-                replaced = [name for name in self._earlier() if name in new or not self._merge]
+                replaced = [name for name in self.earlier() if name in new or not self._merge]
                 if new and (failure is None or not replaced):
                     self._swap_in(new, replaced)
         finally:
@@ -127,12 +134,16 @@ class Results:
 
     def _swap_in(self, new: dict[str, str], replaced: list[str]) -> None:
         self.check(new)
-        kept = self._recorded if self._merge else {}
-        write_json(self.staging / self._record.name, {**kept, **new})
+        incoming, outgoing = list(new), list(replaced)
+        if self._keep_record:
+            kept = self._recorded if self._merge else {}
+            write_json(self.staging / self._record.name, {**kept, **new})
+            incoming.insert(0, self._record.name)
+        if self._record.exists():
+            outgoing.append(self._record.name)
         old = self._scratch / "old"
-        outgoing = [*replaced, self._record.name] if self._record.exists() else replaced
         moves = [(self.folder / name, old / name) for name in outgoing]
-        moves += [(self.staging / name, self.folder / name) for name in (self._record.name, *new)]
+        moves += [(self.staging / name, self.folder / name) for name in incoming]
         done = []
         try:
             for source, target in moves:
@@ -145,9 +156,6 @@ class Results:
             raise
         shutil.rmtree(old, ignore_errors=True)
         _remove_empty({(self.folder / name).parent for name in replaced})
-
-    def _earlier(self) -> list[str]:
-        return [name for name in self._recorded if self._is_own(self.folder / name)]
 
     def _is_own(self, path: Path) -> bool:
         recorded = self._recorded.get(path.relative_to(self.folder).as_posix())

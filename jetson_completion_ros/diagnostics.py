@@ -40,8 +40,10 @@ class Diagnostics:
         for name in rows[-1] if rows else ():
             median_ms, tail_ms = np.percentile([row[name] for row in rows], (50, 99))
             values.append((f"{name}_ms", f"{median_ms:.1f}"))
-            values += [(f"{name}_p99_ms", f"{tail_ms:.1f}")] * name.startswith("latency")
+            if name.startswith("latency"):
+                values.append((f"{name}_p99_ms", f"{tail_ms:.1f}"))
         values += [
+            ("rejected_returns", str(health.rejected_returns)),
             ("dropped", str(sum(drops.values()))),
             *((f"dropped.{cause}", str(n)) for cause, n in drops.items()),
         ]

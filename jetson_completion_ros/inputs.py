@@ -8,6 +8,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from jetson_completion_core.sensors.clouds import LIVOX_ADVICE, stamp_ns
+from jetson_completion_core.sensors.images import VIDEO_ADVICE, VIDEO_TYPES
 
 from .messages import message_class
 
@@ -21,7 +22,7 @@ class _Terms(NamedTuple):
 class Input:
     """Starts best-effort, which hears every publisher.
 
-    It turns reliable where all publishers are, since best-effort loses most large messages
+    It becomes reliable where all publishers are, since best-effort loses most large messages
     without shared memory. The old subscription stays until the new one delivers.
     """
 
@@ -33,11 +34,8 @@ class Input:
         callback: Callable[[Any], None],
         depth: int,
     ) -> None:
-        self._node, self._name, self._kinds = (
-            node,
-            name,
-            [kind.replace("/", "/msg/") for kind in kinds],
-        )
+        self._node, self._name = node, name
+        self._kinds = [kind.replace("/", "/msg/") for kind in kinds]
         self._callback, self._depth = callback, depth
         self._subscriptions: dict[_Terms, Any] = {}
         self._delivered: dict[int, _Terms] = {}
@@ -62,11 +60,11 @@ class Input:
         if usable or not publishers:
             return ""
         kind = publishers[0].topic_type
-        advice = (
-            LIVOX_ADVICE
-            if kind.endswith("/CustomMsg")
-            else f"remap `{self._name}` to a topic that is"
-        )
+        advice = f"remap `{self._name}` to a topic that is"
+        if kind.endswith("/CustomMsg"):
+            advice = LIVOX_ADVICE
+        elif kind.endswith(VIDEO_TYPES):
+            advice = f"this is video, such as h264, so {VIDEO_ADVICE}"
         return f"{self.topic} is a {kind}, not a {' or '.join(self._kinds)}; {advice}"
 
     def _subscribe(self, terms: _Terms) -> None:

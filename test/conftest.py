@@ -1,9 +1,13 @@
 import os
+import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import settings
 
+ROOT = str(Path(__file__).resolve().parents[1])
+sys.path.insert(0, ROOT)  # The checkout, not an installed copy.
 # The tests' networks are tiny, and threads that wait for each other crawl on a busy machine.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -22,11 +26,12 @@ def data():
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
-        patch.setenv("ROS_LOG_DIR", str(tmp_path_factory.mktemp("ros_log")))
-        root = str(Path(__file__).resolve().parents[1])
-        patch.setenv("PYTHONPATH", root, prepend=os.pathsep)
+    with mock.patch.dict(
+        os.environ,
+        XDG_CACHE_HOME=str(tmp_path_factory.mktemp("cache")),
+        ROS_LOG_DIR=str(tmp_path_factory.mktemp("ros_log")),
+        PYTHONPATH=os.pathsep.join(filter(None, [ROOT, os.environ.get("PYTHONPATH")])),
+    ):
         yield
 
 

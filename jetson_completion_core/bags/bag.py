@@ -6,23 +6,21 @@ import contextlib
 import functools
 import logging
 import re
-import shutil
 import tempfile
 from pathlib import Path
 from typing import Any, Collection, Iterator, NamedTuple
 
-import zstandard
-from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from ..errors import DataError, FrameError
 from .layout import storage_files
 from .storage import McapStorage, RosbagsStorage, Storage, Topic
+from .unpacking import unpack_file, unpacked
 
 log = logging.getLogger(__name__)
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-_END_OF_TIME_NS = 2**63 - 1
+END_OF_TIME_NS = 2**63 - 1
 
 
 class Entry(NamedTuple):
@@ -49,13 +47,9 @@ class Bag:
         self.path = path
         files = storage_files(path)
         if not files:
-            found = (
-                "holds no"
-                if path.is_dir()
-                else "is not a"
-                if path.exists()
-                else "does not exist: expected a"
-            )
+            if not path.exists():
+                raise DataError(f"{path} does not exist: expected a .mcap, .db3 or .bag file")
+            found = "holds no" if path.is_dir() else "is not a"
             raise DataError(f"{path} {found} .mcap, .db3 or .bag file")
         with contextlib.ExitStack() as stack:
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -63,9 +57,7 @@ class Bag:
             for index, file in enumerate(files):
                 try:
                     storages.append(_open(file, scratch / str(index), stack))
-                except (
-                    DataError
-                ) as error:  # Such as the last part of a split bag, after a power cut.
+                except DataError as error:  # Such as a split bag's last part, after a power cut.
                     self._unreadable.append(str(error))
             if not storages:
                 raise DataError(self._unreadable[0])
@@ -89,7 +81,7 @@ class Bag:
         return self._unreadable + [storage.damage for storage in self._storages if storage.damage]
 
     def read(
-        self, topics: Collection[str], start_ns: int = 0, end_ns: int = _END_OF_TIME_NS
+        self, topics: Collection[str], start_ns: int = 0, end_ns: int = END_OF_TIME_NS
     ) -> Iterator[Entry]:
         """The messages of these topics, in the order in which they were recorded."""
         for storage in self._storages:
@@ -105,9 +97,11 @@ class Bag:
             if topic.ros1:
                 return store.deserialize_ros1(data, kind)
             if bytes(data[:4]) == _ZSTD_MAGIC:
-                data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
+                data = unpacked(data, "zstd", f"a message on {entry.topic}")
             return store.deserialize_cdr(data, kind)
-        except (SerdeError, zstandard.ZstdError) as error:
+        except FrameError:
+            raise
+        except Exception as error:  # rosbags raises many kinds for damaged data.
             raise FrameError(
                 "bad_message", f"a message on {entry.topic} is not a whole {topic.kind}"
             ) from error
@@ -124,15 +118,11 @@ class Bag:
 
 
 def _open(path: Path, scratch: Path, stack: contextlib.ExitStack) -> Storage:
-    alias = scratch.with_suffix(Path(re.sub(r"\.(zstd|active)$", "", path.name)).suffix)
-    if path.suffix == ".zstd":
-        with zstandard.open(path) as packed, alias.open("wb") as plain:
-            try:
-                shutil.copyfileobj(packed, plain)
-            except zstandard.ZstdError as error:
-                raise DataError(f"{path} cannot be decompressed: {error}") from error
+    alias = scratch.with_suffix(Path(re.sub(r"\.(zstd|active)$", "", path.name.lower())).suffix)
+    if path.suffix.lower() == ".zstd":
+        unpack_file(path, alias)
     else:  # rosbags puts a path into a URI as it is, where a '#' or a '?' would end it.
         alias.symlink_to(path.resolve())
     if alias.suffix == ".mcap":
-        return McapStorage(alias if path.suffix == ".zstd" else path)
+        return McapStorage(path, alias)
     return RosbagsStorage(path, alias, stack)

@@ -20,12 +20,17 @@ class Selection(Settings):
     points: str = setting("", "The PointCloud2 topic, if there are several")
     start: float = setting(0.0, "Seconds to skip", within=(0, 1e9))
     duration: float = setting(0.0, "Seconds to read; 0 for all", within=(0, 1e9))
+    node: str = setting("", "The node's full name, if the parameter file has sections for several")
 
 
 def storage_files(path: Path) -> list[Path]:
     """The files that hold a bag's messages; none if `path` is no bag."""
     folder = path.parent if path.name == "metadata.yaml" else path
     files = sorted(folder.glob("[!.]*")) if folder.is_dir() else [path]
-    files = [file for file in files if file.name.endswith(_SUFFIXES) and file.is_file()]
+    files = [file for file in files if file.name.lower().endswith(_SUFFIXES) and file.is_file()]
     # `ros2 bag play` leaves the decompressed file beside the compressed one.
-    return [file for file in files if file.suffix != ".zstd" or file.with_suffix("") not in files]
+    return [
+        file
+        for file in files
+        if file.suffix.lower() != ".zstd" or file.with_suffix("") not in files
+    ]

@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import logging
 import shlex
+from collections import Counter
 from pathlib import Path
 from typing import Any, Collection, Iterator, NamedTuple
 
-from mcap.reader import NonSeekingReader, SeekingReader
+from mcap.reader import SeekingReader
+from mcap.records import Channel, Message, Schema
 from rosbags import rosbag1, rosbag2
 
-from ..errors import DataError
+from ..errors import DataError, FrameError
+from ..sensors.limits import MAX_MESSAGE_BYTES
+from . import mcap_records
+from .repair import repair_command
+from .unpacking import unpacked
 
 log = logging.getLogger(__name__)
 
@@ -46,64 +53,80 @@ class Storage:
 
 
 class McapStorage(Storage):
-    """Without its index, which is written last, the file is read from the front as far as it goes."""
+    """Without its index, which is written last, the file is read from the front as far as it goes.
 
-    def __init__(self, path: Path) -> None:
+    `alias` is the file to open, where that is not `path` itself.
+    """
+
+    def __init__(self, path: Path, alias: Path | None = None) -> None:
         super().__init__(path)
-        self._indexed = False
-        with path.open("rb") as stream, contextlib.suppress(Exception):  # Damage raises many kinds.
-            summary: Any = SeekingReader(stream).get_summary()
+        self._file, self._chunks = alias or path, []
+        self._channels: dict[int, Any] = {}
+        self._reason = ""
+        schemas: dict[int, Any] = {}
+        counts: Counter[int] = Counter()
+        with self._file.open("rb") as stream, contextlib.suppress(Exception):  # Of many kinds.
+            summary: Any = SeekingReader(stream, record_size_limit=MAX_MESSAGE_BYTES).get_summary()
             statistics = summary.statistics
-            counts = [
-                (summary.channels[key], count)
-                for key, count in statistics.channel_message_counts.items()
-            ]
-            found = [
-                (summary.schemas.get(channel.schema_id), channel, count)
-                for channel, count in counts
-            ]
-            self._indexed = bool(summary.chunk_indexes)
-        if self._indexed:
-            self.start_ns, self.end_ns = statistics.message_start_time, statistics.message_end_time
-            for schema, channel, count in found:
-                self._count_channel(schema, channel, count)
-            return
-        for schema, channel, message in self._messages(None, None, None):
-            self._count_channel(schema, channel, 1)
-            self.start_ns, self.end_ns = (
-                min(self.start_ns, message.log_time),
-                max(self.end_ns, message.log_time),
-            )
+            if summary.chunk_indexes and statistics.channel_message_counts and summary.channels:
+                self._chunks, self._channels = summary.chunk_indexes, summary.channels
+                schemas, counts = summary.schemas, Counter(statistics.channel_message_counts)
+                self.start_ns = statistics.message_start_time
+                self.end_ns = statistics.message_end_time
+        for record in () if self._chunks else self._records([]):
+            if isinstance(record, Schema):
+                schemas[record.id] = record
+            elif isinstance(record, Channel):
+                self._channels[record.id] = record
+            elif isinstance(record, Message):
+                counts[record.channel_id] += 1
+                self.start_ns = min(self.start_ns, record.log_time)
+                self.end_ns = max(self.end_ns, record.log_time)
+        for key, channel in self._channels.items():
+            kind = schemas[channel.schema_id].name if channel.schema_id in schemas else ""
+            self._count(channel.topic, kind, counts[key], channel.message_encoding == "ros1")
         if self.damage and not self.topics:
-            raise DataError(f"{path} holds no readable message; `mcap recover` may find some")
+            raise DataError(f"{path} holds no readable message: {self._reason}")
+        if self.damage:
+            log.warning("%s", self.damage)
 
     def read(
         self, topics: Collection[str], start_ns: int, end_ns: int
     ) -> Iterator[tuple[str, int, bytes]]:
-        for _, channel, message in self._messages(list(topics), start_ns, end_ns):
-            yield channel.topic, message.log_time, message.data
+        wanted = {key: each.topic for key, each in self._channels.items() if each.topic in topics}
+        chunks = [
+            index
+            for index in self._chunks
+            if index.message_end_time >= start_ns
+            and index.message_start_time < end_ns
+            and (not index.message_index_offsets or wanted.keys() & index.message_index_offsets)
+        ]
+        for record in self._records(chunks):
+            if isinstance(record, Message) and record.channel_id in wanted:
+                if start_ns <= record.log_time < end_ns:
+                    yield wanted[record.channel_id], record.log_time, record.data
 
-    def _count_channel(self, schema: Any, channel: Any, count: int) -> None:
-        self._count(
-            channel.topic, schema.name if schema else "", count, channel.message_encoding == "ros1"
-        )
+    def _records(self, chunks: list[Any]) -> Iterator[Any]:
+        with self._file.open("rb") as stream:
+            if self._chunks:
+                yield from mcap_records.by_time(stream, chunks, self._damaged)
+            else:
+                yield from mcap_records.from_the_front(stream, self._damaged)
 
-    def _messages(
-        self, topics: list[str] | None, start_ns: int | None, end_ns: int | None
-    ) -> Iterator[Any]:
-        with self.path.open("rb") as stream:
-            try:
-                reader = SeekingReader(stream) if self._indexed else NonSeekingReader(stream)
-                yield from reader.iter_messages(
-                    topics, starting_at=start_ns, ending_before=end_ns, log_time_order=self._indexed
-                )
-            except Exception as error:
-                if not self.damage:
-                    self.damage = (
-                        f"{self.path} is cut off or damaged ({type(error).__name__}), so only its "
-                        "readable part is used; `mcap recover` writes that as a whole file"
-                    )
-                    log.warning("%s", self.damage)
+    def _damaged(self, error: Exception) -> None:
+        if self.damage:
+            return
+        if isinstance(error, FrameError):
+            self._reason = str(error)
+            self.damage = f"part of {self.path} is left out, because {error}"
+        else:
+            self._reason = f"it is cut off or damaged ({type(error).__name__})"
+            self.damage = (
+                f"{self.path} is cut off or damaged ({type(error).__name__}), so only its readable "
+                f"part is used. To repair it: {repair_command(self.path)}"
+            )
+        if self.topics:
+            log.warning("%s", self.damage)
 
 
 class RosbagsStorage(Storage):
@@ -111,12 +134,14 @@ class RosbagsStorage(Storage):
 
     def __init__(self, path: Path, alias: Path, stack: contextlib.ExitStack) -> None:
         super().__init__(path)
-        self._ros1 = alias.suffix == ".bag"
+        self._alias, self._ros1 = alias, alias.suffix == ".bag"
         with self._naming_the_repair():
             self._reader: Any = stack.enter_context(
                 (rosbag1 if self._ros1 else rosbag2).Reader(alias)
             )
             self.start_ns, self.end_ns = self._reader.start_time, self._reader.end_time
+        if self._ros1:
+            _limit_chunks(self._reader.chunks)
         for connection in self._reader.connections:
             self._count(connection.topic, connection.msgtype, connection.msgcount, self._ros1)
         journal = path.with_name(f"{path.name}-wal")
@@ -141,13 +166,22 @@ class RosbagsStorage(Storage):
     def _naming_the_repair(self) -> Iterator[None]:
         try:
             yield
+        except FrameError as error:
+            raise DataError(f"{self.path} cannot be read, because {error}") from error
         except Exception as error:  # rosbags lets its database's and decompressors' errors through.
-            name = shlex.quote(str(self.path))
-            repair = (
-                f"rosbag reindex {name}"
-                if self._ros1
-                else f"sqlite3 {name} .recover | sqlite3 mended.db3"
-            )
+            cause = str(error).replace(str(self._alias), "it")
             raise DataError(
-                f"{self.path} is cut off or damaged ({error}). To repair it: {repair}"
+                f"{self.path} is cut off or damaged ({cause}). "
+                f"To repair it: {repair_command(self.path)}"
             ) from error
+
+
+def _limit_chunks(chunks: dict[int, Any]) -> None:
+    """Have rosbags unpack a ROS 1 bag's chunks within our limit."""
+    names = {rosbag1.reader.decompressors[name]: name for name in ("bz2", "lz4")}
+    for place, chunk in chunks.items():
+        if chunk.decompressor in names:
+            limited = functools.partial(
+                unpacked, compression=names[chunk.decompressor], what="a chunk"
+            )
+            chunks[place] = chunk._replace(decompressor=limited)

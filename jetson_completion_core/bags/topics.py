@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 from typing import NamedTuple, Sequence
 
 from ..errors import DataError, FrameError
 from ..sensors.clouds import LIVOX_ADVICE
+from ..sensors.images import VIDEO_ADVICE, VIDEO_TYPES
 from .bag import Bag
 from .layout import Selection
 
@@ -80,11 +82,14 @@ def _chosen(bag: Bag, name: str, kinds: Sequence[str], candidates: list[str], fl
     advice = "; name a calibration file in camera.info_file" if kinds == _INFOS else ""
     if kinds == _CLOUDS and any(topic.kind.endswith("/CustomMsg") for topic in bag.topics.values()):
         advice = f"; {LIVOX_ADVICE}"
+    videos = [name for name, topic in bag.topics.items() if topic.kind.endswith(VIDEO_TYPES)]
+    if kinds == IMAGES and videos:
+        raise DataError(f"the images on {videos[0]} are video, such as h264; {VIDEO_ADVICE}")
     raise DataError(f"the bag has no {' or '.join(kinds)} topic{advice}. It has: {listing}")
 
 
 def _is_depth(bag: Bag, topic: str) -> bool:
-    for entry in bag.read([topic]):
+    for entry in itertools.islice(bag.read([topic]), 3):
         with contextlib.suppress(FrameError):
             message = bag.message(entry)
             return (getattr(message, "encoding", "") or getattr(message, "format", "")).startswith(

@@ -21,6 +21,7 @@ COMMANDS = {
     "check": "Say why a bag does or does not work, and print a parameter file for it",
     "calibrate": "Refine the camera-LiDAR calibration and time offset from a bag",
     "make-bag": "Write a KITTI raw drive, or a generated one, as a ROS 2 bag",
+    "label": "Make semi-dense training labels for a drive from accumulated sweeps",
     "teach": "Write the teachers' maps for a dataset",
     "train": "Train by a recipe, or adapt the shipped model to a bag",
     "export": "Fuse a checkpoint into the ONNX file that the robot runs",
@@ -52,10 +53,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             command.configure(parsers[argv[0]])
             return command.run(parser.parse_args(argv)) or 0
     except (CompletionError, OSError, ModuleNotFoundError) as error:
-        print("error:", *str(error).split(), file=sys.stderr)
+        print("error:", *map(str.strip, str(error).splitlines()), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("stopped; the files written so far are whole", file=sys.stderr)
+        print("stopped; every file is whole, and earlier results are kept", file=sys.stderr)
         return 130
     finally:
         signal.signal(signal.SIGTERM, before)

@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import argparse
+import logging
+from pathlib import Path
+from typing import Iterator
 
 from tqdm import tqdm
 
 from ..bags.layout import Selection
 from ..datasets import open_dataset
 from ..depth_images import colourise, depth_range, write_depth, write_rgb
-from ..files import make_way
+from ..files import Results
 from ..inference.completer import CompleterSettings, DepthCompleter
 from . import options
+
+log = logging.getLogger(__name__)
+
+_FOLDERS = ("depth", "preview")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,21 +35,31 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     dataset = open_dataset(arguments.data, options.chosen(arguments, Selection()))
-    depths, previews = arguments.out / "depth", arguments.out / "preview"
-    if not arguments.overwrite:
-        make_way(
-            (folder / f"{name}.png" for folder in (depths, previews) for name in dataset.names),
-            False,
-        )
-    with DepthCompleter.from_settings(options.chosen(arguments, CompleterSettings())) as completer:
+    out, settings = arguments.out, options.chosen(arguments, CompleterSettings())
+    results = Results(
+        out, "complete", arguments.overwrite, _unrecorded, merge=True, keep_interrupted=True
+    )
+    results.check(f"{folder}/{name}.png" for folder in _FOLDERS for name in dataset.names)
+    written = 0
+    with DepthCompleter.from_settings(settings) as completer, results:
         for frame in tqdm(dataset, unit="frame", disable=None):
+            if not (frame.sparse_m > 0).any():
+                log.warning(
+                    "warning: %s has no LiDAR return in view, so it gets no depth", frame.name
+                )
+                continue
             result = completer.complete(frame.rgb, frame.sparse_m)
-            write_depth(
-                depths / f"{frame.name}.png",
-                result.masked_m if arguments.masked else result.depth_m,
-            )
-            write_rgb(
-                previews / f"{frame.name}.png",
-                colourise(result.masked_m, depth_range(frame.sparse_m)),
-            )
-    print(f"{len(dataset)} frames in {depths} (metres x 256) and {previews}")
+            depth_m = result.masked_m if arguments.masked else result.depth_m
+            preview = colourise(result.masked_m, depth_range(frame.sparse_m))
+            write_rgb(results.path(f"preview/{frame.name}.png"), preview)
+            write_depth(results.path(f"depth/{frame.name}.png"), depth_m)
+            written += 1
+    print(f"{written} frames in {out / 'depth'} (metres x 256) and {out / 'preview'}")
+
+
+def _unrecorded(folder: Path) -> Iterator[Path]:
+    """The first release kept no record. It wrote each map with a preview of the same name."""
+    for preview in (folder / "preview").rglob("*.png"):
+        depth = folder / "depth" / preview.relative_to(folder / "preview")
+        if depth.is_file():
+            yield from (depth, preview)

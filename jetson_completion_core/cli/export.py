@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import argparse
+from pathlib import Path
 
-from ..files import make_way
-from ..inference.model_file import find_model
+import onnx
+from google.protobuf.message import DecodeError
+
+from ..files import check_replaceable
+from ..inference.model_file import VERSION_KEY, find_model
 from ..learning.model.checkpoints import Checkpoint
 from ..learning.model.export import export_onnx
 from ..learning.model.networks import NetworkSettings, build_network
@@ -22,15 +26,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", type=options.path, required=True, metavar="FILE", help="The .onnx file"
     )
-    parser.add_argument("--overwrite", action="store_true", help="Replace FILE")
+    parser.add_argument("--overwrite", action="store_true", help="Replace FILE, if export wrote it")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if not arguments.overwrite:
-        make_way([arguments.out], False)
-    if arguments.checkpoint == "paper":
+    untrained = arguments.checkpoint == "paper"
+    inputs = [] if untrained else [find_model(arguments.checkpoint, ".safetensors")]
+    check_replaceable(arguments.out, "export", arguments.overwrite, _is_exported, inputs)
+    if untrained:
         network = build_network(NetworkSettings(variant="paper"))
     else:
-        network = Checkpoint(find_model(arguments.checkpoint, ".safetensors")).network()
+        network = Checkpoint(inputs[0]).network()
     export_onnx(network, arguments.out)
     print(f"wrote {arguments.out}")
+
+
+def _is_exported(path: Path) -> bool:
+    try:
+        model = onnx.load_model_from_string(path.read_bytes())
+    except DecodeError:
+        return False
+    return any(entry.key == VERSION_KEY for entry in model.metadata_props)

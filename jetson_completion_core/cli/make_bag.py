@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
-import itertools
 
 from tqdm import tqdm
 
@@ -24,7 +22,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--storage", choices=("sqlite3", "mcap"), default="sqlite3", help="Foxy plays only sqlite3"
     )
-    parser.add_argument("--overwrite", action="store_true", help="Replace an earlier bag")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="Replace a bag that make-bag wrote"
+    )
     options.add_settings(parser, "a generated drive", DriveSettings())
 
 
@@ -35,10 +35,7 @@ def run(arguments: argparse.Namespace) -> None:
         )
     else:
         records = kitti_records(options.path(arguments.data), BagWriter.messages)
-    first = next(records)  # A drive that cannot be read fails before an earlier bag is replaced.
-    with contextlib.closing(
-        BagWriter(arguments.out, arguments.storage, arguments.overwrite)
-    ) as writer:
-        for record in tqdm(itertools.chain([first], records), unit=" messages", disable=None):
+    with BagWriter(arguments.out, arguments.storage, arguments.overwrite) as writer:
+        for record in tqdm(records, unit=" messages", disable=None):
             writer.write(record.topic, record.time_ns, record.message)
     print(f"wrote {arguments.out}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import re
 from pathlib import Path
 from typing import Any, Collection, TypeVar, get_origin
@@ -18,7 +19,7 @@ S = TypeVar("S")
 
 def path(text: str) -> Path:
     """A path, in which ~ works even where the shell left it alone."""
-    return Path(text).expanduser()
+    return Path(os.path.expanduser(text))
 
 
 def size(text: str) -> tuple[int, int]:
@@ -79,8 +80,8 @@ def add_bag(parser: argparse.ArgumentParser, selection: Selection) -> None:
 
 def rig_settings(arguments: argparse.Namespace) -> PipelineSettings:
     """The parameter file, with what the flags changed."""
-    params = vars(arguments).get("params")
-    return chosen(arguments, read_parameters(path(params)) if params else PipelineSettings())
+    params, node = vars(arguments).get("params"), vars(arguments).get("node", "")
+    return chosen(arguments, read_parameters(path(params), node) if params else PipelineSettings())
 
 
 def add_dataset(parser: argparse.ArgumentParser) -> None:

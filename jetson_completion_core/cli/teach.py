@@ -8,7 +8,7 @@ from ..bags.layout import Selection
 from ..datasets import open_dataset
 from ..datasets.teacher_maps import KINDS, TeacherMaps
 from ..errors import SettingsError
-from ..learning.data.teachers import teach
+from ..tools.teach import teach_all
 from . import options
 
 
@@ -37,7 +37,6 @@ def run(arguments: argparse.Namespace) -> None:
     if not sources:
         raise SettingsError("name a teacher with --completion, --monocular or both")
     dataset = open_dataset(arguments.data, options.chosen(arguments, Selection()))
-    for kind, source in sources.items():
-        maps = TeacherMaps(arguments.out or dataset.root, kind)
-        written = teach(dataset, maps, source, arguments.overwrite)
-        print(f"{len(dataset)} maps in {maps.folder}, {written} of them new")
+    root = arguments.out or dataset.root
+    for kind, written in teach_all(dataset, root, sources, arguments.overwrite).items():
+        print(f"{len(dataset)} maps in {TeacherMaps(root, kind).folder}, {written} of them new")

@@ -9,7 +9,7 @@ OK, WARNING, BLOCKER, STALE = range(4)
 
 
 class Finding(NamedTuple):
-    """`subject` is a short name that stays the same; `message` names the cause and the hint."""
+    """`subject` is a short name that stays the same; `message` names the cause and the fix."""
 
     level: int
     subject: str
@@ -22,5 +22,5 @@ class Finding(NamedTuple):
 
 
 def worst_first(findings: list[Finding]) -> list[Finding]:
-    """In the order in which to mend them. A silent sensor explains everything else."""
+    """In the order in which to fix them. Findings of one level keep their order."""
     return sorted(findings, key=lambda finding: -finding.level)

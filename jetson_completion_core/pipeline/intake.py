@@ -3,50 +3,43 @@
 from __future__ import annotations
 
 import contextlib
-import functools
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterable, Iterator, NamedTuple
 
 import numpy as np
 
-from ..errors import FrameError, SettingsError
+from ..errors import FrameError
 from ..sensors import transforms
 from ..sensors.camera import Calibration, CameraView
+from ..sensors.camera_infos import CameraInfos
 from ..sensors.clouds import Scan, stamp_ns
 from ..sensors.decoder import Decoder
-from ..sensors.frames import FrameSource, FrameTree, Mounting
-from ..sensors.images import image_size
-from ..sensors.motion import Sweep, Trajectory, sweep_at
+from ..sensors.frames import FrameSource, FrameTree
+from ..sensors.images import image_fingerprint, image_size
+from ..sensors.joining import ScanJoiner, TimedScan
 from ..sensors.pairing import JUMP_NS, Pair, Pairing, SyncSettings, Timed, core_pairing
-from .health import Health
+from .capture import Capture, PlacedScan
+from .findings import BLOCKER, WARNING
+from .health import UNEXPECTED, Health
+from .placement import Placement
 from .settings import PipelineSettings
+from .traffic import Traffic
+
+__all__ = ["Capture", "Intake"]
 
 
-@dataclass(frozen=True)
-class Capture:
-    """An image with its scan, and all else that the pipeline needs for them."""
+class _Waiting(NamedTuple):
+    """A whole scan that waits for its image."""
 
-    image: Any  # The message, not yet decoded.
     scan: Scan
-    view: CameraView
-    camera_from_lidar: np.ndarray
-    settings: PipelineSettings
-    sweep: Sweep | None = None
-    stamp_ns: int = 0  # The image's.
-    offset_s: float = 0.0  # From when the beam crossed the view to the image.
-    arrival_ns: int = 0  # Of the image, or of the scan if that waited for it.
+    origin_ns: int
+    span_s: tuple[float, float]  # Its first and last point time.
+    time_ns: int  # When its beam crossed the view.
+    in_view: float  # About how many of its returns the camera sees.
 
-    @property
-    def view_from_lidar(self) -> np.ndarray:
-        """Takes the scan's points to the rectified view."""
-        return self.view.view_from_camera @ self.camera_from_lidar
 
-    def points_in_view_m(self) -> np.ndarray:
-        """Every shot of the scan, in the rectified view's frame at the image's time."""
-        if self.sweep is None:
-            return transforms.apply(self.view_from_lidar, self.scan.points_m)
-        return self.sweep.moved(self.view_from_lidar, self.scan.points_m, self.scan.offsets_s)
+def _frame(name: str) -> str:
+    return name.lstrip("/")
 
 
 class Intake:
@@ -60,45 +53,50 @@ class Intake:
         pairing: Callable[[SyncSettings, Callable[[str, str], None]], Pairing] = core_pairing,
     ) -> None:
         self.settings = settings  # May be replaced by one that differs in live settings.
-        self.health, self.mounting = Health(), Mounting()
+        self.health = Health()
         self._frames, self._decoder = frames or FrameTree(), decoder or Decoder()
+        self._placement = Placement(self._frames, self.health)
+        self.mounting = self._placement.mounting
         self._pairing = pairing(settings.sync, self.health.dropped)
-        self._trajectory, self._body_frame = Trajectory(), ""
-        self._from_pose = functools.lru_cache(transforms.from_pose)
+        self._joiner, self._infos = ScanJoiner(self.health.dropped), CameraInfos()
         self._image: Any = None
         self._view: tuple[Any, CameraView] | None = None
-        self._calibration: Calibration | FrameError = FrameError(
-            "no_camera_info",
-            "no CameraInfo has arrived; remap `camera_info`, or name a file in camera.info_file",
-        )
-        if settings.camera.info_file:
-            self._calibration = Calibration.from_file(Path(settings.camera.info_file).expanduser())
+        info_file = settings.camera.info_file
+        self._from_file = Calibration.from_file(Path(info_file).expanduser()) if info_file else None
+
+    def read_ahead(self, infos: Iterable[Any], clouds: Iterable[tuple[Any, int]]) -> None:
+        """Learn from a bag's first messages what its topics carry, so the first frame is whole."""
+        for message in infos:
+            self._infos.add(message)
+        self._infos.rewind()
+        for message, arrival_ns in clouds:
+            with contextlib.suppress(*UNEXPECTED):  # It is counted when its turn comes.
+                self._joiner.add(self._timed_scan(message, arrival_ns))
+            if self._joiner.settled:
+                break
+        self._joiner.restart()
 
     def camera_info(self, message: Any) -> None:
         """Keep a CameraInfo for the images that follow."""
-        if not self.settings.camera.info_file:
-            try:
-                self._calibration = Calibration.from_message(message)
-            except FrameError as error:
-                self._calibration = error
+        with self._counting_drops():
+            self._infos.add(message)
 
     def odometry(self, message: Any, arrival_ns: int) -> None:
         """Take in an Odometry."""
-        pose, self._body_frame = message.pose.pose, message.child_frame_id.lstrip("/")
         time_ns = arrival_ns if self.settings.sync.clock == "arrival" else stamp_ns(message)
-        try:
-            self._trajectory.add(time_ns, transforms.from_message(pose.position, pose.orientation))
-        except SettingsError as error:
-            self.health.warn("odometry", f"the odometry is unusable: {error}")
+        with self._counting_drops():
+            self._placement.add_odometry(message, time_ns, self.settings.motion.odometry_topic)
 
     def image(self, message: Any, arrival_ns: int) -> list[Capture]:
         """Take in an Image or a CompressedImage, and return the captures that are now complete."""
         self.health.now_ns = arrival_ns
         self.health.images.add(arrival_ns, stamp_ns(message))
         with self._counting_drops():
+            self._check_stamp("images", self.health.images)
             image_size(message)
             self._image = message
-            time_ns = self._time_ns("images", stamp_ns(message), arrival_ns)
+            self.health.content("image", "", image_fingerprint(message))
+            time_ns = arrival_ns if self.settings.sync.clock == "arrival" else stamp_ns(message)
             return self._captures(self._pairing.add_image(Timed(time_ns, arrival_ns, message)))
         return []
 
@@ -108,22 +106,12 @@ class Intake:
         if stamp_ns(message) < self.health.scans.stamp_ns - JUMP_NS:
             self._frames.restart()
         self.health.scans.add(arrival_ns, stamp_ns(message))
+        captures = []
         with self._counting_drops():
-            scan = self._decoder.scan(message)
-            sample = scan.thinned()
-            origin_ns = self._time_ns("scans", scan.stamp_ns, arrival_ns)
-            origin_ns += round(self.settings.sync.lidar_offset_s * 1e9)
-            crossing_s, span_s = 0.0, (0.0, 0.0)
-            if sample.offsets_s is not None:
-                crossing_s = self._crossing_s(sample, sample.offsets_s)
-                span_s = float(sample.offsets_s.min()), float(sample.offsets_s.max())
-            if self.settings.sync.clock == "arrival":  # A sweep arrives when it is over.
-                origin_ns -= round(span_s[1] * 1e9)
-            self._follow_fixed_frame(scan)
-            time_ns = origin_ns + round(crossing_s * 1e9) * (self.settings.sync.policy != "exact")
-            timed = Timed(time_ns, arrival_ns, (scan, origin_ns, span_s))
-            return self._captures(self._pairing.add_scan(timed))
-        return []
+            self._check_stamp("scans", self.health.scans)
+            for scans in self._joiner.add(self._timed_scan(message, arrival_ns)):
+                captures += self._add_round(scans, arrival_ns)
+        return captures
 
     def poll(self, now_ns: int) -> list[Capture]:
         """The captures that need wait no longer."""
@@ -136,99 +124,138 @@ class Intake:
             yield
         except FrameError as error:
             self.health.dropped(error.cause, str(error))
+        except UNEXPECTED as error:
+            self.health.crashed(error)
 
-    def _time_ns(self, name: str, header_ns: int, arrival_ns: int) -> int:
+    def _check_stamp(self, name: str, traffic: Traffic) -> None:
         if self.settings.sync.clock == "arrival":
-            return arrival_ns
-        if not header_ns:
+            return
+        if not traffic.stamp_ns:
             raise FrameError("zero_stamp", f"the {name} are stamped 0; set sync.clock to arrival")
-        return header_ns
+        if traffic.stands_still:
+            raise FrameError(
+                "still_stamp",
+                f"the {name}' stamps stand still at {traffic.stamp_ns / 1e9:.3f} s; check the "
+                "driver's clock and use_sim_time, or set sync.clock to arrival",
+            )
+        if traffic.step_s:
+            self.health.warn(
+                "clock_step",
+                f"the {name}' stamps step by {traffic.step_s:+.0f} s against their arrival times; "
+                "a clock was set while the driver or the recorder was running",
+            )
 
-    def _crossing_s(self, sample: Scan, offsets_s: np.ndarray) -> float:
-        """When the beam crossed the view; the middle of the sweep until the rig is known."""
-        seen = sample.returned
-        if self._image is not None:
+    def _timed_scan(self, message: Any, arrival_ns: int) -> TimedScan:
+        scan, sync = self._decoder.scan(message), self.settings.sync
+        origin_ns = scan.stamp_ns
+        if sync.clock == "arrival":  # A sweep arrives when it is over.
+            origin_ns = arrival_ns - round(_span_s(scan.sample)[1] * 1e9)
+        return TimedScan(scan, origin_ns + round(sync.lidar_offset_s * 1e9), arrival_ns)
+
+    def _add_round(self, scans: list[TimedScan], arrival_ns: int) -> list[Capture]:
+        frames = [_frame(timed.scan.frame_id) for timed in scans]
+        if len(scans) > 1 and self.settings.camera_from_lidar:
+            raise FrameError(
+                "several_lidars",
+                f"the cloud topic carries several LiDAR frames ({', '.join(sorted(frames))}), and "
+                "camera_from_lidar can be right for only one; unset it, and publish each in TF",
+            )
+        for frame, timed in zip(frames, scans):
+            self.health.content("scan", frame, timed.fingerprint)
+        self._placement.follow_fixed_frame(self.settings, frames[0])
+        waiting = [self._waiting(timed, ranked=len(scans) > 1) for timed in scans]
+        waiting.sort(key=lambda each: -each.in_view)
+        return self._captures(
+            self._pairing.add_scan(Timed(waiting[0].time_ns, arrival_ns, waiting))
+        )
+
+    def _waiting(self, timed: TimedScan, ranked: bool) -> _Waiting:
+        scan, time_ns = timed.scan, timed.origin_ns
+        sample = scan.thinned()
+        offsets_s, in_view = sample.offsets_s, np.zeros(len(sample), bool)
+        if self._image is not None and (ranked or offsets_s is not None):
             with contextlib.suppress(FrameError):  # It is counted when a pair needs the rig.
-                view, camera_from_lidar = self._rig(self._image, sample)
-                in_view = np.zeros_like(seen)
-                in_view[
-                    view.pinhole.locate(transforms.apply(camera_from_lidar, sample.points_m))[0]
-                ] = True
-                seen = seen & in_view if (seen & in_view).any() else seen
-        return float(np.sort(offsets_s[seen])[seen.sum() // 2]) if seen.any() else 0.0
+                camera = self._view_of(self._image).pinhole
+                points_m = transforms.apply(self._extrinsic(self._image, scan), sample.points_m)
+                in_view[camera.locate(points_m)[0]] = True
+                in_view &= sample.returned
+        # Until the rig is known, the middle of the sweep stands for the crossing.
+        seen = in_view if in_view.any() else sample.returned
+        if offsets_s is not None and seen.any() and self.settings.sync.policy != "exact":
+            time_ns += round(float(np.sort(offsets_s[seen])[seen.sum() // 2]) * 1e9)
+        share = in_view.sum() / max(len(sample), 1)
+        return _Waiting(scan, timed.origin_ns, _span_s(sample), time_ns, share * len(scan))
 
-    def _rig(self, image: Any, scan: Scan) -> tuple[CameraView, np.ndarray]:
-        if isinstance(self._calibration, FrameError):
-            raise FrameError(self._calibration.cause, str(self._calibration))
-        key = (self._calibration, *image_size(image), self.settings.camera.rectified)
+    def _view_of(self, image: Any) -> CameraView:
+        size = image_size(image)
+        calibration = self._from_file or self._infos.calibration(image.header.frame_id, size)
+        key = (calibration, *size, self.settings.camera.rectified)
         if self._view is None or self._view[0] != key:
             self._view = key, CameraView(*key)
-        latest = self._from_lidar(
-            image.header.frame_id, scan, self.settings.camera_from_lidar, "camera_from_lidar"
-        )
-        return self._view[1], self.mounting.at(stamp_ns(image), *latest)
+        return self._view[1]
 
-    def _from_lidar(
-        self, frame: str, scan: Scan, pose: tuple[float, ...], parameter: str
-    ) -> tuple[np.ndarray, int]:
-        if pose:
-            return self._from_pose(pose), 0
-        if not (frame and scan.frame_id):
-            raise FrameError(
-                "no_transform", f"a message has no frame_id to look up in TF; set {parameter}"
-            )
-        try:
-            return self._frames.latest(frame.lstrip("/"), scan.frame_id.lstrip("/"))
-        except FrameError as error:
-            raise FrameError(error.cause, f"{error}; publish it, or set {parameter}") from error
+    def _extrinsic(self, image: Any, scan: Scan) -> np.ndarray:
+        frames = _frame(image.header.frame_id), _frame(scan.frame_id)
+        return self._placement.camera_from_lidar(self.settings, *frames, stamp_ns(image))
 
     def _captures(self, pairs: list[Pair]) -> list[Capture]:
         captures = []
-        for image, timed_scan in pairs:
-            scan, origin_ns, span_s = timed_scan.content
+        for pair in pairs:
             with self._counting_drops():
-                reused = self.settings.sync.rate == "camera"
-                capture = Capture(
-                    image.content,
-                    scan,
-                    *self._rig(image.content, scan),
-                    self.settings,
-                    self._sweep(scan, origin_ns, span_s, image.time_ns),
-                    stamp_ns(image.content),
-                    (image.time_ns - timed_scan.time_ns) / 1e9,
-                    image.arrival_ns if reused else min(image.arrival_ns, timed_scan.arrival_ns),
-                )
-                captures.append(capture)
+                captures.append(self._capture(*pair))
         return captures
 
-    def _follow_fixed_frame(self, scan: Scan) -> None:
-        fixed_frame = self.settings.motion.fixed_frame.lstrip("/")
-        if fixed_frame:
-            try:
-                pose, time_ns = self._frames.latest(fixed_frame, scan.frame_id.lstrip("/"))
-                self._trajectory.add(time_ns, pose)
-            except FrameError as error:
-                self.health.warn("fixed_frame", str(error))
+    def _capture(self, image: Timed, scans: Timed) -> Capture:
+        view = self._view_of(image.content)
+        if view.doubt:
+            self.health.warn("intrinsics", view.doubt, BLOCKER if view.misfits else WARNING)
+        first, *others = self._placed(image, scans)
+        self.health.captures += 1
+        reused = self.settings.sync.rate == "camera"
+        return Capture(
+            image.content,
+            first.scan,
+            view,
+            first.camera_from_lidar,
+            self.settings,
+            first.sweep,
+            stamp_ns(image.content),
+            (image.time_ns - scans.time_ns) / 1e9,
+            image.arrival_ns if reused else min(image.arrival_ns, scans.arrival_ns),
+            tuple(others),
+            self.health,
+        )
 
-    def _sweep(
-        self, scan: Scan, origin_ns: int, span_s: tuple[float, float], image_ns: int
-    ) -> Sweep | None:
-        motion, body_from_lidar = self.settings.motion, np.eye(4)
-        self._follow_fixed_frame(scan)
-        try:
-            apart = motion.body_from_lidar or self._body_frame not in ("", scan.frame_id)
-            if motion.odometry_topic and apart:
-                body_from_lidar = self._from_lidar(
-                    self._body_frame, scan, motion.body_from_lidar, "motion.body_from_lidar"
-                )[0]
-            sweep = sweep_at(self._trajectory, body_from_lidar, origin_ns, span_s, image_ns)
-            source = motion.odometry_topic or motion.fixed_frame
-            why = f"'{source}' has no pose near the scan's time" if source else ""
-        except FrameError as error:
-            sweep, why = None, str(error)
-        if sweep is None and (why or self.settings.sync.rate == "camera"):
-            why = why or "set motion.odometry_topic or motion.fixed_frame"
-            self.health.warn(
-                "motion", f"scans are used as they are, not moved to the image's time: {why}"
+    def _placed(self, image: Timed, scans: Timed) -> list[PlacedScan]:
+        """The scans that have a transform and are near enough in time. There is at least one."""
+        placed, left_out, not_deskewed = [], [], ""
+        for scan, origin_ns, span_s, time_ns, _ in scans.content:
+            lidar, apart_s = _frame(scan.frame_id), abs(time_ns - scans.time_ns) / 1e9
+            try:
+                if apart_s > self.settings.sync.max_scan_age_s:
+                    raise FrameError("no_scan", f"it is {apart_s:.1f} s from the other LiDAR's")
+                camera_from_lidar = self._extrinsic(image.content, scan)
+            except FrameError as error:
+                left_out.append((lidar, error))
+                continue
+            try:
+                sweep = self._placement.sweep(
+                    self.settings, lidar, origin_ns, span_s, image.time_ns
+                )
+            except FrameError as error:
+                sweep, not_deskewed = None, str(error)
+            placed.append(PlacedScan(scan, camera_from_lidar, sweep))
+        if not placed:
+            raise left_out[0][1]
+        for lidar, reason in left_out[:1]:
+            self.health.affected("lidar", f"the scan from '{lidar}' is left out: {reason}")
+        if not_deskewed:
+            self.health.affected(
+                "motion", f"scans are used as they are, without deskewing: {not_deskewed}"
             )
-        return sweep
+        return placed
+
+
+def _span_s(scan: Scan) -> tuple[float, float]:
+    offsets_s = scan.offsets_s
+    return (0.0, 0.0) if offsets_s is None else (float(offsets_s.min()), float(offsets_s.max()))

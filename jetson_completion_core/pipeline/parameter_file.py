@@ -1,7 +1,10 @@
-"""The node's parameter file, for the commands that run without ROS."""
+"""The node's parameter file, read in one way for the node and for the commands."""
 
 from __future__ import annotations
 
+import logging
+import re
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +13,8 @@ import yaml
 from ..errors import SettingsError
 from ..settings import entries, flattened, read_yaml, updated
 from .settings import PipelineSettings
+
+log = logging.getLogger(__name__)
 
 NODE_NAME = "jetson_completion"
 _MARK = "ros__parameters"
@@ -36,25 +41,66 @@ def read_sections(path: Path) -> dict[str, dict[str, Any]]:
     return sections
 
 
-def read_parameters(path: Path) -> PipelineSettings:
-    """What the node would make of the file."""
+def node_parameters(path: Path, node: str = "") -> dict[str, Any]:
+    """The file's parameters for a node such as /front/jetson_completion, under dotted names.
+
+    A more specific section overrides a wildcard, and a blank value means the default. Without
+    `node`, this takes the one node that the file is for.
+    """
     sections = read_sections(path)
-    ours = [node for node in sections if node.rpartition("/")[2] in (NODE_NAME, "*", "**")]
-    named = [node for node in ours if "*" not in node] if ours else list(sections)
-    if len(named) > 1:
-        raise SettingsError(
-            f"{path} is for several nodes ({', '.join(named)}); give a file for one"
-        )
-    values = {
-        name: value
-        for node in ours or named
-        for name, value in sections[node].items()
-        if not is_ros_own(name)
-    }
+    node = _absolute(node or _only_node(path, list(sections)))
+    defaults = {entry.name: entry.value for entry in entries(PipelineSettings())}
+    groups = {name.rpartition(".")[0] for name in defaults}
+    merged = {}
+    for section in sorted(sections, key=_specificity):
+        if _applies(section, node):
+            merged.update(sections[section])
+        elif defaults.keys() & sections[section].keys():
+            log.warning("warning: the section '%s' of %s is not for %s", section, path, node)
+    for name, value in list(merged.items()):
+        is_list = isinstance(defaults.get(name), tuple)
+        if name in defaults and (value is None or (is_list and value == "")):
+            merged[name] = list(defaults[name]) if is_list else defaults[name]
+        elif value is None and (name in groups or is_ros_own(name)):
+            del merged[name]
+    return merged
+
+
+def read_parameters(path: Path, node: str = "") -> PipelineSettings:
+    """What the node would make of the file."""
+    values = node_parameters(path, node)
     try:
-        return updated(PipelineSettings(), values)
+        return updated(PipelineSettings(), {k: v for k, v in values.items() if not is_ros_own(k)})
     except SettingsError as error:
         raise SettingsError(f"{path}: {error}") from error
+
+
+def _absolute(name: str) -> str:
+    return re.sub("/+", "/", f"/{name}")
+
+
+def _applies(section: str, node: str) -> bool:
+    """Unlike in ROS, a bare node name holds in any namespace."""
+    pattern = _absolute(section).replace("**/", "*")
+    return fnmatchcase(node, pattern) or section.lstrip("/") == node.rpartition("/")[2]
+
+
+def _specificity(section: str) -> tuple[bool, int]:
+    return "*" not in section, sum("*" not in part for part in section.strip("/").split("/"))
+
+
+def _only_node(path: Path, sections: list[str]) -> str:
+    """The node that has our name, or else the only one that the file mentions."""
+    named = [s for s in sections if "*" not in s and s.rpartition("/")[2] == NODE_NAME]
+    if not named and any(_applies(section, f"/{NODE_NAME}") for section in sections):
+        return NODE_NAME
+    named = named or [s for s in sections if s.endswith(("*", f"/{NODE_NAME}"))] or sections
+    nodes = {_absolute(re.sub(r"\*+$", NODE_NAME, section)) for section in named}
+    if len(nodes) > 1:
+        raise SettingsError(
+            f"{path} is for several nodes ({', '.join(named)}); choose one with --node"
+        )
+    return nodes.pop() if nodes else NODE_NAME
 
 
 def parameter_text(settings: PipelineSettings) -> str:

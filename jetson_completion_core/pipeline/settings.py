@@ -18,7 +18,21 @@ class CameraSettings(Settings):
     """What CameraInfo does not say."""
 
     rectified: bool = setting(False, "The images are already rectified (image_rect)", live=True)
-    info_file: str = setting("", "A camera_info YAML file, used instead of the topic")
+    info_file: str = setting(
+        "", "A calibration file (ROS, OpenCV or Kalibr), used instead of the topic"
+    )
+
+
+@dataclass(frozen=True)
+class LidarSettings(Settings):
+    """Which returns are used."""
+
+    weather_range_m: float = setting(
+        5.0,
+        "Isolated returns nearer than this are rejected as rain, dust or snow; 0 keeps them",
+        within=(0, 50),
+        live=True,
+    )
 
 
 @dataclass(frozen=True)
@@ -64,6 +78,7 @@ class PipelineSettings(CompleterSettings):
     sync: SyncSettings = SyncSettings()
     motion: MotionSettings = MotionSettings()
     output: OutputSettings = OutputSettings()
+    lidar: LidarSettings = LidarSettings()
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,7 +1,7 @@
 """A camera's calibration, and the rectified view that follows from it.
 
 As in image_geometry, a point in the image's frame lands on the rectified image through P alone:
-R only says how the raw pixels are turned, and P's last column holds a stereo camera's baseline.
+R only says how the raw pixels are rotated, and P's last column holds a stereo camera's baseline.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 
 from ..errors import DataError, FrameError
-from ..settings import read_yaml
+from .calibration_files import read_calibration
 from .projection import Pinhole
 from .transforms import rigid
 
@@ -25,6 +25,9 @@ _COEFFICIENTS = {
     "fisheye": (4,),
     "": (4, 5, 8),
 }
+# Focal lengths in image widths: a field of view from about 178 degrees down to a quarter of one.
+_FOCAL_RANGE = (0.01, 250.0)
+_LONGEST_BASELINE_M = 50.0
 
 
 def _numbers(values: Iterable[Any]) -> tuple[float, ...]:
@@ -51,13 +54,13 @@ class Calibration:
 
     def __post_init__(self) -> None:
         if (len(self.k), len(self.r), len(self.p)) != (9, 9, 12):
-            raise _unusable("K, R and P must have 9, 9 and 12 numbers")
+            raise _unusable("CameraInfo's K, R and P must have 9, 9 and 12 numbers")
         if not np.isfinite([*self.k, *self.d, *self.r, *self.p]).all():
-            raise _unusable("the calibration holds NaN or infinity; calibrate the camera again")
+            raise _unusable("CameraInfo holds NaN or infinity; calibrate the camera again")
         if min(self.projection[0, 0], self.projection[1, 1]) <= 0:
             raise _unusable(
-                "the camera is not calibrated: K and P have no focal length. Calibrate it with "
-                "camera_calibration, or name a calibration file in `camera.info_file`"
+                "the camera is not calibrated: CameraInfo's K and P have no focal length. "
+                "Calibrate it with camera_calibration, or name a calibration file in `camera.info_file`"
             )
 
     @classmethod
@@ -70,28 +73,11 @@ class Calibration:
 
     @classmethod
     def from_file(cls, path: Path) -> Calibration:
-        """From the YAML file that camera_calibration writes."""
-        content = {
-            "rectification_matrix": [0] * 9,
-            "projection_matrix": [0] * 12,
-            **read_yaml(path),
-        }
-        names = (
-            "camera_matrix",
-            "distortion_coefficients",
-            "rectification_matrix",
-            "projection_matrix",
-        )
+        """From the file that ROS's calibrator, OpenCV's FileStorage or Kalibr writes."""
+        fields = read_calibration(path)
         try:
-            blocks: list[Any] = [content[name] for name in names]
-            k, d, r, p = (
-                _numbers(np.ravel(b["data"] if isinstance(b, dict) else b)) for b in blocks
-            )
-            width, height = (int(float(content[f"image_{side}"])) for side in ("width", "height"))
-            return cls(width, height, k, d, str(content.get("distortion_model") or ""), r, p)
-        except KeyError as error:
-            raise DataError(f"{path} is not a camera_info file: it has no {error}") from error
-        except (TypeError, ValueError) as error:
+            return cls(**fields)
+        except FrameError as error:
             raise DataError(f"{path}: {error}") from error
 
     @classmethod
@@ -102,6 +88,12 @@ class Calibration:
         return cls(camera.width, camera.height, k, (0.0,) * 5, "plumb_bob", r, _numbers(p.flat))
 
     @property
+    def image_size(self) -> tuple[int, int]:
+        """The width and height of its images, after the region of interest and the binning."""
+        across, down = self.binning
+        return (self.roi[2] or self.width) // across, (self.roi[3] or self.height) // down
+
+    @property
     def projection(self) -> np.ndarray:
         """P as 3x4, or K where P is not filled in."""
         if any(self.p):
@@ -109,17 +101,34 @@ class Calibration:
         return np.column_stack([np.reshape(self.k, (3, 3)), np.zeros(3)])
 
 
+def _checked_rotation(r: np.ndarray) -> np.ndarray:
+    if np.abs(r).max() > 1.1 or np.abs(r @ r.T - np.eye(3)).max() > 0.05 or np.linalg.det(r) < 0:
+        raise _unusable("CameraInfo's R is not a rotation; for a single camera it is the identity")
+    return r
+
+
 class CameraView:
-    """The rectified geometry of the images of one size from one camera."""
+    """The rectified geometry of the images of one size from one camera.
+
+    An impossible calibration raises `FrameError`. `doubt` describes an unlikely one, and
+    `misfits` is True if that is because it belongs to another resolution.
+    """
 
     def __init__(self, calibration: Calibration, width: int, height: int, rectified: bool) -> None:
         self.calibration = calibration
         p = calibration.projection
-        self.pinhole = self._as_delivered(p, width, height)
-        self.view_from_camera = rigid(None, (p[0, 3] / p[0, 0], p[1, 3] / p[1, 1], 0))
-        k = np.reshape(calibration.k, (3, 3)) if any(calibration.k) else p
-        self._raw = self._as_delivered(k, width, height)
-        self._rotation = np.reshape(calibration.r, (3, 3)) if any(calibration.r) else np.eye(3)
+        self.pinhole = self._raw = self._as_delivered(p, width, height)
+        with np.errstate(over="ignore"):
+            baseline_m = p[0, 3] / p[0, 0], p[1, 3] / p[1, 1], 0
+        if max(map(abs, baseline_m)) > _LONGEST_BASELINE_M:
+            raise _unusable(f"CameraInfo's P holds a stereo baseline of {baseline_m[0]:.3g} m")
+        self.view_from_camera = rigid(None, baseline_m)
+        self._rotation = np.eye(3)
+        if not rectified and any(calibration.k):
+            self._raw = self._as_delivered(np.reshape(calibration.k, (3, 3)), width, height)
+        if not rectified and any(calibration.r):
+            self._rotation = _checked_rotation(np.reshape(calibration.r, (3, 3)))
+        self.doubt, self.misfits = self._off_centre(width, height)
         bent = any(calibration.d) or calibration.distortion_model in ("equidistant", "fisheye")
         moved = self._raw != self.pinhole or not np.allclose(self._rotation, np.eye(3))
         self._remaps = not rectified and (bent or moved)
@@ -148,23 +157,54 @@ class CameraView:
     def _as_delivered(self, matrix: np.ndarray, width: int, height: int) -> Pinhole:
         """A full-sensor matrix, adjusted for the region of interest and the binning."""
         info = self.calibration
-        left, top, roi_width, roi_height = info.roi
-        across, down = info.binning
-        expected = (roi_width or info.width) // across, (roi_height or info.height) // down
-        if expected not in ((width, height), (0, 0)):
+        (left, top), (across, down), expected = info.roi[:2], info.binning, info.image_size
+        if expected != (width, height) and (info.width or info.height or any(info.roi[2:])):
             raise FrameError(
                 "size_mismatch",
-                f"the image is {width}x{height}, but its calibration is for {expected[0]}x"
-                f"{expected[1]}; calibrate at this size, or have the driver fill in binning and roi",
+                f"the image is {width}x{height}, but CameraInfo is for {expected[0]}x{expected[1]}; "
+                "calibrate at this size, or have the driver fill in binning and roi",
             )
         full = Pinhole.from_matrix(matrix, width * across, height * down)
         cropped = Pinhole(full.width, full.height, full.fx, full.fy, full.cx - left, full.cy - top)
-        return cropped.resized(width, height)
+        camera, side = cropped.resized(width, height), max(width, height)
+        low, high = (side * limit for limit in _FOCAL_RANGE)
+        if not (low < camera.fx < high and low < camera.fy < high):
+            raise _unusable(
+                f"CameraInfo's focal length of {full.fx:g} by {full.fy:g} pixels is impossible for "
+                f"a {width}x{height} image; it must be in pixels. Calibrate the camera again"
+            )
+        if max(abs(camera.cx), abs(camera.cy)) > high:
+            raise _unusable(
+                f"CameraInfo's principal point ({full.cx:g}, {full.cy:g}) is impossible"
+            )
+        return camera
+
+    def _off_centre(self, width: int, height: int) -> tuple[str, bool]:
+        info, camera = self.calibration, self._raw
+        if any(info.roi):  # A region of interest may lie anywhere on the sensor.
+            return "", False
+        across, down = (camera.cx + 0.5) / width - 0.5, (camera.cy + 0.5) / height - 0.5
+        said = (
+            f"CameraInfo's principal point ({camera.cx:.0f}, {camera.cy:.0f}) is far from the "
+            f"centre of the {width}x{height} image"
+        )
+        if abs(across) > 0.12 and 0.55 < down / across < 1.8:
+            size = f"{2 * camera.cx + 1:.0f}x{2 * camera.cy + 1:.0f}"
+            return f"{said}: its intrinsics fit about {size}. Calibrate at the image's size", True
+        if abs(across) > 0.2 or abs(down) > 0.5:
+            return f"{said}; unless the image is cropped, calibrate the camera again", False
+        return "", False
 
     def _mapping(self, width: int, height: int) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         if (width, height) not in self._maps:
             columns, rows = self._source_pixels(self.pinhole.resized(width, height))
-            unseen = ~self._covered(columns, rows)
+            with np.errstate(all="ignore"):
+                unseen = ~self._covered(columns, rows)
+            if unseen.mean() > 0.98:
+                raise _unusable(
+                    "CameraInfo's K, D, R and P leave nothing of the image after rectification; "
+                    "calibrate the camera again"
+                )
             columns = np.where(unseen, -9, np.clip(columns, 0, self._raw.width - 1))
             rows = np.clip(np.nan_to_num(rows), 0, self._raw.height - 1)
             whole, fraction = cv2.convertMaps(columns, rows, cv2.CV_16SC2)
@@ -175,12 +215,14 @@ class CameraView:
         model, d = self.calibration.distortion_model, np.array(self.calibration.d, float)
         if model not in _COEFFICIENTS and d.any():
             known = "plumb_bob, rational_polynomial or equidistant"
-            raise _unusable(f"the distortion model '{model}' is not {known}")
+            raise _unusable(f"CameraInfo's distortion model '{model}' is not {known}")
         fisheye = model in ("equidistant", "fisheye")
         used = len(np.trim_zeros(d, "b"))
         lengths = [length for length in _COEFFICIENTS.get(model, (4,)) if length >= used]
         if not lengths:
-            raise _unusable(f"{used} distortion coefficients are too many for the model '{model}'")
+            raise _unusable(
+                f"CameraInfo's {used} distortion coefficients are too many for '{model}'"
+            )
         d = np.pad(d[:used], (0, lengths[0] - used))
         make: Any = cv2.fisheye.initUndistortRectifyMap if fisheye else cv2.initUndistortRectifyMap
         size = camera.width, camera.height
@@ -188,6 +230,8 @@ class CameraView:
 
     def _covered(self, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Inside the raw image, and short of where the distortion polynomial folds back."""
+        if min(columns.shape) < 2:
+            return np.zeros(columns.shape, bool)
         (columns_down, columns_across), (rows_down, rows_across) = map(np.gradient, (columns, rows))
         unfolded = columns_across * rows_down > columns_down * rows_across
         regions = cv2.connectedComponents(unfolded.astype(np.uint8), connectivity=4)[1]

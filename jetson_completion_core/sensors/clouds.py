@@ -15,7 +15,10 @@ _KINDS = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8"
 _TIME_FIELDS = ("time", "t", "timestamp", "time_stamp", "offset_time", "time_offset")
 _RING_FIELDS = ("ring", "channel", "laser_id")
 _LONGEST_SWEEP_S = 2.0
+_LONGEST_COUNTED_SWEEP_S = 0.55  # Decides between units that are a factor of 1000 apart.
 _SAMPLE_SIZE = 2000
+# Evenly spread, but in no rhythm that could match the number of beams or of shots in a turn.
+_SAMPLE_PLACES = np.sort(np.arange(1024) * (np.sqrt(5) - 1) / 2 % 1)
 
 
 def stamp_ns(message: Any) -> int:
@@ -74,6 +77,12 @@ class Scan:
         self.stamp_ns = stamp_ns
         self.frame_id = frame_id
 
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def __bool__(self) -> bool:
+        return True  # Also without points.
+
     @cached_property
     def points_m(self) -> np.ndarray:
         """Nx3 float32 in the LiDAR's frame. A shot without a return is NaN or all zero."""
@@ -105,12 +114,13 @@ class Scan:
     def offsets_s(self) -> np.ndarray | None:
         """N float32: when each shot was fired, from the header's stamp."""
         times = self._column(_TIME_FIELDS)
-        sample = np.zeros(0) if times is None else times[:: self._sample_step].astype(float)
+        with np.errstate(invalid="ignore"):
+            sample = np.zeros(0) if times is None else times[:: self._sample_step].astype(float)
         sample = sample[np.isfinite(sample) & (sample != 0)]  # Shots without a return may have 0.
         if times is None or not len(sample):
             return None
-        origin, unit_s = _time_base(sample, self.stamp_ns, times.dtype.kind == "f")
         with np.errstate(invalid="ignore", over="ignore"):
+            origin, unit_s = _time_base(sample, self.stamp_ns, times.dtype.kind == "f")
             offsets_s = ((times.astype(float) - origin) * unit_s).astype(np.float32)
             offsets_s[~(np.abs(offsets_s) < _LONGEST_SWEEP_S)] = 0
         return offsets_s
@@ -118,6 +128,14 @@ class Scan:
     def thinned(self) -> Scan:
         """A few thousand of the shots, from all over the sweep."""
         return Scan(self._records[:: self._sample_step], self.stamp_ns, self.frame_id)
+
+    @cached_property
+    def sample(self) -> Scan:
+        """Up to about a thousand of the shots, from all over the sweep and from every beam."""
+        if len(self) <= len(_SAMPLE_PLACES):
+            return self
+        chosen = self._records.take((_SAMPLE_PLACES * len(self)).astype(np.intp))
+        return Scan(chosen, self.stamp_ns, self.frame_id)
 
     @property
     def _sample_step(self) -> int:
@@ -130,15 +148,23 @@ class Scan:
 
 def _time_base(times: np.ndarray, header_ns: int, fractional: bool) -> tuple[float, float]:
     """The value that stands for the header's stamp, and the seconds in one unit."""
-    if np.abs(times).max() < _LONGEST_SWEEP_S:
+    ordered, junk = np.sort(times), len(times) // 200
+    first, last = ordered[junk], ordered[-1 - junk]
+    largest, span = max(abs(first), abs(last)), last - first
+    if largest < _LONGEST_SWEEP_S:
         return 0, 1
     for unit_s in (1, 1e-9, 1e-6, 1e-3):
         header = header_ns * 1e-9 / unit_s
-        farthest_s = max(abs(times.min() - header), abs(times.max() - header)) * unit_s
+        farthest_s = max(abs(first - header), abs(last - header)) * unit_s
         if farthest_s < _LONGEST_SWEEP_S < header_ns * 1e-9 / 2:
             return header, unit_s
-    if (
-        fractional and np.ptp(times) < _LONGEST_SWEEP_S
-    ):  # Seconds, on a clock that is not the header's.
-        return times.min(), 1
-    return (0 if np.abs(times).max() < _LONGEST_SWEEP_S * 1e9 else times.min()), 1e-9
+    if largest <= 50 * span or (not fractional and largest < _LONGEST_SWEEP_S * 1e9):
+        return 0, _unit_s(largest)
+    # These count on a clock that is not the header's, so the first point stands for the stamp.
+    origin = ordered[np.searchsorted(ordered, first - span)]
+    return origin, 1 if fractional and span < _LONGEST_SWEEP_S else _unit_s(span)
+
+
+def _unit_s(duration: float) -> float:
+    """The largest of ms, us and ns in which this is no longer than a sweep."""
+    return next((unit for unit in (1e-3, 1e-6) if duration * unit < _LONGEST_COUNTED_SWEEP_S), 1e-9)

@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Any, Protocol
+from typing import Any, Callable, Protocol
 
 import numpy as np
 
 from ..errors import FrameError, SettingsError
 from . import transforms
 from .clouds import stamp_ns
+from .conflicts import Conflict, TransformWatch, path_to_root
 from .motion import Trajectory
+
+_VELOCITY_SPAN_NS = 20_000_000
 
 
 class FrameSource(Protocol):
-    """tf2_ros in the node, and a `FrameTree` for bags."""
+    """tf2_ros in the node, and a `FrameTree` for bags.
+
+    A source may also have `at(target, source, time_ns)`, which gives the transform at a past time
+    or None, and a `TransformWatch` named `watch`.
+    """
 
     def latest(self, target: str, source: str) -> tuple[np.ndarray, int]:
         """The newest target_from_source with its time, 0 if it is static; or `no_transform`."""
@@ -29,6 +36,12 @@ def no_transform(target: str, source: str, detail: str) -> FrameError:
     )
 
 
+def conflict_between(frames: FrameSource, target: str, source: str) -> Conflict | None:
+    """A disagreement between publishers about the way from one frame to the other."""
+    watch = getattr(frames, "watch", None)
+    return watch.conflict(target, source) if watch else None
+
+
 class Mounting:
     """camera_from_lidar over time, for a camera on a pan-tilt head."""
 
@@ -37,14 +50,31 @@ class Mounting:
         self._first: np.ndarray | None = None
         self._trajectory = Trajectory()
 
-    def at(self, time_ns: int, latest: np.ndarray, latest_ns: int) -> np.ndarray:
-        """The transform at a time, given the newest. One that has never changed holds for ever."""
+    def at(
+        self,
+        time_ns: int,
+        latest: np.ndarray,
+        latest_ns: int,
+        exact: Callable[[int], np.ndarray | None] | None = None,
+    ) -> np.ndarray:
+        """The transform at a time, given the newest. One that has never changed holds for ever.
+
+        `exact` looks up a past time in TF. A time beyond the newest transform is extrapolated.
+        """
         if not latest_ns:
             return latest
+        pose = exact(time_ns) if exact and 0 < time_ns <= latest_ns else None
+        earlier = exact(latest_ns - _VELOCITY_SPAN_NS) if exact and pose is None else None
         self._first = latest if self._first is None else self._first
-        self.moves = self.moves or not np.allclose(latest, self._first, atol=1e-3)
+        for known in (latest, pose, earlier):
+            if known is not None and not np.allclose(known, self._first, atol=1e-3):
+                self.moves = True
+        if earlier is not None:
+            self._trajectory.clear()
+            self._trajectory.add(latest_ns - _VELOCITY_SPAN_NS, earlier)
         self._trajectory.add(latest_ns, latest)
-        pose = self._trajectory.at(time_ns) if self.moves else latest
+        if pose is None:
+            pose = self._trajectory.at(time_ns) if self.moves else latest
         if pose is None:
             raise FrameError(
                 "no_transform", "the camera moves, and TF has no pose of it near the image's time"
@@ -56,47 +86,55 @@ class FrameTree:
     """The content of /tf and /tf_static."""
 
     def __init__(self) -> None:
-        self._links: dict[str, tuple[str, np.ndarray | Trajectory]] = {}
+        self.watch = TransformWatch()
+        self._parents: dict[str, str] = {}
+        self._links: dict[str, np.ndarray | Trajectory] = {}
 
     def add(self, message: Any, static: bool) -> None:
         """Take in a TFMessage. Like tf2, this passes over a transform that is not rigid."""
         for link in message.transforms:
+            numbers = transforms.pose_numbers(link.transform.translation, link.transform.rotation)
             try:
-                pose = transforms.from_message(link.transform.translation, link.transform.rotation)
+                pose = transforms.from_pose(numbers)
             except SettingsError:
                 continue
             child, parent = link.child_frame_id.lstrip("/"), link.header.frame_id.lstrip("/")
-            known = self._links.get(child, (parent, None))[1]
+            self.watch.add(parent, child, numbers, None if static else stamp_ns(link))
+            known = self._links.get(child)
             trajectory = known if isinstance(known, Trajectory) else Trajectory()
             trajectory.add(stamp_ns(link), pose)
-            self._links[child] = parent, pose if static else trajectory
+            self._parents[child], self._links[child] = parent, pose if static else trajectory
 
     def latest(self, target: str, source: str) -> tuple[np.ndarray, int]:
         """See `FrameSource`."""
-        paths = [self._path_to_root(frame) for frame in (target, source)]
-        if paths[0][-1] != paths[1][-1]:
-            frames = sorted({*self._links, *(parent for parent, _ in self._links.values())})
-            raise no_transform(target, source, f"its frames: {', '.join(frames) or 'none'}")
-        chains = [
-            [self._links[f][1] for f in own if f not in other]
-            for own, other in (paths, paths[::-1])
-        ]
-        moving = [link for chain in chains for link in chain if isinstance(link, Trajectory)]
-        time_ns = min((link.latest_ns for link in moving), default=0)
+        links = [link for chain in self._chains(target, source) for link in chain]
+        time_ns = min((link.latest_ns for link in links if isinstance(link, Trajectory)), default=0)
+        pose = self.at(target, source, time_ns)
+        if pose is None:
+            raise no_transform(target, source, "the links between them share no time")
+        return pose, time_ns
+
+    def at(self, target: str, source: str, time_ns: int) -> np.ndarray | None:
+        """See `FrameSource`."""
         common_from = [np.eye(4), np.eye(4)]
-        for side, chain in enumerate(chains):
+        for side, chain in enumerate(self._chains(target, source)):
             for link in chain:
                 pose = link.at(time_ns) if isinstance(link, Trajectory) else link
                 if pose is None:
-                    raise no_transform(target, source, "the links between them share no time")
+                    return None
                 common_from[side] = pose @ common_from[side]
-        return np.linalg.inv(common_from[0]) @ common_from[1], time_ns
+        return np.linalg.inv(common_from[0]) @ common_from[1]
 
     def restart(self) -> None:
         """See `FrameSource`. Each trajectory does so by itself."""
 
-    def _path_to_root(self, frame: str) -> list[str]:
-        path = [frame]
-        while path[-1] in self._links and self._links[path[-1]][0] not in path:
-            path.append(self._links[path[-1]][0])
-        return path
+    def _chains(self, target: str, source: str) -> list[list[np.ndarray | Trajectory]]:
+        """The links from each of the two frames up to the first frame that they share."""
+        paths = [path_to_root(self._parents, frame) for frame in (target, source)]
+        if paths[0][-1] != paths[1][-1]:
+            frames = sorted({*self._parents, *self._parents.values()})
+            raise no_transform(target, source, f"its frames: {', '.join(frames) or 'none'}")
+        return [
+            [self._links[frame] for frame in own if frame not in other]
+            for own, other in (paths, paths[::-1])
+        ]

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-import struct
+import zlib
 from typing import Any
 
 import cv2
 import numpy as np
 
+from ..depth_images import eight_bits, oversize, stored_size
 from ..errors import FrameError
-from .limits import MAX_IMAGE_PIXELS, MAX_IMAGE_SIDE
 
 # Encoding: channels, bytes in each, and OpenCV's conversion to RGB.
 _ENCODINGS: dict[str, tuple[int, int, int | None]] = {
@@ -37,7 +37,10 @@ _ENCODINGS: dict[str, tuple[int, int, int | None]] = {
     "nv21": (1, 1, cv2.COLOR_YUV2RGB_NV21),
     "nv12": (1, 1, cv2.COLOR_YUV2RGB_NV12),
 }
-_JPEG_FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+VIDEO_ADVICE = "decode it first with image_transport's republish, or set the driver to raw or JPEG"
+VIDEO_TYPES = ("/FFMPEGPacket", "/CompressedVideo")
+_VIDEO = re.compile("h[._]?26[45]|hevc|av1|vp[89]|theora|ffmpeg", re.IGNORECASE)
+_FINGERPRINT_BYTES = 2048
 
 
 def is_compressed(message: Any) -> bool:
@@ -47,18 +50,28 @@ def is_compressed(message: Any) -> bool:
 
 def image_size(message: Any) -> tuple[int, int]:
     """The width and height, read from the header alone and checked against the limits."""
-    width, height = (
-        _stored_size(message) if is_compressed(message) else (message.width, message.height)
-    )
+    if is_compressed(message):
+        width, height = _stored_size(message)
+    elif _VIDEO.search(message.encoding):
+        raise _video(message.encoding)
+    else:
+        width, height = message.width, message.height
     if not width or not height:
         raise FrameError("bad_image", f"the image is empty ({width}x{height})")
-    if max(width, height) > MAX_IMAGE_SIDE or width * height > MAX_IMAGE_PIXELS:
-        raise FrameError(
-            "too_large",
-            f"the image claims {width}x{height}; the limit is {MAX_IMAGE_SIDE} a side and "
-            f"{MAX_IMAGE_PIXELS} pixels",
-        )
+    if oversize(width, height):
+        raise FrameError("too_large", f"the image {oversize(width, height)}")
     return width, height
+
+
+def image_fingerprint(message: Any) -> int:
+    """A number that stays the same while the camera sends the same picture."""
+    data = np.frombuffer(message.data, np.uint8)
+    return zlib.crc32(data[:: len(data) // _FINGERPRINT_BYTES | 1].tobytes(), len(data) & 0xFFFFFFF)
+
+
+def has_sixteen_bits(message: Any) -> bool:
+    """Whether this is an uncompressed image in one of the known 16-bit encodings."""
+    return _ENCODINGS.get(getattr(message, "encoding", "").lower(), (0, 0))[1] == 2
 
 
 def decode_image(message: Any) -> np.ndarray:
@@ -75,13 +88,18 @@ def decode_image(message: Any) -> np.ndarray:
         )
     channels, size, conversion = _ENCODINGS[encoding]
     planar = encoding.startswith("nv")
+    if encoding.startswith("bayer") and min(width, height) < 3:
+        raise FrameError("bad_image", f"a {encoding} image cannot be as small as {width}x{height}")
     if (channels == 2 or planar) and width % 2 or planar and height % 2:
         raise FrameError(
             "bad_image", f"a {encoding} image cannot have the odd size {width}x{height}"
         )
     pixels = _pixels(message, height * 3 // 2 if planar else height, channels * size)
     if size == 2:
-        pixels = pixels[..., 0 if message.is_bigendian else 1 :: 2]
+        words = np.ascontiguousarray(pixels).view(">u2" if message.is_bigendian else "<u2")
+        if channels == 4:  # Alpha uses all 16 bits, however few the colours use.
+            words = words * np.array([1, 1, 1, 0], np.uint16)
+        pixels = eight_bits(words)
     return np.ascontiguousarray(pixels) if conversion is None else cv2.cvtColor(pixels, conversion)
 
 
@@ -110,19 +128,19 @@ def _pixels(message: Any, rows: int, pixel_bytes: int) -> np.ndarray:
     return np.ndarray((rows, message.width, pixel_bytes), np.uint8, data, 0, (step, pixel_bytes, 1))
 
 
+def _video(name: str) -> FrameError:
+    return FrameError("unknown_encoding", f"the images are '{name}' video; {VIDEO_ADVICE}")
+
+
 def _stored_size(message: Any) -> tuple[int, int]:
-    data = memoryview(message.data)
     try:
-        if data[:4] == b"\x89PNG":
-            return struct.unpack_from(">II", data, 16)
-        at = 2
-        while data[:2] == b"\xff\xd8" and data[at] == 0xFF:
-            if data[at + 1] in _JPEG_FRAME_MARKERS:
-                height, width = struct.unpack_from(">HH", data, at + 5)
-                return width, height
-            at += 1 if data[at + 1] == 0xFF else 2 + struct.unpack_from(">H", data, at + 2)[0]
-    except (struct.error, IndexError):
+        size = stored_size(message.data)
+    except EOFError:
         raise FrameError("short_data", "the compressed image is cut short") from None
+    if size:
+        return size
+    if _VIDEO.search(message.format):
+        raise _video(message.format)
     raise FrameError(
         "unknown_encoding", f"the compressed image ('{message.format}') is not JPEG or PNG"
     )
@@ -132,17 +150,15 @@ def _decompressed(message: Any) -> np.ndarray:
     data = np.frombuffer(message.data, np.uint8)
     mosaic = re.match(r"bayer_(rggb|bggr|gbrg|grbg)\d+;(?!.*compressed (bgr|rgb))", message.format)
     flags = cv2.IMREAD_GRAYSCALE if mosaic else cv2.IMREAD_COLOR
-    # libjpeg paints what is missing grey without a word, so the end marker is looked for here.
+    flags |= cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
+    # libjpeg silently paints what is missing grey, so the end marker is looked for here.
     whole = data[0] != 0xFF or data.tobytes().rfind(b"\xff\xd9") > data.tobytes().rfind(b"\xff\xda")
-    picture = cv2.imdecode(data, flags | cv2.IMREAD_IGNORE_ORIENTATION) if whole else None
+    picture = cv2.imdecode(data, flags) if whole else None
     if picture is None:
         raise FrameError("short_data", "the compressed image is cut short or damaged")
-    stored = (
-        f"bayer_{mosaic[1]}8"
-        if mosaic
-        else "rgb8"
-        if "compressed rgb" in message.format
-        else "bgr8"
-    )
-    conversion = _ENCODINGS[stored][2]
+    if mosaic:
+        stored = f"bayer_{mosaic[1]}8"
+    else:
+        stored = "rgb8" if "compressed rgb" in message.format else "bgr8"
+    picture, conversion = eight_bits(picture), _ENCODINGS[stored][2]
     return picture if conversion is None else cv2.cvtColor(picture, conversion)

@@ -1,4 +1,4 @@
-"""The rig's own motion, used to bring each point of a scan to the time of an image."""
+"""The rig's own motion, used for deskewing: moving each point of a scan to an image's time."""
 
 from __future__ import annotations
 
@@ -17,7 +17,8 @@ from . import transforms
 _KEPT_POSES = 4000
 _MAX_GAP_NS = 600_000_000
 _MAX_EXTRAPOLATION_NS = 250_000_000
-_VELOCITY_SPAN_NS = 50_000_000
+VELOCITY_SPAN_S = 0.05
+_VELOCITY_SPAN_NS = round(VELOCITY_SPAN_S * 1e9)
 
 
 @dataclass(frozen=True)
@@ -48,11 +49,15 @@ class Trajectory:
     def add(self, time_ns: int, fixed_from_frame: np.ndarray) -> None:
         """Take in a pose. One from well before the last starts a new timeline."""
         if self._times_ns and time_ns < self._times_ns[-1] - _MAX_EXTRAPOLATION_NS:
-            self._times_ns.clear()
-            self._poses.clear()
+            self.clear()
         if not self._times_ns or time_ns > self._times_ns[-1]:
             self._times_ns.append(time_ns)
             self._poses.append(fixed_from_frame)
+
+    def clear(self) -> None:
+        """Forget all poses."""
+        self._times_ns.clear()
+        self._poses.clear()
 
     @property
     def latest_ns(self) -> int:
@@ -74,10 +79,13 @@ class Trajectory:
             return None
         share = (time_ns - times[before]) / (times[after] - times[before])
         step = np.linalg.inv(self._poses[before]) @ self._poses[after]
-        turn_rad = cv2.Rodrigues(np.ascontiguousarray(step[:3, :3]))[0] * share
-        return self._poses[before] @ transforms.rigid(
-            transforms.rotation_about(turn_rad), step[:3, 3] * share
-        )
+        return self._poses[before] @ scaled(step, share)
+
+
+def scaled(step: np.ndarray, share: float) -> np.ndarray:
+    """That share of a transform's rotation and of its translation."""
+    rotation_rad = cv2.Rodrigues(np.ascontiguousarray(step[:3, :3]))[0] * share
+    return transforms.rigid(transforms.rotation_about(rotation_rad), step[:3, 3] * share)
 
 
 class Sweep(NamedTuple):
@@ -87,6 +95,7 @@ class Sweep(NamedTuple):
     end_s: float
     now_from_start: np.ndarray
     now_from_end: np.ndarray
+    now_from_earlier: np.ndarray | None = None  # Its pose `VELOCITY_SPAN_S` before the image.
 
     def moved(
         self, target_from_lidar: np.ndarray, points_m: np.ndarray, offsets_s: np.ndarray | None
@@ -97,7 +106,7 @@ class Sweep(NamedTuple):
         if offsets_s is not None and self.end_s > self.start_s:
             drift_m = transforms.apply((end - start) / (self.end_s - self.start_s), points_m)
             elapsed_s = offsets_s - np.float32(self.start_s)
-            with np.errstate(invalid="ignore"):
+            with np.errstate(invalid="ignore", over="ignore"):
                 for axis in range(3):
                     moved_m[:, axis] += drift_m[:, axis] * elapsed_s
         return moved_m
@@ -116,4 +125,6 @@ def sweep_at(
     if len(poses) < 3:
         return None
     now_from_fixed = np.linalg.inv(poses[0])
-    return Sweep(*span_s, now_from_fixed @ poses[1], now_from_fixed @ poses[2])
+    earlier = trajectory.at(image_ns - _VELOCITY_SPAN_NS)
+    now_from_earlier = None if earlier is None else now_from_fixed @ earlier @ body_from_lidar
+    return Sweep(*span_s, now_from_fixed @ poses[1], now_from_fixed @ poses[2], now_from_earlier)

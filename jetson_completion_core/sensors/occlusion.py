@@ -8,7 +8,7 @@ import numpy as np
 from .projection import Pinhole, z_buffer
 
 _CELL_PX = 4
-# The network has learnt to undo less parallax than this, and does it more finely.
+# The network has learnt to correct less parallax than this, and does it more finely.
 _MIN_PARALLAX_PX = 14.0
 _MIN_RATIO = 1.3
 _MAX_GAP_CELLS = 15
@@ -19,7 +19,8 @@ def hidden(
 ) -> np.ndarray:
     """N bool: the returns that lie among much nearer ones, where parallax explains it.
 
-    `pixels` are flat indices, and `lidar_m` is the LiDAR's position in the camera's frame.
+    `pixels` are flat indices, and `lidar_m` is the LiDAR's position in the camera's frame:
+    one for all returns, or Nx3 with one for each.
     """
     rows, columns = np.divmod(pixels.astype(np.int32), camera.width)
     shape = -(-camera.height // _CELL_PX), -(-camera.width // _CELL_PX)
@@ -31,6 +32,7 @@ def hidden(
     )
     front = closed.ravel()[cells]
     suspects = np.flatnonzero(front * depth_m > _MIN_RATIO)
+    lidar_m = lidar_m if lidar_m.ndim == 1 else lidar_m[suspects].T
     across = camera.fx * lidar_m[0] - (columns[suspects] - camera.cx) * lidar_m[2]
     down = camera.fy * lidar_m[1] - (rows[suspects] - camera.cy) * lidar_m[2]
     parallax_px = np.hypot(across, down) * (front[suspects] - 1 / depth_m[suspects])

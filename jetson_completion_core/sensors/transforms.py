@@ -11,6 +11,7 @@ from ..errors import SettingsError
 
 # A body frame has x forward, y left and z up; an optical frame x right, y down and z forward.
 OPTICAL_FROM_BODY = np.array([[0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1]], float)
+_FARTHEST_M = 1e9
 
 
 def rigid(rotation: Any = None, translation_m: Any = (0, 0, 0)) -> np.ndarray:
@@ -37,9 +38,11 @@ def from_pose(pose: Sequence[float]) -> np.ndarray:
     """From x y z qx qy qz qw."""
     if len(pose) != 7:
         raise SettingsError(f"a transform is 7 numbers, x y z qx qy qz qw, not {len(pose)}")
+    if not all(abs(value) < _FARTHEST_M for value in pose):  # Also true of NaN.
+        raise SettingsError(f"{list(pose)} is not x y z qx qy qz qw: a number is NaN or too large")
     vector, scalar = np.array(pose[3:6], float), float(pose[6])
     sine = float(np.linalg.norm(vector))
-    if not (abs(np.hypot(sine, scalar) - 1) < 0.02 and np.isfinite(pose[:3]).all()):
+    if not abs(np.hypot(sine, scalar) - 1) < 0.02:
         raise SettingsError(
             f"{list(pose)} is not x y z qx qy qz qw: the last four must be a unit quaternion"
         )
@@ -54,10 +57,15 @@ def to_pose(matrix: np.ndarray) -> tuple[float, ...]:
     return tuple(map(float, (*matrix[:3, 3], *vector, np.cos(angle_rad / 2))))
 
 
+def pose_numbers(translation: Any, rotation: Any) -> tuple[float, ...]:
+    """x y z qx qy qz qw, from a geometry_msgs Vector3 or Point and a Quaternion."""
+    position = (translation.x, translation.y, translation.z)
+    return (*position, rotation.x, rotation.y, rotation.z, rotation.w)
+
+
 def from_message(translation: Any, rotation: Any) -> np.ndarray:
     """From a geometry_msgs Vector3 or Point, and a Quaternion."""
-    position = (translation.x, translation.y, translation.z)
-    return from_pose((*position, rotation.x, rotation.y, rotation.z, rotation.w))
+    return from_pose(pose_numbers(translation, rotation))
 
 
 def apply(a_from_b: np.ndarray, points_m: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from ..bags.layout import storage_files
 from ..bags.playback import Playback
 from ..bags.topics import IMAGES, named
 from ..bags.writer import BagWriter
@@ -18,13 +19,15 @@ from ..calibration.rig import RigAssessor
 from ..depth_images import side_by_side, write_depth
 from ..errors import DataError, FrameError
 from ..evaluation.series import Series
-from ..files import make_way, write_atomically, write_json
+from ..files import Results, write_atomically, write_json
 from ..pipeline.findings import Finding, worst_first
+from ..pipeline.health import UNEXPECTED
 from ..pipeline.intake import Capture
 from ..pipeline.outputs import TOPICS, Outputs
 from ..pipeline.pipeline import STAGES, Pipeline
 from ..settings import Settings, setting
 from .check import playback_findings
+from .earlier_results import unrecorded_replay
 from .report import Example, render_report, verdict
 from .scoring import DepthTopic, HeldOutBeams
 
@@ -39,20 +42,18 @@ class ReplayOptions(Settings):
     video: bool = setting(False, "Also write the input beside the depth as DIR/video.mp4")
     depth_topic: str = setting("", "Score against this depth Image, registered to the camera")
     score_every: int = setting(1, "Hold out beams on every n-th frame", within=(1, 1e6))
-    overwrite: bool = setting(False, "Replace earlier results in DIR")
+    overwrite: bool = setting(False, "Replace what an earlier replay wrote in DIR")
 
 
 def replay(playback: Playback, out: Path, options: ReplayOptions) -> dict[str, Any]:
-    """Returns the content of metrics.json. An interrupt leaves whole results of the part done."""
+    """Returns the content of metrics.json. A failure leaves earlier results as they were.
+
+    So does an interrupt. Where there are none, it leaves whole results of the part done.
+    """
     truth_topic = options.depth_topic and named(playback.bag, options.depth_topic, IMAGES[:1])
-    earlier = [out / "metrics.json", out / "report.html", out / "video.mp4"]
-    earlier += [path for path in (out / "depth").glob("*.png") if path.stem.isdigit()]
-    if options.write_bag and playback.bag.path.resolve().is_relative_to((out / "bag").resolve()):
-        raise DataError(f"--write-bag would replace the input, {out / 'bag'}; choose another --out")
-    if not options.overwrite:
-        make_way(earlier + [out / "bag"] * options.write_bag, overwrite=False)
     with contextlib.ExitStack() as stack:
-        run = _Replay(playback, out, options, earlier, stack)
+        results = stack.enter_context(_checked_results(playback, out, options))
+        run = _Replay(playback, results, options, stack)
         try:
             for capture in playback.captures(
                 {truth_topic: run.truth.add_truth} if truth_topic else {}
@@ -63,23 +64,36 @@ def replay(playback: Playback, out: Path, options: ReplayOptions) -> dict[str, A
                 run.write_results(finished=False)
             raise
         if not run.series.count:
-            raise DataError(
-                f"no depth came of this bag: {run.findings()[0].message}. `check` says more"
-            )
+            cause = run.findings()[0].message
+            raise DataError(f"the bag produced no depth: {cause}. `check` says more")
         return run.write_results(finished=True)
+
+
+def _checked_results(playback: Playback, out: Path, options: ReplayOptions) -> Results:
+    """Refuse, before any work, what could not be written in the end."""
+    results = Results(out, "replay", options.overwrite, unrecorded_replay, keep_interrupted=True)
+    if playback.bag.path.resolve().is_relative_to((out / "bag").resolve()):
+        if options.write_bag or "bag/metadata.yaml" in results.earlier():
+            raise DataError(f"this would replace the input, {out / 'bag'}; choose another --out")
+    results.check(["metrics.json", "report.html"])
+    if options.video:
+        results.check(["video.mp4"])
+    if options.write_bag:
+        present = [f"bag/{file.name}" for file in storage_files(out / "bag")]
+        results.check(["bag/metadata.yaml", *present])
+    return results
 
 
 class _Replay:
     def __init__(
         self,
         playback: Playback,
-        out: Path,
+        results: Results,
         options: ReplayOptions,
-        earlier: list[Path],
         stack: contextlib.ExitStack,
     ) -> None:
-        self._playback, self._out, self._options = playback, out, options
-        self._earlier, self._stack = earlier, stack
+        self._playback, self._results, self._options = playback, results, options
+        self._stack = stack
         self._pipeline = stack.enter_context(contextlib.closing(Pipeline(playback.settings)))
         self._held_out, self.truth = HeldOutBeams(self._pipeline), DepthTopic(playback.health)
         self._rig, self.series = RigAssessor(), Series()
@@ -98,10 +112,13 @@ class _Replay:
         except FrameError as error:
             self._playback.health.dropped(error.cause, str(error))
             return
-        if not self.series.count:  # Earlier results go only once there are new ones.
+        except UNEXPECTED as error:
+            self._playback.health.crashed(error)
+            return
+        if not self.series.count:
             self._begin(outputs)
         stamp_ns = capture.stamp_ns or capture.arrival_ns
-        path = self._out / "depth" / f"{stamp_ns}.png"
+        path = self._results.path(f"depth/{stamp_ns}.png")
         if path.exists():
             self._playback.health.warn(
                 "repeated_stamp", "stamps repeat; each depth file is its stamp's first"
@@ -143,6 +160,7 @@ class _Replay:
             "images": playback.health.images.count,
             "scans": playback.health.scans.count,
             "drops": playback.health.drops,
+            "rejected_returns": playback.health.rejected_returns,
             "held_out": self._held_out.summary(),
             **({"depth_topic": self.truth.summary()} if self._options.depth_topic else {}),
             "valid_share": float(series.column("valid_share").mean()),
@@ -154,18 +172,16 @@ class _Replay:
             "settings": dataclasses.asdict(playback.settings),
         }
         metrics = {"verdict": verdict(metrics, findings), **metrics}
-        write_json(self._out / "metrics.json", metrics)
+        write_json(self._results.path("metrics.json"), metrics)
         write_atomically(
-            self._out / "report.html", render_report(metrics, series, self._examples).encode()
+            self._results.path("report.html"),
+            render_report(metrics, series, self._examples).encode(),
         )
         return metrics
 
     def _begin(self, outputs: Outputs) -> None:
-        make_way(self._earlier, self._options.overwrite)
-        self._out.mkdir(parents=True, exist_ok=True)
         if self._options.write_bag:
-            self._bag = BagWriter(self._out / "bag", overwrite=self._options.overwrite)
-            self._stack.callback(self._bag.close)
+            self._bag = self._stack.enter_context(BagWriter(self._results.staging / "bag"))
         if self._options.video:
             height, width = (side & ~1 for side in _picture(outputs).shape[:2])
             bag, topics = self._playback.bag, self._playback.topics
@@ -177,10 +193,13 @@ class _Replay:
             )
             codec = cv2.VideoWriter.fourcc(*"mp4v")
             video = cv2.VideoWriter(
-                str(self._out / "video.mp4"), codec, float(rate_hz), (width, height)
+                str(self._results.path("video.mp4").absolute()),
+                codec,
+                float(rate_hz),
+                (width, height),
             )
             if not video.isOpened():
-                raise DataError(f"OpenCV cannot write {self._out / 'video.mp4'}; leave out --video")
+                raise DataError("OpenCV cannot write video.mp4; leave out --video")
             self._video = video, (width, height)
             self._stack.callback(video.release)
 

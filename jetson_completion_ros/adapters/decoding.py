@@ -12,7 +12,7 @@ from sensor_msgs_py import point_cloud2
 from jetson_completion_core.errors import FrameError
 from jetson_completion_core.sensors.clouds import point_layout
 from jetson_completion_core.sensors.decoder import Decoder
-from jetson_completion_core.sensors.images import image_size, is_compressed
+from jetson_completion_core.sensors.images import has_sixteen_bits, image_size, is_compressed
 
 _FAILURES = (
     CvBridgeError,
@@ -32,6 +32,8 @@ class RosDecoder(Decoder):
         self._bridge = CvBridge()
 
     def image(self, message: Any) -> np.ndarray:
+        if has_sixteen_bits(message):  # cv_bridge would make 10 or 12 bits nearly black.
+            return super().image(message)
         image_size(message)
         convert = (
             self._bridge.compressed_imgmsg_to_cv2

@@ -1,0 +1,96 @@
+"""Choosing, among the CameraInfo messages on a topic, the one that describes an image."""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import Any, Union
+
+from ..errors import FrameError
+from .camera import Calibration
+
+_MAX_CAMERAS = 16
+_RECENT = 40
+_Received = Union[Calibration, str]  # The text says what is wrong with the message.
+
+
+class _Camera:
+    """The messages of one frame_id."""
+
+    def __init__(self, first: _Received) -> None:
+        self.first = self.latest = first
+        self.rival: _Received | None = None  # Another camera's, if two share this frame_id.
+        self._before: _Received | None = None
+        self._run = 1
+
+    def add(self, received: _Received) -> None:
+        if received == self.latest:
+            self._run += 1
+            if self._run > _RECENT:
+                self.rival = None
+            return
+        alternates = received == self._before and (self._run <= 2 or self.rival is not None)
+        self.rival = self.latest if alternates else None
+        self._before, self.latest, self._run = self.latest, received, 1
+
+
+class CameraInfos:
+    """Keeps the latest calibration of each frame_id."""
+
+    def __init__(self) -> None:
+        self._cameras: dict[str, _Camera] = {}
+        self._recent: deque[str] = deque(maxlen=_RECENT)
+
+    def add(self, message: Any) -> None:
+        """Take in a CameraInfo."""
+        frame = message.header.frame_id.lstrip("/")
+        received: _Received
+        try:
+            received = Calibration.from_message(message)
+        except FrameError as error:
+            received = str(error)
+        self._recent.append(frame)
+        if frame in self._cameras:
+            self._cameras[frame].add(received)
+            return
+        if len(self._cameras) == _MAX_CAMERAS:
+            del self._cameras[next(iter(self._cameras))]
+        self._cameras[frame] = _Camera(received)
+
+    def rewind(self) -> None:
+        """After reading ahead in a bag, go back to each camera's first calibration."""
+        for frame, camera in self._cameras.items():
+            if camera.rival is None:
+                self._cameras[frame] = _Camera(camera.first)
+
+    def calibration(self, frame: str, size: tuple[int, int]) -> Calibration:
+        """That of the image's frame. A lone camera's is used whatever frame it names."""
+        frame, heard = frame.lstrip("/"), sorted(set(self._recent))
+        if not heard:
+            raise FrameError(
+                "no_camera_info",
+                "no CameraInfo has arrived; remap `camera_info`, or name a file in camera.info_file",
+            )
+        if frame not in self._cameras and len(heard) > 1:
+            raise FrameError(
+                "several_cameras",
+                f"CameraInfo comes for several cameras ({', '.join(heard)}), and none has the "
+                f"image's frame_id '{frame}'; give each camera its own camera_info topic",
+            )
+        camera = self._cameras[frame if frame in self._cameras else heard[0]]
+        received = camera.latest
+        if camera.rival is not None:
+            fitting = [
+                each
+                for each in (camera.latest, camera.rival)
+                if isinstance(each, Calibration) and each.image_size == size
+            ]
+            if len(fitting) != 1:
+                raise FrameError(
+                    "several_cameras",
+                    "CameraInfo alternates between two calibrations with one frame_id; give "
+                    "each camera its own camera_info topic",
+                )
+            received = fitting[0]
+        if isinstance(received, str):
+            raise FrameError("bad_camera_info", received)
+        return received

@@ -1,0 +1,190 @@
+"""Whole scans from a cloud topic that carries parts of a turn, single heads or several LiDARs."""
+
+from __future__ import annotations
+
+import statistics
+import zlib
+from collections import deque
+from typing import Callable, NamedTuple
+
+import numpy as np
+
+from .clouds import Scan
+from .limits import MAX_POINTS, MAX_QUEUE
+from .messages import as_records
+
+_AZIMUTH_BINS, _ELEVATION_BINS = 180, 60
+_FEW_RETURNS = 30
+_NEW_SHARE = 0.25  # A part has at least this share of its returns in directions not yet covered.
+_SAME_STAMP_NS, _SAME_ARRIVAL_NS = 5_000_000, 30_000_000
+_PART_GAP_NS, _LONGEST_SCAN_NS = 300_000_000, 1_000_000_000
+_SILENT_SCANS, _SILENT_NS = 3, 350_000_000
+_MAX_LIDARS = 16
+
+
+class TimedScan(NamedTuple):
+    """A scan, and the time on the camera's clock from which its point times count."""
+
+    scan: Scan
+    origin_ns: int
+    arrival_ns: int
+    fingerprint: int = 0  # Equal for scans with the same points; 0 for one without returns.
+
+
+class _Part(NamedTuple):
+    timed: TimedScan
+    directions: np.ndarray  # Histograms of a sample's azimuth and elevation, one in each row.
+
+
+def _part(timed: TimedScan) -> _Part:
+    sample = timed.scan.sample
+    points_m = sample.points_m[sample.returned]
+    x_m, y_m, z_m = points_m.T.astype(float)
+    azimuth = (np.arctan2(y_m, x_m) / (2 * np.pi) + 0.5) * (_AZIMUTH_BINS - 1e-6)
+    elevation = (np.arctan2(z_m, np.hypot(x_m, y_m)) / np.pi + 0.5) * (_ELEVATION_BINS - 1e-6)
+    counts = [np.bincount(bins.astype(int), None, _AZIMUTH_BINS) for bins in (azimuth, elevation)]
+    return _Part(timed._replace(fingerprint=zlib.crc32(points_m.tobytes())), np.array(counts))
+
+
+def _share_outside(counts: np.ndarray, covered: np.ndarray) -> np.ndarray:
+    """The share of each histogram in bins that `covered` lacks, less what chance would put there."""
+    by_chance = (covered == 1).sum(axis=1) / covered[0].sum()  # Good and Turing's estimate.
+    return (counts * (covered == 0)).sum(axis=1) / counts[0].sum() - by_chance
+
+
+class _PartJoiner:
+    """Learns how many messages make one scan of one LiDAR. Whole scans are never delayed."""
+
+    def __init__(self, dropped: Callable[[str, str], None]) -> None:
+        self._dropped = dropped
+        self._parts: list[_Part] = []
+        self._covered = np.zeros((2, _AZIMUTH_BINS), int)
+        self._delivered = False
+        self.sizes: deque[int] = deque(maxlen=3)
+
+    @property
+    def usual(self) -> int:
+        """How many messages the last scans had."""
+        return statistics.median_high(self.sizes or [1])
+
+    def add(self, timed: TimedScan) -> list[TimedScan]:
+        part, whole = _part(timed), []
+        if self._parts and not self._continues(part):
+            if self._delivered or self._follows(timed):
+                self.sizes.append(len(self._parts))
+            if not self._delivered and self._follows(timed):  # A part was lost on the way.
+                whole.append(_joined(self._parts))
+            elif not self._delivered:
+                self._dropped("partial_scan", "the rest of a scan that comes in parts never came")
+            self.restart()
+        self._parts.append(part)
+        self._covered += part.directions
+        if len(self._parts) >= self.usual:
+            self._delivered = True
+            # One odd message among whole scans is no reason to mix two of them.
+            alone = self.usual == 1 and len(self.sizes) > 1
+            whole.append(part.timed if alone else _joined(self._parts))
+        return whole
+
+    def restart(self) -> None:
+        self._parts, self._delivered = [], False
+        self._covered[:] = 0
+
+    def _follows(self, timed: TimedScan) -> bool:
+        return abs(timed.origin_ns - self._parts[-1].timed.origin_ns) < _PART_GAP_NS
+
+    def _continues(self, part: _Part) -> bool:
+        first, new = self._parts[0].timed, part.timed
+        shots = sum(len(each.timed.scan) for each in (*self._parts, part))
+        if (
+            not self._follows(new)
+            or abs(new.origin_ns - first.origin_ns) > _LONGEST_SCAN_NS
+            or len(self._parts) == MAX_QUEUE
+            or shots > MAX_POINTS
+        ):
+            return False
+        if (
+            abs(new.scan.stamp_ns - first.scan.stamp_ns) < _SAME_STAMP_NS
+            and abs(new.arrival_ns - first.arrival_ns) < _SAME_ARRIVAL_NS
+            and len(self._parts) < 8  # More than that is a stream of packets, not of heads.
+            and all(new.fingerprint != each.timed.fingerprint for each in self._parts)
+        ):
+            return True
+        if min(part.directions[0].sum(), self._covered[0].sum()) < _FEW_RETURNS:
+            return len(self._parts) < self.usual
+        # Both ways, since a scan that lost some packets is only a subset of a whole one.
+        adds = _share_outside(part.directions, self._covered)
+        lacks = _share_outside(self._covered, part.directions)
+        return bool((np.minimum(adds, lacks) > _NEW_SHARE).any())
+
+
+def _joined(parts: list[_Part]) -> TimedScan:
+    first, last = parts[0].timed, parts[-1].timed
+    if len(parts) == 1:
+        return first
+    scans, times_s = [part.timed.scan for part in parts], []
+    for scan, part in zip(scans, parts):
+        offsets_s = np.zeros(len(scan), np.float32) if scan.offsets_s is None else scan.offsets_s
+        times_s.append(offsets_s + np.float32((part.timed.origin_ns - first.origin_ns) / 1e9))
+    columns = {"time": np.concatenate(times_s)}
+    rings = [scan.rings for scan in scans if scan.rings is not None]
+    if len(rings) == len(scans):
+        columns["ring"] = np.concatenate(rings)
+    records = as_records(np.concatenate([scan.points_m for scan in scans]), **columns)
+    whole = Scan(records, first.scan.stamp_ns, first.scan.frame_id)
+    fingerprint = sum(part.timed.fingerprint for part in parts)
+    return TimedScan(whole, first.origin_ns, last.arrival_ns, fingerprint)
+
+
+class _Lidar:
+    def __init__(self, dropped: Callable[[str, str], None]) -> None:
+        self.joiner = _PartJoiner(dropped)
+        self.fresh: TimedScan | None = None
+        self.missed = 0  # The other LiDARs' scans since this one's last message.
+        self.heard_ns: int | None = None
+
+
+class ScanJoiner:
+    """Gives rounds: one whole scan from each LiDAR that is publishing, told apart by frame_id."""
+
+    def __init__(self, dropped: Callable[[str, str], None]) -> None:
+        self._dropped = dropped
+        self._lidars: dict[str, _Lidar] = {}
+
+    @property
+    def settled(self) -> bool:
+        """Whether enough messages have come to know how the topic is organised."""
+        return any(len(lidar.joiner.sizes) > 1 for lidar in self._lidars.values())
+
+    def add(self, timed: TimedScan) -> list[list[TimedScan]]:
+        """Take in one message's points, and return the rounds that are now complete."""
+        frame = timed.scan.frame_id.lstrip("/")
+        if frame not in self._lidars:
+            if len(self._lidars) == _MAX_LIDARS:
+                del self._lidars[next(iter(self._lidars))]
+            self._lidars[frame] = _Lidar(self._dropped)
+        lidar, rounds = self._lidars[frame], []
+        lidar.missed, lidar.heard_ns = 0, timed.arrival_ns
+        for whole in lidar.joiner.add(timed):
+            lidar.fresh = whole
+            self._forget_silent(lidar, timed.arrival_ns)
+            scans = [each.fresh for each in self._lidars.values() if each.fresh]
+            if len(scans) == len(self._lidars):
+                rounds.append(scans)
+                for each in self._lidars.values():
+                    each.fresh = None
+        return rounds
+
+    def restart(self) -> None:
+        """Forget the waiting scans, but not what was learnt about the topic."""
+        for lidar in self._lidars.values():
+            lidar.joiner.restart()
+            lidar.fresh, lidar.missed, lidar.heard_ns = None, 0, None
+
+    def _forget_silent(self, heard: _Lidar, now_ns: int) -> None:
+        others = {frame: lidar for frame, lidar in self._lidars.items() if lidar is not heard}
+        for frame, lidar in others.items():
+            lidar.missed += 1
+            lidar.heard_ns = now_ns if lidar.heard_ns is None else lidar.heard_ns
+            if lidar.missed >= _SILENT_SCANS * len(others) and now_ns - lidar.heard_ns > _SILENT_NS:
+                del self._lidars[frame]

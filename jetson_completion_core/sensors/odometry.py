@@ -1,0 +1,75 @@
+"""The rig's trajectory with the jumps taken out that relocalisation or a reset puts into it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .motion import Trajectory, scaled
+
+# A pose has jumped if it is further than this from where the last velocity predicts it.
+_JUMP_M, _JUMP_RAD = 0.3, np.radians(8)
+_ACCELERATION_M_S2, _ACCELERATION_RAD_S2 = 30.0, 30.0
+_TOP_SPEED_M_S, _TOP_SPEED_RAD_S = 70.0, 6.0
+_LONGEST_STEP_S = 0.6
+_QUIET_NS = 10**9
+
+
+def _size(step: np.ndarray) -> np.ndarray:
+    """A transform's translation in metres, and its rotation in radians."""
+    cosine = (step[0, 0] + step[1, 1] + step[2, 2] - 1) / 2
+    return np.array([np.linalg.norm(step[:3, 3]), np.arccos(min(max(cosine, -1), 1))])
+
+
+class Odometry(Trajectory):
+    """One jump is bridged at the last velocity. A second, soon after, starts the poses afresh."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.jump = ""  # Describes the jump that the newest pose made, if it made one.
+        self._correction = np.eye(4)
+        self._last: tuple[int, np.ndarray] | None = None
+        self._steps: list[tuple[np.ndarray, float]] = []  # The last sound one, and any later jump.
+        self._jumped_ns: int | None = None
+
+    def add(self, time_ns: int, fixed_from_frame: np.ndarray) -> None:
+        """Take in a pose."""
+        self.jump, last = "", self._last
+        step_s = (time_ns - last[0]) / 1e9 if last else np.inf
+        if last is None or abs(step_s) > _LONGEST_STEP_S:
+            self._steps = []
+        elif step_s <= 0:
+            super().add(time_ns, self._correction @ fixed_from_frame)
+            if self.latest_ns != time_ns or step_s == 0:
+                return
+        else:
+            self._follow(time_ns, np.linalg.inv(last[1]) @ fixed_from_frame, step_s, last[1])
+        self._last = time_ns, fixed_from_frame
+        super().add(time_ns, self._correction @ fixed_from_frame)
+
+    def _follow(self, time_ns: int, step: np.ndarray, step_s: float, before: np.ndarray) -> None:
+        if self._is_plausible(step, step_s):
+            self._steps = [(step, step_s)]
+            return
+        metres, radians = _size(step)
+        self.jump = f"{metres:.1f} m and {np.degrees(radians):.0f} degrees in {step_s:.2f} s"
+        quiet = self._jumped_ns is None or abs(time_ns - self._jumped_ns) > _QUIET_NS
+        if self._steps and quiet:
+            predicted = before @ scaled(self._steps[0][0], step_s / self._steps[0][1])
+            self._correction = self._correction @ predicted @ np.linalg.inv(before @ step)
+        else:
+            self.clear()
+        self._steps, self._jumped_ns = [*self._steps[:1], (step, step_s)], time_ns
+
+    def _is_plausible(self, step: np.ndarray, step_s: float) -> bool:
+        size = _size(step)
+        allowed = np.array([_JUMP_M, _JUMP_RAD])
+        possible = (size < allowed + np.array([_TOP_SPEED_M_S, _TOP_SPEED_RAD_S]) * step_s).all()
+        allowed += np.array([_ACCELERATION_M_S2, _ACCELERATION_RAD_S2]) * step_s**2 / 2
+        if (size < allowed).all() or (possible and not self._steps):
+            return True
+        for earlier, earlier_s in self._steps:
+            predicted = scaled(earlier, min(step_s / earlier_s, 100))
+            # Stamps jitter, so a step may be half as long again as the velocity says.
+            if (_size(np.linalg.inv(predicted) @ step) < allowed + _size(predicted) / 2).all():
+                return True
+        return False
