@@ -1,6 +1,7 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!-- Fast DDS with a shared-memory segment that holds whole images and clouds. The node loads this
-     unless FASTRTPS_DEFAULT_PROFILES_FILE is set. Set that variable to it for the drivers too. -->
+     unless FASTRTPS_DEFAULT_PROFILES_FILE is set. Set that variable to it for the drivers too.
+     It is open to the network: with ROS_LOCALHOST_ONLY=1, use fastdds_localhost.xml. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
     <transport_descriptor>

@@ -1,4 +1,4 @@
-"""The node: it converts, and calls the core."""
+"""The node: it connects the core to ROS topics, parameters and diagnostics."""
 
 from __future__ import annotations
 
@@ -9,8 +9,9 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 
 from jetson_completion_core.calibration.rig import RigAssessor
-from jetson_completion_core.errors import BackendError, FrameError
+from jetson_completion_core.errors import BackendError, CompletionError
 from jetson_completion_core.pipeline.findings import STALE, Finding
+from jetson_completion_core.pipeline.health import UNEXPECTED
 from jetson_completion_core.pipeline.intake import Capture, Intake
 from jetson_completion_core.pipeline.outputs import TOPICS, Outputs
 from jetson_completion_core.pipeline.parameter_file import NODE_NAME
@@ -22,11 +23,11 @@ from .diagnostics import Diagnostics
 from .inputs import Input
 from .messages import MESSAGES, message_class
 from .parameters import Parameters
+from .stages import Stages, job_worker
 from .worker import Worker
 
 _ALWAYS = ("camera_info", "dense")
 _FOLLOW_NS, _REPORT_NS = 250_000_000, 1_000_000_000
-_MAX_BAD_OUTPUTS = 10
 _HUNG_S = 30.0
 
 
@@ -36,11 +37,12 @@ class CompletionNode(Node):
     def __init__(self, **options: Any) -> None:
         super().__init__(NODE_NAME, automatically_declare_parameters_from_overrides=True, **options)
         self._pipeline: Pipeline | None = None
+        self._stages: Stages | None = None
         self._rig = RigAssessor(first_gap_s=1, gap_s=30)
-        self._completing, self._assessing = Worker(self._complete), Worker(self._assess)
-        self._bad_outputs = self._followed_ns = self._reported_ns = self._built_ns = 0
+        self._network, self._assessing = job_worker(), Worker(self._assess)
+        self._followed_ns = self._reported_ns = self._built_ns = 0
         self._wrong_types: list[str] = []
-        self._said = ""
+        self._logged = ""
 
     def start(self) -> None:
         """Read the parameters, open the backend and subscribe."""
@@ -51,6 +53,7 @@ class CompletionNode(Node):
         )
         self._health, self._pipeline = self._intake.health, Pipeline(settings, decoder)
         self._backend = self._pipeline.completer.backend
+        self._stages = Stages(self._pipeline, self._network, self._health, self._publish)
         name = f"{self.get_namespace().rstrip('/')}/{self.get_name()}".lstrip("/")
         self._diagnostics = Diagnostics(name, self._health, self._backend)
         self._reports = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
@@ -74,29 +77,36 @@ class CompletionNode(Node):
         )
 
     def poll(self) -> None:
-        """What is due by the wall clock, which runs while sim time stands still. Raises what is fatal."""
+        """Do what is due, and raise any fatal error.
+
+        It goes by the wall clock, which keeps running while simulated time is paused.
+        """
+        assert self._stages is not None
         now_ns = time.monotonic_ns()
-        self._completing.check()
+        self._stages.check()
+        self._network.check()
         self._assessing.check()
+        if self._stages.busy_s > _HUNG_S:
+            raise CompletionError(f"preparing or publishing a frame has taken over {_HUNG_S:g} s")
         if self._backend.activity:
             self._built_ns = now_ns
-        if min(self._completing.busy_s, (now_ns - self._built_ns) / 1e9) > _HUNG_S:
+        if min(self._network.busy_s, (now_ns - self._built_ns) / 1e9) > _HUNG_S:
             raise BackendError(
                 f"the {self._backend.name} backend has not answered for {_HUNG_S:g} s"
             )
         self._offer(self._intake.poll(now_ns))
         if now_ns - self._followed_ns > _FOLLOW_NS:
             self._followed_ns = now_ns
-            self._wrong_types = [
-                problem for each in self._inputs for problem in [each.follow()] if problem
-            ]
+            problems = [each.follow() for each in self._inputs]
+            self._wrong_types = [problem for problem in problems if problem]
         if now_ns - self._reported_ns > _REPORT_NS:
             self._reported_ns = now_ns
             self._report()
 
     def stop(self) -> bool:
         """Returns False if a worker is stuck, and the process must end without cleaning up."""
-        stopped = self._completing.stop(2.0) and self._assessing.stop(2.0)
+        workers = [self._stages, self._network, self._assessing]
+        stopped = all(worker.stop(2.0) for worker in workers if worker)
         if stopped and self._pipeline:
             self._pipeline.close()
         return stopped
@@ -108,24 +118,9 @@ class CompletionNode(Node):
         return lambda message: self._offer(take(message, time.monotonic_ns()) or [])
 
     def _offer(self, captures: list[Capture]) -> None:
+        assert self._stages is not None
         for capture in captures:
-            if self._completing.offer(capture):
-                self._health.dropped("superseded", "a newer frame came before this one's turn")
-
-    def _complete(self, capture: Capture) -> None:
-        assert self._pipeline is not None
-        try:
-            outputs = self._pipeline.process(capture)
-        except FrameError as error:
-            self._health.dropped(error.cause, str(error))
-            self._bad_outputs += error.cause == "bad_output"
-            if self._bad_outputs >= _MAX_BAD_OUTPUTS:
-                raise BackendError(f"{error}, {_MAX_BAD_OUTPUTS} times in a row") from error
-            return
-        self._bad_outputs = 0
-        self._publish(outputs)
-        if self._rig.wants(capture):
-            self._assessing.offer(outputs)
+            self._stages.offer(capture)
 
     def _publish(self, outputs: Outputs) -> None:
         capture, start_ns = outputs.capture, time.monotonic_ns()
@@ -147,9 +142,14 @@ class CompletionNode(Node):
         for topic, publisher in self._outputs.items():
             if topic not in _ALWAYS and publisher.get_subscription_count():
                 publisher.publish(outputs.message(topic, MESSAGES, stamp_ns))
+        if self._rig.wants(capture):
+            self._assessing.offer(outputs)
 
     def _assess(self, outputs: Outputs) -> None:
-        self._rig.add(outputs.capture, outputs.network_rgb, outputs.network_sparse_m)
+        try:
+            self._rig.add(outputs.capture, outputs.network_rgb, outputs.network_sparse_m)
+        except UNEXPECTED as error:  # The frame was published, so this is not a drop.
+            self._health.warn("rig_check", f"the calibration could not be checked: {error}")
 
     def _report(self) -> None:
         findings = [Finding(STALE, "topic", problem) for problem in self._wrong_types]
@@ -158,7 +158,7 @@ class CompletionNode(Node):
         )
         header = MESSAGES.header(self.get_clock().now().nanoseconds, "")
         self._reports.publish(DiagnosticArray(header=header, status=[status]))
-        gist = "".join(filter(str.isalpha, status.message))  # Its figures change every second.
-        if gist != self._said:
-            self._said = gist
+        words = "".join(filter(str.isalpha, status.message))  # Its figures change every second.
+        if words != self._logged:
+            self._logged = words
             self.get_logger().info(status.message)

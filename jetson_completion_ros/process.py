@@ -40,21 +40,21 @@ def _run(argv: list[str], signals: list[int]) -> None:
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
 
-    from jetson_completion_core.inference.model_file import shipped_folder
-
     from .arguments import readable_by_rcl
+    from .dds import PROFILE_VARIABLE, fastdds_profile
     from .node import CompletionNode
 
-    os.environ.setdefault(
-        "FASTRTPS_DEFAULT_PROFILES_FILE", str(shipped_folder("config") / "fastdds.xml")
-    )
+    os.environ[PROFILE_VARIABLE] = fastdds_profile(os.environ)
+    # The network's thread needs the interpreter between two launches, and by default may wait 5 ms.
+    sys.setswitchinterval(0.001)
     handlers = [signal.getsignal(number) for number in _STOPS]
     with tempfile.TemporaryDirectory() as scratch:
         try:
             rclpy.init(args=readable_by_rcl(argv, Path(scratch)))
         except RuntimeError as error:
             raise CompletionError(f"ROS cannot start: {error}") from error
-    for number, handler in zip(_STOPS, handlers):  # rclpy's would end the context under the worker.
+    for number, handler in zip(_STOPS, handlers):
+        # rclpy's own handlers would shut the context down while the workers still publish.
         signal.signal(number, handler)
     core_log = logging.getLogger("jetson_completion_core")
     core_log.setLevel(logging.INFO)

@@ -1,20 +1,20 @@
-"""A thread that always works on the newest item, so that nothing queues."""
+"""A thread that always works on the newest item of each source, so that nothing queues."""
 
 from __future__ import annotations
 
 import threading
 import time
-from typing import Callable, Generic, TypeVar
+from typing import Callable, Generic, Hashable, TypeVar
 
 T = TypeVar("T")
 
 
 class Worker(Generic[T]):
-    """An error ends the thread, and `check` raises it in the thread that asks."""
+    """Sources take turns. An error ends the thread, and `check` raises it in the one that asks."""
 
     def __init__(self, work: Callable[[T], None]) -> None:
         self._work = work
-        self._waiting: list[T] = []
+        self._waiting: dict[Hashable, T] = {}
         self._changed = threading.Condition()
         self._stopping = False
         self._error: Exception | None = None
@@ -22,10 +22,11 @@ class Worker(Generic[T]):
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
-    def offer(self, item: T) -> bool:
-        """Returns whether this displaced an item that was still waiting."""
+    def offer(self, item: T, source: Hashable = None) -> bool:
+        """Returns whether this displaced an item of the same source that was still waiting."""
         with self._changed:
-            displaced, self._waiting = bool(self._waiting), [item]
+            displaced = source in self._waiting
+            self._waiting[source] = item  # A source that was waiting keeps its place in the line.
             self._changed.notify()
         return displaced
 
@@ -54,10 +55,11 @@ class Worker(Generic[T]):
                 self._changed.wait_for(lambda: self._waiting or self._stopping)
                 if self._stopping:
                     return
-                item = self._waiting.pop()
+                item = self._waiting.pop(next(iter(self._waiting)))
             self._since_s = time.monotonic()
             try:
                 self._work(item)
             except Exception as error:
                 self._error = error
             self._since_s = None
+            del item  # Or a whole frame would stay in memory while the thread waits.

@@ -16,6 +16,7 @@ from launch.actions import (
 )
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 
+from jetson_completion_ros.dds import PROFILE_VARIABLE, fastdds_profile
 from launch import LaunchDescription
 
 HERE = Path(__file__).parent
@@ -35,13 +36,11 @@ def _player(context: Any) -> list[TimerAction]:
     if not bag.exists():
         raise FileNotFoundError(f"bag: there is no {bag}")
     command = ["ros2", "bag", "play", str(bag), "--rate", given["rate"]]
-    command += ["--loop"] * (given["loop"].lower() in ("true", "1"))
-    profile = os.environ.get(
-        "FASTRTPS_DEFAULT_PROFILES_FILE", str(HERE.parent / "config/fastdds.xml")
-    )
+    if given["loop"].lower() in ("true", "1"):
+        command.append("--loop")
     player = ExecuteProcess(
         cmd=command,
-        additional_env={"FASTRTPS_DEFAULT_PROFILES_FILE": profile},
+        additional_env={PROFILE_VARIABLE: fastdds_profile(os.environ)},
         output="screen",
         on_exit=[TimerAction(period=1.0, actions=[Shutdown(reason="the bag has ended")])],
     )

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import time
-from typing import Iterator
+from typing import Iterator, NamedTuple
 
 import numpy as np
 
-from ..inference.completer import CompleterSettings, DepthCompleter
+from ..inference.completer import CompleterSettings, DepthCompleter, NetworkRun
 from ..sensors.decoder import Decoder
 from .intake import Capture
 from .outputs import Outputs
@@ -17,8 +17,22 @@ from .sparse_input import project
 STAGES = ("decode", "rectify", "project", "network", "mask")
 
 
+class PreparedFrame(NamedTuple):
+    """A capture as the network takes it: `rgb` and `sparse_m` are of the working size."""
+
+    capture: Capture
+    raw_rgb: np.ndarray
+    rgb: np.ndarray
+    sparse_m: np.ndarray
+    timings_ms: dict[str, float]
+
+
 class Pipeline:
-    """Holds the backend. Use it from one thread at a time, and close it."""
+    """Holds the backend, so close it. `process` is `prepare`, `run_network` and `finish` in a row.
+
+    Those three may work on different frames in different threads, but only one thread at a time
+    may call `run_network` or `process`.
+    """
 
     def __init__(self, settings: CompleterSettings, decoder: Decoder | None = None) -> None:
         self.completer = DepthCompleter.from_settings(settings)
@@ -29,8 +43,15 @@ class Pipeline:
 
     def process(self, capture: Capture, shots: np.ndarray | None = None) -> Outputs:
         """Complete a capture, from all of its scan or from the `shots` that are True."""
-        timings_ms: dict[str, float] = {}
         self.completer.settings = capture.settings
+        frame = self.prepare(capture, shots)
+        run = self.run_network(frame)
+        self.completer.network_ms = run.network_ms
+        return self.finish(frame, run)
+
+    def prepare(self, capture: Capture, shots: np.ndarray | None = None) -> PreparedFrame:
+        """Decode and rectify the image, and project the scan."""
+        timings_ms: dict[str, float] = {}
         view = capture.view
         camera = view.pinhole.resized(
             *self.completer.working_size(view.pinhole.width, view.pinhole.height)
@@ -41,11 +62,23 @@ class Pipeline:
             rgb = view.rectify(raw_rgb, camera.width, camera.height)
         with timed(timings_ms, "project"):
             sparse_m = project(capture, camera, shots)
+        return PreparedFrame(capture, raw_rgb, rgb, sparse_m, timings_ms)
+
+    def run_network(self, frame: PreparedFrame) -> NetworkRun:
+        """The only stage that uses the backend."""
+        with timed(frame.timings_ms, "network"):
+            return self.completer.run_network(frame.rgb, frame.sparse_m)
+
+    def finish(self, frame: PreparedFrame, run: NetworkRun) -> Outputs:
+        """Mask the network's maps."""
+        timings_ms = dict(frame.timings_ms)
         with timed(timings_ms, "mask"):
-            completion = self.completer.complete_checked(rgb, sparse_m)
-        timings_ms["network"] = self.completer.network_ms
-        timings_ms["mask"] -= self.completer.network_ms
-        return Outputs(capture, raw_rgb, (rgb, sparse_m), completion, timings_ms)
+            completion = self.completer.finish(run, frame.capture.settings)
+        # Cropping, padding and copying around the backend are not the network's time.
+        timings_ms["mask"] += timings_ms["network"] - run.network_ms
+        timings_ms["network"] = run.network_ms
+        network_input = frame.rgb, frame.sparse_m
+        return Outputs(frame.capture, frame.raw_rgb, network_input, completion, timings_ms)
 
     def close(self) -> None:
         """Release the backend."""

@@ -27,8 +27,8 @@ from jetson_completion_core.tools import make_bag
 from ..messages import message_class
 
 INPUTS = {"image": make_bag.IMAGE, "camera_info": make_bag.CAMERA_INFO, "points": make_bag.POINTS}
-_PATIENCE_S = 60.0
-FIRST_DEPTH_S = 1800.0 if importlib.util.find_spec("tensorrt") else _PATIENCE_S
+_TIMEOUT_S = 60.0
+FIRST_DEPTH_S = 1800.0 if importlib.util.find_spec("tensorrt") else _TIMEOUT_S
 
 
 def loopback_environment() -> dict[str, str]:
@@ -42,7 +42,7 @@ def loopback_environment() -> dict[str, str]:
         "ROS_STATIC_PEERS": "",
         "ROS_DISCOVERY_SERVER": "",
         "ROS_DOMAIN_ID": str(random.SystemRandom().choice(domains)),
-        "FASTRTPS_DEFAULT_PROFILES_FILE": str(shipped_folder("config") / "fastdds.xml"),
+        "FASTRTPS_DEFAULT_PROFILES_FILE": str(shipped_folder("config") / "fastdds_localhost.xml"),
     }
 
 
@@ -81,17 +81,17 @@ class Player:
             self._executor.spin_once(timeout_sec=min(max(end_s - time.monotonic(), 0), 0.05))
 
     def wait_for(
-        self, condition: Callable[[], Any], what: str, timeout_s: float = _PATIENCE_S
+        self, condition: Callable[[], Any], what: str, timeout_s: float = _TIMEOUT_S
     ) -> None:
         """Listen until the condition holds. It is an error if it does not, or if the node ends."""
         end_s = time.monotonic() + timeout_s
         while not condition():
             if self.watched and self.watched.poll() is not None:
                 raise CompletionError(
-                    f"the node ended with status {self.watched.returncode} before there was {what}"
+                    f"the node ended with status {self.watched.returncode} while waiting for {what}"
                 )
             if time.monotonic() > end_s:
-                raise CompletionError(f"there was not {what} within {timeout_s:g} s")
+                raise CompletionError(f"timed out after {timeout_s:g} s of waiting for {what}")
             self.spin(0.01)
 
     def play(self, records: Sequence[make_bag.Record]) -> list[float]:
@@ -149,7 +149,7 @@ def play_through_node(
         for topic in INPUTS.values():
             player.advertise(topic, kinds[topic])
         heard = player.listen("/depth/dense", "sensor_msgs/Image")
-        # The last frames go first, until depth comes, since the first one may build an engine.
+        # The last frames go first, until there is depth, since the first one may build an engine.
         last = [record for record in records if record.time_ns > records[-1].time_ns - 450_000_000]
 
         def warm() -> bool:
@@ -157,7 +157,7 @@ def play_through_node(
             player.spin(0.4)
             return bool(heard)
 
-        player.wait_for(warm, "any depth", FIRST_DEPTH_S)
+        player.wait_for(warm, "the first depth", FIRST_DEPTH_S)
         player.spin(0.5)
         heard.clear()
         sent_s = player.play(records)

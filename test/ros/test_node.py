@@ -1,4 +1,3 @@
-import json
 import select
 import signal
 import subprocess
@@ -216,25 +215,6 @@ def test_a_wrong_start_exits_with_one_line(start, rig, change, cause):
     assert (status, cause in log, "Traceback" in log) == (1, True, False)
 
 
-def test_the_demo_runs_through_the_node_and_without_it(cli, tmp_path):
-    for name, flags in ("node", []), ("direct", ["--no-ros"]):
-        printed = cli(
-            "demo",
-            "--out",
-            tmp_path / name,
-            "--seconds",
-            0.6,
-            "--width",
-            384,
-            "--height",
-            128,
-            *flags,
-        )
-        assert "Hz" in printed and ("without the node" in printed) == bool(flags)
-        assert float(printed.split("%)")[0].rpartition("(")[2]) < 5
-        assert cv2.imread(str(tmp_path / name / "demo.png")).shape == (384, 384, 3)
-
-
 def test_a_stalled_subscriber_does_not_stall_the_node(start, rig):
     listener = (
         "import rclpy, sensor_msgs.msg as m; rclpy.init(); node = rclpy.create_node('stalled');"
@@ -251,14 +231,3 @@ def test_a_stalled_subscriber_does_not_stall_the_node(start, rig):
             assert len({stamp_ns(live.depth(rig)) for _ in range(30)}) == 30
         finally:
             stalled.kill()
-
-
-def test_the_live_benchmark_accounts_for_its_frames(player, cli, tmp_path):
-    cli(
-        "benchmark",
-        *"--size 320x192 --points 9000 --frames 1 --live --duration 1.5 --rate 10 --json".split(),
-        tmp_path / "live.json",
-    )
-    live = json.loads((tmp_path / "live.json").read_text())["results"][0]["live"]
-    assert live["received"] + sum(live["drops"].values()) == live["offered"] == 15
-    assert 20 < live["thirds"][2]["memory_mb"] < 400

@@ -1,0 +1,30 @@
+"""Choosing the Fast DDS profile."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Mapping
+
+from jetson_completion_core.inference.model_file import shipped_folder
+
+PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
+
+
+def fastdds_profile(environment: Mapping[str, str]) -> str:
+    """The user's own profile if there is one, or else the shipped one for this environment.
+
+    For ROS_LOCALHOST_ONLY=1, Foxy and Humble only add a loopback transport to those of the profile.
+    So the profile itself must not have a transport that reaches the network.
+    """
+    config = shipped_folder("config")
+    usual, given = config / "fastdds.xml", environment.get(PROFILE_VARIABLE)
+    # The manual tells users to export the usual profile, for their drivers.
+    if given is not None and not _same_content(Path(given), usual):
+        return given
+    if environment.get("ROS_LOCALHOST_ONLY", "").startswith("1"):  # This is how rcl reads it.
+        return str(config / "fastdds_localhost.xml")
+    return str(usual)
+
+
+def _same_content(path: Path, shipped: Path) -> bool:
+    return path.is_file() and path.read_bytes() == shipped.read_bytes()

@@ -1,0 +1,93 @@
+"""The pipeline's three stages, each in its own thread, so that the CPU works while the GPU does.
+
+The rate then follows the slowest stage and not the sum of all. Each stage takes the newest frame
+that the stage before it has finished, so frames never queue and never change their order.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, Callable
+
+from jetson_completion_core.errors import BackendError, FrameError
+from jetson_completion_core.inference.completer import NetworkRun
+from jetson_completion_core.pipeline.health import UNEXPECTED, Health
+from jetson_completion_core.pipeline.intake import Capture
+from jetson_completion_core.pipeline.outputs import Outputs
+from jetson_completion_core.pipeline.pipeline import Pipeline, PreparedFrame
+
+from .worker import Worker
+
+Job = Callable[[], None]
+
+_MAX_BAD_OUTPUTS = 10
+
+
+def job_worker() -> Worker[Job]:
+    """A worker whose items are functions to call."""
+    return Worker(lambda job: job())
+
+
+class Stages:
+    """One camera's frames, from a capture to `publish`.
+
+    `network` is the one thread that uses the pipeline's backend, and its owner checks and stops it.
+    Cameras that share a pipeline share that thread too, and it serves them in turn.
+    """
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        network: Worker[Job],
+        health: Health,
+        publish: Callable[[Outputs], None],
+    ) -> None:
+        self._pipeline, self._health, self._publish = pipeline, health, publish
+        self._before, self._network, self._after = job_worker(), network, job_worker()
+        self._bad_outputs = 0
+
+    def offer(self, capture: Capture) -> None:
+        """Start on a capture. This returns at once."""
+        self._hand_to(self._before, self._prepare, capture)
+
+    @property
+    def busy_s(self) -> float:
+        """The longest that one of this camera's own threads has spent on its present frame."""
+        return max(self._before.busy_s, self._after.busy_s)
+
+    def check(self) -> None:
+        """Raise the error that ended one of this camera's own threads, if one has."""
+        self._before.check()
+        self._after.check()
+
+    def stop(self, timeout_s: float) -> bool:
+        """Returns whether this camera's own threads ended in time."""
+        return self._before.stop(timeout_s) and self._after.stop(timeout_s)
+
+    def _prepare(self, capture: Capture) -> None:
+        self._hand_to(self._network, self._infer, self._pipeline.prepare(capture))
+
+    def _infer(self, frame: PreparedFrame) -> None:
+        self._hand_to(self._after, self._finish, frame, self._pipeline.run_network(frame))
+
+    def _finish(self, frame: PreparedFrame, run: NetworkRun) -> None:
+        outputs = self._pipeline.finish(frame, run)
+        self._bad_outputs = 0
+        self._publish(outputs)
+
+    def _hand_to(self, worker: Worker[Job], stage: Callable[..., None], *arguments: Any) -> None:
+        if worker.offer(functools.partial(self._guarded, stage, *arguments), source=self):
+            self._health.dropped("superseded", "a newer frame came before this one's turn")
+
+    def _guarded(self, stage: Callable[..., None], *arguments: Any) -> None:
+        """A bad frame costs that frame. Only a failing backend ends the thread."""
+        try:
+            stage(*arguments)
+        except FrameError as error:
+            self._health.dropped(error.cause, str(error))
+            if error.cause == "bad_output":
+                self._bad_outputs += 1
+                if self._bad_outputs >= _MAX_BAD_OUTPUTS:
+                    raise BackendError(f"{error}, {_MAX_BAD_OUTPUTS} times in a row") from error
+        except UNEXPECTED as error:
+            self._health.crashed(error)

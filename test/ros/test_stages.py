@@ -1,0 +1,153 @@
+"""The overlapping stages, with a real pipeline whose stages can be held. It needs no ROS."""
+
+import contextlib
+import itertools
+import queue
+import threading
+import time
+
+import pytest
+from rigs import SECOND, START_NS
+
+from jetson_completion_core.pipeline.health import Health
+from jetson_completion_core.pipeline.pipeline import Pipeline
+from jetson_completion_ros.stages import Stages, job_worker
+
+TIMEOUT_S = 20
+
+
+def number_of(capture):
+    return (capture.stamp_ns - START_NS) // SECOND
+
+
+class Gate:
+    """Reports each frame that reaches it, and holds it until the test lets it pass."""
+
+    def __init__(self):
+        self._reached, self._passes = queue.Queue(), threading.Semaphore(0)
+
+    def hold(self, capture):
+        self._reached.put(number_of(capture))
+        assert self._passes.acquire(timeout=TIMEOUT_S)
+
+    def reached(self):
+        return self._reached.get(timeout=TIMEOUT_S)
+
+    def open(self, frames=1):
+        for _ in range(frames):
+            self._passes.release()
+
+
+class Bench:
+    def __init__(self, rig, stack):
+        self._rig, self._stack, self._intake = rig, stack, rig.intake(backend="classical")
+        self.pipeline, self.network = Pipeline(self._intake.settings), job_worker()
+        stack.callback(self.network.stop, TIMEOUT_S)
+
+    def capture(self, number):
+        stamp_ns = START_NS + number * SECOND
+        self._intake.image(self._rig.image(stamp_ns), stamp_ns)
+        (capture,) = self._intake.cloud(self._rig.cloud(stamp_ns), stamp_ns)
+        return capture
+
+    def camera(self, publish):
+        health = Health()
+        stages = Stages(self.pipeline, self.network, health, lambda done: publish(done.capture))
+        self._stack.callback(stages.stop, TIMEOUT_S)
+        return stages, health
+
+    def gate(self):
+        gate = Gate()
+        self._stack.callback(gate.open, 100)
+        return gate
+
+    def hold_network(self, hold):
+        run = self.pipeline.run_network
+        self.pipeline.run_network = lambda frame: hold(frame.capture) or run(frame)
+
+
+@pytest.fixture
+def bench(rig):
+    with contextlib.ExitStack() as stack:
+        yield Bench(rig, stack)
+
+
+def wait_until(condition):
+    end_s = time.monotonic() + TIMEOUT_S
+    while not condition():
+        assert time.monotonic() < end_s
+        time.sleep(0.002)
+
+
+def test_three_frames_are_in_work_at_once_and_the_newest_waiting_one_wins(bench):
+    published = Gate()
+    stages, health = bench.camera(published.hold)
+    network, prepared, prepare = bench.gate(), queue.Queue(), bench.pipeline.prepare
+    bench.hold_network(network.hold)
+    bench.pipeline.prepare = lambda capture: prepared.put(number_of(capture)) or prepare(capture)
+    for number in 0, 1:
+        stages.offer(bench.capture(number))
+        assert prepared.get(timeout=TIMEOUT_S) == network.reached() == number
+        network.open(1 - number)
+        if not number:
+            assert published.reached() == 0
+    for number in 2, 3, 4:  # Frame 0 is still being published, and frame 1 is in the network.
+        stages.offer(bench.capture(number))
+        assert prepared.get(timeout=TIMEOUT_S) == number
+    wait_until(lambda: health.drops == {"superseded": 2})
+    published.open(100)
+    network.open()
+    assert (published.reached(), network.reached()) == (1, 4)
+    network.open()
+    assert published.reached() == 4
+
+
+def test_the_rate_follows_the_slowest_stage_when_each_waits_20_ms(bench):
+    """The stages only sleep, so a busy machine slows them little, and in a row they need 60 ms."""
+    published = []
+    frame = bench.pipeline.prepare(bench.capture(0))
+    run = bench.pipeline.run_network(frame)
+    bench.pipeline.prepare = lambda capture: time.sleep(0.02) or frame._replace(capture=capture)
+    bench.pipeline.run_network = lambda _: time.sleep(0.02) or run
+    bench.pipeline.finish = lambda frame, _: time.sleep(0.02) or frame
+    stages, health = bench.camera(lambda c: published.append((number_of(c), time.monotonic())))
+    for capture in [bench.capture(number) for number in range(1, 61)]:
+        stages.offer(capture)
+        time.sleep(0.008)
+    wait_until(lambda: published and published[-1][0] == 60)
+    numbers, times_s = zip(*published)
+    assert list(numbers) == sorted(set(numbers))
+    assert len(numbers) + health.drops["superseded"] == 60
+    assert min(later - earlier for earlier, later in zip(times_s, times_s[1:])) < 0.04
+
+
+def test_cameras_share_the_network_in_turn_and_a_stuck_one_stalls_no_other(bench):
+    stuck, published = Gate(), queue.Queue()
+    first, first_health = bench.camera(stuck.hold)
+    second, second_health = bench.camera(lambda capture: published.put(number_of(capture)))
+    network = bench.gate()
+    bench.hold_network(network.hold)
+    first.offer(bench.capture(0))
+    assert network.reached() == 0
+    numbers = itertools.count(1)
+    for stages, health in (second, second_health), (first, first_health):
+        while not health.drops:  # Once a frame is superseded, a later one waits for the network.
+            stages.offer(bench.capture(next(numbers)))
+            time.sleep(0.05)
+    network.open(100)
+    assert stuck.reached() == 0 and published.get(timeout=TIMEOUT_S) > 1
+    second.offer(bench.capture(500))
+    wait_until(lambda: published.get(timeout=TIMEOUT_S) == 500)
+    stuck.open(100)
+
+
+@pytest.mark.parametrize("stage", ["prepare", "run_network", "finish"])
+def test_an_unexpected_error_in_any_stage_costs_one_frame(bench, stage):
+    published = queue.Queue()
+    stages, health = bench.camera(lambda capture: published.put(number_of(capture)))
+    setattr(bench.pipeline, stage, lambda *_: 1 / 0)
+    stages.offer(bench.capture(0))
+    wait_until(lambda: health.drops)
+    delattr(bench.pipeline, stage)
+    stages.offer(bench.capture(1))
+    assert published.get(timeout=TIMEOUT_S) == 1 and sum(health.drops.values()) == 1
