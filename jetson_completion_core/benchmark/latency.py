@@ -5,18 +5,17 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import math
-import platform
-import resource
 import time
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Mapping, Sequence
+from typing import Any, Sequence
 
 import cv2
-import numpy as np
 from tqdm import tqdm
 
 from ..evaluation.series import Series
+from ..inference.backends import is_jetson
+from ..inference.backends.base import NetworkBackend
+from ..inference.model_file import SIZE_MULTIPLE, find_model
 from ..pipeline.intake import Intake
 from ..pipeline.outputs import Outputs
 from ..pipeline.pipeline import STAGES, Pipeline, timed
@@ -24,12 +23,19 @@ from ..pipeline.settings import PipelineSettings
 from ..sensors.limits import MAX_POINTS
 from ..sensors.messages import Messages
 from ..settings import Settings, setting
-from .power import PowerMeter, describe_power
+from .agreement import Answer, agreement, parity
+from .machine import available_memory_mb, describe_machine, peak_memory_mb
+from .power import PowerMeter
+from .table import report
 from .workload import Workload
 
-_ROWS = ("pair", *STAGES, "messages", "all_but_network", "pipeline", "whole_frame_inference")
+__all__ = ["BenchmarkSettings", "benchmark", "report"]
+
+_PIPELINE_ROWS = ("pair", *STAGES, "messages", "all_but_network", "pipeline")
+_ROWS = (*_PIPELINE_ROWS, "complete", "whole_frame_inference")
+# What each of the node's threads does.
+_THREADS = (("pair",), ("decode", "rectify", "project"), ("network",), ("mask", "messages"))
 _WARM_UP, _ROUND = 3, 10
-_MAX_DIFFERENCE = 0.005
 
 
 @dataclass(frozen=True)
@@ -46,15 +52,31 @@ class BenchmarkSettings(Settings):
 
 class _Candidate:
     def __init__(self, settings: PipelineSettings, workload: Workload) -> None:
+        start_s = time.monotonic()
         self.settings = dataclasses.replace(settings, camera_from_lidar=workload.camera_from_lidar)
         self.pipeline, self.series = Pipeline(self.settings), Series(2**16)
         self._workload, self._intake, self._stamp_ns = workload, Intake(self.settings), 10**9
         self._intake.camera_info(workload.camera_info)
+        self.backend = self.pipeline.completer.backend
+        self._frames = 0
+        try:
+            self.first = self.frame()[0]
+        except BaseException:
+            self.pipeline.close()
+            raise
+        self._first_frame_s = time.monotonic() - start_s
+        height, width = self.first.network_sparse_m.shape
+        padding = (0, -height % SIZE_MULTIPLE, 0, -width % SIZE_MULTIPLE)
+        self._whole_frame = [
+            cv2.copyMakeBorder(values, *padding, cv2.BORDER_CONSTANT)
+            for values in (self.first.network_rgb, self.first.network_sparse_m)
+        ]
 
     def frame(self) -> tuple[Outputs, dict[str, float]]:
         """Every backend waits for its device before it returns, so the clock may stop."""
         self._stamp_ns += 10**8
-        image, cloud = self._workload.stamped(self._stamp_ns)
+        self._frames += 1
+        image, cloud = self._workload.stamped(self._stamp_ns, self._frames)
         row: dict[str, float] = {}
         with timed(row, "pipeline"):
             with timed(row, "pair"):
@@ -73,24 +95,45 @@ class _Candidate:
         }
 
     def measure(self, frames: int) -> None:
-        """Time the pipeline, and then the network alone with no rows skipped."""
+        """Time the pipeline, then `complete`, and then the network with no rows skipped."""
+        self.frame()  # Each kind of work first runs once untimed, to fill the CPU's caches.
         rows = [self.frame()[1] for _ in range(frames)]
-        outputs = self.frame()[0]
-        height, width = outputs.network_sparse_m.shape
-        padding = (0, -height % 32, 0, -width % 32)
-        inputs = [
-            cv2.copyMakeBorder(a, *padding, cv2.BORDER_CONSTANT)
-            for a in (outputs.network_rgb, outputs.network_sparse_m)
-        ]
-        self.pipeline.completer.backend.run(*inputs)
+        inputs = self.first.network_rgb, self.first.network_sparse_m
+        for row in rows:
+            with timed(row, "complete"):
+                self.pipeline.completer.complete(*inputs)
+        self.backend.run(*self._whole_frame)
         for row in rows:
             with timed(row, "whole_frame_inference"):
-                self.pipeline.completer.backend.run(*inputs)
+                self.backend.run(*self._whole_frame)
             self.series.add(row)
-        self.frame()
+
+    def answer(self) -> Answer | None:
+        """The network's own maps for the first frame. Interpolation has none to compare."""
+        if not isinstance(self.backend, NetworkBackend):
+            return None
+        height, width = self.first.network_sparse_m.shape
+        maps = [each[:height, :width].copy() for each in self.backend.infer(*self._whole_frame)]
+        return Answer(str(find_model(self.settings.model).resolve()), self.backend.precision, maps)
+
+    def figures(self) -> dict[str, Any]:
+        """What `measure` found, and the backend's parity."""
+        column = self.series.column
+        slowest_ms = max(sum(float(column(name).mean()) for name in names) for names in _THREADS)
+        figures = {
+            "backend": self.backend.description,
+            "timings_ms": {name: self.series.spread(name) for name in _ROWS},
+            "fps": 1000 / float(column("pipeline").mean()),
+            "overlapped_fps": 1000 / slowest_ms,
+            "first_frame_s": self._first_frame_s,
+            **parity(self.backend, self.settings.model, *self._whole_frame[1].shape),
+        }
+        if hasattr(self.backend, "uses_cuda_graph"):
+            figures["cuda_graph"] = self.backend.uses_cuda_graph
+        return figures
 
     def soak_test(self, seconds: float, rate_hz: float) -> dict[str, Any]:
-        """Offer frames by the clock. As in the node, one that a newer overtakes is dropped."""
+        """Offer frames by the clock. As in the node, a frame is dropped once a newer one is due."""
         offered, index, latencies = max(round(seconds * rate_hz), 1), 0, Series(2**16)
         start_s = time.monotonic()
         with PowerMeter() as meter, tqdm(total=offered, unit="frame", disable=None) as bar:
@@ -114,93 +157,37 @@ def benchmark(
     candidates: Sequence[PipelineSettings], size: tuple[int, int], load: BenchmarkSettings
 ) -> dict[str, Any]:
     """The figures, ready for JSON. Candidates take turns, so that a busy moment hits all alike."""
-    workload, results = Workload(*size, load.points, load.distorted, Messages()), []
+    workload = Workload(*size, load.points, load.distorted, Messages())
+    figures = {
+        "machine": describe_machine(),
+        "size": "{}x{}".format(*size),
+        **dataclasses.asdict(load),
+    }
+    before_mb = available_memory_mb()
     with contextlib.ExitStack() as stack:
         running = []
         for settings in candidates:
             running.append(_Candidate(settings, workload))
             stack.callback(running[-1].pipeline.close)
-        depths_m = [[each.frame() for _ in range(_WARM_UP)][-1][0].depth_m for each in running]
+            for _ in range(_WARM_UP):
+                running[-1].frame()
         with PowerMeter() as meter:
             for done in tqdm(range(0, load.frames, _ROUND), unit="round", disable=None):
                 for each in running:
                     each.measure(min(_ROUND, load.frames - done))
-        for each, depth_m in zip(running, depths_m):
-            timings = {name: each.series.spread(name) for name in _ROWS}
-            result: dict[str, Any] = {
-                "backend": each.pipeline.completer.backend.description,
-                "timings_ms": timings,
-            }
-            result["fps"] = 1000 / float(each.series.column("pipeline").mean())
-            peers = [
-                m
-                for peer, m in zip(running, depths_m)
-                if _same_network(peer.settings, each.settings)
-            ]
-            if len(peers) > 1:
-                difference = max(
-                    float(np.nanmean(np.abs(depth_m / peer_m - 1))) for peer_m in peers
-                )
-                result.update(difference=difference, agrees=difference < _MAX_DIFFERENCE)
-            if load.duration and not load.live:
-                result["endurance"] = each.soak_test(load.duration, load.rate)
-            results.append(result)
-    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-        2**20 if platform.system() == "Darwin" else 2**10
-    )
-    setup = {"machine": _machine(), "size": "{}x{}".format(*size), **dataclasses.asdict(load)}
-    return {**setup, "peak_memory_mb": peak_mb, "power": meter.summary(), "results": results}
-
-
-def report(figures: Mapping[str, Any]) -> str:
-    """The result of `benchmark` as Markdown."""
-    results = figures["results"]
-    lines = [
-        figures["machine"],
-        f"{figures['size']}{', distorted' * figures['distorted']}, "
-        f"{figures['points']} points, {figures['frames']} frames",
-        "",
-        "| Median / p99, ms | " + " | ".join(result["backend"] for result in results) + " |",
-        "|---" * (1 + len(results)) + "|",
-    ]
-    for name in _ROWS:
-        cells = (
-            "{median:.2f} / {p99:.2f}".format(**result["timings_ms"][name]) for result in results
-        )
-        lines.append(f"| {name.replace('_', ' ')} | {' | '.join(cells)} |")
-    lines += [
-        "| frames a second | " + " | ".join(f"{result['fps']:.1f}" for result in results) + " |",
-        "",
-    ]
-    lines.append(
-        f"Peak memory of this process: {figures['peak_memory_mb']:.0f} MB. "
-        f"Power: {describe_power(figures['power'])}."
-    )
-    for result in results:
-        if "agrees" in result:
-            verb = "agrees" if result["agrees"] else "DISAGREES"
-            lines.append(
-                f"{result['backend']} {verb} with the others: {result['difference']:.3%} apart on average."
-            )
-        if "endurance" in result:
-            run = result["endurance"]
-            lines.append(
-                f"{result['backend']}, {figures['duration']:g} s at "
-                f"{figures['rate']:g} Hz: {run['dropped']} of "
-                f"{run['offered']} frames dropped; p99 latency "
-                f"{run['latency_ms']['p99']:.1f} ms; power: {describe_power(run['power'])}."
-            )
-    return "\n".join(lines)
-
-
-def _same_network(one: PipelineSettings, other: PipelineSettings) -> bool:
-    return one.model == other.model and "classical" not in (one.backend, other.backend)
-
-
-def _machine() -> str:
-    board = Path("/proc/device-tree/model")
-    name = board.read_text().strip("\0\n") if board.exists() else platform.machine()
-    versions = (
-        f"Python {platform.python_version()}, NumPy {np.__version__}, OpenCV {cv2.__version__}"
-    )
-    return f"{name}, {cv2.getNumberOfCPUs()} cores; {versions}"
+        soaked = load.duration and not load.live
+        soak_tests = [each.soak_test(load.duration, load.rate) for each in running if soaked]
+        # Memory is read before the checks below, whose FP32 reference takes some of its own.
+        figures.update(peak_memory_mb=peak_memory_mb(), power=meter.summary())
+        after_mb = available_memory_mb()
+        if is_jetson() and before_mb and after_mb:
+            figures["system_memory_mb"] = before_mb - after_mb
+        results = [each.figures() for each in running]
+        answers = [each.answer() for each in running]
+    for result, soak_test in zip(results, soak_tests):
+        result["endurance"] = soak_test
+    networks = [answer for answer in answers if answer]
+    for each, result, answer in zip(running, results, answers):
+        if answer:
+            result.update(agreement(answer, networks, each.first.completion.valid))
+    return {**figures, "results": results}

@@ -37,24 +37,31 @@ class Workload:
         shots = spinning(np.linspace(2.5, -24.8, _BEAMS), -(-min(points, _CAST_POINTS) // _BEAMS))
         points_m = Lidar().measure(solids, world_from_body @ body_from_lidar, shots.directions, rng)
         chosen = np.arange(points) * len(points_m) // points
-        records = as_records(
-            points_m[chosen] + rng.normal(0, 0.02 * (points > _CAST_POINTS), (points, 3)),
-            intensity=np.zeros(points, np.float32),
-            ring=shots.beams[chosen].astype(np.uint16),
-            time=(shots.phases[chosen] * 0.1 - 0.05).astype(np.float32),
+        points_m = points_m[chosen] + rng.normal(
+            0, 0.02 if points > _CAST_POINTS else 0, (points, 3)
         )
+        fields = {
+            "intensity": np.zeros(points, np.float32),
+            "ring": shots.beams[chosen].astype(np.uint16),
+            "time": (shots.phases[chosen] * 0.1 - 0.05).astype(np.float32),
+        }
         calibration = dataclasses.replace(
             Calibration.from_pinhole(camera), d=_BARREL if distorted else ()
         )
         header = self._messages.header(0, "camera")
         self.camera_from_lidar = to_pose(OPTICAL_FROM_BODY @ body_from_lidar)
         self.camera_info = self._messages.camera_info(header, calibration)
-        self._image = self._messages.image(header, cv2.resize(rgb, (width, height)))
-        self._image.encoding = "bgr8"  # As most drivers give it, so that decoding is not free.
-        self._cloud = self._messages.cloud(header, records)
+        # Two frames that differ by a little noise, or the node would warn of a frozen sensor.
+        rgb, self._frames = cv2.resize(rgb, (width, height)), []
+        for _ in range(2):
+            image = messages.image(header, rgb ^ rng.integers(0, 2, rgb.shape, np.uint8))
+            image.encoding = "bgr8"  # As most drivers give it, so that decoding is not free.
+            records = as_records(points_m + rng.normal(0, 0.001, (points, 3)), **fields)
+            self._frames.append((image, messages.cloud(header, records)))
 
-    def stamped(self, stamp_ns: int) -> tuple[Any, Any]:
-        """The image and the cloud."""
-        self._image.header = self._messages.header(stamp_ns, "camera")
-        self._cloud.header = self._messages.header(stamp_ns, "lidar")
-        return self._image, self._cloud
+    def stamped(self, stamp_ns: int, number: int = 0) -> tuple[Any, Any]:
+        """The image and the cloud. Frames with consecutive numbers differ slightly."""
+        image, cloud = self._frames[number % len(self._frames)]
+        image.header = self._messages.header(stamp_ns, "camera")
+        cloud.header = self._messages.header(stamp_ns, "lidar")
+        return image, cloud

@@ -1,8 +1,9 @@
-"""`benchmark`: latency, memory and power."""
+"""`benchmark`: rate, latency, memory, power and parity, as a table."""
 
 from __future__ import annotations
 
 import argparse
+import importlib.util
 import itertools
 
 from ..benchmark.latency import BenchmarkSettings, benchmark, report
@@ -43,6 +44,8 @@ def run(arguments: argparse.Namespace) -> int:
     load = options.chosen(arguments, BenchmarkSettings())
     if load.live and not load.duration:
         raise SettingsError("--live needs a --duration")
+    if load.live and not importlib.util.find_spec("rclpy"):  # Say so before an engine is built.
+        raise SettingsError("--live needs rclpy; source ROS 2's setup.bash first, or leave it out")
     figures = benchmark(candidates, arguments.size, load)
     print(report(figures), flush=True)
     if load.live:
@@ -57,4 +60,7 @@ def run(arguments: argparse.Namespace) -> int:
             print(soak.report(result["live"]))
     if arguments.json:
         write_json(arguments.json, figures)
-    return int(not all(result.get("agrees", True) for result in figures["results"]))
+    for result in figures["results"]:
+        if not (result.get("agrees", True) and result.get("parity", {}).get("passes", True)):
+            return 1
+    return 0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import re
 import time
 from pathlib import Path
@@ -49,14 +50,19 @@ def soak_test(
             _offer(player, workload, 1, 5)
             return latencies[0].count > _WARM_UP
 
-        player.wait_for(warm, "any depth", FIRST_DEPTH_S)
+        player.wait_for(warm, "the first depth", FIRST_DEPTH_S)
         before, parts, count = _drops(player), [], max(round(seconds * rate_hz / _PARTS), 1)
         with PowerMeter() as meter:
             for _ in tqdm(range(_PARTS), unit="third", disable=None):
                 latencies.append(Series())
+                began_s = time.monotonic()
                 _offer(player, workload, count, rate_hz)
                 parts.append(
-                    {"latency_ms": latencies[-1].spread("ms"), "memory_mb": _memory_mb(player)}
+                    {
+                        "latency_ms": latencies[-1].spread("ms"),
+                        "memory_mb": _memory_mb(player),
+                        "rate_hz": latencies[-1].count / (time.monotonic() - began_s),
+                    }
                 )
         drops = {cause: total - before.get(cause, 0) for cause, total in _drops(player).items()}
     received = sum(series.count for series in latencies[1:])
@@ -71,23 +77,35 @@ def soak_test(
 def report(figures: Mapping[str, Any]) -> str:
     """The result of `soak_test`, to print."""
     drops = ", ".join(f"{count} as {cause}" for cause, count in figures["drops"].items()) or "none"
-    lines = [
-        f"The live node was ready in {figures['ready_s']:.1f} s. Depth came of {figures['received']} of "
-        f"{figures['offered']} frames; dropped by the node: {drops}."
+    thirds = figures["thirds"]
+    latencies = [
+        " / ".join(f"{value:.1f}" for value in part["latency_ms"].values()) or "no depth"
+        for part in thirds
     ]
-    for number, part in enumerate(figures["thirds"], start=1):
-        latency = " / ".join(f"{value:.1f}" for value in part["latency_ms"].values()) or "no depth"
-        lines.append(
-            f"Third {number}: latency {latency} ms (median / p99 / max), memory {part['memory_mb']:.0f} MB."
-        )
-    return "\n".join([*lines, f"Power: {describe_power(figures['power'])}."])
+    rows = {
+        "frames a second": [f"{part.get('rate_hz', math.nan):.1f}" for part in thirds],
+        "latency: median / p99 / max, ms": latencies,
+        "memory, MB": [f"{part['memory_mb']:.0f}" for part in thirds],
+    }
+    return "\n".join(
+        [
+            "",
+            "| The live node | First third | Second third | Last third |",
+            "|---|---|---|---|",
+            *(f"| {title} | {' | '.join(cells)} |" for title, cells in rows.items()),
+            "",
+            f"It was ready in {figures['ready_s']:.1f} s, and published depth for "
+            f"{figures['received']} of {figures['offered']} frames; dropped by the node: {drops}. "
+            f"Power: {describe_power(figures['power'])}.",
+        ]
+    )
 
 
 def _offer(player: Player, workload: Workload, count: int, rate_hz: float) -> None:
     start_s = time.monotonic()
     player.publishers[CAMERA_INFO].publish(workload.camera_info)
     for index in range(1, count + 1):
-        for topic, message in zip((IMAGE, POINTS), workload.stamped(time.time_ns())):
+        for topic, message in zip((IMAGE, POINTS), workload.stamped(time.time_ns(), index)):
             player.publishers[topic].publish(message)
         player.spin(max(start_s + index / rate_hz - time.monotonic(), 0.001))
 

@@ -1,0 +1,66 @@
+"""The benchmark's figures as Markdown, to paste into a report."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, Mapping
+
+from .power import describe_power
+
+Result = Mapping[str, Any]
+
+
+def report(figures: Mapping[str, Any]) -> str:
+    """The result of `benchmark` as Markdown."""
+    results = figures["results"]
+    size = f"{figures['size']}, distorted" if figures["distorted"] else figures["size"]
+    lines = [
+        figures["machine"],
+        f"{size}, {figures['points']} points, {figures['frames']} frames",
+        "",
+        _row("Median / p99, ms", [result["backend"] for result in results]),
+        "|---" * (1 + len(results)) + "|",
+    ]
+    for name in results[0]["timings_ms"]:
+        cells = ["{median:.2f} / {p99:.2f}".format(**each["timings_ms"][name]) for each in results]
+        lines.append(_row(name.replace("_", " "), cells))
+    for title, (key, describe) in _FIGURES.items():
+        if any(key in result for result in results):
+            lines.append(_row(title, [describe(r[key]) if key in r else "" for r in results]))
+    memory = f"Peak memory of this process: {figures['peak_memory_mb']:.0f} MB."
+    if "system_memory_mb" in figures:
+        memory += f" Taken from the system, GPU included: {figures['system_memory_mb']:.0f} MB."
+    lines += ["", f"{memory} Power: {describe_power(figures['power'])}."]
+    for result in results:
+        if "agrees" in result:
+            verb = "agrees" if result["agrees"] else "DISAGREES"
+            lines.append(
+                f"{result['backend']} {verb} with the others: {result['difference']:.3%} apart on "
+                f"average, with another surface in {result.get('surface_difference', 0):.2%} of pixels."
+            )
+        if "endurance" in result:
+            run = result["endurance"]
+            lines.append(
+                f"{result['backend']}, {figures['duration']:g} s at {figures['rate']:g} Hz: "
+                f"{run['dropped']} of {run['offered']} frames dropped; p99 latency "
+                f"{run['latency_ms']['p99']:.1f} ms; power: {describe_power(run['power'])}."
+            )
+    return "\n".join(lines)
+
+
+def _row(title: str, cells: list[str]) -> str:
+    return f"| {' | '.join([title, *cells])} |"
+
+
+def _parity(parity: Result) -> str:
+    verdict = "passes" if parity["passes"] else "FAILS"
+    return f"{verdict}: depth {parity['mean']:.3%}, surface {parity['surface']:.2%}"
+
+
+# A row's title: the key of its figure in a result, and how to write that.
+_FIGURES: dict[str, tuple[str, Callable[[Any], str]]] = {
+    "frames a second": ("fps", "{:.1f}".format),
+    "frames a second that the slowest stage allows": ("overlapped_fps", "{:.1f}".format),
+    "seconds to the first frame, with any build": ("first_frame_s", "{:.1f}".format),
+    "CUDA graph": ("cuda_graph", lambda used: "yes" if used else "no"),
+    "parity with FP32": ("parity", _parity),
+}
