@@ -123,7 +123,7 @@ class McapStorage(Storage):
             self._reason = f"it is cut off or damaged ({type(error).__name__})"
             self.damage = (
                 f"{self.path} is cut off or damaged ({type(error).__name__}), so only its readable "
-                f"part is used. To repair it: {repair_command(self.path)}"
+                f"part is used, as `mcap recover` would. To repair it: {repair_command(self.path)}"
             )
         if self.topics:
             log.warning("%s", self.damage)

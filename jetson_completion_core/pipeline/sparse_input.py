@@ -38,13 +38,14 @@ def _returns(
     kept[at_lidar] = placed.scan.points_m[indices[at_lidar]].any(axis=1)
     near = kept & (depth_m < lidar_m[2] + reach_m)
     if reach_m and near.any():
-        in_front, spacing_px = weather.in_front(pixels, depth_m, camera.width)
-        suspects = np.flatnonzero(near & in_front)
+        shares, spacing_px = weather.against_background(pixels, depth_m, camera.width)
+        suspects = np.flatnonzero(near & (shares < weather.IN_FRONT))
         own_m = placed.scan.points_m[indices[suspects]]
         within = np.linalg.norm(own_m, axis=1) < reach_m
         suspects, own_m = suspects[within], own_m[within]
         upright_m = (in_view_m[indices[suspects]] - lidar_m) @ OPTICAL_FROM_BODY[:3, :3]
-        drops = suspects[weather.isolated([own_m, upright_m], spacing_px / camera.fx)]
+        spacing_rad = spacing_px / camera.fx
+        drops = suspects[weather.isolated([own_m, upright_m], shares[suspects], spacing_rad)]
         kept[drops] = False
         if len(drops) and capture.health and shots is None:
             capture.health.rejected(len(drops), len(indices))

@@ -142,6 +142,15 @@ class _Lidar:
         self.fresh: TimedScan | None = None
         self.missed = 0  # The other LiDARs' scans since this one's last message.
         self.heard_ns: int | None = None
+        self.interval_ns = _SILENT_NS
+
+    def hear(self, now_ns: int) -> None:
+        if self.heard_ns is not None:
+            self.interval_ns = min(now_ns - self.heard_ns, _SILENT_NS)
+        self.missed, self.heard_ns = 0, now_ns
+
+    def is_due(self, now_ns: int) -> bool:
+        return self.heard_ns is None or now_ns - self.heard_ns > 0.8 * self.interval_ns
 
 
 class ScanJoiner:
@@ -160,11 +169,12 @@ class ScanJoiner:
         """Take in one message's points, and return the rounds that are now complete."""
         frame = timed.scan.frame_id.lstrip("/")
         if frame not in self._lidars:
-            if len(self._lidars) == _MAX_LIDARS:
-                del self._lidars[next(iter(self._lidars))]
+            # A new frame_id in place of an old one's next message is the same LiDAR, renamed.
+            kept = [each for each in self._lidars.items() if not each[1].is_due(timed.arrival_ns)]
+            self._lidars = dict(kept[1 - _MAX_LIDARS :])
             self._lidars[frame] = _Lidar(self._dropped)
         lidar, rounds = self._lidars[frame], []
-        lidar.missed, lidar.heard_ns = 0, timed.arrival_ns
+        lidar.hear(timed.arrival_ns)
         for whole in lidar.joiner.add(timed):
             lidar.fresh = whole
             self._forget_silent(lidar, timed.arrival_ns)
