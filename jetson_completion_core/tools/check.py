@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import dataclasses
-import re
 import shlex
 from typing import Iterator, NamedTuple
 
 import numpy as np
 
 from ..bags.playback import Playback
-from ..bags.topics import ODOMETRY, of_kind
-from ..calibration.rig import RigAssessor
+from ..bags.topics import ODOMETRY, RigTopics, of_kind
 from ..depth_images import overlay
 from ..errors import FrameError
 from ..evaluation.series import Series
 from ..pipeline.findings import BLOCKER, OK, STALE, WARNING, Finding, worst_first
+from ..pipeline.health import UNEXPECTED
 from ..pipeline.outputs import Outputs
 from ..pipeline.parameter_file import parameter_text
 from ..pipeline.pipeline import Pipeline
+from ..pipeline.settings import PipelineSettings
 from ..sensors.images import decode_image
 from ..sensors.transforms import to_pose
 from ..settings import updated
+from .recording import RecordingAssessor, seems_rectified
 
 _LONG_GAP_S = 0.5
 _WIDE_OFFSET_MS = 25
@@ -36,9 +37,9 @@ class Verdict(NamedTuple):
 
 
 def check(playback: Playback) -> Verdict:
-    """Play the bag through everything but the network."""
+    """Play the bag through everything but the network, then judge the calibration."""
     pipeline = Pipeline(dataclasses.replace(playback.settings, backend="classical"))
-    rig, offsets, health = RigAssessor(), Series(), playback.health
+    rig, offsets, health = RecordingAssessor(playback), Series(), playback.health
     shown: Outputs | None = None
     for capture in playback.captures():
         try:
@@ -48,12 +49,16 @@ def check(playback: Playback) -> Verdict:
                 shown = shown if shown and shown.network_sparse_m.any() else outputs
             else:
                 decode_image(capture.image)
+            rig.offer(capture)
         except FrameError as error:
             health.dropped(error.cause, str(error))
             continue
+        except UNEXPECTED as error:
+            health.crashed(error)
+            continue
         health.outputs.add(health.now_ns)
         offsets.add({"ms": abs(1000 * capture.offset_s)})
-    findings = [*playback_findings(playback), *rig.findings]
+    findings = [*playback_findings(playback), *rig.conclude()]
     if offsets.count:
         median_ms = offsets.spread("ms")["median"]
         message = f"{offsets.count} pairs, with image and scan {median_ms:.0f} ms apart (median)"
@@ -97,20 +102,32 @@ def playback_findings(playback: Playback) -> Iterator[Finding]:
         yield Finding(WARNING, "file", damage)
 
 
+def launch_command(parameter_file: str, topics: RigTopics) -> str:
+    """The shell command that starts the node with this file on these topics."""
+    words = ["ros2", "launch", "jetson_completion_ros", "completion.launch.py"]
+    words.append(f"params_file:={parameter_file}")
+    words += [f"{name}:={topic}" for name, topic in topics._asdict().items() if topic]
+    return shlex.join(words)
+
+
+def commented(lines: list[str], settings: PipelineSettings) -> str:
+    """A parameter file that starts with these lines as comments."""
+    comments = "\n".join(lines).splitlines()
+    return "".join(f"# {line}\n" for line in comments) + parameter_text(settings)
+
+
 def _parameters(playback: Playback, shown: Outputs | None) -> str:
-    settings, topics, notes = playback.settings, playback.topics, []
-    if shown and not playback.intake.mounting.moves:
+    settings, notes = playback.settings, []
+    if shown and not (playback.intake.mounting.moves or shown.capture.others):
         pose = [round(value, 7) for value in to_pose(shown.capture.camera_from_lidar)]
         settings = updated(settings, {"camera_from_lidar": pose})
-    if re.search(r"(^|[/_])rect(ified)?($|[/_])", topics.image) and not settings.camera.rectified:
+    if seems_rectified(playback):
         settings = updated(settings, {"camera.rectified": True})
         notes.append(
             "camera.rectified is guessed from the topic's name; check again with this file."
         )
     odometry = of_kind(playback.bag, ODOMETRY)
     if odometry and not (settings.motion.odometry_topic or settings.motion.fixed_frame):
-        notes.append(f"To undo the rig's motion, add motion.odometry_topic: {odometry[0]}")
-    arguments = [f"{name}:={topic}" for name, topic in topics._asdict().items() if topic]
-    launch = "ros2 launch jetson_completion_ros completion.launch.py params_file:=rig.yaml"
-    comments = "\n".join(["Save as rig.yaml, then:", f"{launch} {shlex.join(arguments)}", *notes])
-    return "".join(f"# {line}\n" for line in comments.splitlines()) + parameter_text(settings)
+        notes.append(f"To deskew the scans, add motion.odometry_topic: {odometry[0]}")
+    launch = launch_command("rig.yaml", playback.topics)
+    return commented(["Save as rig.yaml, then:", launch, *notes], settings)

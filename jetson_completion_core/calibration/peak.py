@@ -1,0 +1,85 @@
+"""The coarse search: every rotation on a grid, and how clearly the best one stands out."""
+
+from __future__ import annotations
+
+import functools
+from typing import NamedTuple, Sequence
+
+import numpy as np
+
+from .evidence import COARSE_RAD, ROTATION, FrameEdges, Scorer, as_matrices
+
+SEARCH_DEG = 5.7
+REACH_DEG = 5.25  # A best fit farther away than this may be the slope of one outside the grid.
+RIGHT_DEG, WRONG_DEG = 0.9, 1.25  # Good real calibrations are up to 0.7 degrees from the best fit.
+MIN_FRAMES = 4
+
+_STEPS_DEG = (0.35, 0.35, 0.6)  # A roll moves the points less than a pitch or a yaw does.
+_EDGES_PER_FRAME = 1500
+_PEAKS = 3
+_RIVAL_STEPS = 3.8
+# Where the images have nothing to do with the scans, the best peak's prominence is 3 to 4.5.
+_CLEAR_PROMINENCE = 5.2
+_CLEAR_RIVAL = 0.8
+
+
+class Peak(NamedTuple):
+    """A rotation on the grid that scores higher than those around it."""
+
+    rotation_deg: np.ndarray
+    prominence: float  # In standard deviations of all the scores.
+    rival: float  # The best score that is far from the peak, as a share of the peak's.
+    given: float  # The best score close to the given calibration, as such a share too.
+
+    @property
+    def angle_deg(self) -> float:
+        """How far the peak is from the given calibration."""
+        return float(np.linalg.norm(self.rotation_deg))
+
+    @property
+    def clear(self) -> bool:
+        """Whether it is too high and too isolated to be chance."""
+        return self.prominence >= _CLEAR_PROMINENCE and self.rival <= _CLEAR_RIVAL
+
+
+@functools.lru_cache(maxsize=1)
+def _grid() -> np.ndarray:
+    axes = [np.arange(-(SEARCH_DEG // step), SEARCH_DEG // step + 1) * step for step in _STEPS_DEG]
+    rotations = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 3)
+    return rotations[np.linalg.norm(rotations, axis=1) <= SEARCH_DEG]
+
+
+def coarse_scorer(edges: FrameEdges, most_edges: int = _EDGES_PER_FRAME) -> Scorer:
+    """A scorer whose peaks are wide enough for the grid."""
+    return Scorer(edges, COARSE_RAD, most_edges)
+
+
+def grid_scores(scorers: Sequence[Scorer], others: np.ndarray | None = None) -> np.ndarray:
+    """The score of each rotation, with the translation and the time of the correction `others`."""
+    corrections = np.tile(np.zeros(7) if others is None else others, (len(_grid()), 1))
+    corrections[:, ROTATION] = _grid()
+    matrices = as_matrices(corrections)
+    return np.sum([scorer.scores(matrices) for scorer in scorers], axis=0)
+
+
+def find_peaks(scores: np.ndarray) -> list[Peak]:
+    """The highest few separate peaks in `grid_scores`, or in a sum of them. The best is first."""
+    rotations, scores = _grid(), scores - scores.mean()
+    if scores.max() <= 0:
+        return [Peak(np.zeros(3), 0.0, 1.0, 1.0)]
+    given = scores[np.linalg.norm(rotations, axis=1) <= 0.7].max()
+    remaining, tops = scores.copy(), []
+    for _ in range(_PEAKS):
+        tops.append(int(remaining.argmax()))
+        apart = np.linalg.norm((rotations - rotations[tops[-1]]) / _STEPS_DEG, axis=1)
+        remaining[apart < _RIVAL_STEPS] = -np.inf
+    return [
+        Peak(
+            rotations[top],
+            float(scores[top] / scores.std()),
+            float(max(scores[other] for other in tops if other != top) / scores[top]),
+            float(given / scores[top]),
+        )
+        for top in tops
+        if scores[top] > 0
+    ]

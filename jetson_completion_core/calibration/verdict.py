@@ -1,0 +1,215 @@
+"""Whether a calibration is right, wrong, or cannot be verified. `check` and `calibrate` share this."""
+
+from __future__ import annotations
+
+from typing import Callable, NamedTuple, Sequence
+
+import numpy as np
+
+from ..inference.completer import DepthCompleter
+from ..sensors import transforms
+from .evidence import ROTATION, TIME, TRANSLATION, corrected
+from .fit import MAX_OFFSET_S, MAX_TRANSLATION_M, Fit, Search
+from .frames import Frame, spread
+from .held_out import held_out_errors
+from .mistakes import MISTAKES, mistake_message
+from .peak import MIN_FRAMES, REACH_DEG, RIGHT_DEG, WRONG_DEG
+from .wide import distant_rotations
+
+RIGHT, WRONG, UNVERIFIED = "right", "wrong", "not verified"
+STEPS = 6  # How many times `judge` reports progress, at most.
+RECORD = (
+    "record half a minute in good light while the rig moves past things with clear outlines, "
+    "such as cars, poles and door frames"
+)
+
+_NETWORK_FRAMES = 8
+_PROBES_DEG = np.vstack([np.diag([1.5, 1.5, 3.0]), -np.diag([1.5, 1.5, 3.0])])
+_WEAK_PROMINENCE = 4.4  # From here, a peak counts if the network finds its best at the same place.
+_DISTANT_PROMINENCE = 6.5  # Among millions of rotations, chance alone gives higher peaks.
+_DISTANT_CANDIDATES = 3
+_MIN_EDGES = 60
+_MIN_CONTRAST = 1.5
+_MAX_ERROR_DEG = 0.5
+_NOTABLE_M, _NOTABLE_TRAVEL_M, _NOTABLE_S = 0.15, 0.3, 0.025
+
+
+class Judgement(NamedTuple):
+    """`fit` is set if the calibration can be refined from where it is."""
+
+    answer: str
+    reason: str
+    fit: Fit | None = None
+    start: np.ndarray | None = None  # A camera_from_lidar to refine instead, if this is far off.
+    held_out: tuple[float, float] | None = None  # The network's relative error, before and after.
+
+
+def judge(
+    frames: Sequence[Frame],
+    completer: DepthCompleter | None,
+    progress: Callable[[], object] = lambda: None,
+) -> Judgement:
+    """Judge the calibration that the frames have. Without a completer, edges alone decide."""
+    if not frames:
+        return Judgement(UNVERIFIED, "no image was paired with a scan that has points")
+    if max(frame.thumbnail.std() for frame in frames) < _MIN_CONTRAST:
+        return Judgement(UNVERIFIED, f"the images are black or blank; {RECORD}")
+    search = Search(frames)
+    progress()
+    if not search.peak.clear:
+        mistaken = _mistaken(frames)
+        if mistaken:
+            return mistaken
+    enough = len(frames) >= MIN_FRAMES
+    few_edges = sum(len(edges.weights) for edges in search.edges) < _MIN_EDGES
+    if enough and not few_edges and not search.peak.clear:
+        search.allow_for_delay()
+    progress()
+    found = not few_edges and (search.peak.clear or enough and _confirmed(search, completer))
+    if found and not enough and search.peak.angle_deg <= RIGHT_DEG:
+        return Judgement(RIGHT, f"depth edges meet the image's edges, but {_few_frames(frames)}")
+    if found and enough and search.peak.angle_deg <= REACH_DEG:
+        return _from_fit(frames, search.refine(progress), completer)
+    distant = _distant(frames, search, completer) if enough else None
+    if distant:
+        return distant
+    if few_edges:
+        reason = "the scan has next to no depth edges in the camera's view, as before a blank wall"
+    elif not enough:
+        reason = _few_frames(frames)
+    elif found:
+        reason = f"the best fit is at the edge of the search, {search.peak.angle_deg:.0f} degrees "
+        reason += "away. Measure the mounting again"
+    else:
+        reason = (
+            "no rotation makes the depth edges clearly meet the image's edges. The mounting, "
+            "CameraInfo or the clocks may be far off, or the scene may be too plain or too dark"
+        )
+    return Judgement(UNVERIFIED, f"{reason}; {RECORD}")
+
+
+def _few_frames(frames: Sequence[Frame]) -> str:
+    return (
+        f"too few frames show different scenes ({len(frames)}, and refining takes {MIN_FRAMES}): "
+        "the recording is very short, or the rig is at rest"
+    )
+
+
+def _confirmed(search: Search, completer: DepthCompleter | None) -> bool:
+    """Let the network choose among weak peaks. It must find its own minimum at the one it chooses."""
+    peaks = [peak for peak in search.peaks if peak.prominence >= _WEAK_PROMINENCE]
+    if completer is None or not peaks:
+        return False
+    frames = spread([edges.frame for edges in search.edges], _NETWORK_FRAMES)
+    errors = held_out_errors(completer, frames, [search.at(peak) for peak in search.peaks])
+    if len(errors) < MIN_FRAMES or errors.mean(axis=0).argmin() >= len(peaks):
+        return False
+    peak = peaks[errors.mean(axis=0).argmin()]
+    around = search.at(peak) + np.pad(_PROBES_DEG, ((1, 0), (0, 4)))
+    errors = held_out_errors(completer, frames, list(around))
+    if len(errors) < MIN_FRAMES or errors.mean(axis=0).argmin():
+        return False
+    search.peak = peak
+    return True
+
+
+def _from_fit(frames: Sequence[Frame], fit: Fit, completer: DepthCompleter | None) -> Judgement:
+    angle_deg, error_deg = (float(np.linalg.norm(v[ROTATION])) for v in (fit.best, fit.errors))
+    if fit.at_limit:
+        return Judgement(
+            UNVERIFIED,
+            "the best fit is at the edge of the search, so the translation is off by over "
+            f"{MAX_TRANSLATION_M:g} m or the time by over {MAX_OFFSET_S:g} s. Measure the mounting "
+            "again, put both sensors on one clock, and record odometry too",
+        )
+    if error_deg > _MAX_ERROR_DEG:
+        reason = f"parts of the recording disagree on the rotation, by +/- {error_deg:.1f} degrees"
+        return Judgement(UNVERIFIED, f"{reason}. Check that the mounting is rigid, and {RECORD}")
+    held_out = None
+    if completer is not None:
+        errors = held_out_errors(
+            completer, spread(frames, _NETWORK_FRAMES), [np.zeros(7), fit.best]
+        )
+        if len(errors) >= MIN_FRAMES:
+            held_out = float(errors[:, 0].mean()), float(errors[:, 1].mean())
+            worse = held_out[1] > 1.03 * held_out[0] and (errors[:, 1] > errors[:, 0]).mean() > 0.8
+            if worse and angle_deg > RIGHT_DEG:
+                reason = (
+                    f"the edges meet best {angle_deg:.1f} degrees away, but the network predicts "
+                    "held-out beams worse there"
+                )
+                return Judgement(UNVERIFIED, f"{reason}; {RECORD}")
+    return Judgement(*_answer(fit, angle_deg, error_deg), fit, None, held_out)
+
+
+def _answer(fit: Fit, angle_deg: float, error_deg: float) -> tuple[str, str]:
+    away = f"{angle_deg:.1f} +/- {max(error_deg, 0.1):.1f} degrees"
+    if angle_deg >= WRONG_DEG and angle_deg > RIGHT_DEG + error_deg:
+        return WRONG, f"depth edges miss the image's edges: the rotation is off by {away}"
+    if angle_deg > RIGHT_DEG:
+        return UNVERIFIED, f"the rotation that fits best is {away} away"
+    shift_m = float(np.linalg.norm(fit.correction[TRANSLATION]))
+    travel_m = float(np.linalg.norm((fit.best - fit.correction)[TRANSLATION]))
+    if abs(fit.best[TIME]) >= _NOTABLE_S:
+        offset = f"{1000 * fit.best[TIME]:+.0f} ms"
+        return UNVERIFIED, f"the rotation fits, but the scan's time seems to need {offset} added"
+    if shift_m >= _NOTABLE_M:
+        return UNVERIFIED, f"the rotation fits, but the translation seems {shift_m:.2f} m off"
+    if travel_m >= _NOTABLE_TRAVEL_M:
+        return UNVERIFIED, (
+            f"the rotation fits, but the scan fits best moved by {travel_m:.2f} m: either the rig "
+            "moves between image and scan, or the translation is wrong"
+        )
+    return RIGHT, f"depth edges meet the image's edges, and the best fit is only {away} away"
+
+
+def _mistaken(frames: Sequence[Frame]) -> Judgement | None:
+    """Undo each usual mistake, and see whether the edges meet then."""
+    given = frames[0].camera_from_lidar
+    for mistake, undo in MISTAKES.items():
+        if _angle_deg(undo(given), given) > 2 * REACH_DEG:
+            peak = Search([frame.mounted(undo(frame.camera_from_lidar)) for frame in frames]).peak
+            reach_deg = REACH_DEG if len(frames) >= MIN_FRAMES else RIGHT_DEG
+            if peak.clear and peak.angle_deg <= reach_deg:
+                return Judgement(WRONG, mistake_message(mistake, undo(given)), start=undo(given))
+    return None
+
+
+def _distant(
+    frames: Sequence[Frame], near: Search, completer: DepthCompleter | None
+) -> Judgement | None:
+    """Look far from the given rotation, and test what is found there as any other start."""
+    given = frames[0].camera_from_lidar
+    rotations = distant_rotations(frames, _DISTANT_CANDIDATES)
+    if near.peak.clear:
+        rotations.insert(0, corrected(given, near.at(near.peak))[:3, :3])
+    for rotation in rotations:
+        change = rotation @ given[:3, :3].T
+        search = Search([_turned(frame, change) for frame in frames])
+        if _WEAK_PROMINENCE <= search.peak.prominence < _DISTANT_PROMINENCE:
+            search.allow_for_delay()
+        strong = search.peak.clear and search.peak.prominence >= _DISTANT_PROMINENCE
+        if (strong or _confirmed(search, completer)) and search.peak.angle_deg <= REACH_DEG:
+            turn = np.concatenate([search.peak.rotation_deg, np.zeros(4)])
+            start = corrected(search.edges[0].frame.camera_from_lidar, turn)
+            angle_deg = _angle_deg(start, given)
+            if angle_deg < REACH_DEG - 1:
+                return None
+            size = "tens of degrees off" if angle_deg >= 15 else "far off"
+            reason = (
+                f"the rotation is {size}: depth edges meet the image's edges about {angle_deg:.0f} "
+                "degrees away, past the edge of the search that refines it"
+            )
+            return Judgement(WRONG, reason, start=start)
+    return None
+
+
+def _turned(frame: Frame, change: np.ndarray) -> Frame:
+    given = frame.camera_from_lidar
+    return frame.mounted(transforms.rigid(change @ given[:3, :3], given[:3, 3]))
+
+
+def _angle_deg(first: np.ndarray, second: np.ndarray) -> float:
+    """The angle between two transforms' rotations."""
+    cosine = (np.trace(first[:3, :3] @ second[:3, :3].T) - 1) / 2
+    return float(np.degrees(np.arccos(np.clip(cosine, -1, 1))))
