@@ -21,7 +21,7 @@ def fastdds_profile(environment: Mapping[str, str]) -> str:
     # The manual tells users to export the usual profile, for their drivers.
     if given is not None and not _same_content(Path(given), usual):
         return given
-    if environment.get("ROS_LOCALHOST_ONLY", "").startswith("1"):  # This is how rcl reads it.
+    if environment.get("ROS_LOCALHOST_ONLY") == "1":  # The only value that ROS accepts.
         return str(config / "fastdds_localhost.xml")
     return str(usual)
 

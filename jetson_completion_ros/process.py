@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import logging
 import os
+import platform
 import signal
 import sys
 import tempfile
@@ -14,10 +16,12 @@ from jetson_completion_core.errors import CompletionError
 from jetson_completion_core.extras import install_hints
 
 _STOPS = (signal.SIGINT, signal.SIGTERM)
+_M_ARENA_MAX = -8  # From glibc's malloc.h.
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run until a signal, which gives 0, or a failure, which gives 1 and names its cause."""
+    _share_one_heap()
     signals: list[int] = []
     for number in _STOPS:
         signal.signal(number, lambda number, _: signals.append(number))
@@ -34,6 +38,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         for number in _STOPS:  # launch repeats a Ctrl-C that the terminal has already sent.
             signal.signal(number, signal.SIG_IGN)
     return 0
+
+
+def _share_one_heap() -> None:
+    """By default each thread gets its own heap, and keeps there the most that it ever needed."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _run(argv: list[str], signals: list[int]) -> None:
