@@ -39,13 +39,19 @@ setup(
     # OpenCV is an extra because a robot has its own, and a second one breaks cv_bridge.
     install_requires=[
         "numpy>=1.21",
+        # TensorRT 8.5, which a Xavier has, fails with NumPy 1.24. cv_bridge fails with NumPy 2.
+        'numpy<1.24; platform_machine == "aarch64" and python_version < "3.9"',
         'numpy<2; platform_machine == "aarch64" and python_version < "3.13"',
         "onnx>=1.14",
         "onnxruntime>=1.16",
         "PyYAML",
         "tqdm",
     ],
-    extras_require={**extras, "desktop": extras["opencv"] + extras["bags"]},
+    extras_require={
+        **extras,
+        "desktop": extras["opencv"] + extras["bags"],
+        "test": ["pytest", "hypothesis"],  # `colcon test` runs pytest only if it is named here.
+    },
     entry_points={
         "console_scripts": [
             "jetson-completion = jetson_completion_core.cli:main",

@@ -2,6 +2,8 @@
 
 import email
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -66,27 +68,37 @@ def test_a_wheel_runs_and_asks_nothing_of_a_robot_that_would_harm_it(source, tmp
         metadata = email.message_from_bytes(
             archive.read(next(n for n in archive.namelist() if n.endswith("METADATA")))
         )
-    jetson = {"platform_machine": "aarch64", "python_version": "3.10", "extra": ""}
-    needed = [
-        r
-        for r in map(Requirement, metadata.get_all("Requires-Dist"))
-        if not r.marker or r.marker.evaluate(jetson)
-    ]
-    assert {requirement.name for requirement in needed} == {
-        "numpy",
-        "onnx",
-        "onnxruntime",
-        "PyYAML",
-        "tqdm",
-    }
-    assert not all(
-        "2.0" in requirement.specifier for requirement in needed if requirement.name == "numpy"
-    )
+    requirements = list(map(Requirement, metadata.get_all("Requires-Dist")))
+    for python, allowed in ("3.8", ["1.21.6", "1.23.5"]), ("3.10", ["1.21.6", "1.23.5", "1.24.4"]):
+        jetson = {"platform_machine": "aarch64", "python_version": python, "extra": ""}
+        needed = [each for each in requirements if not each.marker or each.marker.evaluate(jetson)]
+        assert {each.name for each in needed} == {"numpy", "onnx", "onnxruntime", "PyYAML", "tqdm"}
+        limits = [each.specifier for each in needed if each.name == "numpy"]
+        versions = "1.21.6", "1.23.5", "1.24.4", "2.0"
+        assert [v for v in versions if all(v in limit for limit in limits)] == allowed
 
 
-def test_colcon_builds_it_where_ros_looks(source, tmp_path):
+@pytest.mark.parametrize("page", ["README.md", "docs/install.md"])
+def test_the_robots_commands_work_on_a_xavier_as_typed(page):
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+    lines = "".join(blocks).replace("\\\n", " ").splitlines()
+    commands = [shlex.split(line, comments=True) for line in lines]
+    with_pycuda = [words for words in commands if "pycuda" in words]
+    assert with_pycuda
+    assert all(words[0] == "PATH=/usr/local/cuda/bin:$PATH" for words in with_pycuda)
+    (numpy,) = (Requirement(word) for word in with_pycuda[0] if word.startswith("numpy"))
+    assert "1.23.5" in numpy.specifier and "1.24.0" not in numpy.specifier
+    script = "\n".join(lines)
+    assert script.index("rosdep update --include-eol-distros") < script.index("rosdep install")
+
+
+def test_colcon_builds_it_where_ros_looks_and_runs_its_tests(source, tmp_path):
     pytest.importorskip("colcon_ros", reason="colcon is not installed")
     run(sys.executable, "-m", "colcon", "build", cwd=tmp_path)
+    tested = "test/ros/test_dds.py"
+    run(sys.executable, "-m", "colcon", "test", "--pytest-args", tested, cwd=tmp_path)
+    results = (tmp_path / "build/jetson_completion_ros/pytest.xml").read_text()
+    assert 'errors="0" failures="0"' in results and "test_udp_stays_on_loopback" in results
     shutil.rmtree(source)
     prefix = tmp_path / "install/jetson_completion_ros"
     main_job_runs(prefix, prefix / "lib/jetson_completion_ros/jetson-completion", tmp_path)
