@@ -31,7 +31,10 @@ def agreement(answer: Answer, answers: Sequence[Answer], valid: np.ndarray) -> d
     for peer in peers:
         int8 = "int8" in (answer.precision, peer.precision)
         precision = "int8" if int8 else "fp16"
-        difference = compare_in(precision, answer.maps, peer.maps, valid)
+        maps, expected = answer.maps, peer.maps
+        if peer.precision == "int8":  # The more exact run is the reference.
+            maps, expected = expected, maps
+        difference = compare_in(precision, maps, expected, valid)
         differences.append(difference)
         agrees &= difference.mean < (_MAX_INT8_DIFFERENCE if int8 else _MAX_DIFFERENCE)
         agrees &= difference.surface < limits_for(precision).surface

@@ -39,8 +39,9 @@ def with_int8_trunk(model: Path, symmetric: bool) -> onnx.ModelProto:
             )
         except subprocess.SubprocessError as error:
             printed = (getattr(error, "stderr", None) or b"").decode(errors="replace").strip()
+            cause = printed.splitlines()[-1] if printed else error
             raise BackendError(
-                f"ONNX Runtime could not quantise {model.name}: {printed[-300:] or error}. "
+                f"ONNX Runtime could not quantise {model.name}: {cause}. "
                 "On a Jetson, bring all cores online with nvpmodel, or use precision fp16"
             ) from error
         return onnx.load_model_from_string(result.read_bytes())

@@ -127,7 +127,7 @@ def test_int8_reaches_tensorrt_as_symmetric_qdq_nodes(tmp_path):
     assert {flag.name for flag in config.flags} == {"INT8"}
     assert sum(node.op_type == "QuantizeLinear" for node in network.graph.node) > 20
     expected_m = DepthCompleter(backend="onnxruntime").backend.run(*FRAME)[0]
-    assert 0 < np.abs(depth_m / expected_m - 1)[16:].mean() < 0.01
+    assert 1e-5 < np.median(np.abs(depth_m / expected_m - 1)[16:]) < 0.005
 
 
 def test_two_nodes_build_one_engine_and_say_that_they_are_building(gpu, tmp_path):
