@@ -48,11 +48,11 @@ class _Ros1Messages(BagMessages):
         return typestore(True).types[kind.replace("/", "/msg/")](**fields)
 
 
-def write_ros1(path, rig):
-    content = entries(rig, messages=_Ros1Messages())
-    return _write_with(
-        rosbag1.Writer(path), content, typestore(True), typestore(True).serialize_ros1, path
-    )
+def write_ros1(path, rig, frames=4, compression=None):
+    content, writer = entries(rig, frames, _Ros1Messages()), rosbag1.Writer(path)
+    if compression:
+        writer.set_compression(rosbag1.Writer.CompressionFormat[compression])
+    return _write_with(writer, content, typestore(True), typestore(True).serialize_ros1, path)
 
 
 def _write_with(writer, content, store, serialise, path):

@@ -1,10 +1,14 @@
 """A small rig in front of simple scenes, and its messages."""
 
+import copy
+
 import numpy as np
 
+from jetson_completion_core.pipeline.findings import worst_first
 from jetson_completion_core.pipeline.intake import Intake
 from jetson_completion_core.pipeline.pipeline import Pipeline
 from jetson_completion_core.pipeline.settings import PipelineSettings
+from jetson_completion_core.pipeline.sparse_input import project
 from jetson_completion_core.sensors.camera import Calibration
 from jetson_completion_core.sensors.messages import Messages, as_records
 from jetson_completion_core.sensors.projection import Pinhole
@@ -70,3 +74,37 @@ class Rig:
         intake.image(self.image(), 0)
         (capture,) = intake.cloud(self.cloud(), 0)
         return Pipeline(intake.settings).process(capture)
+
+
+def varied(rig, seed):
+    """The same rig a moment later: its image and its ranges have other noise."""
+    other, rng = copy.copy(rig), np.random.default_rng(seed)
+    other.rgb = rig.rgb ^ rng.integers(0, 2, rig.rgb.shape, np.uint8)
+    other.points_m = rig.points_m * rng.normal(1, 1e-4, (len(rig.points_m), 1)).astype(np.float32)
+    return other
+
+
+def cloud_of(points_m, stamp_ns, frame="lidar", messages=PLAIN, **columns):
+    return messages.cloud(messages.header(stamp_ns, frame), as_records(points_m, **columns))
+
+
+def tf(parent, child, parent_from_child, stamp_ns=0, messages=PLAIN):
+    link = messages.transform(messages.header(stamp_ns, parent), child, parent_from_child)
+    return messages.new("tf2_msgs/TFMessage", transforms=[link])
+
+
+def sparse_of(capture):
+    return project(capture, capture.view.pinhole)
+
+
+def problems(intake, ever=False):
+    """Each subject with a warning or worse, in the order in which they are shown."""
+    findings = worst_first(intake.health.findings(intake.settings, ever))
+    return {finding.subject: finding for finding in findings if finding.level}
+
+
+def published(intake, captures):
+    """Count the captures as the node does once it has completed them."""
+    for _ in captures:
+        intake.health.published(True)
+    return captures

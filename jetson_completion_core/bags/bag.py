@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import logging
-import re
 import tempfile
 from pathlib import Path
 from typing import Any, Collection, Iterator, NamedTuple
@@ -14,6 +13,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from ..errors import DataError, FrameError
 from .layout import storage_files
+from .repair import storage_kind
 from .storage import McapStorage, RosbagsStorage, Storage, Topic
 from .unpacking import unpack_file, unpacked
 
@@ -118,7 +118,7 @@ class Bag:
 
 
 def _open(path: Path, scratch: Path, stack: contextlib.ExitStack) -> Storage:
-    alias = scratch.with_suffix(Path(re.sub(r"\.(zstd|active)$", "", path.name.lower())).suffix)
+    alias = scratch.with_suffix(storage_kind(path))
     if path.suffix.lower() == ".zstd":
         unpack_file(path, alias)
     else:  # rosbags puts a path into a URI as it is, where a '#' or a '?' would end it.

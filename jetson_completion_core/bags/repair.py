@@ -1,80 +1,65 @@
-"""Repairing a damaged file of a bag. No repair overwrites anything."""
+"""Repairing a damaged file of a bag. A repair overwrites nothing."""
 
 from __future__ import annotations
 
 import itertools
+import re
 import shlex
+import shutil
+import sqlite3
+import sys
 import tempfile
 from pathlib import Path
-from typing import IO
 
-from mcap.records import Channel, Header, Message, Schema
-from mcap.writer import Writer
+from rosbags import rosbag1
 
 from ..errors import DataError
 from ..files import Results
-from . import mcap_records
+from . import salvage
 from .unpacking import unpack_file
 
-
-def repair_command(path: Path) -> str:
-    """For a .db3, .mcap or .bag file, compressed or not. The result is in the current folder."""
-    source, compressed = shlex.quote(str(path.absolute())), path.suffix.lower() == ".zstd"
-    suffix = (path.with_suffix("") if compressed else path).suffix.lower()
-    if suffix not in (".db3", ".mcap"):
-        return f"rosbag reindex {source}"  # It keeps the original beside the result.
-    unpack, repaired = "", _unused("repaired", suffix)
-    if suffix == ".mcap":
-        return f"jetson-completion repair {source} --out {repaired}"
-    if compressed:  # zstd fails at the cut, but has written all that came before it.
-        unpack, source = f"zstd -dc {source} > ", _unused("unpacked", suffix)
-        unpack += f"{source}; "
-    return f"{unpack}sqlite3 {source} .recover | sqlite3 {repaired}"
+# Each kind of file: how it is copied, and the tool that users may know for it.
+_KINDS = {
+    ".db3": (salvage.copy_database, "sqlite3's .recover"),
+    ".mcap": (salvage.copy_mcap, "`mcap recover`"),
+    ".bag": (salvage.copy_ros1, "`rosbag reindex`"),
+}
 
 
-def repair_mcap(path: Path, out: Path) -> int:
-    """Copy the readable messages into a new file with an index, and return their number."""
-    if not path.name.lower().endswith((".mcap", ".mcap.zstd")):
-        raise DataError(f"{path} is not an MCAP file; `check` prints the repair for other bags")
+def storage_kind(path: Path) -> str:
+    """The suffix that says how a file stores messages, whether or not it is compressed."""
+    return Path(re.sub(r"\.(zstd|active)$", "", path.name.lower())).suffix
+
+
+def repair_advice(path: Path) -> str:
+    """A sentence that ends in the shell command which repairs this file."""
+    program, suffix = "jetson-completion", storage_kind(path)
+    if not shutil.which(program):
+        program = f"{shlex.quote(sys.executable)} -m jetson_completion_core"
+    numbered = (f"repaired_{number}{suffix}" for number in itertools.count(2))
+    names = itertools.chain([f"repaired{suffix}"], numbered)
+    out = next(name for name in names if not Path(name).exists())
+    command = f"{program} repair {shlex.quote(str(path.absolute()))} --out {out}"
+    return f"You do not need {_KINDS[suffix][1]}. To repair it: {command}"
+
+
+def repair(path: Path, out: Path) -> int:
+    """Copy a file's readable messages into a new file of its kind, and return their number."""
+    suffix = storage_kind(path)
+    if suffix not in _KINDS or not path.is_file():
+        raise DataError(f"{path} is not a .mcap, .db3 or .bag file")
+    if out.suffix.lower() != suffix:
+        raise DataError(f"--out must name a {suffix} file, not {out}")
     results = Results(out.parent, "repair", False, keep_record=False)
     with results, tempfile.TemporaryDirectory() as scratch:
         target, plain = results.path(out.name), path
         if path.suffix.lower() == ".zstd":
-            plain = Path(scratch, "unpacked.mcap")
+            plain = Path(scratch, "unpacked")
             unpack_file(path, plain)
-        with plain.open("rb") as source, target.open("wb") as stream:
-            count = _copy_messages(source, Writer(stream))
+        try:
+            count = _KINDS[suffix][0](plain, target)
+        except (sqlite3.Error, rosbag1.WriterError, KeyError, ValueError) as error:
+            raise DataError(f"{path} cannot be repaired: {error}") from error
         if not count:
             raise DataError(f"{path} holds no readable message")
     return count
-
-
-def _copy_messages(source: IO[bytes], writer: Writer) -> int:
-    schemas: dict[int, int] = {}
-    channels: dict[int, int] = {}
-    count = 0
-    for record in mcap_records.from_the_front(source, lambda error: None):
-        if isinstance(record, Header):
-            writer.start(record.profile)
-        elif isinstance(record, Schema) and record.id not in schemas:
-            schemas[record.id] = writer.register_schema(record.name, record.encoding, record.data)
-        elif isinstance(record, Channel) and record.id not in channels:
-            schema = schemas.get(record.schema_id, 0)
-            channels[record.id] = writer.register_channel(
-                record.topic, record.message_encoding, schema, record.metadata
-            )
-        elif isinstance(record, Message) and record.channel_id in channels:
-            channel = channels[record.channel_id]
-            writer.add_message(
-                channel, record.log_time, record.data, record.publish_time, record.sequence
-            )
-            count += 1
-    if count:
-        writer.finish()
-    return count
-
-
-def _unused(stem: str, suffix: str) -> str:
-    numbered = (f"{stem}_{number}{suffix}" for number in itertools.count(2))
-    names = itertools.chain([stem + suffix], numbered)
-    return next(name for name in names if not Path(name).exists())

@@ -17,7 +17,7 @@ from rosbags import rosbag1, rosbag2
 from ..errors import DataError, FrameError
 from ..sensors.limits import MAX_MESSAGE_BYTES
 from . import mcap_records
-from .repair import repair_command
+from .repair import repair_advice
 from .unpacking import unpacked
 
 log = logging.getLogger(__name__)
@@ -123,7 +123,7 @@ class McapStorage(Storage):
             self._reason = f"it is cut off or damaged ({type(error).__name__})"
             self.damage = (
                 f"{self.path} is cut off or damaged ({type(error).__name__}), so only its readable "
-                f"part is used, as `mcap recover` would. To repair it: {repair_command(self.path)}"
+                f"part is used. {repair_advice(self.path)}"
             )
         if self.topics:
             log.warning("%s", self.damage)
@@ -169,10 +169,14 @@ class RosbagsStorage(Storage):
         except FrameError as error:
             raise DataError(f"{self.path} cannot be read, because {error}") from error
         except Exception as error:  # rosbags lets its database's and decompressors' errors through.
-            cause = str(error).replace(str(self._alias), "it")
+            with self._alias.open("rb") as stream:
+                if not stream.read(16).startswith(b"#ROSBAG" if self._ros1 else b"SQLite format"):
+                    raise DataError(
+                        f"{self.path} is empty, or does not start like a bag; it cannot be repaired"
+                    ) from error
+            cause = str(error).rpartition(f"{self._alias}: ")[2].replace(str(self._alias), "it")
             raise DataError(
-                f"{self.path} is cut off or damaged ({cause}). "
-                f"To repair it: {repair_command(self.path)}"
+                f"{self.path} is cut off or damaged ({cause}). {repair_advice(self.path)}"
             ) from error
 
 

@@ -21,7 +21,7 @@ COMMANDS = {
     "check": "Say why a bag does or does not work, and print a parameter file for it",
     "calibrate": "Refine the camera-LiDAR calibration and time offset from a bag",
     "make-bag": "Write a KITTI raw drive, or a generated one, as a ROS 2 bag",
-    "repair": "Write the readable part of a damaged MCAP file as a whole one",
+    "repair": "Write the readable part of a damaged bag file as a whole one",
     "label": "Make semi-dense training labels for a drive from accumulated sweeps",
     "teach": "Write the teachers' maps for a dataset",
     "train": "Train by a recipe, or adapt the shipped model to a bag",

@@ -1,21 +1,28 @@
-"""`repair`: the readable part of a damaged MCAP file, as a whole one."""
+"""`repair`: the readable part of a damaged bag file, as a whole one."""
 
 from __future__ import annotations
 
 import argparse
 
-from ..bags.repair import repair_mcap
+from ..bags.repair import repair
 from . import options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "file", type=options.path, metavar="FILE", help="A .mcap or .mcap.zstd file"
+        "file",
+        type=options.path,
+        metavar="FILE",
+        help="A .mcap, .db3 or .bag file, compressed or not",
     )
     parser.add_argument(
-        "--out", type=options.path, required=True, metavar="FILE", help="A new .mcap file"
+        "--out",
+        type=options.path,
+        required=True,
+        metavar="FILE",
+        help="A new file of the same kind",
     )
 
 
 def run(arguments: argparse.Namespace) -> None:
-    print(f"{repair_mcap(arguments.file, arguments.out)} messages in {arguments.out}")
+    print(f"{repair(arguments.file, arguments.out)} messages in {arguments.out}")

@@ -12,6 +12,9 @@ _MAX_BEAMS = 160
 _TIME_SLICES = 64
 _ELEVATION_GAP_RAD = np.radians(0.06)
 _BEAM_THICKNESS_RAD = np.radians(0.6)
+_SHARP_BEAM_RAD = np.radians(0.1)
+_LONGEST_TRAVEL_M = 3.5  # During one sweep.
+_SEARCH_POINTS = 1500
 
 
 class Beams(NamedTuple):
@@ -36,13 +39,17 @@ def find_beams(points_m: np.ndarray, rings: np.ndarray | None = None) -> Beams:
         if _thickness_rad(groups, elevation) < 5 * _BEAM_THICKNESS_RAD:
             return Beams(_by_height(groups, elevation), "ring")
     azimuth = np.arctan2(points_m[:, 1], points_m[:, 0])
-    for method, groups in (
-        ("scan order", _by_order(azimuth)),
-        ("elevation", _by_elevation(elevation)),
-    ):
-        thin = _thickness_rad(groups, elevation) < _BEAM_THICKNESS_RAD
-        if thin and 3 <= groups.max() < _MAX_BEAMS:
-            return Beams(_by_height(groups, elevation), method)
+    groups = _by_order(azimuth)
+    if _are_beams(groups, elevation, _BEAM_THICKNESS_RAD):
+        return Beams(_by_height(groups, elevation), "scan order")
+    groups = _by_elevation(elevation)
+    if not _are_beams(groups, elevation, _SHARP_BEAM_RAD):
+        as_fired = _elevation_before_deskewing(points_m)
+        sharper = _by_elevation(as_fired)
+        if _are_beams(sharper, as_fired, _SHARP_BEAM_RAD):
+            return Beams(_by_height(sharper, as_fired), "elevation")
+    if _are_beams(groups, elevation, _BEAM_THICKNESS_RAD):
+        return Beams(_by_height(groups, elevation), "elevation")
     return Beams(np.arange(len(points_m)) * _TIME_SLICES // len(points_m), "time")
 
 
@@ -75,6 +82,40 @@ def _by_elevation(elevation: np.ndarray) -> np.ndarray:
     typical = np.median([len(cluster) for cluster in clusters for _ in cluster])
     centres = np.array([cluster.mean() for cluster in clusters if len(cluster) > typical / 12])
     return np.searchsorted((centres[:-1] + centres[1:]) / 2, elevation)
+
+
+def _elevation_before_deskewing(points_m: np.ndarray) -> np.ndarray:
+    """Deskewing smears the beams. This finds the LiDAR's straight path that sharpens them again."""
+    phases = np.linspace(0, 1, len(points_m), dtype=np.float32)
+    chosen = np.random.default_rng(0).integers(len(points_m), size=_SEARCH_POINTS)
+    sample_m, sample_phases = points_m[chosen].T.astype(np.float32), phases[chosen]
+
+    def sharpest(paths_m: np.ndarray, bin_rad: float) -> np.ndarray:
+        bins = (_elevations(sample_m, sample_phases, paths_m) + np.pi / 2) / bin_rad
+        return paths_m[np.argmax([np.square(np.bincount(row)).sum() for row in bins.astype(int)])]
+
+    # A path is x, y and z at the start of the sweep, and the travel in x and y during it.
+    # Drivers deskew to the start, the middle or the end.
+    guesses = np.array([[-at, 0, 0, 1, 0] for at in (0, 0.5, 1)])
+    guesses = np.vstack([guesses, guesses[:, [1, 0, 2, 4, 3]]])
+    travels_m = np.linspace(-_LONGEST_TRAVEL_M, _LONGEST_TRAVEL_M, 29)
+    path_m = sharpest(np.multiply.outer(travels_m, guesses).reshape(-1, 5), np.radians(0.4))
+    moves = np.vstack([np.eye(5), guesses[[1, 2, 4, 5]]])
+    moves = np.vstack([np.zeros(5), moves, -moves])
+    for step_m in np.geomspace(0.12, 0.004, 14):
+        path_m = sharpest(path_m + step_m * moves, np.radians(max(2 * step_m, 0.04)))
+    return _elevations(points_m.T, phases, path_m[None])[0]
+
+
+def _elevations(points_m: np.ndarray, phases: np.ndarray, paths_m: np.ndarray) -> np.ndarray:
+    """PxN, for 3xN points seen from each of P paths."""
+    x_m, y_m, z_m, travel_x_m, travel_y_m = paths_m.T[..., None].astype(np.float32)
+    across_m = points_m[0] - x_m - travel_x_m * phases, points_m[1] - y_m - travel_y_m * phases
+    return np.arctan2(points_m[2] - z_m, np.hypot(*across_m)).clip(-1.57, 1.57)
+
+
+def _are_beams(groups: np.ndarray, elevation: np.ndarray, thickness_rad: float) -> bool:
+    return 3 <= groups.max() < _MAX_BEAMS and _thickness_rad(groups, elevation) < thickness_rad
 
 
 def _means(groups: np.ndarray, values: np.ndarray) -> np.ndarray:

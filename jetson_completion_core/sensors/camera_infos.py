@@ -20,16 +20,18 @@ class _Camera:
         self.first = self.latest = first
         self.rival: _Received | None = None  # Another camera's, if two share this frame_id.
         self._before: _Received | None = None
-        self._run = 1
+        self._run, self._returns = 1, 0
 
     def add(self, received: _Received) -> None:
         if received == self.latest:
             self._run += 1
             if self._run > _RECENT:
-                self.rival = None
+                self.rival, self._returns = None, 0
             return
-        alternates = received == self._before and (self._run <= 2 or self.rival is not None)
-        self.rival = self.latest if alternates else None
+        # One odd message is no second camera, and nor is a camera that is switched to and fro.
+        alternates = received == self._before and (self._run <= 2 or self._returns)
+        self._returns = self._returns + 1 if alternates else 0
+        self.rival = self.latest if self._returns > 1 else None
         self._before, self.latest, self._run = self.latest, received, 1
 
 

@@ -142,7 +142,12 @@ class _Lidar:
         self.fresh: TimedScan | None = None
         self.missed = 0  # The other LiDARs' scans since this one's last message.
         self.heard_ns: int | None = None
-        self.interval_ns = _SILENT_NS
+        self.interval_ns = _SILENT_NS  # Between messages.
+        self.period_ns = self._origin_ns = 0  # Between whole scans.
+
+    def deliver(self, whole: TimedScan) -> None:
+        self.period_ns = whole.origin_ns - self._origin_ns if self._origin_ns else 0
+        self.fresh, self._origin_ns = whole, whole.origin_ns
 
     def hear(self, now_ns: int) -> None:
         if self.heard_ns is not None:
@@ -159,6 +164,7 @@ class ScanJoiner:
     def __init__(self, dropped: Callable[[str, str], None]) -> None:
         self._dropped = dropped
         self._lidars: dict[str, _Lidar] = {}
+        self._held = False
 
     @property
     def settled(self) -> bool:
@@ -176,10 +182,10 @@ class ScanJoiner:
         lidar, rounds = self._lidars[frame], []
         lidar.hear(timed.arrival_ns)
         for whole in lidar.joiner.add(timed):
-            lidar.fresh = whole
+            lidar.deliver(whole)
             self._forget_silent(lidar, timed.arrival_ns)
             scans = [each.fresh for each in self._lidars.values() if each.fresh]
-            if len(scans) == len(self._lidars):
+            if len(scans) == len(self._lidars) and not self._holds_for_nearer(lidar, whole):
                 rounds.append(scans)
                 for each in self._lidars.values():
                     each.fresh = None
@@ -190,6 +196,17 @@ class ScanJoiner:
         for lidar in self._lidars.values():
             lidar.joiner.restart()
             lidar.fresh, lidar.missed, lidar.heard_ns = None, 0, None
+
+    def _holds_for_nearer(self, lidar: _Lidar, newest: TimedScan) -> bool:
+        """Whether to wait, once, because another LiDAR's next scan will be nearer in time."""
+        self._held = not self._held and any(
+            0.6
+            < (newest.origin_ns - each.fresh.origin_ns) / (each.period_ns or lidar.period_ns)
+            < 1.4
+            for each in self._lidars.values()
+            if each.fresh and (each.period_ns or lidar.period_ns)
+        )
+        return self._held
 
     def _forget_silent(self, heard: _Lidar, now_ns: int) -> None:
         others = {frame: lidar for frame, lidar in self._lidars.items() if lidar is not heard}

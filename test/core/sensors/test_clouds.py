@@ -61,6 +61,40 @@ def test_each_driver_gives_the_same_points_and_offsets(step, time, first_s):
     assert scan.offsets_s == pytest.approx(OFFSETS_S + first_s, abs=1e-5)
 
 
+@pytest.mark.parametrize("per_s", [1, 1e3, 1e6, 1e9])
+@pytest.mark.parametrize(
+    ("kind", "first_s", "expected_s"),
+    [
+        ("f4", 0, 0),
+        ("f4", -0.1, -0.1),
+        ("f8", 0.04, 0.04),
+        ("f8", 3484, 0),
+        ("f8", START_NS / 1e9, 0),
+    ],
+)
+def test_point_times_in_any_unit_give_the_same_offsets(per_s, kind, first_s, expected_s):
+    scan = Decoder().scan(cloud([*XYZ, ("time", kind, 12, (first_s + OFFSETS_S) * per_s)], 20))
+    assert scan.offsets_s == pytest.approx(OFFSETS_S + expected_s, abs=1e-5)
+
+
+@pytest.mark.parametrize(("kind", "per_s"), [("u2", 1e3), ("u4", 1e6)])
+def test_whole_milliseconds_and_microseconds(kind, per_s):
+    scan = Decoder().scan(cloud([*XYZ, ("t", kind, 12, OFFSETS_S * per_s)], 16))
+    assert scan.offsets_s == pytest.approx(OFFSETS_S, abs=1.1 / per_s)
+
+
+@pytest.mark.parametrize(
+    ("travel_m", "deskewed_to"), [((1.5, 0), 1), ((0.6, 0.1), 0), ((0, -2.2), 0.5)]
+)
+def test_the_beams_of_a_deskewed_scan_without_rings_are_found(travel_m, deskewed_to):
+    shots = spinning(np.linspace(10, -20, 32), 400)
+    points_m = shots.directions * np.random.default_rng(0).uniform(3, 25, (len(shots.beams), 1))
+    points_m[:, :2] += np.outer(shots.phases - deskewed_to, travel_m)
+    beams = find_beams(points_m)
+    assert (beams.method, beams.total) == ("elevation", 32)
+    assert (beams.numbers == shots.beams).mean() > 0.99
+
+
 def test_no_times_and_all_zero_times_give_none():
     assert Decoder().scan(cloud(XYZ, 16)).offsets_s is None
     assert Decoder().scan(cloud([*XYZ, ("time", "f4", 12, np.zeros(60))], 16)).offsets_s is None

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rigs import CAMERA, PLAIN
 
-from jetson_completion_core.errors import CompletionError, FrameError
+from jetson_completion_core.errors import FrameError
 from jetson_completion_core.sensors import transforms
 from jetson_completion_core.sensors.camera import Calibration, CameraView
 from jetson_completion_core.sensors.projection import Pinhole, resize_sparse
@@ -98,39 +98,3 @@ def test_binning_and_a_region_are_applied_and_another_size_is_refused():
     assert CameraView(received, 100, 50, False).pinhole == Pinhole(100, 50, 150, 150, 59.5, 37.5)
     with pytest.raises(FrameError, match="640x384.*320x192"):
         CameraView(CLEAN, 640, 384, False)
-
-
-INFO = """image_width: 320
-image_height: 192
-camera_matrix: {rows: 3, cols: 3, data: [300.0, 0.0, 159.5, 0.0, 300.0, 95.5, 0.0, 0.0, 1.0]}
-distortion_model: plumb_bob
-distortion_coefficients:
-  data: [-0.001, 0.0, 0.0, 0.0, 0.0]
-"""
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        INFO.replace("\n", "\r\n").encode("utf-8-sig"),
-        INFO.encode("utf-16"),
-        INFO.replace(".0,", ",").replace("-0.001", "-1e-3").encode(),
-    ],
-)
-def test_a_calibration_file_as_people_save_it(tmp_path, content):
-    (tmp_path / "info.yaml").write_bytes(content)
-    expected = Calibration(320, 192, CLEAN.k, (-0.001, 0, 0, 0, 0), "plumb_bob")
-    assert Calibration.from_file(tmp_path / "info.yaml") == expected
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        (INFO.replace("159.5", "159,5"), "9, 9 and 12"),
-        (INFO.replace("camera_matrix", "K"), "camera_matrix"),
-    ],
-)
-def test_a_wrong_calibration_file_names_the_cause(tmp_path, content, cause):
-    (tmp_path / "info.yaml").write_text(content)
-    with pytest.raises(CompletionError, match=cause):
-        Calibration.from_file(tmp_path / "info.yaml")

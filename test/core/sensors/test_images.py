@@ -67,6 +67,20 @@ def test_sixteen_bits_in_either_byte_order(order):
     assert np.abs(bayer.astype(int) - PICTURE).max() <= 4
 
 
+@pytest.mark.parametrize("bits", [8, 10, 12, 14])
+def test_fewer_bits_in_the_low_end_of_sixteen_give_the_picture(bits):
+    low = PICTURE.astype(np.uint16) << (bits - 8)
+    opaque = np.dstack([low, np.full((48, 64), 65535, np.uint16)])
+    png = cv2.imencode(".png", np.ascontiguousarray(low[..., ::-1]))[1].tobytes()
+    for each in (
+        message(low, "rgb16", 2),
+        message(opaque.astype(">u2"), "rgba16", big=True),
+        SimpleNamespace(format="rgb16; png compressed bgr16", data=png),
+    ):
+        assert (decode_image(each) == PICTURE).all()
+    assert (decode_image(message(low[..., 0], "mono16")) == PICTURE[..., :1]).all()
+
+
 @pytest.mark.parametrize(
     ("form", "suffix", "stored"),
     [

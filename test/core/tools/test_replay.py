@@ -12,7 +12,6 @@ from rigs import START_NS, Rig
 
 from jetson_completion_core.bags.bag import Bag
 from jetson_completion_core.depth_images import read_depth
-from jetson_completion_core.sensors.decoder import Decoder
 from jetson_completion_core.sensors.images import decode_depth
 from jetson_completion_core.tools import replay
 
@@ -32,64 +31,12 @@ def metrics(out):
     return json.loads((out / "metrics.json").read_text())
 
 
-def split(folder, rig):
-    folder.mkdir()
-    content = bags.entries(rig)
-    for name, part in ("x_9", content[:6]), ("x_10", content[6:]):
-        (bags.write(folder.parent / name, part) / f"{name}.db3").rename(folder / f"{name}.db3")
-    (folder / "x_11.db3").touch()  # The power went just after a split.
-    return folder
-
-
-FORMS = {
-    "db3": lambda path, rig: bags.write(path, bags.entries(rig)),
-    "mcap": lambda path, rig: bags.write(path, bags.entries(rig), "mcap"),
-    "bare db3": lambda path, rig: (bags.write(path, bags.entries(rig)) / "bag.db3").rename(
-        path.with_name("take #2?.db3")
-    ),
-    "bare mcap": lambda path, rig: bags.write(path, bags.entries(rig), "mcap") / "bag.mcap",
-    "compressed file": lambda path, rig: bags.write_compressed(path, bags.entries(rig), "FILE"),
-    "compressed messages": lambda path, rig: bags.write_compressed(
-        path, bags.entries(rig), "MESSAGE"
-    ),
-    "split, without metadata": split,
-    "ros 1": lambda path, rig: bags.write_ros1(path.with_suffix(".bag"), rig),
-}
-
-
-@pytest.mark.parametrize("form", FORMS)
-def test_every_form_of_a_recording_gives_the_same_depth(form, rig, cli, tmp_path):
-    cli("replay", FORMS[form](tmp_path / "bag", rig), "--out", tmp_path / "out", "--score-every", 9)
-    written, expected_m = depths(tmp_path / "out"), np.nan_to_num(rig.outputs().depth_m)
-    assert list(written) == NAMES
-    assert all(np.abs(depth_m - expected_m).max() <= 1 / 256 for depth_m in written.values())
-
-
 def test_the_static_transform_is_found_from_an_offset(rig, cli, tmp_path):
     bag = bags.write(tmp_path / "bag", bags.entries(rig, 30))
     cli("replay", bag, "--out", tmp_path, "--start", 2.5, "--duration", 0.2)
     assert list(depths(tmp_path)) == [
         f"{START_NS + index * bags.STEP_NS}.png" for index in (25, 26)
     ]
-
-
-@pytest.mark.parametrize(
-    ("form", "status", "advice"),
-    [("bare mcap", 0, "mcap recover"), ("bare db3", 1, ".recover"), ("ros 1", 1, "rosbag reindex")],
-)
-def test_a_bag_that_is_cut_off_gives_what_is_readable_or_the_repair(
-    form, status, advice, rig, cli, tmp_path
-):
-    long = form == "bare mcap"
-    path = (
-        bags.write(tmp_path / "bag", bags.entries(rig, 12), "mcap") / "bag.mcap"
-        if long
-        else FORMS[form](tmp_path / "bag", rig)
-    )
-    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
-    printed = cli("replay", path, "--out", tmp_path, status=status)
-    assert advice in (printed if status else json.dumps(metrics(tmp_path)["findings"]))
-    assert status or 2 <= metrics(tmp_path)["frames"] < 12
 
 
 def test_the_other_outputs_and_that_the_bags_text_stays_text(rig, cli, tmp_path):
@@ -193,20 +140,3 @@ def test_kitti_goes_make_bag_check_replay(kitti_bag, cli, tmp_path):
     assert [depth_m.shape for depth_m in depths(tmp_path).values()] == [(375, 1242)] * 10
     assert metrics(tmp_path)["held_out"]["network"]["rel"] < 0.08
     assert metrics(tmp_path)["pairing_offset_ms"]["max"] == pytest.approx(10.5, abs=0.1)
-
-
-def test_real_drivers_clouds_decode(data):
-    folder, messages = data / "driver_clouds", []
-    for name in ("ouster_ros1_profile.mcap", "velodyne_ros1.bag"):
-        with Bag(folder / name) as bag:
-            clouds = [
-                topic for topic in bag.topics if bag.topics[topic].kind == "sensor_msgs/PointCloud2"
-            ]
-            messages.append(bag.message(next(bag.read(clouds))))
-    content = (folder / "pointcloud2_step26.cdr").read_bytes()
-    messages.append(bags.typestore().deserialize_cdr(content, "sensor_msgs/msg/PointCloud2"))
-    scans = [Decoder().scan(message) for message in messages]
-    for scan in scans:
-        assert 0.5 < np.median(np.linalg.norm(scan.points_m[scan.returned], axis=1)) < 30
-        assert scan.offsets_s is None or np.ptp(scan.offsets_s) < 0.21
-    assert np.ptp(scans[0].offsets_s) == pytest.approx(0.1, abs=0.005)

@@ -1,0 +1,190 @@
+"""Topics that carry parts of scans, several LiDARs or several cameras."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+from rigs import (
+    PLAIN,
+    SECOND,
+    START_NS,
+    Rig,
+    box,
+    cloud_of,
+    problems,
+    published,
+    sparse_of,
+    tf,
+    varied,
+    wall,
+)
+
+from jetson_completion_core.pipeline.findings import BLOCKER
+from jetson_completion_core.pipeline.intake import Intake
+from jetson_completion_core.sensors.camera import Calibration
+from jetson_completion_core.sensors.frames import FrameTree
+from jetson_completion_core.sensors.transforms import apply, rigid, rotation_from_angles
+
+MS = 10**6
+
+
+@pytest.fixture(scope="module")
+def rig():
+    return Rig()
+
+
+def all_round(rig):
+    """The rig's scan, and three copies of it that point away from the camera."""
+    rotations = [rigid(rotation_from_angles(0, 0, n * np.pi / 2)) for n in range(4)]
+    return np.vstack([apply(rotation, rig.points_m) for rotation in rotations])
+
+
+def play(intake, rig, clouds, frames):
+    """`clouds` are (ms, points, frame), and there is an image every 100 ms."""
+    events = [(100 * n, None, "") for n in range(frames)] + list(clouds)
+    captures = []
+    for order, (time_ms, points_m, frame) in enumerate(sorted(events, key=lambda each: each[0])):
+        time_ns = START_NS + round(time_ms * MS)
+        if points_m is None:
+            made = intake.image(varied(rig, order).image(time_ns), time_ns)
+        else:
+            made = intake.cloud(cloud_of(points_m, time_ns, frame), time_ns + order)
+        captures += published(intake, made)
+    return captures + intake.poll(time_ns + SECOND // 2)
+
+
+def sectors(count):
+    def split(points_m):
+        turn = np.arctan2(points_m[:, 1], points_m[:, 0]) / (2 * np.pi) % 1  # A seam lies ahead.
+        return [(100 * n / count, (turn * count).astype(int) == n) for n in range(count)]
+
+    return split
+
+
+PARTS = {
+    "halves": sectors(2),
+    "thirds": sectors(3),
+    "packets": sectors(12),
+    "upper and lower head": lambda points_m: [(0, points_m[:, 2] > 0), (20, points_m[:, 2] <= 0)],
+    "interleaved heads": lambda points_m: [(0, np.s_[::2]), (0, np.s_[1::2])],
+}
+
+
+@pytest.mark.parametrize("kind", PARTS)
+@pytest.mark.parametrize("read_ahead", [False, True])
+def test_parts_are_joined_into_whole_scans(kind, read_ahead, rig):
+    points_m, intake = all_round(rig), rig.intake()
+    points_m = points_m[np.isfinite(points_m[:, 0])]
+    parts = PARTS[kind](points_m)
+    clouds = [(100 * n + ms, points_m[part], "lidar") for n in range(6) for ms, part in parts]
+    if read_ahead:
+        times_ns = [START_NS + round(ms * MS) for ms, _, _ in clouds]
+        intake.read_ahead([], [(cloud_of(c[1], ns), ns) for c, ns in zip(clouds, times_ns)])
+    captures = play(intake, rig, clouds, 7)
+    whole = sparse_of(play(rig.intake(), rig, [(0, points_m, "lidar")], 1)[0])
+    assert len(captures) == 6 if read_ahead else len(captures) >= 6
+    assert all((sparse_of(each) == whole).all() for each in captures[0 if read_ahead else 2 :])
+    if parts[-1][0]:
+        assert captures[-1].scan.offsets_s.max() == pytest.approx(parts[-1][0] / 1000)
+
+
+def test_a_lost_part_costs_only_its_own_sector(rig):
+    points_m = all_round(rig)
+    points_m = points_m[np.isfinite(points_m[:, 0])]
+    parts = sectors(3)(points_m)
+    clouds = [(100 * n + ms, points_m[part], "lidar") for n in range(8) for ms, part in parts]
+    del clouds[14]
+    sizes = [len(each.scan) / len(points_m) for each in play(rig.intake(), rig, clouds, 9)]
+    assert sizes[-5:] == pytest.approx([1, 2 / 3, 1, 1, 1], abs=0.05)
+
+
+def test_whole_scans_are_never_joined_or_delayed(rig):
+    points_m, rng, intake = all_round(rig), np.random.default_rng(0), rig.intake()
+    left, right = points_m[points_m[:, 1] > 0], points_m[points_m[:, 1] < 0]
+    few = [points_m[rng.random(len(points_m)) < 0.002] for _ in range(4)]
+    scans = [points_m, left, points_m, *few, points_m[:0], points_m, left, right, points_m]
+    for number, scan_m in enumerate(scans):
+        time_ns = START_NS + 100 * number * MS
+        intake.image(rig.image(time_ns), time_ns)
+        (capture,) = intake.cloud(cloud_of(scan_m, time_ns), time_ns)
+        assert len(capture.scan) == len(scan_m)
+
+
+@pytest.fixture(scope="module")
+def two_lidars():
+    """One LiDAR sees the left of the view. The other, high up and rotated, sees the right."""
+    solids, tree = [wall(), box(3, -0.6)], FrameTree()
+    low, high = Rig(solids), Rig(solids, above_m=0.5, elevations_deg=(20, -30, 50))
+    rotated = rigid(rotation_from_angles(0, 0, 1.0))
+    tree.add(tf("camera", "low", low.camera_from_lidar), static=True)
+    tree.add(tf("camera", "high", high.camera_from_lidar @ np.linalg.inv(rotated)), static=True)
+    scans = {
+        "low": low.points_m[low.points_m[:, 1] > -0.02 * low.points_m[:, 0]],
+        "high": apply(rotated, high.points_m[high.points_m[:, 1] < 0]),
+    }
+    return low, tree, [(100 * n, scans[frame], frame) for n in range(12) for frame in scans]
+
+
+def test_two_lidars_on_one_topic_each_get_their_own_transform_and_viewpoint(two_lidars):
+    rig, tree, clouds = two_lidars
+    captures = play(rig.intake(tree, camera_from_lidar=[]), rig, clouds, 12)
+    assert [len(each.scans) for each in captures] == [1] + [2] * 11
+    assert all(len({placed.scan.stamp_ns for placed in each.scans}) == 1 for each in captures)
+    sparse_m = sparse_of(captures[-1])
+    hit = sparse_m > 0
+    assert hit[:, :150].sum() > 1000 and hit[:, 170:].sum() > 1000
+    assert (np.abs(sparse_m[hit] - rig.truth_m[hit]) < 0.1).mean() > 0.985
+    assert sparse_m[60:130, 185:255].max() < 3.1  # The high one sees the wall behind the box.
+
+
+def test_depth_goes_on_when_one_of_two_lidars_stops_or_has_no_transform(two_lidars):
+    rig, tree, clouds = two_lidars
+    stopping = [cloud for cloud in clouds if cloud[2] == "high" or cloud[0] < 400]
+    captures = play(rig.intake(tree, camera_from_lidar=[]), rig, stopping, 12)
+    assert [each.scan.frame_id for each in captures[-5:]] == ["high"] * 5
+    intake = rig.intake(tree, camera_from_lidar=[])
+    unknown = [(ms, points_m, frame.replace("low", "rear")) for ms, points_m, frame in clouds]
+    assert len(play(intake, rig, unknown, 12)) >= 11
+    assert "the scan from 'rear' is left out" in problems(intake)["lidar"].message
+
+
+def test_one_camera_from_lidar_for_two_lidars_is_a_blocker(two_lidars):
+    rig, _, clouds = two_lidars
+    intake = rig.intake()
+    assert len(play(intake, rig, clouds, 12)) <= 1
+    first = next(iter(problems(intake, ever=True).values()))
+    assert first.level == BLOCKER and "several LiDAR frames (high, low)" in first.message
+
+
+def test_a_lidar_that_changes_its_frame_id_loses_no_frame(rig):
+    clouds = [(100 * n, rig.points_m, "old" if n < 3 else "new") for n in range(6)]
+    assert len(play(rig.intake(), rig, clouds, 6)) == 6
+
+
+def with_infos(rig, infos):
+    intake, captures = Intake(rig.settings()), []
+    for time_ns in range(START_NS, START_NS + 400 * MS, 100 * MS):
+        for frame, calibration in infos:
+            intake.camera_info(PLAIN.camera_info(PLAIN.header(time_ns, frame), calibration))
+        intake.image(rig.image(time_ns), time_ns)
+        captures += intake.cloud(rig.cloud(time_ns), time_ns)
+    return [capture.view.calibration for capture in captures], problems(intake)
+
+
+def test_of_two_cameras_on_one_info_topic_the_images_own_is_used(rig):
+    own = rig.calibration
+    wide = Calibration.from_pinhole(dataclasses.replace(rig.camera, fx=200, fy=200))
+    small = Calibration.from_pinhole(rig.camera.resized(160, 96))
+    uncalibrated = PLAIN.new("", **{**vars(own), "k": (0,) * 9, "p": (0,) * 12})
+    for infos in (
+        [("camera", own), ("other", wide)],
+        [("other", wide), ("/camera", own)],
+        [("camera", own), ("other", uncalibrated)],
+        [("any name, if it is alone", own)],
+    ):
+        assert with_infos(rig, infos)[0] == [own] * 4
+    assert with_infos(rig, [("camera", own), ("camera", small)])[0] == [own] * 3
+    used, found = with_infos(rig, [("left", own), ("right", wide)])
+    assert not used and "several cameras (left, right)" in found["several_cameras"].message
+    used, found = with_infos(rig, [("camera", own), ("camera", wide)])
+    assert len(used) == 1 and "CameraInfo alternates" in found["several_cameras"].message

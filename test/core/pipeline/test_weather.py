@@ -1,0 +1,93 @@
+import copy
+
+import numpy as np
+import pytest
+from rigs import Rig, box, problems, sparse_of, wall
+
+from jetson_completion_core.pipeline.sparse_input import project
+from jetson_completion_core.sensors.transforms import apply, rigid, rotation_from_angles
+
+
+def with_returns_at(rig, shots, ranges_m):
+    changed = copy.copy(rig)
+    near_m = rig.shots.directions * np.reshape(ranges_m, (-1, 1))
+    changed.points_m = np.where(shots[:, None], near_m, rig.points_m).astype(np.float32)
+    return changed
+
+
+def rained_on(rig, share=0.03):
+    rng, count = np.random.default_rng(0), len(rig.points_m)
+    return with_returns_at(rig, rng.random(count) < share, rng.uniform(1, 3, count))
+
+
+def captured(rig, **changes):
+    intake = rig.intake(**changes)
+    intake.image(rig.image(), 0)
+    (capture,) = intake.cloud(rig.cloud(), 0)
+    return capture, intake
+
+
+def near_returns(rig, **changes):
+    sparse_m = sparse_of(captured(rig, **changes)[0])
+    return (sparse_m > 0) & (sparse_m < 4.5)
+
+
+KEEP = {"lidar.weather_range_m": 0}
+
+
+@pytest.mark.parametrize("beams", [16, 45, 90])
+@pytest.mark.parametrize(("share", "left"), [(0.005, 0), (0.03, 0.02), (0.08, 0.1)])
+def test_rain_is_rejected_and_counted(beams, share, left):
+    rig = rained_on(Rig(elevations_deg=(15, -15, beams)), share)
+    drops, remaining = near_returns(rig, **KEEP).sum(), near_returns(rig).sum()
+    assert drops > 5 and remaining <= left * drops
+    capture, intake = captured(rig)
+    sparse_of(capture)
+    assert intake.health.rejected_returns == pytest.approx(drops - remaining, rel=0.05)
+    assert "rejected as rain, dust or snow" in problems(intake)["weather"].message
+    held_out_m = project(capture, rig.camera, np.arange(len(rig.points_m)) % 2 == 0)
+    assert ((held_out_m > 0) & (held_out_m < 4.5)).sum() <= remaining
+
+
+def thin_things(rig):
+    """Which shots hit each thing, and at what horizontal range."""
+    x, y, z = rig.shots.directions.T
+    azimuth, elevation = np.degrees(np.arctan2(y, x)), np.degrees(np.arcsin(z))
+    column, chance = (
+        np.abs(azimuth - azimuth[np.abs(azimuth - 9).argmin()]) < 0.1,
+        np.random.default_rng(1).random((2, len(x))),
+    )
+    patch = (np.abs(azimuth + 12) < 8) & (np.abs(elevation) < 10)
+    return {
+        "pole one shot wide": (column, 2.0),
+        "post that three beams hit": (column & (np.abs(elevation - 1) < 2.5), 2.0),
+        "wire along a beam": (np.abs(elevation - 3) < 0.5, 2.5),
+        "wire fence": (patch & (chance[0] < 0.12), 2.5 / x),
+        "bush": (patch & (chance[0] < 0.4), 2 + 0.4 * chance[1]),
+        "slanted wire": (np.abs(azimuth - 1.3 * elevation) < 0.18, 2.0),
+    }
+
+
+@pytest.mark.parametrize("raining", [False, True])
+def test_thin_things_stay(raining):
+    rig = Rig([wall()], elevations_deg=(15, -15, 16))
+    rng = np.random.default_rng(2)
+    for name, (shots, range_m) in thin_things(rig).items():
+        if raining and name == "slanted wire":  # Its returns are too few to tell from drops.
+            continue
+        range_m = range_m / np.hypot(*rig.shots.directions[:, :2].T) + rng.normal(
+            0, 0.01, len(shots)
+        )
+        own = near_returns(with_returns_at(rig, shots, range_m), **KEEP)
+        kept = near_returns(with_returns_at(rained_on(rig) if raining else rig, shots, range_m))
+        least = 0.9 if raining and name in ("wire fence", "bush") else 1
+        assert own.sum() >= 3 and kept[own].mean() >= least, name
+
+
+def test_a_pole_stays_in_rain_when_the_cloud_is_in_a_tilted_frame():
+    rig = Rig([wall(), box(2, 0.3, size_m=(0.01, 0.013, 9))], elevations_deg=(15, -15, 16))
+    pole, wet = near_returns(rig), rained_on(rig)
+    tilt = rigid(rotation_from_angles(0.6, 0, 0))
+    wet.points_m = apply(tilt, wet.points_m)
+    wet.camera_from_lidar = rig.camera_from_lidar @ np.linalg.inv(tilt)
+    assert pole.sum() >= 16 and near_returns(wet)[pole].mean() > 0.85
