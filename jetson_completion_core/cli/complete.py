@@ -26,8 +26,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", type=options.path, required=True, metavar="DIR", help="Gets depth/ and preview/"
     )
-    parser.add_argument(
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument(
         "--masked", action="store_true", help="Write 0 where the LiDAR gives no support"
+    )
+    form.add_argument(
+        "--surface",
+        action="store_true",
+        help="Write what the node publishes: the most likely surface, and 0 where in doubt",
     )
     parser.add_argument("--overwrite", action="store_true", help="Replace earlier results in DIR")
     options.add_settings(parser, "the model", CompleterSettings())
@@ -50,6 +56,8 @@ def run(arguments: argparse.Namespace) -> None:
                 continue
             result = completer.complete(frame.rgb, frame.sparse_m)
             depth_m = result.masked_m if arguments.masked else result.depth_m
+            if arguments.surface:
+                depth_m = result.surface_m
             preview = colourise(result.masked_m, depth_range(frame.sparse_m))
             write_rgb(results.path(f"preview/{frame.name}.png"), preview)
             write_depth(results.path(f"depth/{frame.name}.png"), depth_m)

@@ -149,7 +149,7 @@ class Intake:
         scan, sync = self._decoder.scan(message), self.settings.sync
         origin_ns = scan.stamp_ns
         if sync.clock == "arrival":  # A sweep arrives when it is over.
-            origin_ns = arrival_ns - round(_span_s(scan.sample)[1] * 1e9)
+            origin_ns = arrival_ns - round(_span_s(scan.thinned())[1] * 1e9)
         return TimedScan(scan, origin_ns + round(sync.lidar_offset_s * 1e9), arrival_ns)
 
     def _add_round(self, scans: list[TimedScan], arrival_ns: int) -> list[Capture]:

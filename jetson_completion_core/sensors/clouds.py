@@ -127,6 +127,10 @@ class Scan:
 
     def thinned(self) -> Scan:
         """A few thousand of the shots, from all over the sweep."""
+        return self._thinned
+
+    @cached_property
+    def _thinned(self) -> Scan:
         return Scan(self._records[:: self._sample_step], self.stamp_ns, self.frame_id)
 
     @cached_property

@@ -5,6 +5,7 @@ from __future__ import annotations
 import statistics
 import zlib
 from collections import deque
+from functools import cached_property
 from typing import Callable, NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ _SAME_STAMP_NS, _SAME_ARRIVAL_NS = 5_000_000, 30_000_000
 _PART_GAP_NS, _LONGEST_SCAN_NS = 300_000_000, 1_000_000_000
 _SILENT_SCANS, _SILENT_NS = 3, 350_000_000
 _MAX_LIDARS = 16
+# On a topic of whole scans, directions are compared for only a few messages out of many.
+_COMPARED, _COMPARED_OUT_OF = 3, 32
 
 
 class TimedScan(NamedTuple):
@@ -31,19 +34,22 @@ class TimedScan(NamedTuple):
     fingerprint: int = 0  # Equal for scans with the same points; 0 for one without returns.
 
 
-class _Part(NamedTuple):
-    timed: TimedScan
-    directions: np.ndarray  # Histograms of a sample's azimuth and elevation, one in each row.
+class _Part:
+    def __init__(self, timed: TimedScan) -> None:
+        sample = timed.scan.thinned()
+        fingerprint = zlib.crc32(sample.points_m.tobytes()) if sample.returned.any() else 0
+        self.timed = timed._replace(fingerprint=fingerprint)
 
-
-def _part(timed: TimedScan) -> _Part:
-    sample = timed.scan.sample
-    points_m = sample.points_m[sample.returned]
-    x_m, y_m, z_m = points_m.T.astype(float)
-    azimuth = (np.arctan2(y_m, x_m) / (2 * np.pi) + 0.5) * (_AZIMUTH_BINS - 1e-6)
-    elevation = (np.arctan2(z_m, np.hypot(x_m, y_m)) / np.pi + 0.5) * (_ELEVATION_BINS - 1e-6)
-    counts = [np.bincount(bins.astype(int), None, _AZIMUTH_BINS) for bins in (azimuth, elevation)]
-    return _Part(timed._replace(fingerprint=zlib.crc32(points_m.tobytes())), np.array(counts))
+    @cached_property
+    def directions(self) -> np.ndarray:
+        """Histograms of a sample's azimuth and elevation, one in each row."""
+        sample = self.timed.scan.sample
+        x_m, y_m, z_m = sample.points_m[sample.returned].T.astype(float)
+        azimuth = (np.arctan2(y_m, x_m) / (2 * np.pi) + 0.5) * (_AZIMUTH_BINS - 1e-6)
+        elevation = (np.arctan2(z_m, np.hypot(x_m, y_m)) / np.pi + 0.5) * (_ELEVATION_BINS - 1e-6)
+        return np.array(
+            [np.bincount(bins.astype(int), None, _AZIMUTH_BINS) for bins in (azimuth, elevation)]
+        )
 
 
 def _share_outside(counts: np.ndarray, covered: np.ndarray) -> np.ndarray:
@@ -58,7 +64,7 @@ class _PartJoiner:
     def __init__(self, dropped: Callable[[str, str], None]) -> None:
         self._dropped = dropped
         self._parts: list[_Part] = []
-        self._covered = np.zeros((2, _AZIMUTH_BINS), int)
+        self._messages = 0
         self._delivered = False
         self.sizes: deque[int] = deque(maxlen=3)
 
@@ -68,7 +74,8 @@ class _PartJoiner:
         return statistics.median_high(self.sizes or [1])
 
     def add(self, timed: TimedScan) -> list[TimedScan]:
-        part, whole = _part(timed), []
+        part, whole = _Part(timed), []
+        self._messages += 1
         if self._parts and not self._continues(part):
             if self._delivered or self._follows(timed):
                 self.sizes.append(len(self._parts))
@@ -78,7 +85,6 @@ class _PartJoiner:
                 self._dropped("partial_scan", "the rest of a scan that comes in parts never came")
             self.restart()
         self._parts.append(part)
-        self._covered += part.directions
         if len(self._parts) >= self.usual:
             self._delivered = True
             # One odd message among whole scans is no reason to mix two of them.
@@ -88,7 +94,6 @@ class _PartJoiner:
 
     def restart(self) -> None:
         self._parts, self._delivered = [], False
-        self._covered[:] = 0
 
     def _follows(self, timed: TimedScan) -> bool:
         return abs(timed.origin_ns - self._parts[-1].timed.origin_ns) < _PART_GAP_NS
@@ -110,11 +115,17 @@ class _PartJoiner:
             and all(new.fingerprint != each.timed.fingerprint for each in self._parts)
         ):
             return True
-        if min(part.directions[0].sum(), self._covered[0].sum()) < _FEW_RETURNS:
+        if abs(len(new.scan) - len(first.scan)) > len(first.scan) / 5:
+            self._messages = 0  # The driver's settings may have changed.
+        all_whole = list(self.sizes) == [1, 1, 1] and len(self._parts) == 1
+        if all_whole and self._messages % _COMPARED_OUT_OF >= _COMPARED:
+            return False
+        covered = np.sum([each.directions for each in self._parts], axis=0)
+        if min(part.directions[0].sum(), covered[0].sum()) < _FEW_RETURNS:
             return len(self._parts) < self.usual
         # Both ways, since a scan that lost some packets is only a subset of a whole one.
-        adds = _share_outside(part.directions, self._covered)
-        lacks = _share_outside(self._covered, part.directions)
+        adds = _share_outside(part.directions, covered)
+        lacks = _share_outside(covered, part.directions)
         return bool((np.minimum(adds, lacks) > _NEW_SHARE).any())
 
 

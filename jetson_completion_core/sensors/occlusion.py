@@ -22,9 +22,10 @@ def hidden(
     `pixels` are flat indices, and `lidar_m` is the LiDAR's position in the camera's frame:
     one for all returns, or Nx3 with one for each.
     """
-    rows, columns = np.divmod(pixels.astype(np.int32), camera.width)
+    rows = pixels.astype(np.int32) // camera.width  # np.divmod is several times slower.
+    columns = pixels.astype(np.int32) - rows * camera.width
     shape = -(-camera.height // _CELL_PX), -(-camera.width // _CELL_PX)
-    cells = rows // _CELL_PX * shape[1] + columns // _CELL_PX
+    cells = (rows // _CELL_PX * shape[1] + columns // _CELL_PX).astype(np.intp)
     nearest_m = z_buffer(cells, depth_m, shape)
     occupied = (nearest_m > 0).view(np.uint8)
     closed = cv2.morphologyEx(
@@ -43,8 +44,7 @@ def hidden(
 
 def _kernel(occupied: np.ndarray) -> np.ndarray:
     """A square that spans the usual gap between returns."""
-    gaps = np.concatenate(
-        [np.diff(np.flatnonzero(lines)) for lines in (occupied[:, ::8].T, [1, 1])]
-    )
+    sampled = np.ascontiguousarray(occupied[:, ::8].T).view(bool)
+    gaps = np.append(np.diff(np.flatnonzero(sampled)), 1)
     gap = int(np.sort(gaps)[len(gaps) * 9 // 10])
     return np.ones((min(gap + 1, _MAX_GAP_CELLS) | 1,) * 2, np.uint8)

@@ -46,13 +46,15 @@ class Pinhole:
 
     def locate(self, points_m: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Of Nx3 optical-frame points, those in view: their indices, flat pixels and depths."""
-        ahead = np.flatnonzero(points_m[:, 2] > MIN_DEPTH_M)
-        x_m, y_m, depth_m = (points_m[:, axis][ahead] for axis in range(3))
-        with np.errstate(invalid="ignore", over="ignore"):
+        # Most of a sweep lies beside or behind the camera, and this cheap test leaves it out.
+        widest = (max(abs(self.cx), abs(self.width - self.cx)) + 2) / abs(self.fx)
+        with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
+            ahead = np.flatnonzero(np.abs(points_m[:, 0]) < points_m[:, 2] * widest)
+            x_m, y_m, depth_m = np.ascontiguousarray(points_m.take(ahead, axis=0).T)
             column = x_m / depth_m * self.fx + (self.cx + 0.5)
             row = y_m / depth_m * self.fy + (self.cy + 0.5)
         inside = (column >= 0) & (column < self.width) & (row >= 0) & (row < self.height)
-        seen = np.flatnonzero(inside & (depth_m < MAX_DEPTH_M))
+        seen = inside & (depth_m > MIN_DEPTH_M) & (depth_m < MAX_DEPTH_M)
         pixels = row[seen].astype(np.intp) * self.width + column[seen].astype(np.intp)
         return ahead[seen], pixels, depth_m[seen].astype(np.float32, copy=False)
 

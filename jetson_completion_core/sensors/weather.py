@@ -22,11 +22,12 @@ def against_background(
 
     The share is 0 where too few returns lie around it, as against the sky.
     """
-    rows, columns = np.divmod(pixels.astype(np.int32), width)
+    rows = pixels.astype(np.int32) // width  # np.divmod is several times slower.
+    columns = pixels.astype(np.int32) - rows * width
     area_px = (int(np.ptp(rows)) + 1) * (int(np.ptp(columns)) + 1)
     spacing_px = max(float(np.sqrt(area_px / len(pixels))), 0.5)
     side_px = round(_BACKGROUND_CELL * spacing_px)
-    cells = rows // side_px * (width // side_px + 1) + columns // side_px
+    cells = (rows // side_px * (width // side_px + 1) + columns // side_px).astype(np.intp)
     counts = np.bincount(cells)
     mean_m = np.bincount(cells, depth_m) / np.maximum(counts, 1)
     mean_m[counts < _BACKGROUND_CELL**2 / 4] = np.inf

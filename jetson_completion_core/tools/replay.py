@@ -15,7 +15,6 @@ from ..bags.layout import storage_files
 from ..bags.playback import Playback
 from ..bags.topics import IMAGES, named
 from ..bags.writer import BagWriter
-from ..calibration.rig import RigAssessor
 from ..depth_images import side_by_side, write_depth
 from ..errors import DataError, FrameError
 from ..evaluation.series import Series
@@ -28,6 +27,7 @@ from ..pipeline.pipeline import STAGES, Pipeline
 from ..settings import Settings, setting
 from .check import playback_findings
 from .earlier_results import unrecorded_replay
+from .recording import RecordingAssessor
 from .report import Example, render_report, verdict
 from .scoring import DepthTopic, HeldOutBeams
 
@@ -96,7 +96,7 @@ class _Replay:
         self._stack = stack
         self._pipeline = stack.enter_context(contextlib.closing(Pipeline(playback.settings)))
         self._held_out, self.truth = HeldOutBeams(self._pipeline), DepthTopic(playback.health)
-        self._rig, self.series = RigAssessor(), Series()
+        self._rig, self.series = RecordingAssessor(playback), Series()
         self._examples: list[Example] = []
         self._bag: BagWriter | None = None
         self._video: tuple[cv2.VideoWriter, tuple[int, int]] | None = None
@@ -130,8 +130,9 @@ class _Replay:
             self.truth.add(outputs)
         if self._rig.wants(capture):
             self._rig.add(capture, outputs.network_rgb, outputs.network_sparse_m)
+        self._rig.offer(capture)
         time_s = (capture.arrival_ns - self._playback.bag.start_ns) / 1e9
-        valid_share = float(outputs.completion.valid.mean())
+        valid_share = float((outputs.network_depth_m > 0).mean())
         row = {"time_s": time_s, "offset_ms": 1000 * capture.offset_s, "valid_share": valid_share}
         self.series.add({**row, "gap_ms": abs(row["offset_ms"]), **outputs.timings_ms, **errors})
         if "network_mae_mm" in errors:
@@ -146,11 +147,12 @@ class _Replay:
         if self._video:
             self._video[0].write(cv2.resize(_picture(outputs)[..., ::-1].copy(), self._video[1]))
 
-    def findings(self) -> list[Finding]:
-        return worst_first([*playback_findings(self._playback), *self._rig.findings])
+    def findings(self, finished: bool = True) -> list[Finding]:
+        rig = self._rig.conclude() if finished else self._rig.findings  # Concluding takes seconds.
+        return worst_first([*playback_findings(self._playback), *rig])
 
     def write_results(self, finished: bool) -> dict[str, Any]:
-        playback, series, findings = self._playback, self.series, self.findings()
+        playback, series, findings = self._playback, self.series, self.findings(finished)
         metrics = {
             "bag": str(playback.bag.path),
             "topics": playback.topics._asdict(),
@@ -173,10 +175,9 @@ class _Replay:
         }
         metrics = {"verdict": verdict(metrics, findings), **metrics}
         write_json(self._results.path("metrics.json"), metrics)
-        write_atomically(
-            self._results.path("report.html"),
-            render_report(metrics, series, self._examples).encode(),
-        )
+        obstacles = self.truth.obstacles.example or self._held_out.obstacles.example
+        page = render_report(metrics, series, self._examples, obstacles)
+        write_atomically(self._results.path("report.html"), page.encode())
         return metrics
 
     def _begin(self, outputs: Outputs) -> None:
@@ -215,4 +216,4 @@ class _Replay:
 
 
 def _picture(outputs: Outputs) -> np.ndarray:
-    return side_by_side(outputs.network_rgb, outputs.network_sparse_m, outputs.completion.masked_m)
+    return side_by_side(outputs.network_rgb, outputs.network_sparse_m, outputs.network_depth_m)

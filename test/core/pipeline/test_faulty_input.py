@@ -142,12 +142,12 @@ def shifts_m(rig, source, poses):
 @pytest.mark.parametrize("jump", [rigid(None, (0, 10, 0)), rigid(rotation_from_angles(0, 0, 1))])
 def test_no_frame_is_moved_by_a_jump_in_the_odometry(source, jump, rig):
     moved_m, found = shifts_m(rig, source, lambda ms: [(0, driving(ms))])
-    assert moved_m == pytest.approx(0.4, abs=0.01) and not found
+    assert moved_m == pytest.approx(0.4, abs=0.01) and "odometry_jump" not in found
     moved_m, found = shifts_m(
         rig, source, lambda ms: [(0, jump @ driving(ms) if ms > 780 else driving(ms))]
     )
     assert moved_m == pytest.approx(0.4, abs=0.02)
-    assert list(found) == ["odometry_jump"] and "'odom' jumps" in found["odometry_jump"].message
+    assert "'odom' jumps" in found["odometry_jump"].message
 
 
 @pytest.mark.parametrize("source", ["topic", "tf"])

@@ -98,6 +98,17 @@ def test_a_lost_part_costs_only_its_own_sector(rig):
     assert sizes[-5:] == pytest.approx([1, 2 / 3, 1, 1, 1], abs=0.05)
 
 
+def test_a_driver_that_changes_to_half_turns_and_back_is_followed(rig):
+    points_m = all_round(rig)
+    points_m = points_m[np.isfinite(points_m[:, 0])]
+    clouds = [(100 * n, points_m, "lidar") for n in (*range(6), *range(12, 18))]
+    halves = sectors(2)(points_m)
+    clouds += [(100 * n + ms, points_m[part], "lidar") for n in range(6, 12) for ms, part in halves]
+    captures = play(rig.intake(), rig, clouds, 18)
+    sizes = {(each.stamp_ns - START_NS) // (100 * MS): len(each.scan) for each in captures}
+    assert {sizes[number] for number in (5, 9, 10, 11, 12, 15, 16, 17)} == {len(points_m)}
+
+
 def test_whole_scans_are_never_joined_or_delayed(rig):
     points_m, rng, intake = all_round(rig), np.random.default_rng(0), rig.intake()
     left, right = points_m[points_m[:, 1] > 0], points_m[points_m[:, 1] < 0]

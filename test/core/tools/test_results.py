@@ -13,8 +13,9 @@ import bags
 from rigs import CAMERA, Rig
 from rosbags import rosbag2
 
+from jetson_completion_core import DepthCompleter
 from jetson_completion_core.bags.bag import Bag
-from jetson_completion_core.depth_images import write_depth, write_rgb
+from jetson_completion_core.depth_images import read_depth, read_rgb, write_depth, write_rgb
 from jetson_completion_core.tools import replay
 
 FAST = "--backend", "classical"
@@ -153,6 +154,14 @@ def test_complete_spares_other_depth_and_gives_none_without_returns(frames, cli,
         (out / ".jetson-completion-complete.json").unlink()  # As the first release left it.
     assert "b has no LiDAR return in view" in caplog.text
     assert set(content(out)) == {"depth/a.png", "preview/a.png"}
+
+
+def test_complete_can_write_the_surface_that_the_node_publishes(frames, cli, tmp_path):
+    cli("complete", frames, "--out", tmp_path, "--surface", "--threads", 1)
+    with DepthCompleter(threads=1) as completer:
+        sparse_m = read_depth(frames / "velodyne_raw/a.png")
+        surface_m = completer.complete(read_rgb(frames / "image/a.png"), sparse_m).surface_m
+    assert np.abs(read_depth(tmp_path / "depth/a.png") - np.nan_to_num(surface_m)).max() < 0.01
 
 
 def test_teach_keeps_the_earlier_maps_if_it_fails_and_spares_foreign_ones(frames, cli, tmp_path):
