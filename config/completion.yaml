@@ -5,7 +5,7 @@
     model: default
     # auto is tensorrt where that can run, else onnxruntime on the CPU. classical uses no network.
     backend: auto
-    precision: auto  # fp16 with tensorrt, fp32 on the CPU
+    precision: auto  # fp16 with tensorrt, fp32 on the CPU; or int8
     threads: 0  # for onnxruntime; 0 is one per core, up to 4
     engine_cache: ""  # empty: ~/.cache/jetson_completion/engines
     # Larger images are scaled down to this many pixels (1216 x 352) for the network.

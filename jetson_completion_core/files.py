@@ -72,7 +72,7 @@ class Results:
     `unrecorded` names the command's own earlier files where there is no record yet. With `merge`,
     earlier results under other names stay. With `keep_interrupted`, Ctrl-C keeps the files written
     so far, unless they would replace earlier results. Results that carry their own mark need no
-    record: turn `keep_record` off.
+    record: set `keep_record` to False.
     """
 
     def __init__(

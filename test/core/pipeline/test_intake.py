@@ -29,7 +29,7 @@ def worst(intake):
     return worst_first(intake.health.findings(intake.settings))[0]
 
 
-def test_two_clocks_are_named_and_either_parameter_mends_it(rig):
+def test_two_clocks_are_named_and_either_parameter_fixes_it(rig):
     stamps = 1560843465 * SECOND, 3484 * SECOND
     intake = rig.intake()
     assert not feed(intake, rig, *stamps)
@@ -40,7 +40,7 @@ def test_two_clocks_are_named_and_either_parameter_mends_it(rig):
         assert len(feed(rig.intake(**hint), rig, *stamps)) == 3
 
 
-def test_images_stamped_zero_are_named_and_arrival_time_mends_it(rig):
+def test_images_stamped_zero_are_named_and_arrival_time_fixes_it(rig):
     intake = rig.intake()
     assert not feed(intake, rig, image_ns=0)
     assert "the images are stamped 0; set sync.clock to arrival" in worst(intake).message

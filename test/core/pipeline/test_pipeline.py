@@ -22,7 +22,7 @@ def test_a_lidar_high_above_the_camera_does_not_show_the_wall_through_a_box():
 
 
 @pytest.mark.parametrize("beams", [16, 45])
-def test_there_is_no_veil_between_a_box_and_the_wall(beams):
+def test_there_are_no_flying_pixels_between_a_box_and_the_wall(beams):
     z_m = Rig(elevations_deg=(22, -22, beams)).outputs().points["z"]
     assert ((z_m > 6) & (z_m < 19)).mean() < 0.0005
     assert (z_m < 6).sum() > 0.7 * 60 * 60 / 4
@@ -86,11 +86,11 @@ def test_a_large_image_comes_back_in_the_rectified_geometry(size, expected):
     assert np.nanmedian(np.abs(outputs.depth_m / truth_m - 1)) < 0.005
 
 
-def test_a_stereo_cameras_p_holds_its_baseline_and_r_turns_only_pixels():
+def test_a_stereo_cameras_p_holds_its_baseline_and_r_rotates_only_pixels():
     rig = Rig([wall(), box(5, 0.6)])
     in_left_frame = rigid(None, (0.5, 0, 0))  # The image's frame is the left camera's, 0.5 m away.
-    turn = tuple(rotation_about((0, 0.02, 0)).flat)
-    rig.calibration = dataclasses.replace(Calibration.from_pinhole(CAMERA, (-0.5 * 300, 0)), r=turn)
+    r = tuple(rotation_about((0, 0.02, 0)).flat)
+    rig.calibration = dataclasses.replace(Calibration.from_pinhole(CAMERA, (-0.5 * 300, 0)), r=r)
     outputs = rig.outputs(camera_from_lidar=to_pose(in_left_frame @ rig.camera_from_lidar))
     assert outputs.depth_m[inside(rig.truth_m < 6, 7)] == pytest.approx(5, abs=0.1)
     assert outputs.points["x"][outputs.points["z"] < 6].mean() == pytest.approx(

@@ -41,12 +41,12 @@ def test_a_point_that_the_polynomial_folds_back_is_dropped():
 
 
 @given(VECTORS, VECTORS)
-def test_projection_agrees_with_opencv(turn, shift):
+def test_projection_agrees_with_opencv(rotation, shift):
     points_m = np.random.default_rng(0).uniform(-20, 20, (3000, 3))
-    matrix = transforms.rigid(transforms.rotation_about(turn), shift)
+    matrix = transforms.rigid(transforms.rotation_about(rotation), shift)
     indices, pixels, _ = CAMERA.locate(transforms.apply(matrix, points_m))
     expected = cv2.projectPoints(
-        points_m[indices], np.array(turn), np.array(shift), CAMERA.matrix, None
+        points_m[indices], np.array(rotation), np.array(shift), CAMERA.matrix, None
     )[0][:, 0]
     assert np.abs(np.stack(np.divmod(pixels, 320)[::-1], axis=1) - expected).max() < 0.501
     assert transforms.from_pose(transforms.to_pose(matrix)) == pytest.approx(matrix, abs=1e-4)
