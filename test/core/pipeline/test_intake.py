@@ -1,8 +1,9 @@
 import dataclasses
+from unittest import mock
 
 import numpy as np
 import pytest
-from rigs import PLAIN, SECOND, START_NS, Rig
+from rigs import PLAIN, SECOND, START_NS, Rig, tf
 
 from jetson_completion_core.pipeline.findings import BLOCKER, STALE, worst_first
 from jetson_completion_core.pipeline.intake import Intake
@@ -142,3 +143,39 @@ def test_a_camera_that_pans_is_placed_at_the_images_time_or_not_at_all(rig):
         if time_ms == 200:
             assert captures[0].camera_from_lidar == pytest.approx(panned(200), abs=1e-3)
     assert (captures, intake.health.drops) == ([], {"no_transform": 1})
+
+
+def test_the_lidars_place_on_the_body_comes_from_tf_and_moves_its_viewpoint(rig):
+    tree = FrameTree()
+    tree.add(tf("body", "lidar", rigid(rotation_about((0, 0, np.pi / 2)), (1, 0, 0))), static=True)
+    intake = rig.intake(tree, **{"motion.odometry_topic": "odom"})
+    for time_ms in (0, 50):  # The body drives ahead, which is to the LiDAR's right.
+        header = PLAIN.header(START_NS + time_ms * MS, "odom")
+        intake.odometry(PLAIN.odometry(header, "body", rigid(None, (time_ms / 100, 0, 0))), 0)
+    (capture,) = feed(intake, rig, START_NS + 50 * MS, frames=1)
+    assert capture.scans[0].viewpoint_m(capture.view) == pytest.approx(np.array([-0.5, -0.05, 0]))
+    assert capture.offset_s == pytest.approx(0.05)
+
+
+@pytest.mark.parametrize(
+    ("changes", "image_ms"),
+    [({}, 50), ({"sync.policy": "exact"}, 0), ({"sync.clock": "arrival"}, 150)],
+)
+def test_a_sweep_counts_from_its_stamp_or_back_from_its_arrival(rig, changes, image_ms):
+    intake, times_s = (
+        rig.intake(**changes),
+        np.linspace(0, 0.1, len(rig.points_m), dtype=np.float32),
+    )
+    for time_ms in range(-50, 250, 50):
+        intake.image(rig.image(START_NS + time_ms * MS), SECOND + time_ms * MS)
+    (capture,) = intake.cloud(rig.cloud(START_NS, time=times_s), SECOND + 200 * MS)
+    assert capture.stamp_ns == START_NS + image_ms * MS
+
+
+def test_tf_is_told_when_time_goes_back(rig):
+    frames = mock.Mock(FrameTree())
+    intake = rig.intake(frames)
+    feed(intake, rig, frames=5)
+    assert not frames.restart.called
+    feed(intake, rig, frames=2)
+    assert frames.restart.call_count == 1

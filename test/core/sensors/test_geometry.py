@@ -10,6 +10,7 @@ from rigs import CAMERA, PLAIN
 from jetson_completion_core.errors import FrameError
 from jetson_completion_core.sensors import transforms
 from jetson_completion_core.sensors.camera import Calibration, CameraView
+from jetson_completion_core.sensors.occlusion import hidden
 from jetson_completion_core.sensors.projection import Pinhole, resize_sparse
 
 CLEAN = Calibration.from_pinhole(CAMERA)
@@ -98,3 +99,80 @@ def test_binning_and_a_region_are_applied_and_another_size_is_refused():
     assert CameraView(received, 100, 50, False).pinhole == Pinhole(100, 50, 150, 150, 59.5, 37.5)
     with pytest.raises(FrameError, match="640x384.*320x192"):
         CameraView(CLEAN, 640, 384, False)
+
+
+# Nothing about this camera is square or centred, so no two of its numbers can stand in for each other.
+LOPSIDED = Pinhole(64, 40, 50.0, 70.0, 12.0, 25.0)
+
+
+@pytest.mark.parametrize("size", [(64, 40), (32, 30)])
+def test_every_pixels_ray_projects_back_onto_it(size):
+    camera = LOPSIDED.resized(*size)
+    _, pixels, _ = camera.locate(7 * camera.rays().reshape(-1, 3))
+    assert pixels.tolist() == list(range(size[0] * size[1]))
+    # The outer edges of the picture stay where they are.
+    assert ((camera.cx + 0.5) / camera.fx, (camera.cy + 0.5) / camera.fy) == pytest.approx(
+        (12.5 / 50, 25.5 / 70)
+    )
+    assert camera.rays()[0, 0] == pytest.approx((-camera.cx / camera.fx, -camera.cy / camera.fy, 1))
+
+
+def test_a_point_inside_the_lens_is_dropped():
+    assert not CAMERA.project(np.array([[0, 0, 0.01]])).any()
+
+
+@pytest.mark.parametrize("depths", [(3, 9), (9, 3)])
+def test_a_pixels_beam_is_that_of_its_nearest_return(depths):
+    _, beams = CAMERA.project_beams(np.outer(depths, (0.1, 0.1, 1)), np.array(depths))
+    assert beams.max() == 3
+
+
+def test_an_enlarged_return_lands_in_the_middle_of_its_block():
+    assert resize_sparse(np.array([[0, 0], [0, 5]], np.float32), 6, 6)[4, 4] == 5
+
+
+def test_roll_comes_before_pitch_and_yaw():
+    rotation = transforms.rotation_from_angles(np.pi / 2, 0, np.pi / 2)
+    assert rotation @ (0, 1, 0) == pytest.approx((0, 0, 1))
+
+
+@pytest.mark.parametrize("rotation_rad", [(0, 0, 0), (0.03, -0.05, 0.1)])
+def test_r_and_p_move_a_raw_pixel_as_opencv_does(rotation_rad):
+    r, p = transforms.rotation_about(rotation_rad), Pinhole(320, 192, 260, 280, 150, 100).matrix
+    p_with_baseline = (*p[0], -26, *p[1], 56, *p[2], 0)
+    view = CameraView(
+        dataclasses.replace(CLEAN, r=tuple(r.flat), p=p_with_baseline), 320, 192, False
+    )
+    raw = np.zeros((192, 320), np.uint8)
+    raw[59:62, 219:222] = 255
+    spot = view.rectify(raw, 320, 192).astype(float)
+    centre = [np.average(axis, weights=spot) for axis in np.mgrid[:192, :320][::-1]]
+    expected = cv2.undistortPoints(np.array([[[220.0, 60]]]), CAMERA.matrix, None, R=r, P=p)
+    assert centre == pytest.approx(list(expected.ravel()), abs=0.2)
+    assert view.view_from_camera[:3, 3] == pytest.approx(np.array([-0.1, 0.2, 0]))
+
+
+def test_pixels_past_where_the_polynomial_folds_back_are_unseen():
+    wide = (80, 0, 159.5, 0, 0, 80, 95.5, 0, 0, 0, 1, 0)
+    view = CameraView(dataclasses.replace(CLEAN, d=(-0.3, 0, 0, 0, 0), p=wide), 320, 192, False)
+    assert view.unseen(320, 192)[96, [160, 160 + 144]].tolist() == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("lidar_m", "is_hidden"),
+    [
+        ((0, 0, 0), False),
+        ((0.3, 0, 0), True),
+        ((0, 0.3, 0), True),
+        # On the ray of that pixel, the LiDAR sees just what the camera sees.
+        ((0.3, -0.2, 1), False),
+        ((0.3, 0.2, 1), True),
+        ((-0.3, -0.2, 1), True),
+    ],
+)
+def test_a_far_return_among_near_ones_is_hidden_only_if_parallax_explains_it(lidar_m, is_hidden):
+    rows, columns = np.mgrid[16:60:4, 230:270:2]
+    pixels = np.append((rows * 320 + columns).ravel(), 35 * 320 + 249)
+    depth_m = np.append(np.full(rows.size, 3, np.float32), np.float32(20))
+    found = hidden(CAMERA, pixels, depth_m, np.array(lidar_m))
+    assert (found[-1], found[:-1].any()) == (is_hidden, False)

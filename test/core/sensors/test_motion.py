@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from rigs import PLAIN, SECOND
+from rigs import PLAIN, SECOND, tf
 
 from jetson_completion_core.errors import FrameError
 from jetson_completion_core.sensors.frames import FrameTree
@@ -62,3 +62,31 @@ def test_the_tree_joins_static_and_moving_links_and_lists_its_frames():
         assert (np.allclose(matrix, expected), time_ns) == (True, expected_ns)
     with pytest.raises(FrameError, match="'velodyne' to 'camera'.*base, camera, lidar, odom"):
         tree.latest("camera", "velodyne")
+
+
+def test_a_sweep_that_is_stamped_at_its_end_is_deskewed_too():
+    offsets_s, landmark_m = np.linspace(-0.1, 0, 5, dtype=np.float32), np.array([[30.0, 8, 1]])
+    seen_m = np.vstack([apply(np.linalg.inv(pose(0.5 + at_s)), landmark_m) for at_s in offsets_s])
+    sweep = sweep_at(driven(), np.eye(4), SECOND // 2, (-0.1, 0), SECOND // 2)
+    assert np.abs(sweep.moved(np.eye(4), seen_m, offsets_s) - seen_m[-1]).max() < 0.02
+    assert sweep.now_from_earlier == pytest.approx(np.linalg.inv(pose(0.5)) @ pose(0.45), abs=1e-6)
+
+
+def test_links_are_chained_from_the_child_upwards():
+    tree = FrameTree()
+    mast, lidar = rigid(rotation_from_angles(0.3, 0, 1), (0, 0, 2)), rigid(None, (1, 0, 0))
+    tree.add(tf("base", "mast", mast), static=True)
+    tree.add(tf("mast", "lidar", lidar), static=True)
+    assert tree.latest("base", "lidar")[0] == pytest.approx(mast @ lidar)
+
+
+def test_no_pose_is_made_up_inside_a_long_gap():
+    trajectory = driven()
+    trajectory.add(3 * SECOND, pose(3))
+    assert trajectory.at(2 * SECOND) is None
+
+
+def test_extrapolation_does_not_magnify_the_noise_of_two_close_poses():
+    trajectory = driven()
+    trajectory.add(SECOND + 10**5, rigid(None, (0, 0.002, 0)) @ pose(1))
+    assert trajectory.at(11 * SECOND // 10) == pytest.approx(pose(1.1), abs=0.02)

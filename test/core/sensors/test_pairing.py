@@ -76,3 +76,46 @@ def test_two_scans_in_a_burst_cost_only_one_of_them():
     scans = [0, 100, 200, 399, *range(400, 1500, 100)]
     pairs, _ = run(stream("scan", scans) + stream("image", range(20, 1500, 100)))
     assert len(pairs) == len(scans) - 1
+
+
+def stepped(*events, **settings):
+    """The pairs' stamps after each event, and the drops. A "poll" event has no stamp."""
+    drops, made = [], []
+    pairing = core_pairing(SyncSettings(**settings), lambda cause, _: drops.append(cause))
+    for arrival, kind, *stamp in events:
+        if stamp:
+            pairs = getattr(pairing, f"add_{kind}")(Timed(stamp[0] * MS, arrival * MS, stamp[0]))
+        else:
+            pairs = pairing.poll(arrival * MS)
+        made.append([(pair.image.content, pair.scan.content) for pair in pairs])
+    return made, drops
+
+
+def test_a_scan_waits_for_a_nearer_image_only_until_the_camera_falls_silent():
+    made, _ = stepped((0, "image", 0), (100, "image", 100), (150, "scan", 148), (400, "poll"))
+    assert made[2:] == [[], [(100, 148)]]
+
+
+def test_a_scan_is_given_up_after_a_while_or_when_the_queue_is_full():
+    assert stepped((0, "scan", 0), (1900, "poll"))[1] == []
+    assert stepped((0, "scan", 0), (2100, "poll"))[1] == ["no_image"]
+    assert stepped(*stream("scan", [0, 100, 200]), queue_size=2)[1] == ["no_image"]
+
+
+def test_after_a_loop_nothing_from_before_it_is_paired():
+    images, scans = stream("image", [0, 100, 500]), stream("scan", [0, 100, 500])
+    assert not any(stepped(*images, (600, "scan", 600), (700, "scan", 100), (999, "poll"))[0])
+    assert not any(stepped(*images, (600, "image", 0), (700, "scan", 500), (999, "poll"))[0])
+    assert not any(stepped(*scans, (600, "image", 600), (700, "image", 100), (999, "poll"))[0])
+
+
+def test_an_image_is_used_once_but_again_after_a_loop():
+    made, drops = stepped((0, "image", 100), (1, "scan", 99), (2, "scan", 100))
+    assert (made, drops) == ([[], [(100, 99)], []], ["surplus_scan"])
+    again = (0, "image", 100), (1, "scan", 100), (400, "image", 500), (500, "image", 100)
+    assert stepped(*again, (501, "scan", 100))[0][-1] == [(100, 100)]
+
+
+def test_at_the_cameras_rate_a_late_image_gets_its_own_scan_and_not_the_newest():
+    made, _ = stepped(*stream("scan", [0, 100, 200]), (210, "image", 90), rate="camera")
+    assert made[-1] == [(90, 100)]
