@@ -51,7 +51,7 @@ class Search:
         self._limits[[axis for axis in self._unknowns.delays if axis != TIME]] = _MAX_TRAVEL_M
         self._delay = np.zeros(7)
         scores = grid_scores(self._coarse)
-        self.peaks, self._height = find_peaks(scores), scores.max()
+        self.peaks, self.height = find_peaks(scores), scores.max()
         self.peak = self.peaks[0]  # The one that `refine` starts from.
 
     def at(self, peak: Peak) -> np.ndarray:
@@ -60,7 +60,7 @@ class Search:
 
     def allow_for_delay(self) -> None:
         """Search the grid at other time offsets too. On a moving rig, a wrong one blurs the peak."""
-        needed = self._height * (1 + 2 * _LEAST_GAIN)
+        needed = self.height * (1 + 2 * _LEAST_GAIN)
         for axis in self._unknowns.delays:
             for share in (-0.35, 0.35, -0.7, 0.7) if axis == TIME else (-0.4, 0.4):
                 delay = np.eye(7)[axis] * share * self._limits[axis]
@@ -79,6 +79,9 @@ class Search:
         free, start = [0, 1, 2], self.at(self.peak)
         free += [int(axis) for axis in np.flatnonzero(self._delay)]
         best = self._settle(self._coarse, fine, start, free)
+        # A roll changes the score so slowly that the climb can stop on a small bump.
+        nearby = best + _moves({0: _steps(3, 0.12), 1: _steps(2, 0.08), 2: _steps(6, 0.15)})
+        best = self._climb(fine, nearby[_scores(self._coarse + fine, nearby).sum(0).argmax()], free)
         progress()
         while True:
             options = [

@@ -18,9 +18,8 @@ _STEPS_DEG = (0.35, 0.35, 0.6)  # A roll moves the points less than a pitch or a
 _EDGES_PER_FRAME = 1500
 _PEAKS = 3
 _RIVAL_STEPS = 3.8
-# Where the images have nothing to do with the scans, the best peak's prominence is 3 to 4.5.
-_CLEAR_PROMINENCE = 5.2
-_CLEAR_RIVAL = 0.8
+# Where the images have nothing to do with the scans, the best peak's prominence is 3 to 4.6.
+_CLEAR = (5.2, 0.8), (7.0, 0.88)  # The least prominence, with the highest rival that it allows.
 
 
 class Peak(NamedTuple):
@@ -39,7 +38,7 @@ class Peak(NamedTuple):
     @property
     def clear(self) -> bool:
         """Whether it is too high and too isolated to be chance."""
-        return self.prominence >= _CLEAR_PROMINENCE and self.rival <= _CLEAR_RIVAL
+        return any(self.prominence >= least and self.rival <= most for least, most in _CLEAR)
 
 
 @functools.lru_cache(maxsize=1)

@@ -26,8 +26,9 @@ RECORD = (
 _NETWORK_FRAMES = 8
 _PROBES_DEG = np.vstack([np.diag([1.5, 1.5, 3.0]), -np.diag([1.5, 1.5, 3.0])])
 _WEAK_PROMINENCE = 4.4  # From here, a peak counts if the network finds its best at the same place.
-_DISTANT_PROMINENCE = 6.5  # Among millions of rotations, chance alone gives higher peaks.
+_DISTANT_PROMINENCE = 5.7  # Among millions of rotations, chance alone gives higher peaks.
 _DISTANT_CANDIDATES = 3
+_CLEARLY_BETTER = 1.25
 _MIN_EDGES = 60
 _MIN_CONTRAST = 1.5
 _MAX_ERROR_DEG = 0.5
@@ -56,10 +57,9 @@ def judge(
         return Judgement(UNVERIFIED, f"the images are black or blank; {RECORD}")
     search = Search(frames)
     progress()
-    if not search.peak.clear:
-        mistaken = _mistaken(frames)
-        if mistaken:
-            return mistaken
+    mistaken = _mistaken(frames, search)
+    if mistaken:
+        return mistaken
     enough = len(frames) >= MIN_FRAMES
     few_edges = sum(len(edges.weights) for edges in search.edges) < _MIN_EDGES
     if enough and not few_edges and not search.peak.clear:
@@ -67,7 +67,7 @@ def judge(
     progress()
     found = not few_edges and (search.peak.clear or enough and _confirmed(search, completer))
     if found and not enough and search.peak.angle_deg <= RIGHT_DEG:
-        return Judgement(RIGHT, f"depth edges meet the image's edges, but {_few_frames(frames)}")
+        return Judgement(RIGHT, f"depth edges meet the image's edges, though {_few_frames(frames)}")
     if found and enough and search.peak.angle_deg <= REACH_DEG:
         return _from_fit(frames, search.refine(progress), completer)
     distant = _distant(frames, search, completer) if enough else None
@@ -163,15 +163,22 @@ def _answer(fit: Fit, angle_deg: float, error_deg: float) -> tuple[str, str]:
     return RIGHT, f"depth edges meet the image's edges, and the best fit is only {away} away"
 
 
-def _mistaken(frames: Sequence[Frame]) -> Judgement | None:
-    """Undo each usual mistake, and see whether the edges meet then."""
+def _mistaken(frames: Sequence[Frame], as_given: Search) -> Judgement | None:
+    """Undo each usual mistake, and see whether the edges meet clearly better then."""
     given = frames[0].camera_from_lidar
     for mistake, undo in MISTAKES.items():
-        if _angle_deg(undo(given), given) > 2 * REACH_DEG:
-            peak = Search([frame.mounted(undo(frame.camera_from_lidar)) for frame in frames]).peak
+        fixed = undo(given)
+        # A half turn is its own inverse, so there the mistake shows in the translation alone.
+        if _angle_deg(fixed, given) < 2 * REACH_DEG:
+            worth_trying = np.linalg.norm(fixed[:3, 3] - given[:3, 3]) > _NOTABLE_M / 2
+        else:
+            worth_trying = not as_given.peak.clear
+        if worth_trying:
+            search = Search([frame.mounted(undo(frame.camera_from_lidar)) for frame in frames])
             reach_deg = REACH_DEG if len(frames) >= MIN_FRAMES else RIGHT_DEG
-            if peak.clear and peak.angle_deg <= reach_deg:
-                return Judgement(WRONG, mistake_message(mistake, undo(given)), start=undo(given))
+            better = search.height > _CLEARLY_BETTER * as_given.height
+            if better and search.peak.clear and search.peak.angle_deg <= reach_deg:
+                return Judgement(WRONG, mistake_message(mistake, fixed), start=fixed)
     return None
 
 
@@ -189,7 +196,7 @@ def _distant(
         if _WEAK_PROMINENCE <= search.peak.prominence < _DISTANT_PROMINENCE:
             search.allow_for_delay()
         strong = search.peak.clear and search.peak.prominence >= _DISTANT_PROMINENCE
-        if (strong or _confirmed(search, completer)) and search.peak.angle_deg <= REACH_DEG:
+        if strong or _confirmed(search, completer):
             turn = np.concatenate([search.peak.rotation_deg, np.zeros(4)])
             start = corrected(search.edges[0].frame.camera_from_lidar, turn)
             angle_deg = _angle_deg(start, given)

@@ -25,7 +25,7 @@ _PATCH_DEG = 12
 _PATCHES_AROUND = 360 // _PATCH_DEG
 _TILTS_DEG = np.arange(-48, 49, 12)
 _PAD = round(_PATCH_DEG * 0.75 / _CELL_DEG)  # Cells from a patch's middle to past its corners.
-_FRAMES, _EDGES_PER_FRAME = 12, 900
+_FRAMES, _EDGES_PER_FRAME = 12, 3000
 _APART_DEG = 5
 
 

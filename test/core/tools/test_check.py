@@ -5,17 +5,19 @@ import numpy as np
 import pytest
 
 pytest.importorskip("rosbags")
+pytest.importorskip("scipy")
 
 import bags
-from rigs import SECOND, Rig
+from rigs import SECOND, Rig, box, wall
 from rosbags.typesys import get_types_from_msg
 
+from jetson_completion_core.calibration.mistakes import pose_words
 from jetson_completion_core.datasets import kitti_raw
 from jetson_completion_core.sensors.transforms import (
     OPTICAL_FROM_BODY,
+    apply,
     rigid,
     rotation_about,
-    to_pose,
 )
 
 IMAGE, INFO, POINTS = "/cam/image_raw", "/cam/camera_info", "/points"
@@ -24,6 +26,14 @@ IMAGE, INFO, POINTS = "/cam/image_raw", "/cam/camera_info", "/points"
 @pytest.fixture(scope="module")
 def rig():
     return Rig()
+
+
+@pytest.fixture(scope="module")
+def yard():
+    """Enough outlines to judge a calibration by, from one place."""
+    places = (5, 2, 0.8), (7, -2.6, -1.3), (4, 0.3, -0.7), (8, -0.9, 1.4), (6, 2.1, -1), (9, -4, 1)
+    crates = [box(*at, size_m=(0.2, 0.1 * at[0], 0.13 * at[0])) for at in places]
+    return Rig([wall(), *crates], above_m=0.2)
 
 
 @pytest.fixture(autouse=True)
@@ -73,11 +83,9 @@ BLOCKERS = {
     "set the Livox driver to publish PointCloud2": livox,
     "no transform from 'lidar' to 'camera'": without("/tf_static"),
     "the camera is not calibrated": setting(INFO, k=[0] * 9, p=[0] * 12),
-    "the image is 320x192, but its calibration is for 640x384": setting(
-        INFO, width=640, height=384
-    ),
-    "the distortion model 'omni' is not": setting(INFO, distortion_model="omni", d=[0.1]),
-    "the image encoding 'h264' is not supported": setting(IMAGE, encoding="h264"),
+    "the image is 320x192, but CameraInfo is for 640x384": setting(INFO, width=640, height=384),
+    "distortion model 'omni' is not": setting(INFO, distortion_model="omni", d=[0.1]),
+    "the images are 'h264' video": setting(IMAGE, encoding="h264"),
     "bytes, but has 9": setting(POINTS, data=np.zeros(9, np.uint8)),
     "the cloud claims 2147483648 points": setting(POINTS, width=2**31),
     "the scan has no points": setting(POINTS, width=0),
@@ -126,25 +134,64 @@ def test_a_lidar_that_barely_reaches_the_view_or_looks_away(rig, cli, tmp_path):
     [
         (np.linalg.inv, "is inverted"),
         (OPTICAL_FROM_BODY.T.__matmul__, "ends in the camera's body frame"),
-        *(
-            (
-                rigid(rotation_about(np.radians(turn))).__matmul__,
-                "depth edges miss the image's edges",
-            )
-            for turn in (*np.diag([2, 2, 2]), *np.diag([-2, -2, -2]))
-        ),
+        (rigid(rotation_about(np.radians([0, 0, 2]))).__matmul__, "depth edges miss the image's"),
     ],
 )
 def test_a_wrong_transform_on_kitti_is_named(spoil, message, data, kitti_bag, cli):
     true = kitti_raw.read_rig(kitti_raw.find_drives(data / "kitti_raw")[0])[1]
-    pose = [f"{value:.7f}" for value in to_pose(spoil(true))]
-    assert message in cli("check", kitti_bag, "--camera-from-lidar", *pose, status=1)
+    flags = "--threads", 1, "--camera-from-lidar", *pose_words(spoil(true))
+    assert message in cli("check", kitti_bag, *flags, status=1)
+
+
+@pytest.mark.parametrize("ahead_deg", [0, 90, 180, -90])
+def test_an_inverted_transform_is_named_whichever_axis_looks_ahead(ahead_deg, yard, cli, tmp_path):
+    turned, turn = copy.copy(yard), rigid(rotation_about((0, 0, np.radians(ahead_deg))))
+    all_around_m = np.vstack([yard.points_m, yard.points_m * (-1, -1, 1)])
+    turned.points_m = apply(turn, all_around_m)
+    right = yard.camera_from_lidar @ turn.T
+    turned.camera_from_lidar = np.linalg.inv(right)
+    printed = cli("check", bags.write(tmp_path / "bag", bags.entries(turned, 2)), status=1)
+    assert "is inverted" in printed and ", ".join(pose_words(right)[:3]) in printed
+
+
+def test_an_exact_rig_at_rest_is_right_and_a_wrong_one_is_never_all_ok(yard, cli, tmp_path):
+    bag = bags.write(tmp_path / "bag", bags.entries(yard))
+    assert "This rig will work." in cli("check", bag)
+    wrong = rigid(rotation_about(np.radians([0, 20, 0]))) @ yard.camera_from_lidar
+    printed = cli("check", bag, "--camera-from-lidar", *pose_words(wrong))
+    assert "warning  the calibration is not verified" in printed and "at rest" in printed
+    assert "This rig will work" not in printed and "ros__parameters" in printed
+
+
+@pytest.mark.parametrize(
+    ("scale", "unit"), [(1000, "millimetres"), (50, "centimetres"), (0.001, "kilometres")]
+)
+def test_a_cloud_in_another_unit_is_a_blocker_that_names_it(scale, unit, rig, cli, tmp_path):
+    scaled = copy.copy(rig)
+    scaled.points_m = rig.points_m * scale
+    printed = cli("check", bags.write(tmp_path / "bag", bags.entries(scaled)), status=1)
+    assert f"unit seems to be {unit}" in printed.split("blocker")[1]
+
+
+def test_an_overlay_that_cannot_be_written_costs_no_findings(rig, cli, tmp_path):
+    (tmp_path / "file").touch()
+    bag = bags.write(tmp_path / "bag", bags.entries(rig))
+    printed = cli("check", bag, "--overlay", "file/overlay.png")
+    assert "could not be written" in printed and "4 pairs" in printed
+    assert "ros__parameters" in printed
+
+
+def test_a_deskewed_scan_without_rings_is_not_called_non_repetitive(rig, cli, tmp_path):
+    deskewed = copy.copy(rig)
+    deskewed.points_m = rig.points_m + np.outer(rig.shots.phases, (6, 0, 0)) - (2.5, 0, 0.4)
+    printed = cli("check", bags.write(tmp_path / "bag", bags.entries(deskewed)))
+    assert "a scan has" in printed and "repetitive" not in printed
 
 
 def test_one_empty_scan_is_no_blocker_and_late_bad_images_are_seen(rig, cli, tmp_path):
     content = bags.entries(rig, 14)
     content[3 * 10][2].width, content[-2][2].encoding = 0, "h264"
-    assert "'h264' is not supported" in cli("check", bags.write(tmp_path / "bag", content))
+    assert "'h264' video" in cli("check", bags.write(tmp_path / "bag", content))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,206 @@
+"""The verdict and the repair, on one small generated drive. test/trials/ has the long trials."""
+
+import dataclasses
+import json
+import shlex
+
+import cv2
+import numpy as np
+import pytest
+
+for module in ("rosbags", "scipy", "jinja2", "matplotlib"):
+    pytest.importorskip(module)
+
+import bags
+from rigs import SECOND, Rig, wall
+
+from jetson_completion_core import DepthCompleter
+from jetson_completion_core.bags.bag import Bag
+from jetson_completion_core.bags.layout import Selection
+from jetson_completion_core.bags.playback import Playback
+from jetson_completion_core.calibration import peak, verdict
+from jetson_completion_core.calibration.alignment import Alignment
+from jetson_completion_core.calibration.evidence import TIME, TRANSLATION
+from jetson_completion_core.calibration.mistakes import pose_words
+from jetson_completion_core.calibration.unknowns import unknowns
+from jetson_completion_core.pipeline.findings import BLOCKER, OK, WARNING
+from jetson_completion_core.pipeline.parameter_file import read_parameters
+from jetson_completion_core.pipeline.settings import PipelineSettings
+from jetson_completion_core.sensors.transforms import from_pose, rigid, rotation_about
+from jetson_completion_core.simulation.drive import Drive, DriveSettings
+from jetson_completion_core.tools.calibrate import sample, with_guesses
+from jetson_completion_core.tools.make_bag import IMAGE, TRUE_DEPTH, generated_records
+
+DRIVE = Drive(DriveSettings(seed=3, seconds=0.8, speed_m_s=12, width=576, height=192, beams=16))
+TRUE = DRIVE.camera_from_lidar
+
+
+def turned(*degrees):
+    return rigid(rotation_about(np.radians(degrees))) @ TRUE
+
+
+def flags(camera_from_lidar):
+    return "--threads", 1, "--camera-from-lidar", *pose_words(camera_from_lidar)
+
+
+def error_deg(pose):
+    return np.degrees(np.linalg.norm(cv2.Rodrigues(from_pose(pose)[:3, :3] @ TRUE[:3, :3].T)[0]))
+
+
+def mounted(frames, camera_from_lidar):
+    return [frame.mounted(camera_from_lidar) for frame in frames]
+
+
+@pytest.fixture(autouse=True)
+def in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def content():
+    records = generated_records(DRIVE, bags.MESSAGES)
+    return [[topic, time_ns, message] for time_ns, topic, message in records if topic != TRUE_DEPTH]
+
+
+@pytest.fixture(scope="module")
+def bag(content, tmp_path_factory):
+    return bags.write(tmp_path_factory.mktemp("drive") / "my bag", content)
+
+
+@pytest.fixture(scope="module")
+def frames(bag):
+    with Bag(bag) as opened:
+        return sample(with_guesses(Playback(opened, Selection(), PipelineSettings()))).frames
+
+
+@pytest.fixture(scope="module")
+def completer():
+    with DepthCompleter(backend="onnxruntime", threads=1) as opened:
+        yield opened
+
+
+def test_the_command_in_the_blocker_repairs_the_rotation_and_the_time(bag, cli, tmp_path):
+    wrong = *flags(turned(1.2, -1.0, 1.3)), "--sync.lidar-offset-s", 0.04
+    printed = cli("check", bag, *wrong, status=1)
+    blocker = printed.split("blocker")[1].splitlines()[0].strip()
+    assert blocker.startswith("the calibration is wrong") and "ros__parameters" not in printed
+    cli("replay", bag, "--out", "wrong", "--score-every", 100, *wrong)
+    assert blocker in json.loads((tmp_path / "wrong/metrics.json").read_text())["verdict"]
+
+    command = shlex.split(blocker.partition("Run: jetson-completion")[2])
+    printed = cli(*command)
+    settings = read_parameters(tmp_path / "calibrated.yaml")
+    assert error_deg(settings.camera_from_lidar) < 0.25
+    assert abs(settings.sync.lidar_offset_s) < 0.01 and settings.motion.odometry_topic == "/odom"
+    about_y = printed.split("rotation about y (down)")[1].split()
+    assert float(about_y[0]) == pytest.approx(1.0, abs=0.2) and 0 < float(about_y[2]) < 0.2
+    publisher = printed.split("static_transform_publisher")[1].split()[:18]
+    assert tuple(map(float, publisher[1:14:2])) == settings.camera_from_lidar
+    assert publisher[14:] == ["--frame-id", "camera_optical", "--child-frame-id", "lidar"]
+    before, after = (cv2.imread(f"calibrated_{when}.png") for when in ("before", "after"))
+    assert before.shape == (192, 576, 3) and (before != after).any()
+    assert "This rig will work." in cli("check", bag, "--params", "calibrated.yaml")
+
+    assert "add --overwrite" in cli(*command, status=1)
+    with (tmp_path / "calibrated.yaml").open("a") as stream:
+        stream.write("    pixel_budget: 100000\n")
+    assert "has been changed" in cli(*command, "--overwrite", status=1)
+
+
+def test_a_right_calibration_stays_and_a_wrong_translation_is_found(frames):
+    right = verdict.judge(frames, None)
+    assert right.answer == verdict.RIGHT and np.linalg.norm(right.fit.correction[:3]) < 0.25
+    assert not right.fit.correction[3:].any() and "time offset" in right.fit.kept[5]
+    shifted = verdict.judge(mounted(frames, rigid(None, (0.2, 0, 0)) @ TRUE), None)
+    assert shifted.fit.correction[TRANSLATION] == pytest.approx((-0.2, 0, 0), abs=0.04)
+    assert shifted.answer == verdict.UNVERIFIED and "translation" in shifted.reason
+
+
+def test_what_the_motion_cannot_show_is_kept(frames):
+    def kept(**changes):
+        return set(unknowns([dataclasses.replace(frame, **changes) for frame in frames]).kept)
+
+    assert kept() == {5}
+    assert kept(timed=False) == {3, 5}
+    assert kept(velocity=None) == {3, 5, TIME}
+    assert kept(velocity=frames[0].velocity / 20) == {TIME}
+
+
+def test_tens_of_degrees_are_named_with_a_start_that_is_in_reach(bag, cli, tmp_path):
+    printed = cli("calibrate", bag, "--out", "rig.yaml", *flags(turned(8, -24, 11)), status=1)
+    assert "tens of degrees off" in printed and not list(tmp_path.iterdir())
+    assert error_deg([*map(float, printed.split("--camera-from-lidar")[1].split()[:7])]) < 1.5
+
+
+def test_images_of_another_scene_give_no_calibration(frames, completer):
+    mirrored = [dataclasses.replace(frame, rgb=frame.rgb[::-1].copy()) for frame in frames[::2]]
+    judgement = verdict.judge(mirrored, completer)
+    assert (judgement.answer, judgement.fit) == (verdict.UNVERIFIED, None)
+
+
+def test_the_network_settles_a_weak_peak_and_can_veto_a_clear_one(frames, completer, monkeypatch):
+    wrong = mounted(frames[::2], turned(0, 2.5, 0))
+    monkeypatch.setattr(verdict, "distant_rotations", lambda *_: [])
+    with monkeypatch.context() as patch:
+        patch.setattr(peak, "_CLEAR", ())
+        assert verdict.judge(wrong, None).answer == verdict.UNVERIFIED
+        settled = verdict.judge(wrong, completer)
+        assert settled.answer == verdict.WRONG and settled.held_out[1] < settled.held_out[0]
+    monkeypatch.setattr(verdict, "held_out_errors", lambda *_: np.tile([0.05, 0.06], (4, 1)))
+    assert "worse there" in verdict.judge(wrong, completer).reason
+
+
+def black(content):
+    dark = [[*entry[:2], dataclasses.replace(entry[2])] for entry in content]
+    return bags.changed(dark, IMAGE, data=np.zeros(576 * 192 * 3, np.uint8))
+
+
+def blank_wall(_):
+    rig = Rig([wall(6)])
+    rig.rgb = np.tile(np.linspace(90, 160, 320).astype(np.uint8)[:, None], (192, 1, 3))
+    return bags.entries(rig, 8)
+
+
+REFUSALS = {
+    "black or blank": black,
+    "blank wall": blank_wall,
+    "too few frames": lambda content: [e for e in content if e[1] <= content[0][1] + SECOND // 5],
+}
+
+
+@pytest.mark.parametrize("cause", REFUSALS)
+def test_a_bag_that_cannot_tell_gets_advice_and_no_file(cause, content, cli, tmp_path):
+    bag = bags.write(tmp_path / "bag", REFUSALS[cause](content))
+    printed = cli("calibrate", bag, "--out", "rig.yaml", status=1)
+    assert cause in printed and "record half a minute" in printed
+    assert list(tmp_path.iterdir()) == [bag]
+    assert "ros__parameters" in cli("check", bag)
+
+
+def test_a_long_bag_is_sampled_from_end_to_end(tmp_path):
+    rig, content = Rig(elevations_deg=(5, -5, 3)), []
+    for second in range(400):
+        time_ns = (1000 + second) * SECOND
+        rig.rgb = np.full((192, 320, 3), second // 2, np.uint8)
+        rig.rgb[:, 1:] = np.random.default_rng(second).integers(0, 255, (1, 11, 1)).repeat(29, 1)
+        content += [
+            ["/cam/camera_info", time_ns, rig.info(time_ns, bags.MESSAGES)],
+            ["/cam/image_raw", time_ns, rig.image(time_ns, bags.MESSAGES)],
+            ["/points", time_ns, rig.cloud(time_ns, bags.MESSAGES)],
+        ]
+    with Bag(bags.write(tmp_path / "bag", content)) as bag:
+        playback = Playback(bag, Selection(), rig.settings())
+        seconds = [2 * int(frame.rgb[0, 0, 0]) for frame in sample(playback).frames]
+    assert playback.health.images.count <= 48
+    assert len(seconds) == 24 and seconds[0] < 5 and seconds[-1] > 390
+
+
+@pytest.mark.parametrize(
+    ("degrees", "level"), [((0, 0, 0), OK), ((0, 2, 1), BLOCKER), ((0, 25, 0), WARNING)]
+)
+def test_the_nodes_watch_has_three_answers_too(degrees, level, frames):
+    alignment = Alignment()
+    for frame in mounted([*frames, *frames[-1:] * 2], turned(*degrees)):
+        alignment.add(frame.rgb, frame.sparse_m(), frame.camera)
+    assert alignment.finding().level == level
+    assert alignment.verified == (level == OK)
