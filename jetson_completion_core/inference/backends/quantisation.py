@@ -53,14 +53,16 @@ def convolutional_nodes(graph: onnx.GraphProto) -> list[str]:
     The arithmetic after the last convolution stays in FP32: it adds small corrections to depth
     ratios, and 256 steps cannot hold those.
     """
-    candidates, features = [], set()
+    candidates = []
+    features: set[str] = set()
     for node in graph.node:
         inputs = node.input if node.op_type == "Add" else node.input[:1]
         if TRUNK in node.name and node.op_type in _OPERATORS:
             if node.op_type == "Conv" or features.issuperset(inputs):
                 candidates.append(node)
                 features.update(node.output)
-    names, needed = [], set()
+    names = []
+    needed: set[str] = set()
     for node in reversed(candidates):
         if node.op_type == "Conv" or node.output[0] in needed:
             names.append(node.name)

@@ -15,5 +15,11 @@ def _wait(self, rgb, sparse_m):
     return np.full_like(sparse_m, 10), np.ones_like(sparse_m)
 
 
-ClassicalBackend.run, ClassicalBackend.any_shape = _wait, False
+def _with_surface(self, rgb, sparse_m):
+    depth_m, confidence = _wait(self, rgb, sparse_m)
+    return depth_m, confidence, depth_m
+
+
+ClassicalBackend.run, ClassicalBackend.infer = _wait, _with_surface
+ClassicalBackend.any_shape = False
 ClassicalBackend.description = "a stand-in that waits 20 ms"

@@ -170,10 +170,15 @@ def test_auto_falls_back_with_its_reason_except_on_a_jetson():
             assert DepthCompleter(backend="onnxruntime").backend.name == "onnxruntime"
 
 
-def test_a_real_tensorrt_parses_and_builds_the_half_precision_graph():
+@pytest.mark.parametrize("precision", ["fp16", "int8"])
+def test_a_real_tensorrt_parses_and_builds_the_graph(precision):
     trt = pytest.importorskip("tensorrt_rtx", reason="tensorrt-rtx-cu13 is not installed")
     from jetson_completion_core.inference.backends.precision import load_graph
+    from jetson_completion_core.inference.backends.quantisation import with_int8_trunk
     from jetson_completion_core.inference.model_file import find_model
+
+    path, half = find_model("default"), precision == "fp16"
+    model = load_graph(path) if half else with_int8_trunk(path, symmetric=True)
 
     class Builder(trt.Builder):
         def create_builder_config(self):
@@ -185,5 +190,5 @@ def test_a_real_tensorrt_parses_and_builds_the_half_precision_graph():
     with installed({"tensorrt": trt}), mock.patch.object(trt, "Builder", Builder):
         from jetson_completion_core.inference.backends.tensorrt_builder import build_engine
 
-        engine, _ = build_engine(load_graph(find_model("default")), 352, 1216, True, trt.Logger())
+        engine, _ = build_engine(model, 352, 1216, half, trt.Logger())
     assert len(engine) > 500_000
