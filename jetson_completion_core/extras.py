@@ -13,6 +13,7 @@ EXTRAS = {
         "rosbags": "rosbags>=0.11",
         "mcap": "mcap>=1.6",
         "zstandard": "zstandard",
+        "lz4": "lz4",
         "jinja2": "jinja2",
         "matplotlib": "matplotlib>=3.6",
         "scipy": "scipy",
