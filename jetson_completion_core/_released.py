@@ -64,6 +64,7 @@ MOVED = {
     "ros.endurance": "ros.harness.soak",
     "ros.loopback": "ros.harness.loopback",
     "extras:naming_the_cure": "extras:install_hints",
+    "inference.flying_pixels:enlarged": "inference.resizing:enlarged",
     "learning.data.batches:augmented": "_released:_augmented",
     "learning.data.sources:Material": "learning.data.sources:LoadedFrame",
     "pipeline:Pipeline": "pipeline.pipeline:Pipeline",

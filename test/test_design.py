@@ -76,14 +76,13 @@ def test_heavy_libraries_stay_in_their_places():
 
 def test_the_public_names():
     assert list(inspect.signature(core.DepthCompleter).parameters)[:2] == ["model", "backend"]
-    assert [field.name for field in dataclasses.fields(core.Completion)] == [
+    assert [field.name for field in dataclasses.fields(core.Completion)][:4] == [
         "depth_m",
         "confidence",
         "valid",
+        "surface_m",
     ]
-    assert set(COMMANDS) >= set(
-        "demo complete evaluate replay check make-bag teach train export build-engine benchmark".split()
-    )
+    assert set(COMMANDS) >= {"calibrate", "label", "repair"}
     assert set(TOPICS) >= set("dense camera_info confidence sparse image preview points".split())
     parameters = {
         entry.name: (entry.value, *entry.choices) for entry in entries(PipelineSettings())

@@ -52,14 +52,15 @@ def test_a_checkpoint_predicts_and_resumes_and_a_newer_or_damaged_one_is_refused
     assert np.abs(predict(checkpoint.network(), FRAME) - expected_m()).max() < 0.01
     path.write_bytes(checkpoint.path.read_bytes())
     cli("train", STORED / "recipe.yaml", "--out", tmp_path)
-    assert Checkpoint(tmp_path / "final.safetensors").notes["step"] == checkpoint.notes["step"] + 1
+    final = Checkpoint(tmp_path / "final.safetensors")
+    assert (final.notes["step"], final.licence) == (checkpoint.notes["step"] + 1, "unknown")
 
     save_file(
         load_file(checkpoint.path),
         path,
-        {"jetson_completion": json.dumps({**checkpoint.notes, "format_version": 2})},
+        {"jetson_completion": json.dumps({**checkpoint.notes, "format_version": 99})},
     )
-    with pytest.raises(ModelError, match="format version 2.*upgrade"):
+    with pytest.raises(ModelError, match="format version 99.*upgrade"):
         Checkpoint(path)
     path.write_bytes(checkpoint.path.read_bytes()[:-9])
     with pytest.raises(ModelError, match="not a whole checkpoint"):

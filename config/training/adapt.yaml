@@ -1,4 +1,5 @@
 # What `train --bag` starts from. The dataset without a path is the bag's first 70 %.
+licence: LicenseRef-your-own-data
 datasets:
   - {beam_steps: [1, 2], held_out: 0.25}
 augmentation: {crop: [128, 192], crops_per_frame: 2, colour: 0.15, blank_image: 0.05, typical_depth_m: 12}

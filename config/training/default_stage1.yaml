@@ -1,4 +1,5 @@
-# The shipped `default` model, first run. It goes after generated.yaml, whose other settings it keeps.
+# The paper's stage 1 on real scans: the completion teacher alone. Give it after `generated`.
+licence: CC-BY-NC-SA-3.0
 datasets:
   - path: kitti_train
     exclude: drive0009_*

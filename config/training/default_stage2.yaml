@@ -1,6 +1,5 @@
-# The shipped `default` model, second run: the real scans' held-out beams join the teacher.
-# It goes after generated.yaml, with --init from the first run, in two processes. The loss weights
-# were chosen on the frames that the first run left out; this run uses those too.
+# The paper's stage 2 on real scans: held-out beams join the teacher. Give it after `generated`.
+licence: CC-BY-NC-SA-3.0
 datasets:
   - path: kitti_train
     weight: 0.48

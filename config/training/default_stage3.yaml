@@ -1,5 +1,4 @@
-# The shipped `default` model, third run: it smooths the combed edges that the second one leaves
-# between sparse beams. It goes after default_stage2.yaml, with --init from that run.
+# Adds the loss against stripes between sparse beams. Give it after `generated default_stage2`.
 seed: 1
 loss: {ripple: 25}
 optimiser: {learning_rate: 0.0015}

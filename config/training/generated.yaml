@@ -1,5 +1,6 @@
-# The shipped `generated` model, first run: generated scenes alone, so its weights are Apache-2.0.
-# Exact depth stands in for the completion teacher. No --data is needed.
+# A `guided` network from generated scenes alone, and the base of the recipes below it in
+# models/README.md. Exact depth stands in for the completion teacher. No --data is needed.
+licence: Apache-2.0
 datasets:
   - path: generated:streets:2000
     weight: 0.8

@@ -15,6 +15,7 @@ from tqdm import tqdm
 from ..depth_images import side_by_side, write_rgb
 from ..errors import CompletionError
 from ..evaluation.metrics import Scores
+from ..evaluation.views import clouds_side_by_side
 from ..pipeline.intake import Intake
 from ..pipeline.pipeline import Pipeline
 from ..pipeline.settings import PipelineSettings
@@ -36,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=options.path,
         default=Path("demo_output"),
         metavar="DIR",
-        help="Gets demo.png (default: demo_output)",
+        help="Gets demo.png and demo_3d.png (default: demo_output)",
     )
     parser.add_argument("--no-ros", action="store_true", help="Run the pipeline directly")
     parser.add_argument("--model", default="default", help="An ONNX file, default or generated")
@@ -76,6 +77,8 @@ def run(arguments: argparse.Namespace) -> None:
         decode_depth(stamped[make_bag.TRUE_DEPTH, shown_ns]),
     )
     write_rgb(arguments.out / "demo.png", side_by_side(rgb, sparse_m, depths_m[shown_ns], truth_m))
+    maps_m = {"lidar": sparse_m, "published": depths_m[shown_ns]}
+    write_rgb(arguments.out / "demo_3d.png", clouds_side_by_side(rgb, maps_m, drive.camera))
 
     errors, latencies_ms = scores.overall.means(), [latency_ms for _, latency_ms in results]
     print(
@@ -91,6 +94,7 @@ def run(arguments: argparse.Namespace) -> None:
         f"{errors['rmse_mm']:.0f} mm, against the exact depth"
     )
     print(f"picture  {arguments.out / 'demo.png'}: the input, the dense depth and the exact depth")
+    print(f"         {arguments.out / 'demo_3d.png'}: the raw LiDAR and the dense depth in 3D")
 
 
 def _play_directly(

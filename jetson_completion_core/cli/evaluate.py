@@ -18,7 +18,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--json", type=options.path, metavar="FILE", help="Also write the scores here"
     )
     parser.add_argument(
-        "--pictures", type=options.path, metavar="DIR", help="Write each frame's errors here"
+        "--pictures",
+        type=options.path,
+        metavar="DIR",
+        help="Write each frame's errors here, with its obstacles from above",
     )
     options.add_settings(parser, "scoring", Protocol())
     options.add_settings(parser, "the model", CompleterSettings())

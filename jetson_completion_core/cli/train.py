@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import os
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from ..bags.layout import Selection
 from ..errors import SettingsError
-from ..files import write_json
+from ..files import Results, write_json
 from ..inference.model_file import find_model, shipped_folder
 from ..learning.adapt import Adaptation
 from ..learning.model.checkpoints import Checkpoint
 from ..learning.model.export import export_onnx
-from ..learning.recipe import load_recipe
-from ..learning.training import train
+from ..learning.recipe import Recipe, load_recipe
+from ..learning.training import CHECKPOINT, FINAL, train
+from ..settings import parse_yaml
 from . import options
+
+_MODEL, _COMPARISON = "model.onnx", "comparison.json"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -63,7 +65,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     if not (arguments.recipes or arguments.bag):
         raise SettingsError("name a recipe, or a bag to adapt to with --bag")
-    names = ["adapt"] * bool(arguments.bag) + arguments.recipes
+    names = ["adapt", *arguments.recipes] if arguments.bag else arguments.recipes
     recipe = load_recipe([_recipe_file(name) for name in names], dict(arguments.set))
     start = arguments.init or ("default" if arguments.bag else None)
     init = find_model(start, ".safetensors") if start else None
@@ -71,25 +73,42 @@ def run(arguments: argparse.Namespace) -> None:
         Adaptation(arguments.bag, options.chosen(arguments, Selection())) if arguments.bag else None
     )
     recipe = adaptation.recipe(recipe) if adaptation else recipe
-    final = train(recipe, arguments.data, arguments.out, init, max(arguments.workers, 0))
+    earlier = [] if init else [_earlier(run, dict(arguments.set)) for run in recipe.earlier_runs]
+    results = Results(arguments.out, "train", True, _first_release_results, merge=True)
+    results.check([_MODEL, _COMPARISON] if adaptation else [_MODEL])
+    final = train(recipe, arguments.data, arguments.out, init, max(arguments.workers, 0), earlier)
     if os.environ.get("RANK", "0") != "0":
         return
-    model = arguments.out / "model.onnx"
-    export_onnx(Checkpoint(final).network(), model)
-    print(f"wrote {final} and {model}")
+    checkpoint, model = Checkpoint(final), arguments.out / _MODEL
+    with results:
+        export_onnx(checkpoint.network(), results.path(_MODEL))
+    print(f"wrote {final} and {model}; licence: {checkpoint.licence}")
     if adaptation and init:
         comparison = adaptation.compare(init, model)
-        write_json(arguments.out / "comparison.json", comparison)
+        with Results(arguments.out, "train", True, merge=True) as results:
+            write_json(results.path(_COMPARISON), comparison)
         print(comparison["verdict"])
+
+
+def _earlier(names: str, changes: dict[str, Any]) -> Recipe:
+    """Of the changes, only the precision applies to an earlier run, since it suits the machine."""
+    kept = {name: value for name, value in changes.items() if name == "optimiser.precision"}
+    return load_recipe([_recipe_file(name) for name in names.split()], kept)
+
+
+def _first_release_results(folder: Path) -> list[Path]:
+    """That release kept no record of its files. It wrote these once its run had finished."""
+    finished = (folder / FINAL).exists() and (folder / CHECKPOINT).exists()
+    if finished and Checkpoint(folder / CHECKPOINT).notes["format_version"] == 1:
+        return [folder / _MODEL, folder / _COMPARISON]
+    return []
 
 
 def _change(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
-    try:
-        if equals:
-            return name, yaml.safe_load(value)
-    except yaml.YAMLError:
-        pass
+    if equals:
+        with contextlib.suppress(SettingsError):
+            return name, parse_yaml(value, name)
     raise argparse.ArgumentTypeError(f"'{text}' is not NAME=VALUE with a value in YAML")
 
 

@@ -34,7 +34,7 @@ def open_dataset(location: str | Path, selection: Selection | None = None) -> Da
         names = layout.find(root)
         if names:
             return layout(root, names)
-    found = sorted(path.name + "/" * path.is_dir() for path in root.iterdir())
-    listing = ", ".join(found[:8]) + ", ..." * (len(found) > 8) or "nothing"
+    found = sorted(f"{path.name}/" if path.is_dir() else path.name for path in root.iterdir())
+    listing = ", ".join(found if len(found) <= 8 else [*found[:8], "..."]) or "nothing"
     expected = "; ".join(layout.expects for layout in _LAYOUTS)
     raise DataError(f"{root} is not a dataset. Found: {listing}. Expected a bag, or: {expected}")

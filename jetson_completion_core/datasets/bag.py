@@ -17,6 +17,8 @@ from ..sensors.beams import scan_beams
 from .frame import Dataset, Frame
 from .stored import packed, unpacked
 
+_VERSION = 2  # Of the extracted frames. Raise it when their content changes.
+
 
 class BagFrames(Dataset):
     """Frames are named by their image's stamp. Held-out beams are the labels."""
@@ -28,7 +30,9 @@ class BagFrames(Dataset):
         if settings.camera.info_file:
             files.append(Path(settings.camera.info_file).expanduser())
         states = [(file.resolve(), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-        key = hashlib.sha256(repr((states, selection, settings)).encode()).hexdigest()[:16]
+        key = hashlib.sha256(repr((_VERSION, states, selection, settings)).encode()).hexdigest()[
+            :16
+        ]
         index = cache_folder("bags") / key / "index.json"
         if not index.exists():
             write_json(index, _extract(path, selection, settings, index.parent))
@@ -62,8 +66,9 @@ def _extract(
             if sparse_m.any():
                 names.append(str(capture.stamp_ns or capture.arrival_ns))
                 write_atomically(
-                    folder / f"{names[-1]}.npz", packed(outputs.network_rgb, [(sparse_m, beams)])
+                    folder / f"{names[-1]}.npz",
+                    packed(outputs.network_rgb, [(sparse_m, beams)], None, camera),
                 )
     if not names:
-        raise DataError(f"no frame with points in view came of {path}; `check` says why")
+        raise DataError(f"{path} has no frame with points in view; `check` says why")
     return list(dict.fromkeys(names))

@@ -7,11 +7,12 @@ import zlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Iterator
+from typing import Iterator, NamedTuple
 
 import numpy as np
 
 from ..errors import DataError
+from ..sensors.projection import Pinhole
 
 NYU_POINTS = 500
 
@@ -26,6 +27,7 @@ class Frame:
     truth_m: np.ndarray | None = None
     beams: np.ndarray | None = None  # The beam behind each return of `sparse_m`; -1 elsewhere.
     sampled: bool = False  # `sparse_m` was drawn from `truth_m`, and may be drawn again.
+    camera: Pinhole | None = None  # Where the layout gives it. Scores in 3D need it.
 
     def __post_init__(self) -> None:
         for label, depth_m in (("sparse depth", self.sparse_m), ("ground truth", self.truth_m)):
@@ -59,6 +61,15 @@ class Frame:
         return self.keeping(self.beams % 2 == 0)
 
 
+class PointFrame(NamedTuple):
+    """An image with its scan before projection: Nx3 points in the LiDAR's frame."""
+
+    rgb: np.ndarray
+    points_m: np.ndarray
+    camera: Pinhole
+    camera_from_lidar: np.ndarray
+
+
 def draw_points(depth_m: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """A map with only `count` random pixels of those that have a depth."""
     known = np.flatnonzero(depth_m > 0)
@@ -78,6 +89,10 @@ class Dataset(ABC):
     @abstractmethod
     def read(self, name: str) -> Frame:
         """Load one frame."""
+
+    def read_points(self, name: str) -> PointFrame:
+        """Load one frame with its whole scan, where the layout has that."""
+        raise DataError(f"{self.root} has no whole scans; KITTI's raw and object layouts have them")
 
     def __len__(self) -> int:
         return len(self.names)

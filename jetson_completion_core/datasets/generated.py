@@ -14,7 +14,7 @@ from .frame import Dataset, Frame
 from .stored import packed, unpacked
 
 PREFIX = "generated:"
-_CACHE = "scenes-1"  # Renumber when the generator changes, so that old renders are not reused.
+_CACHE = "scenes-2"  # Renumber when the generator changes, so that old renders are not reused.
 
 
 class GeneratedScenes(Dataset):
@@ -39,5 +39,5 @@ class GeneratedScenes(Dataset):
         path = self.root / f"{kind}_{seed}.npz"
         if not path.exists():
             view = random_view(kind, int(seed))
-            write_atomically(path, packed(view.rgb, view.scans, view.depth_m))
+            write_atomically(path, packed(view.rgb, view.scans, view.depth_m, view.camera))
         return unpacked(path, name, int(scan))

@@ -10,7 +10,7 @@ from ..depth_images import read_rgb
 from ..errors import DataError
 from ..sensors.projection import Pinhole
 from ..sensors.transforms import rigid
-from .frame import Dataset, Frame
+from .frame import Dataset, Frame, PointFrame
 from .scans import own_from_reference, read_matrices, read_scan, scan_frame
 
 
@@ -50,9 +50,12 @@ class KittiRaw(Dataset):
         return [(d.relative_to(root) / n).as_posix() for d in drives for n in frame_numbers(d)]
 
     def read(self, name: str) -> Frame:
+        return scan_frame(name, *self.read_points(name))
+
+    def read_points(self, name: str) -> PointFrame:
         drive, number = (self.root / name).parent, Path(name).name
         rgb = read_rgb(drive / "image_02/data" / f"{number}.png")
         p, camera_from_lidar = read_rig(drive)
         points_m = read_scan(drive / "velodyne_points/data" / f"{number}.bin")
         camera = Pinhole.from_matrix(p, rgb.shape[1], rgb.shape[0])
-        return scan_frame(name, rgb, points_m, camera, camera_from_lidar)
+        return PointFrame(rgb, points_m, camera, camera_from_lidar)

@@ -15,8 +15,11 @@ from ..datasets import Dataset, Frame
 from ..depth_images import colourise, depth_range, overlay, write_rgb
 from ..errors import DataError
 from ..inference.completer import Completion, DepthCompleter
+from ..sensors.projection import Pinhole
 from ..settings import Settings, setting
 from .metrics import Averages, Scores
+from .obstacles import ObstacleScores
+from .views import TITLES, top_view
 
 _COLUMNS = {
     "rmse_mm": "RMSE mm:.0f",
@@ -41,6 +44,11 @@ class Protocol(Settings):
     limit: int = setting(
         0, "Score at most this many frames, evenly spread; 0 for all", within=(0, 1e9)
     )
+    focal_px: float = setting(
+        0.0,
+        "The focal length, to score in 3D where the dataset has no calibration",
+        within=(0, 1e6),
+    )
 
 
 def evaluate(
@@ -51,6 +59,7 @@ def evaluate(
         dataclasses.replace(completer.settings, backend="classical")
     )
     scores, baseline, extras = Scores(), Scores(), Averages()
+    obstacles = ObstacleScores()
     count, held_out = min(protocol.limit or len(dataset), len(dataset)), False
     for index in tqdm(range(count), unit="frame", disable=None):
         whole = dataset.read(dataset.names[index * len(dataset) // count])
@@ -67,8 +76,14 @@ def evaluate(
             baseline.add(linear_depth(frame.sparse_m, frame.truth_m > 0), frame.truth_m)
         else:
             baseline.add(classical.complete(frame.rgb, frame.sparse_m).depth_m, frame.truth_m)
+        camera, voxels = _camera(frame, protocol.focal_px), {}
+        if camera:
+            voxels = obstacles.add(result.surface_m, frame.sparse_m, frame.truth_m, camera)
         if pictures:
-            write_rgb(pictures / f"{frame.name}.png", _error_picture(frame, frame.truth_m, result))
+            picture = _error_picture(frame, frame.truth_m, result)
+            if voxels:
+                picture = _stacked(picture, top_view(voxels))
+            write_rgb(pictures / f"{frame.name}.png", picture)
     if not scores.overall.count:
         raise DataError(f"no frame of {dataset.root} has a pixel to score")
     return {
@@ -77,6 +92,7 @@ def evaluate(
         "labels": "held-out beams" if held_out else "ground truth",
         "backend": completer.backend.description,
         "baseline": {"name": protocol.baseline, **baseline.summary()},
+        "obstacles": obstacles.summary(),
     }
 
 
@@ -101,7 +117,36 @@ def table(results: Mapping[str, Any]) -> str:
     )
     if "edge_mae_mm" in results:
         lines.append(f"Within 2 px of a depth edge, MAE is {results['edge_mae_mm']:.0f} mm.")
+    if "obstacles" in results:
+        lines += _obstacle_table(results["obstacles"])
     return "\n".join(lines)
+
+
+def _obstacle_table(obstacles: Mapping[str, Any]) -> list[str]:
+    if not obstacles["frames"]:
+        return [
+            "There is no score in 3D. It needs a calibration or --focal-px, and ground in view."
+        ]
+    shares = ("found", "lost", "known")
+    lines = [f"Obstacles in 3D, over {obstacles['frames']} frames; phantoms are voxels a frame:"]
+    lines.append(" " * 18 + "".join(f"{name:>10}" for name in ("phantoms", *shares)))
+    for name, title in TITLES.items():
+        row = obstacles[name]
+        cells = [f"{row['phantoms']:.0f}", *(f"{row[s]:.1%}" if s in row else "" for s in shares)]
+        lines.append(f"{title:<18}" + "".join(f"{cell:>10}" for cell in cells))
+    return lines
+
+
+def _camera(frame: Frame, focal_px: float) -> Pinhole | None:
+    if frame.camera or not focal_px:
+        return frame.camera
+    height, width = frame.sparse_m.shape
+    return Pinhole(width, height, focal_px, focal_px, (width - 1) / 2, (height - 1) / 2)
+
+
+def _stacked(upper: np.ndarray, lower: np.ndarray) -> np.ndarray:
+    width = upper.shape[1]
+    return np.vstack([upper, cv2.resize(lower, (width, len(lower) * width // lower.shape[1] + 1))])
 
 
 def _extras(result: Completion, truth_m: np.ndarray) -> dict[str, float]:
@@ -126,12 +171,12 @@ def _extras(result: Completion, truth_m: np.ndarray) -> dict[str, float]:
 
 
 def _error_picture(frame: Frame, truth_m: np.ndarray, result: Completion) -> np.ndarray:
-    """The input, the depth, and the error from blue (0.3 % of the depth) to red (30 %)."""
+    """The input, the published depth, and the mean's error from blue (0.3 % of the depth) to red (30 %)."""
     error = (truth_m > 0) * np.clip(
         np.abs(result.depth_m / np.maximum(truth_m, 1e-3) - 1), 0.003, 0.3
     )
     error, range_m = cv2.dilate(error, np.ones((2, 2))), depth_range(frame.sparse_m)
     errors = colourise((error > 0) / np.maximum(error, 0.003), (1 / 0.3, 1 / 0.003))
     return np.vstack(
-        [overlay(frame.rgb, frame.sparse_m, range_m), colourise(result.masked_m, range_m), errors]
+        [overlay(frame.rgb, frame.sparse_m, range_m), colourise(result.surface_m, range_m), errors]
     )

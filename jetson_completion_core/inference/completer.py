@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -14,6 +14,7 @@ from ..errors import DataError, FrameError
 from ..sensors.projection import MAX_DEPTH_M, MIN_DEPTH_M, resize_sparse, size_within
 from ..settings import setting, updated
 from .backends import BackendSettings, open_backend
+from .completion import Completion
 from .model_file import SIZE_MULTIPLE
 from .validity import Coverage
 
@@ -36,19 +37,13 @@ class CompleterSettings(BackendSettings):
     )
 
 
-@dataclass(frozen=True)
-class Completion:
-    """Three HxW maps of the input's size."""
+class NetworkRun(NamedTuple):
+    """The network's maps for the rows from `top` on, if there are any returns, and its time."""
 
-    depth_m: np.ndarray  # float32, finite and positive everywhere.
-    confidence: np.ndarray  # float32 from 0 to 1; 0 where not valid.
-    valid: np.ndarray  # bool: False where the LiDAR gives no support.
-
-    @property
-    def masked_m(self) -> np.ndarray:
-        """The depth, with NaN where it is not valid."""
-        unknown = np.full(self.depth_m.shape, np.nan, np.float32)
-        return cv2.copyTo(self.depth_m, self.valid.view(np.uint8), unknown)
+    sparse_m: np.ndarray
+    top: int = 0
+    maps: tuple[np.ndarray, ...] = ()
+    network_ms: float = 0.0
 
 
 class DepthCompleter:
@@ -89,9 +84,7 @@ class DepthCompleter:
         if working == size:
             return self.complete_checked(rgb, sparse_m)
         small = self.complete_checked(cv2.resize(rgb, working), resize_sparse(sparse_m, *working))
-        valid = cv2.resize(small.valid.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT)
-        confidence = np.minimum(cv2.resize(small.confidence, size), valid)
-        return Completion(cv2.resize(small.depth_m, size), confidence, valid.view(bool))
+        return small.enlarged(sparse_m)
 
     def close(self) -> None:
         """Release the backend."""
@@ -105,11 +98,16 @@ class DepthCompleter:
 
     def complete_checked(self, rgb: np.ndarray, sparse_m: np.ndarray) -> Completion:
         """As `complete`, for arrays of the working size whose only gaps are 0. Nothing is checked."""
+        run = self.run_network(rgb, sparse_m)
+        self.network_ms = run.network_ms
+        return self.finish(run)
+
+    def run_network(self, rgb: np.ndarray, sparse_m: np.ndarray) -> NetworkRun:
+        """The first half of `complete_checked`, and the only one that uses the backend."""
         height, width = sparse_m.shape
-        self.network_ms = 0.0
-        reached = np.flatnonzero(sparse_m.max(axis=1))
+        reached = np.flatnonzero(cv2.reduce(sparse_m, 1, cv2.REDUCE_SUM))
         if not len(reached):
-            return Completion(np.ones_like(sparse_m), np.zeros_like(sparse_m), sparse_m > 0)
+            return NetworkRun(sparse_m)
         top, bottom = 0, height
         if self.backend.any_shape:  # Rows that the LiDAR never reaches need no work.
             bottom = min(int(reached[-1]) + 1 + _MARGIN_ROWS, height)
@@ -123,18 +121,23 @@ class DepthCompleter:
                 cv2.copyMakeBorder(inputs[1], *padding, cv2.BORDER_CONSTANT),
             )
         start_s = time.perf_counter()
-        outputs = self.backend.run(*inputs)
-        self.network_ms = 1000 * (time.perf_counter() - start_s)
-        depth_m, confidence = (output[: bottom - top, :width] for output in outputs)
-        if not (depth_m.min() > 0 and depth_m.max() < np.inf and confidence.min() >= 0):
+        outputs = self.backend.infer(*inputs)
+        network_ms = 1000 * (time.perf_counter() - start_s)
+        maps = tuple(output[: bottom - top, :width] for output in outputs)
+        if self.backend.reuses_outputs:
+            maps = tuple(np.array(values) for values in maps)
+        return NetworkRun(sparse_m, top, maps, network_ms)
+
+    def finish(self, run: NetworkRun, settings: CompleterSettings | None = None) -> Completion:
+        """The second half: the masks. Another thread may do this while the next frame runs."""
+        if not run.maps:
+            return Completion.without_returns(run.sparse_m.shape)
+        depth_m, confidence, *surface_m = run.maps
+        depths_sound = all(m.min() > 0 and m.max() < np.inf for m in (depth_m, *surface_m))
+        if not (depths_sound and confidence.min() >= 0):
             raise FrameError("bad_output", f"the {self.backend.name} backend gave NaN or no depth")
-        skipped = (top, height - bottom, 0, 0)
-        valid = Coverage(sparse_m).supported(self.settings.support_radius_px)
-        confidence = cv2.copyMakeBorder(confidence, *skipped, cv2.BORDER_CONSTANT)
-        confidence *= valid
-        return Completion(
-            cv2.copyMakeBorder(depth_m, *skipped, cv2.BORDER_REPLICATE), confidence, valid
-        )
+        valid = Coverage(run.sparse_m).supported((settings or self.settings).support_radius_px)
+        return Completion.from_maps(run.sparse_m, valid, run.top, *run.maps)
 
 
 def _rounded_up(length: int) -> int:

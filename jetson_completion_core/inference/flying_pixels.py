@@ -1,4 +1,7 @@
-"""Keeping dense depth on surfaces, and out of the air between an object and its background."""
+"""Finding flying pixels, which lie in the air between an object and its background.
+
+This filter serves models that give only one depth per pixel, and the mean of those that give more.
+"""
 
 from __future__ import annotations
 
@@ -12,15 +15,8 @@ _MAX_RELATIVE_ERROR = 0.04
 _WINDOWS_PX = (7, 25)
 
 
-def enlarged(depth_m: np.ndarray, width: int, height: int) -> np.ndarray:
-    """The map at a larger size. NaN stays NaN."""
-    if depth_m.shape == (height, width):
-        return depth_m
-    return cv2.resize(depth_m, (width, height), interpolation=cv2.INTER_LINEAR)
-
-
 def on_surface(depth_m: np.ndarray, confidence: np.ndarray, sparse_m: np.ndarray) -> np.ndarray:
-    """HxW bool: False for NaN, and for the veil that a soft depth edge leaves.
+    """HxW bool: False for NaN, and for the flying pixels that a soft depth edge leaves.
 
     A pixel stays if returns close to it have its depth, or if it lies on a smooth surface that
     the network is sure of and that is not a ramp across a step between the returns.

@@ -12,7 +12,9 @@ from torch.nn import functional as F
 
 from .data.batches import Batch
 from .model.networks import Prediction
+from .model.surfaces import SurfacePrediction
 from .recipe import LossSettings
+from .surface_losses import doubt_loss, mixture_loss
 
 _SSIM_WINDOW = 7
 _RIPPLE_ROWS = 8
@@ -113,8 +115,8 @@ def confidence_loss(prediction: Prediction, target_m: Tensor) -> Tensor:
     depth_m = prediction.depth_m.detach()
     error = (depth_m - target_m).abs() * depth_m.rsqrt() + 3e-3
     # Past 8 times the predicted error the cost grows with its logarithm, or outliers rule the step.
-    surprise = error.log() - prediction.log_error
-    cost = surprise.clamp(max=2.08).exp() + 8 * F.relu(surprise - 2.08) - surprise - 1
+    excess = error.log() - prediction.log_error
+    cost = excess.clamp(max=2.08).exp() + 8 * F.relu(excess - 2.08) - excess - 1
     return _mean(cost, (target_m > 0).float()).mean()
 
 
@@ -124,11 +126,8 @@ def objective(
     """Eq. 14: the loss to minimise, and figures to log: each term, and the supervised share."""
     depth_m, terms = prediction.depth_m, {}
     target_m = torch.zeros_like(depth_m)
-    if (
-        stage != "finetune"
-        and settings.completion
-        and (stage == "stage1" or batch.completion_m.any())
-    ):
+    has_teacher = stage == "stage1" or (stage == "stage2" and batch.completion_m.any())
+    if has_teacher and settings.completion:
         terms["completion"] = (
             settings.completion,
             metric_loss(depth_m, batch.completion_m, settings),
@@ -150,7 +149,15 @@ def objective(
             terms["ssim"] = settings.structure * settings.ssim, ssim * taught.float().mean()
             terms["edge"] = settings.structure * settings.edge, edge * taught.float().mean()
             supervised = supervised | (batch.monocular > 0)
-    terms["confidence"] = settings.confidence, confidence_loss(prediction, target_m)
+    if isinstance(prediction, SurfacePrediction):
+        # A teacher blends objects' edges, so it shows the surfaces only where no labels do.
+        has_labels = (batch.labels_m > 0).flatten(1).any(1)[:, None, None, None]
+        exact_m = torch.where(has_labels & (stage != "stage1"), batch.labels_m, target_m)
+        measured_m = torch.where(batch.sparse_m > 0, batch.sparse_m, exact_m)
+        terms["mixture"] = settings.mixture, mixture_loss(prediction.mixture, exact_m)
+        terms["doubt"] = settings.doubt, doubt_loss(prediction, measured_m)
+    else:
+        terms["confidence"] = settings.confidence, confidence_loss(prediction, target_m)
     total = torch.stack([weight * term for weight, term in terms.values()]).sum()
     figures = {name: term.detach() for name, (_, term) in terms.items()}
     return total, {"total": total.detach(), **figures, "supervised": supervised.float().mean()}

@@ -31,7 +31,11 @@ class Source(Settings):
     )
     limit: int = setting(0, "Use at most this many frames, evenly spread; 0 for all", within=_STEPS)
     in_memory: bool = setting(False, "Keep frames once read: faster, for small sets")
-    labels: str = setting("auto", "auto: the truth, else held-out beams", choices=("auto", "beams"))
+    labels: str = setting(
+        "auto",
+        "auto: the truth, else held-out beams; both: held-out beams where there is no truth",
+        choices=("auto", "beams", "both"),
+    )
     completion_teacher: str = setting("none", "truth: exact depth stands in", choices=_TEACHERS)
     monocular_teacher: str = setting("none", "truth: exact depth stands in", choices=_TEACHERS)
     teachers: str = setting("", "The folder that `teach --out` wrote, if not the dataset's own")
@@ -49,6 +53,7 @@ class Source(Settings):
     )
 
     bag: Selection = Selection()
+    uneven: float = setting(0.0, "Share of thinned scans with uneven, broken beams", within=_SHARE)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -71,6 +76,12 @@ class Augmentation(Settings):
     dropout: float = setting(0.0, "Share of samples that lose some returns", within=_SHARE)
     typical_depth_m: float = setting(
         0.0, "Scale each frame's median to this; 0: no", within=(0, 999)
+    )
+    far_crops: bool = setting(False, "Prefer crops around far returns, and leave out the sky")
+    holes: float = setting(
+        0.0,
+        "Share of samples that lose the returns in an ellipse, but not its labels",
+        within=_SHARE,
     )
 
     def __post_init__(self) -> None:
@@ -98,6 +109,8 @@ class LossSettings(Settings):
     relative: float = setting(0.0, "Weight of the error in log depth", within=_WEIGHT)
     ripple: float = setting(0.0, "Weight of stripes that the teacher lacks", within=_WEIGHT)
     confidence: float = setting(0.05, "Weight of learning to predict the error", within=_WEIGHT)
+    mixture: float = setting(0.3, "surfaces: weight of their likelihood", within=_WEIGHT)
+    doubt: float = setting(0.5, "surfaces: weight of learning when one is wrong", within=_WEIGHT)
 
 
 @dataclass(frozen=True)
@@ -166,6 +179,11 @@ class Recipe(Settings):
     loss: LossSettings = LossSettings()
     schedule: Schedule = Schedule()
     optimiser: OptimiserSettings = OptimiserSettings()
+    licence: str = setting("", "Of the data. The weights carry it, with that of --init")
+    earlier_runs: Tuple[str, ...] = setting(
+        (),
+        "Without --init these run first, each from the one before. Each is recipe names with spaces",
+    )
 
 
 def load_recipe(paths: Sequence[Path], changes: Mapping[str, Any] | None = None) -> Recipe:

@@ -8,13 +8,13 @@ import logging
 import math
 import os
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any, Iterator, Sequence
 
 import torch
 from torch import distributed
 from torch.utils.data import DataLoader
 
-from ..errors import CompletionError, SettingsError
+from ..errors import CompletionError, DataError, SettingsError
 from ..settings import flattened, updated
 from .data.batches import Batch, Batches
 from .data.sources import OpenSource
@@ -33,16 +33,34 @@ CHECKPOINT, BEST, FINAL = "checkpoint.safetensors", "best.safetensors", "final.s
 
 
 def train(
-    recipe: Recipe, data: Path, out: Path, init: Path | None = None, workers: int = 0
+    recipe: Recipe,
+    data: Path,
+    out: Path,
+    init: Path | None = None,
+    workers: int = 0,
+    earlier: Sequence[Recipe] = (),
 ) -> Path:
-    """Run the recipe, or go on with the run that is in `out`. Returns the final weights' file."""
-    _check(recipe)
+    """Run the recipe, or resume the run that is in `out`. Returns the final weights' file.
+
+    The `earlier` recipes run first, in folders under `out`. Each run starts from the one before.
+    """
+    runs = [(each, out / f"earlier_{number}") for number, each in enumerate(earlier, 1)]
+    runs.append((recipe, out))
+    for each, folder in runs:
+        _check(each, folder)
     with _process_group() as device:
-        _Run(recipe, data, out, init, device).finish(workers)
+        for each, folder in runs:
+            _Run(each, data, folder, Checkpoint(init) if init else None, device).finish(workers)
+            init = folder / FINAL
     return out / FINAL
 
 
-def _check(recipe: Recipe) -> None:
+def _check(recipe: Recipe, out: Path) -> None:
+    foreign = [out / name for name in (BEST, FINAL) if (out / name).exists()]
+    if foreign and not (out / CHECKPOINT).exists():
+        raise DataError(
+            f"{foreign[0]} exists, but {out} holds no run to resume; choose another --out"
+        )
     if not recipe.datasets or not recipe.schedule.steps:
         raise SettingsError("the recipe needs `datasets`, and a `schedule` with at least one step")
     has_teacher = any(source.completion_teacher != "none" for source in recipe.datasets)
@@ -51,6 +69,12 @@ def _check(recipe: Recipe) -> None:
             "stage 1 learns from the completion teacher alone: give a dataset a "
             "completion_teacher, or set schedule.stage1_steps to 0"
         )
+
+
+def _joined_licence(recipe: Recipe, init: Checkpoint | None) -> str:
+    """New weights fall under the terms of their data and under those of the weights before."""
+    terms = [*(init.licence.split(" AND ") if init else []), recipe.licence or "unknown"]
+    return " AND ".join(dict.fromkeys(terms))
 
 
 @contextlib.contextmanager
@@ -71,8 +95,12 @@ def _process_group() -> Iterator[torch.device]:
 
 class _Run:
     def __init__(
-        self, recipe: Recipe, data: Path, out: Path, init: Path | None, device: torch.device
+        self, recipe: Recipe, data: Path, out: Path, init: Checkpoint | None, device: torch.device
     ) -> None:
+        resumed = Checkpoint(out / CHECKPOINT) if (out / CHECKPOINT).exists() else None
+        start = resumed or init
+        if start and recipe.network == Recipe().network:  # The recipe names no network.
+            recipe = dataclasses.replace(recipe, network=start.network_settings)
         self.recipe, self.out, self.device = recipe, out, device
         self.grouped = distributed.is_initialized()
         self.rank = distributed.get_rank() if self.grouped else 0
@@ -90,10 +118,13 @@ class _Run:
         scaled = self.mixed and self.half == torch.float16
         self.scaler = torch.amp.GradScaler(device.type, 1024.0, enabled=scaled)
         self.done, self.best_rmse_mm, self.weights = 0, math.inf, AdaptiveWeights()
-        if (out / CHECKPOINT).exists():
-            self._resume(Checkpoint(out / CHECKPOINT))
-        elif init:
-            Checkpoint(init).restore(self.network)
+        self.init_fingerprint: str | None = init.fingerprint if init else ""
+        if resumed:
+            self._resume(resumed)
+        else:
+            if init:
+                init.initialise(self.network)
+            self.network.licence = _joined_licence(recipe, init)
         self.model: torch.nn.Module = self.network
         if self.grouped:
             if len(set(self._gathered(self.done))) > 1:
@@ -120,6 +151,8 @@ class _Run:
                 if last or self.done % schedule.checkpoint_every == 0:
                     self._save(CHECKPOINT)
         self._save(FINAL)
+        if self.grouped:  # The next run reads that file.
+            distributed.barrier()
 
     def _step(self, batch: Batch) -> dict[str, float]:
         schedule, settings = self.recipe.schedule, self.recipe.optimiser
@@ -143,7 +176,7 @@ class _Run:
         if not health.isfinite():
             raise CompletionError(
                 f"the loss is not finite at step {self.done + 1}; the last good checkpoint in "
-                f"{self.out} is untouched. Lower optimiser.learning_rate, and go on from it with --init"
+                f"{self.out} is untouched. Lower optimiser.learning_rate, and continue from it with --init"
             )
         rate = settings.learning_rate * schedule.rate_share(self.done)
         for optimiser in self.optimisers if norm.isfinite() else ():
@@ -164,6 +197,8 @@ class _Run:
             monitor.validated(self.done, scores, example, self.weights.applied(self.recipe.loss))
         if scores["rmse_mm"] < self.best_rmse_mm:
             self.best_rmse_mm = scores["rmse_mm"]
+            if not (self.out / CHECKPOINT).exists():  # It marks the folder's files as this run's.
+                self._save(CHECKPOINT)
             self._save(BEST)
 
     def _gathered(self, value: Any) -> list[Any]:
@@ -179,28 +214,33 @@ class _Run:
             raise CompletionError(
                 f"the weights are not finite at step {self.done}; nothing was saved"
             )
-        notes = {"step": self.done, "recipe": dataclasses.asdict(self.recipe)}
+        recipe = dataclasses.asdict(self.recipe)
+        notes = {"step": self.done, "recipe": recipe, "init": self.init_fingerprint}
+        optimisers = []
         if name == CHECKPOINT:
+            optimisers = self.optimisers
             notes["progress"] = {
                 "best_rmse_mm": self.best_rmse_mm,
                 "weights": dataclasses.asdict(self.weights),
                 "scaler": self.scaler.state_dict(),
             }
-        save_checkpoint(
-            self.out / name, self.network, notes, self.optimisers * (name == CHECKPOINT)
-        )
+        save_checkpoint(self.out / name, self.network, notes, optimisers)
 
     def _resume(self, checkpoint: Checkpoint) -> None:
         recipes = updated(Recipe(), checkpoint.notes["recipe"]), self.recipe
         before, now = (flattened(dataclasses.asdict(recipe)) for recipe in recipes)
-        changed = [name for name in now if before[name] != now[name]]
+        changed = [name for name in now if before[name] != now[name] and name != "licence"]
+        started_from = checkpoint.notes.get("init")  # Version 1 did not record it.
+        if self.init_fingerprint and started_from not in (None, self.init_fingerprint):
+            changed.append("--init")
         if changed:
             raise SettingsError(
                 f"{self.out} holds a run with another {', '.join(changed)}. Choose a new --out; "
-                f"to start from that run's weights, add --init {checkpoint.path}"
+                f"to start from that run's weights, add --init {checkpoint.path}. To resume it, "
+                "give the recipe and --init that it was started with"
             )
         checkpoint.restore(self.network, self.optimisers)
-        progress = checkpoint.notes["progress"]
+        self.init_fingerprint, progress = started_from, checkpoint.notes["progress"]
         self.done, self.best_rmse_mm = checkpoint.notes["step"], progress["best_rmse_mm"]
         self.weights = AdaptiveWeights(**progress["weights"])
         if progress["scaler"]:

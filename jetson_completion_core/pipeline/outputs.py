@@ -1,4 +1,4 @@
-"""One frame's results. Each is worked out when it is first asked for, so unwanted ones are free."""
+"""One frame's results. Each is computed on first use, so an output that nobody reads costs nothing."""
 
 from __future__ import annotations
 
@@ -9,8 +9,9 @@ import cv2
 import numpy as np
 
 from ..depth_images import colourise, depth_range
-from ..inference.completer import Completion
-from ..inference.flying_pixels import enlarged, on_surface
+from ..inference.completion import Completion, masked
+from ..inference.flying_pixels import on_surface
+from ..inference.resizing import enlarged, enlarged_surface
 from ..sensors.camera import Calibration
 from ..sensors.messages import Messages, as_records
 from ..sensors.projection import resize_sparse
@@ -26,6 +27,8 @@ TOPICS = {
     "preview": "Image",
     "points": "PointCloud2",
 }
+# A step in depth from one pixel to the next that the cloud keeps: both in metres and as a share.
+_STEP_M, _STEP_SHARE = 0.1, 0.005
 
 
 class Outputs:
@@ -49,7 +52,12 @@ class Outputs:
     @cached_property
     def depth_m(self) -> np.ndarray:
         """Along optical Z."""
-        return enlarged(self._small_m, *self.size)
+        if self.capture.settings.output.depth == "mean":
+            return enlarged(self.network_depth_m, *self.size)
+        depth_m = enlarged_surface(self.network_depth_m, *self.size)
+        if depth_m is not self.network_depth_m:
+            self._restore_returns(depth_m)
+        return depth_m
 
     @cached_property
     def confidence(self) -> np.ndarray:
@@ -72,7 +80,7 @@ class Outputs:
     @cached_property
     def preview(self) -> np.ndarray:
         """The depth in colour over the image, at the network's size."""
-        colours = colourise(self._small_m, depth_range(self.network_sparse_m))
+        colours = colourise(self.network_depth_m, depth_range(self.network_sparse_m))
         return cv2.addWeighted(colours, 0.7, self.network_rgb, 0.3, 0)
 
     @cached_property
@@ -82,12 +90,17 @@ class Outputs:
 
     @cached_property
     def points(self) -> np.ndarray:
-        """x, y, z and rgb records in the image's frame, with no veil behind objects' edges."""
-        depth_m, view = self._small_m, self.capture.view
+        """x, y, z and rgb records in the image's frame, without flying pixels."""
+        depth_m, view = self.network_depth_m, self.capture.view
         stride = self.capture.settings.output.points_stride
-        wanted = self.network_sparse_m > 0  # So that no stride steps over a thin pole.
-        wanted[::stride, ::stride] = True
-        wanted &= on_surface(depth_m, self.completion.confidence, self.network_sparse_m)
+        confidence, sparse_m = self.completion.confidence, self.network_sparse_m
+        if self.capture.settings.output.depth == "mean":
+            firm = on_surface(depth_m, confidence, sparse_m)
+        else:
+            firm = (depth_m > 0) & (
+                (confidence >= self.completion.cloud_confidence) | (sparse_m > 0)
+            )
+        wanted = firm & ((sparse_m > 0) | _thinned(masked(depth_m, firm), stride))
         rows, columns = np.nonzero(wanted)
         camera, z_m = view.pinhole.resized(*depth_m.shape[::-1]), depth_m[rows, columns]
         x_m, y_m = (columns - camera.cx) / camera.fx * z_m, (rows - camera.cy) / camera.fy * z_m
@@ -111,11 +124,39 @@ class Outputs:
         return builders[topic]()
 
     @cached_property
-    def _small_m(self) -> np.ndarray:
-        depth_m, least = self.completion.masked_m, self.capture.settings.output.min_confidence
-        if least:
-            depth_m[self.completion.confidence < least] = np.nan
+    def network_depth_m(self) -> np.ndarray:
+        """The published depth at the network's size."""
+        completion, output = self.completion, self.capture.settings.output
+        depth_m = completion.masked_m if output.depth == "mean" else completion.surface_m
+        if output.min_confidence:
+            depth_m = masked(depth_m, completion.confidence >= output.min_confidence)
         unseen = self.capture.view.unseen(*depth_m.shape[::-1])
-        if unseen is not None:
-            depth_m[unseen] = np.nan
-        return depth_m
+        return depth_m if unseen is None else masked(depth_m, ~unseen)
+
+    def _restore_returns(self, depth_m: np.ndarray) -> None:
+        """Write each published return to its own pixel of the enlarged map.
+
+        Its pixel at the network's size does not always cover that one.
+        """
+        view, pinhole = self.capture.view, self.capture.view.pinhole
+        points_m = np.vstack([placed.points_in_view_m(view) for placed in self.capture.scans])
+        indices, pixels, return_m = pinhole.resized(*self.network_depth_m.shape[::-1]).locate(
+            points_m
+        )
+        published = indices[self.network_depth_m.ravel()[pixels] == return_m]
+        _, pixels, return_m = pinhole.resized(*self.size).locate(points_m[published])
+        depth_m.ravel()[pixels] = return_m
+
+
+def _thinned(depth_m: np.ndarray, stride: int) -> np.ndarray:
+    """HxW bool: one pixel of each block of `stride` squared, and any that it cannot stand for.
+
+    On a fence that is seen at a grazing angle, neighbouring pixels are far apart in depth, so a
+    plain grid would leave gaps in it.
+    """
+    height, width = depth_m.shape
+    corner_m = depth_m[::stride, ::stride].repeat(stride, 1).repeat(stride, 0)[:height, :width]
+    with np.errstate(invalid="ignore"):
+        chosen = ~(np.abs(depth_m - corner_m) < stride * np.maximum(_STEP_M, _STEP_SHARE * depth_m))
+    chosen[::stride, ::stride] = True
+    return chosen

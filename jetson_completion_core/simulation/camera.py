@@ -2,32 +2,46 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import NamedTuple, Sequence
 
 import cv2
 import numpy as np
 
 from ..sensors.projection import Pinhole
-from .raycast import Solid, cast, noise
+from .raycast import Hits, Solid, cast, noise
 
 _SKY = np.array([[0.72], [0.82], [0.95]], np.float32)
 
 
-def render(
-    solids: Sequence[Solid], camera: Pinhole, world_from_camera: np.ndarray, sun: Sequence[float]
-) -> tuple[np.ndarray, np.ndarray]:
-    """HxWx3 uint8 colour, and HxW float32 depth along optical Z with 0 for the sky."""
+class Trace(NamedTuple):
+    """What the ray of each of N pixels meets. Ranges and depths are 0 for the sky."""
+
+    hits: Hits
+    range_m: np.ndarray  # N.
+    points_m: np.ndarray  # 3xN, in the world.
+    depth_m: np.ndarray  # HxW, along optical Z.
+
+
+def trace(solids: Sequence[Solid], camera: Pinhole, world_from_camera: np.ndarray) -> Trace:
+    """Cast one ray through each pixel."""
     rays = camera.rays().reshape(-1, 3)
     stretch = np.linalg.norm(rays, axis=1)
     directions = (rays / stretch[:, None]) @ world_from_camera[:3, :3].T.astype(np.float32)
     origin_m = world_from_camera[:3, 3]
     hits = cast(solids, origin_m, directions)
     range_m = np.where(hits.solid >= 0, hits.range_m, 0)
-
-    looks = np.array([(*s.colour, s.grain_m, s.contrast) for s in solids], np.float32)
-    looks = looks.T.take(hits.solid, 1)
     # The small offset keeps faces that lie on a voxel's border from flickering between voxels.
     points_m = (origin_m + 0.0137).astype(np.float32)[:, None] + directions.T * range_m
+    return Trace(hits, range_m, points_m, (range_m / stretch).reshape(camera.height, camera.width))
+
+
+def render(
+    solids: Sequence[Solid], camera: Pinhole, world_from_camera: np.ndarray, sun: Sequence[float]
+) -> tuple[np.ndarray, np.ndarray]:
+    """HxWx3 uint8 colour, and HxW float32 depth along optical Z with 0 for the sky."""
+    hits, range_m, points_m, depth_m = trace(solids, camera, world_from_camera)
+    looks = np.array([(*s.colour, s.grain_m, s.contrast) for s in solids], np.float32)
+    looks = looks.T.take(hits.solid, 1)
     grains = points_m / looks[3]
     texture = 1 + looks[4] * (noise(grains) + noise(grains * 3.1) / 2 - 0.75)
     # Patches of shade fall across objects: edges in the image that are none in depth.
@@ -37,6 +51,5 @@ def render(
     haze = np.where(hits.solid >= 0, np.minimum(range_m / 500, 1), np.float32(1))
     colour = looks[:3] * (texture * light * (1 - haze)) + _SKY * haze
 
-    shape = (camera.height, camera.width)
-    rgb = np.clip(colour.T * 255, 0, 255).astype(np.uint8).reshape(*shape, 3)
-    return cv2.GaussianBlur(rgb, (3, 3), 0.6), (range_m / stretch).reshape(shape)
+    rgb = np.clip(colour.T * 255, 0, 255).astype(np.uint8).reshape(*depth_m.shape, 3)
+    return cv2.GaussianBlur(rgb, (3, 3), 0.6), depth_m

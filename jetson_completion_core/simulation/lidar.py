@@ -50,6 +50,7 @@ class Lidar:
     range_m: float = 110.0
     noise_m: float = 0.015
     dropout: float = 0.02
+    divergence_rad: float = 0.0  # A return comes from somewhere in the beam, not from its centre.
 
     def measure(
         self,
@@ -61,6 +62,9 @@ class Lidar:
         """Nx3 float32 points in the LiDAR's frame, NaN for a shot that does not return."""
         opaque = [solid for solid in solids if not solid.glass]
         rays = directions @ world_from_lidar[:3, :3].T
+        if self.divergence_rad:
+            rays = rays + rng.normal(0, self.divergence_rad, rays.shape)
+            rays /= np.linalg.norm(rays, axis=1, keepdims=True)
         hits = cast(opaque, world_from_lidar[:3, 3], rays)
         reflectance = np.array([solid.reflectance for solid in opaque])[hits.solid]
         # A glancing shot returns little light, so the far road is lost before a far wall is.

@@ -1,4 +1,4 @@
-"""Training material: a random scene, a random camera, and several random LiDARs beside it."""
+"""Training scenes: a random scene, a random camera, and several random LiDARs beside it."""
 
 from __future__ import annotations
 
@@ -9,10 +9,11 @@ import numpy as np
 from ..sensors import transforms
 from ..sensors.projection import Pinhole
 from ..sensors.transforms import OPTICAL_FROM_BODY, rigid, rotation_about, rotation_from_angles
-from .camera import render
 from .lidar import Lidar, Shots, rosette, spinning
 from .raycast import Solid
+from .roadside import roadside_details
 from .rooms import room
+from .shading import realistic_render
 from .streets import street
 
 SCANS_PER_VIEW = 4
@@ -25,6 +26,7 @@ class View(NamedTuple):
     rgb: np.ndarray
     depth_m: np.ndarray
     scans: list[tuple[np.ndarray, np.ndarray]]
+    camera: Pinhole | None = None
 
 
 def random_view(kind: str, seed: int) -> View:
@@ -36,14 +38,14 @@ def random_view(kind: str, seed: int) -> View:
         camera = Pinhole(384, 256, focal_px, focal_px, 191.5, 127.5)
         height_m, angles = rng.uniform(0.4, 1.7), rng.normal((0, 0.12, 0), (0.03, 0.12, 0.35))
     else:
-        solids, focal_px = street(rng), rng.uniform(400, 900)
+        solids, focal_px = street(rng) + roadside_details(rng), rng.uniform(400, 900)
         camera = Pinhole(704, 224, focal_px, focal_px, 351.5, rng.uniform(30, 90))
-        height_m, angles = rng.uniform(1, 2.1), rng.normal(0, (0.015, 0.015, 0.4))
+        height_m, angles = rng.uniform(1, 2.1), rng.normal(0, (0.015, 0.015, 0.35))
     world_from_body = rigid(rotation_from_angles(*angles), (0, 0, height_m))
-    sun = rotation_from_angles(0, -rng.uniform(0.3, 1.3), rng.uniform(0, 6.3))[:, 0]
-    rgb, depth_m = render(solids, camera, world_from_body @ OPTICAL_FROM_BODY.T, sun.tolist())
+    world_from_camera = world_from_body @ OPTICAL_FROM_BODY.T
+    rgb, depth_m = realistic_render(solids, camera, world_from_camera, rng, indoors)
     scans = [_scan(rng, solids, camera, world_from_body, indoors) for _ in range(SCANS_PER_VIEW)]
-    return View(rgb, depth_m * (depth_m < _MAX_DEPTH_M), scans)
+    return View(rgb, depth_m * (depth_m < _MAX_DEPTH_M), scans, camera)
 
 
 def _scan(
@@ -53,7 +55,7 @@ def _scan(
     world_from_body: np.ndarray,
     indoors: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
-    offset_m = rng.normal((0.1, 0, 0.12), (0.2, 0.2, 0.12)) * (0.35 if indoors else 1)
+    offset_m = rng.normal((-0.05, 0, 0.11), (0.25, 0.22, 0.11)) * (0.35 if indoors else 1)
     roll_rad = rng.uniform(-1.6, 1.6) if rng.random() < 0.05 else rng.normal(0, 0.015)
     body_from_lidar = rigid(rotation_from_angles(roll_rad, rng.normal(0, 0.02), 0), offset_m)
     camera_from_lidar = OPTICAL_FROM_BODY @ body_from_lidar
@@ -66,9 +68,14 @@ def _scan(
         rng.uniform(70, 130),
         rng.uniform(0.002, 0.012 if indoors else 0.025),
         rng.random() ** 3 * 0.3,
+        rng.uniform(0, 0.0008),
     )
     points_m = lidar.measure(solids, world_from_body @ body_from_lidar, shots.directions, rng)
-    miscalibration = rigid(rotation_about(rng.normal(0, rng.uniform(0, 1.2) / camera.fx, 3)))
+    # Each laser of a real LiDAR has its own range error, and the rig's calibration is never exact.
+    bias_m = rng.normal(0, lidar.noise_m * rng.random(), shots.beams.max(initial=0) + 1)
+    points_m = points_m + shots.directions * bias_m[shots.beams, None]
+    rotation = rotation_about(rng.normal(0, rng.uniform(0, 1.2) / camera.fx, 3))
+    miscalibration = rigid(rotation, rng.normal(0, lidar.noise_m, 3) * (1, 0.3, 1))
     points_m = transforms.apply(miscalibration @ camera_from_lidar, points_m)
     return camera.project_beams(points_m, shots.beams)
 

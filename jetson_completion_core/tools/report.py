@@ -12,8 +12,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..depth_images import encode_rgb
+from ..evaluation.obstacles import Obstacles
 from ..evaluation.series import Series
-from ..pipeline.findings import BLOCKER, Finding
+from ..evaluation.views import TITLES, top_view
+from ..pipeline.findings import BLOCKER, WARNING, Finding
 
 _PLOTS = {
     "Error on held-out beams (MAE, mm)": {
@@ -37,16 +39,16 @@ class Example(NamedTuple):
 def verdict(metrics: Mapping[str, Any], findings: Sequence[Finding]) -> str:
     """The result in a sentence or two. `findings` has the worst first."""
     if findings[0].level >= BLOCKER:
-        return f"Mend this first: {findings[0].message}."
+        return f"Fix this first: {findings[0].message}."
     network, classical = metrics["held_out"]["network"], metrics["held_out"]["classical"]
     if not network["frames"]:
-        return "Depth was made, but too few points are in view to score it."
+        return "The bag produced depth, but too few points are in view to score it."
     gain = 1 - network["mae_mm"] / max(classical["mae_mm"], 1e-6)
-    opening = (
-        "It works on this rig."
-        if gain > 0
-        else "It runs, but interpolation does better on this rig."
-    )
+    opening = "It works on this rig."
+    if any(each.subject == "alignment" and each.level == WARNING for each in findings):
+        opening = "It runs, but the calibration is not verified."
+    elif gain <= 0:
+        opening = "It runs, but interpolation does better on this rig."
     held_out = (
         "half of each sweep's time"
         if metrics["held_out"]["held_out_by"] == "time"
@@ -60,8 +62,13 @@ def verdict(metrics: Mapping[str, Any], findings: Sequence[Finding]) -> str:
     )
 
 
-def render_report(metrics: Mapping[str, Any], series: Series, examples: Sequence[Example]) -> str:
-    """The page. `examples` run from the best frame to the worst."""
+def render_report(
+    metrics: Mapping[str, Any],
+    series: Series,
+    examples: Sequence[Example],
+    obstacles: Mapping[str, Obstacles] | None = None,
+) -> str:
+    """The page. `examples` run from the best frame to the worst; `obstacles` is shown from above."""
     frames = [
         {
             "title": "Among the best" if 2 * index < len(examples) else "Among the worst",
@@ -73,7 +80,11 @@ def render_report(metrics: Mapping[str, Any], series: Series, examples: Sequence
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     template = environment.from_string(Path(__file__).with_name("report.html").read_text("utf-8"))
     return template.render(
-        **{"depth_topic": None, **metrics}, plots=_plots(series), examples=frames
+        **{"depth_topic": None, **metrics},
+        plots=_plots(series),
+        examples=frames,
+        titles=TITLES,
+        top_view=obstacles and base64.b64encode(encode_rgb(top_view(obstacles), ".png")).decode(),
     )
 
 

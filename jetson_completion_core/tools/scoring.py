@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import dataclasses
 from collections import deque
-from typing import Any
+from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 
 from ..errors import FrameError
 from ..evaluation.metrics import Scores
+from ..evaluation.obstacles import ObstacleScores
+from ..inference.resizing import resized_nearest
 from ..pipeline.health import Health
 from ..pipeline.outputs import Outputs
-from ..pipeline.pipeline import Pipeline, project
+from ..pipeline.pipeline import Pipeline
+from ..pipeline.sparse_input import project
 from ..sensors.beams import scan_beams
 from ..sensors.clouds import stamp_ns
 from ..sensors.images import decode_depth
+from ..sensors.projection import Pinhole, resize_sparse
 
 _SAME_MOMENT_NS = 10_000_000
 
@@ -29,6 +32,7 @@ class HeldOutBeams:
         self._pipelines = {"network": pipeline, "classical": classical}
         self._scores = {name: Scores() for name in self._pipelines}
         self._method = ""
+        self.obstacles = ObstacleScores()
 
     def add(self, outputs: Outputs) -> dict[str, float]:
         """This frame's MAE for each method, in mm; empty if it has too few points in view."""
@@ -44,6 +48,8 @@ class HeldOutBeams:
                 figures[f"{name}_mae_mm"] = self._scores[name].add(
                     half.completion.depth_m, truth_m
                 )["mae_mm"]
+                if name == "network":
+                    self.obstacles.add(half.network_depth_m, half.network_sparse_m, truth_m, camera)
         return figures
 
     def summary(self) -> dict[str, Any]:
@@ -52,7 +58,15 @@ class HeldOutBeams:
         return {
             "held_out_by": held_out,
             **{name: scores.summary() for name, scores in self._scores.items()},
+            "obstacles": self.obstacles.summary(),
         }
+
+
+class _Result(NamedTuple):
+    time_ns: int
+    camera: Pinhole
+    depth_m: np.ndarray
+    sparse_m: np.ndarray
 
 
 class DepthTopic:
@@ -61,8 +75,8 @@ class DepthTopic:
     def __init__(self, health: Health) -> None:
         self._health = health
         self._truths: deque[tuple[int, Any]] = deque(maxlen=12)
-        self._results: deque[tuple[int, np.ndarray]] = deque(maxlen=12)
-        self._scores = Scores()
+        self._results: deque[_Result] = deque(maxlen=12)
+        self._scores, self.obstacles = Scores(), ObstacleScores()
 
     def add_truth(self, message: Any) -> None:
         """Take in a depth Image."""
@@ -71,21 +85,23 @@ class DepthTopic:
 
     def add(self, outputs: Outputs) -> None:
         """Take in a result."""
-        self._results.append((outputs.capture.stamp_ns, outputs.depth_m))
+        capture, maps = outputs.capture, (outputs.depth_m, outputs.network_sparse_m)
+        self._results.append(_Result(capture.stamp_ns, capture.view.pinhole, *maps))
         self._match()
 
     def summary(self) -> dict[str, Any]:
         """For metrics.json. Only pixels that both have a depth in are scored."""
-        return self._scores.summary()
+        return {**self._scores.summary(), "obstacles": self.obstacles.summary()}
 
     def _match(self) -> None:
         for _ in range(len(self._results)):
-            time_ns, depth_m = self._results.popleft()
+            result = self._results.popleft()
+            time_ns, camera, depth_m, sparse_m = result
             truths = [
                 message for at_ns, message in self._truths if abs(at_ns - time_ns) < _SAME_MOMENT_NS
             ]
             if not truths:
-                self._results.append((time_ns, depth_m))
+                self._results.append(result)
                 continue
             try:
                 truth_m = decode_depth(truths[0])
@@ -98,7 +114,7 @@ class DepthTopic:
             ):
                 self._health.warn("depth_topic", "the depth topic has another shape than the image")
                 continue
-            depth_m = cv2.resize(
-                depth_m, truth_m.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT
-            )
+            size = truth_m.shape[::-1]
+            depth_m, sparse_m = resized_nearest(depth_m, *size), resize_sparse(sparse_m, *size)
             self._scores.add(depth_m, truth_m * (depth_m > 0))
+            self.obstacles.add(depth_m, sparse_m, truth_m, camera.resized(*size))

@@ -11,9 +11,12 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
+from ...inference.resizing import resized_nearest
 from ...sensors.projection import resize_sparse
 from ..recipe import Augmentation, Recipe
 from .sources import LoadedFrame, OpenSource, Sample
+
+_MOST_SKY_ROWS = 20
 
 
 class Batch(NamedTuple):
@@ -54,12 +57,14 @@ def augment(loaded: LoadedFrame, settings: Augmentation, rng: np.random.Generato
     """A random crop of a frame, with float32 colour."""
     source = loaded.source
     gain = settings.typical_depth_m / loaded.median_m or 1.0
-    rgb, sparse_m, *targets = _cropped(loaded, settings.crop, rng)
+    rgb, sparse_m, *targets = _cropped(loaded, settings, rng)
     if rng.random() < settings.dropout:
         sparse_m = sparse_m * (rng.random(sparse_m.shape, np.float32) > rng.uniform(0, 0.8))
     if source.max_gap_px:
         near = _near_returns(sparse_m, source.max_gap_px)
         targets = [target * near for target in targets]
+    if settings.holes and rng.random() < settings.holes:
+        sparse_m = _with_hole(sparse_m, rng)
     labels_m, completion_m, monocular = targets
     if settings.image_shift_px:
         rgb = _shifted(rgb, rng.normal(0, settings.image_shift_px, 2))
@@ -69,10 +74,9 @@ def augment(loaded: LoadedFrame, settings: Augmentation, rng: np.random.Generato
     return Sample(*(part[:, ::step] for part in parts))
 
 
-def _cropped(loaded: LoadedFrame, crop: tuple[int, ...], rng: np.random.Generator) -> Sample:
+def _cropped(loaded: LoadedFrame, settings: Augmentation, rng: np.random.Generator) -> Sample:
     shape, zoom = loaded.frame.sparse_m.shape, rng.choice(loaded.source.zooms)
-    # Centred on a return, so that little of the work goes on sky.
-    centre = divmod(rng.choice(loaded.returns) if len(loaded.returns) else 0, shape[1])
+    crop, centre = settings.crop, _centre(loaded, settings, zoom, rng)
     window, size = [], []
     for middle, wanted, available in zip(centre, crop, shape):
         length = min(round(wanted / zoom), available)
@@ -88,16 +92,39 @@ def _cropped(loaded: LoadedFrame, crop: tuple[int, ...], rng: np.random.Generato
     return Sample(rgb, *(cv2.copyMakeBorder(part, *border, cv2.BORDER_CONSTANT) for part in maps))
 
 
+def _centre(
+    loaded: LoadedFrame, settings: Augmentation, zoom: float, rng: np.random.Generator
+) -> tuple[int, int]:
+    """The row and column of a return, so that little of the work goes on sky."""
+    sparse_m, returns = loaded.frame.sparse_m, loaded.returns
+    if not len(returns):
+        return 0, 0
+    if not settings.far_crops:
+        return divmod(rng.choice(returns), sparse_m.shape[1])
+    # Most edges and most of the error are in the distance; the road nearby is soon learned.
+    pair = rng.choice(returns, 2)
+    row, column = divmod(pair[sparse_m.flat[pair].argmax()], sparse_m.shape[1])
+    first_row = returns[0] // sparse_m.shape[1] - rng.integers(_MOST_SKY_ROWS)
+    return max(row, first_row + round(settings.crop[0] / zoom / 2)), column
+
+
 def _resized(values: np.ndarray, width: int, height: int) -> np.ndarray:
     if np.count_nonzero(values) < values.size * 0.4:
         return resize_sparse(values, width, height)
-    return cv2.resize(values, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+    return resized_nearest(values, width, height)
 
 
 def _near_returns(sparse_m: np.ndarray, gap_px: int) -> np.ndarray:
     """Between returns that are up to `gap_px` apart, or a few pixels beyond the last."""
     grown = cv2.dilate((sparse_m > 0).astype(np.uint8), np.ones((gap_px | 1,) * 2, np.uint8))
     return cv2.erode(grown, np.ones((max(1, gap_px - 12) | 1,) * 2, np.uint8))
+
+
+def _with_hole(sparse_m: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """As black paint and glass leave: no returns in an ellipse of 20 to 110 pixels across."""
+    height, width = sparse_m.shape
+    centre, size = rng.uniform(0, (width, height)).tolist(), rng.uniform(20, (110, 70)).tolist()
+    return cv2.ellipse(sparse_m.copy(), (centre, size, rng.normal(0, 20)), (0,), -1)
 
 
 def _shifted(rgb: np.ndarray, offset_px: np.ndarray) -> np.ndarray:

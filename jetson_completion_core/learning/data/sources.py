@@ -11,6 +11,7 @@ import numpy as np
 
 from ...datasets import Frame, generated, open_dataset
 from ...datasets.frame import draw_points
+from ...datasets.scans import without_hidden
 from ...datasets.teacher_maps import KINDS, TeacherMaps
 from ...errors import DataError, SettingsError
 from ..recipe import Source
@@ -39,7 +40,11 @@ class LoadedFrame:
         )
         self._teachers = completion_m, monocular
         self._truth_m = None if source.labels == "beams" else frame.truth_m
-        self._labels_m = _without_hidden(frame.sparse_m) if self._truth_m is None else self._truth_m
+        self._labels_m = without_hidden(frame.sparse_m) if self._truth_m is None else self._truth_m
+        if source.labels == "both" and frame.truth_m is not None:
+            # KITTI's truth leaves out thin and leafy things, which are obstacles all the same.
+            unlabelled = cv2.dilate(frame.truth_m, np.ones((3, 3), np.uint8)) == 0
+            self._labels_m = frame.truth_m + without_hidden(frame.sparse_m) * unlabelled
 
     def cut(self, window: tuple[slice, slice], rng: np.random.Generator) -> Sample:
         """A part of the frame, with a newly drawn input."""
@@ -53,9 +58,14 @@ class LoadedFrame:
             kept = np.arange(beams.max() + 2) % step == rng.integers(step)
             if step == 1 and self._truth_m is None:
                 kept = rng.random(len(kept)) >= source.held_out
-            sparse_m = sparse_m * kept[beams]
+            if step > 1 and source.uneven and rng.random() < source.uneven:
+                sparse_m = sparse_m * _uneven_beams(beams, step, rng)
+            else:
+                sparse_m = sparse_m * kept[beams]
         if self._truth_m is None:
             labels_m = labels_m * (sparse_m == 0)
+        elif source.labels == "both":
+            labels_m = np.where(sparse_m > 0, self._truth_m[window], labels_m)
         return Sample(frame.rgb[window], sparse_m, labels_m, *(t[window] for t in self._teachers))
 
 
@@ -125,8 +135,10 @@ class OpenSource:
         return (frame.truth_m > 0) / np.maximum(frame.truth_m, 1e-3)
 
 
-def _without_hidden(sparse_m: np.ndarray) -> np.ndarray:
-    """Drop returns that lie among much nearer ones: the LiDAR saw past what the camera sees."""
-    inverse = (sparse_m > 0) / np.maximum(sparse_m, 1e-3)
-    surroundings = cv2.morphologyEx(inverse, cv2.MORPH_CLOSE, np.ones((9, 9), np.uint8))
-    return sparse_m * (surroundings < inverse * 1.2)
+def _uneven_beams(beams: np.ndarray, step: int, rng: np.random.Generator) -> np.ndarray:
+    """HxW bool: about every `step`-th beam, with some in pairs and some that start or break off."""
+    count, width = beams.max() + 2, beams.shape[1]
+    position = np.arange(count) * rng.uniform(0.8, 1.25) + rng.normal(0, 0.15, count)
+    drift = np.linspace(0, rng.normal(0, 0.3), width) + rng.normal(0, 0.03, width)
+    kept = (position[:, None] + drift + rng.uniform(0, step)) % step < 1
+    return kept[beams, np.arange(width)]

@@ -26,9 +26,6 @@ from ..validation import predict
 # HxW metres for the completion teacher, or relative inverse depth for the monocular; NaN for none.
 Teacher = Callable[[Frame], np.ndarray]
 
-_PATCH_PX, _SHORT_SIDE_PX = 14, 518
-_IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-
 
 def teach(dataset: Dataset, maps: TeacherMaps, source: str, overwrite: bool = False) -> int:
     """Write the maps that are missing, and return how many that were."""
@@ -108,8 +105,9 @@ class _Folder:
         names = [
             frame.name,
             frame.name.replace("/", "_"),
-            *[short] * (self._last_parts[short] == 1),
         ]
+        if self._last_parts[short] == 1:
+            names.append(short)
         names += [
             frame.name.replace("_sync_image_", f"_sync_{kind}_")
             for kind in ("velodyne_raw", "groundtruth_depth")
@@ -184,9 +182,10 @@ class _ForeignOnnx:
 
 class _DepthAnything:
     def __init__(self, name: str) -> None:
-        from transformers import AutoModelForDepthEstimation
+        from transformers import AutoImageProcessor, AutoModelForDepthEstimation
 
         try:
+            self._processor = AutoImageProcessor.from_pretrained(name)
             self._model: Any = (
                 AutoModelForDepthEstimation.from_pretrained(name).to(_device()).eval()
             )
@@ -198,16 +197,8 @@ class _DepthAnything:
 
     @torch.no_grad()
     def __call__(self, frame: Frame) -> np.ndarray:
-        size = frame.sparse_m.shape[::-1]
-        width, height = (
-            round(side * _SHORT_SIDE_PX / min(size) / _PATCH_PX) * _PATCH_PX for side in size
-        )
-        rgb = (
-            cv2.resize(frame.rgb, (width, height), interpolation=cv2.INTER_CUBIC) / 255
-            - _IMAGENET_MEAN
-        ) / _IMAGENET_STD
-        pixels = torch.tensor(rgb, dtype=torch.float32, device=_device()).permute(2, 0, 1)[None]
+        pixels = self._processor(frame.rgb, return_tensors="pt").pixel_values.to(_device())
         values = self._model(pixel_values=pixels).predicted_depth[0].float()
         if getattr(self._model.config, "depth_estimation_type", "") == "metric":
             values = 1 / values.clamp(min=0.05)
-        return cv2.resize(values.cpu().numpy(), size)
+        return cv2.resize(values.cpu().numpy(), frame.sparse_m.shape[::-1])

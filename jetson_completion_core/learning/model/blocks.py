@@ -19,6 +19,15 @@ def fold_norm(kernel: Tensor, norm: nn.BatchNorm2d) -> tuple[Tensor, Tensor]:
     return kernel * gain[:, None, None, None], norm.bias - norm.running_mean * gain
 
 
+class Pointwise(nn.Conv2d):
+    """A plain 1x1 convolution. On a CPU it trains as a matrix product, which is much faster."""
+
+    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        if not self.training or input.is_cuda:
+            return super()._conv_forward(input, weight, bias)
+        return F.linear(input.permute(0, 2, 3, 1), weight.flatten(1), bias).permute(0, 3, 1, 2)
+
+
 class Foldable(nn.Module):
     """Branches and batch norms that equal one convolution, once their statistics are fixed."""
 
@@ -53,7 +62,8 @@ class ConvNorm(Foldable):
     ) -> None:
         super().__init__()
         padding = (size - 1) // 2 if size != stride else 0
-        self.conv = nn.Conv2d(inputs, outputs, size, stride, padding, groups=groups, bias=False)
+        kind = Pointwise if size == stride == groups == 1 else nn.Conv2d
+        self.conv = kind(inputs, outputs, size, stride, padding, groups=groups, bias=False)
         self.norm = nn.BatchNorm2d(outputs)
 
     def branches(self, features: Tensor) -> Tensor:
@@ -73,9 +83,8 @@ class TokenMixer(ConvNorm):
 
     def forward(self, features: Tensor) -> Tensor:
         if self.identity is None and features.dtype == torch.bfloat16:
-            with torch.autocast(
-                "cpu", enabled=False
-            ):  # Its gradient is ten times slower in bfloat16.
+            # The gradient of a strided depth-wise convolution is ten times slower in bfloat16.
+            with torch.autocast("cpu", enabled=False):
                 return super().forward(features.float())
         return super().forward(features)
 
@@ -165,7 +174,9 @@ class UpBlock(nn.Module):
         self.lean = lean
         self.narrow = ConvNorm(coarse, skip) if lean else nn.Identity()
         joined = skip if lean else coarse + skip
-        self.convs = nn.Sequential(separable(joined, skip), *[separable(skip, skip)] * (not lean))
+        self.convs = nn.Sequential(separable(joined, skip))
+        if not lean:
+            self.convs.append(separable(skip, skip))
 
     def forward(self, coarse: Tensor, skip: Tensor) -> Tensor:
         upsampled = F.interpolate(self.narrow(coarse), scale_factor=2.0, mode="bilinear")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import hashlib
 import json
 from pathlib import Path
 from typing import Any, Sequence
@@ -15,9 +16,15 @@ from torch import Tensor
 from ...errors import ModelError
 from ...files import write_atomically
 from ...settings import updated
+from .growth import grow
 from .networks import Network, NetworkSettings, build_network
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# Version 1 has no licence, and other names for the skip connections.
+_VERSION_1_NAMES = {
+    "trunk.reminder.": "trunk.depth_skip.",
+    "trunk.colour_reminder.": "trunk.colour_skip.",
+}
 _KEY = "jetson_completion"
 
 
@@ -32,7 +39,11 @@ def save_checkpoint(
     for number, optimiser in enumerate(optimisers):
         for index, state in optimiser.state_dict()["state"].items():
             tensors.update({f"optimiser{number}/{index}/{key}": state[key] for key in state})
-    header = {"format_version": FORMAT_VERSION, "network": dataclasses.asdict(network.settings)}
+    header = {
+        "format_version": FORMAT_VERSION,
+        "network": dataclasses.asdict(network.settings),
+        "licence": network.licence,
+    }
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     write_atomically(path, safetensors.torch.save(plain, {_KEY: json.dumps({**notes, **header})}))
 
@@ -56,12 +67,32 @@ class Checkpoint:
                 f"reads up to {FORMAT_VERSION}; upgrade jetson_completion_ros"
             )
         self.network_settings = updated(NetworkSettings(), self.notes["network"])
+        self.licence: str = self.notes.get("licence", "unknown")
+        for old, new in _VERSION_1_NAMES.items():
+            self._tensors = {name.replace(old, new): t for name, t in self._tensors.items()}
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for the same weights, wherever their file is."""
+        digest = hashlib.sha256()
+        for _, tensor in sorted(self._under("network/").items()):
+            digest.update(tensor.numpy().tobytes())
+        return digest.hexdigest()[:16]
 
     def network(self) -> Network:
         """The stored network, ready for inference."""
         network = build_network(self.network_settings)
         self.restore(network)
         return network.eval()
+
+    def initialise(self, network: Network) -> None:
+        """Start a network from these weights. A `surfaces` one may also grow from a smaller one."""
+        stored, wanted = self.network_settings, network.settings
+        if wanted.variant == "surfaces" and stored.variant != "paper" and stored != wanted:
+            grow(self.network(), network)
+            network.licence = self.licence
+        else:
+            self.restore(network)
 
     def restore(self, network: Network, optimisers: Sequence[torch.optim.Optimizer] = ()) -> None:
         """Load the stored state into a network of the same shape, and into its optimisers."""
@@ -72,6 +103,7 @@ class Checkpoint:
                 f"{self.path} holds another network than the recipe's; set `network` to "
                 f"{self.notes['network']}"
             ) from error
+        network.licence = self.licence
         for number, optimiser in enumerate(optimisers):
             state: dict[int, dict[str, Tensor]] = {}
             parameters = optimiser.param_groups[0]["params"]

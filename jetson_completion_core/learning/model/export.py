@@ -12,9 +12,17 @@ import torch
 from torch import Tensor, nn
 
 from ...files import write_atomically
-from ...inference.model_file import FORMAT_VERSION, INPUTS, OUTPUTS, VERSION_KEY
+from ...inference.model_file import (
+    FORMAT_VERSION,
+    INPUTS,
+    LICENCE_KEY,
+    OUTPUTS,
+    SURFACE_OUTPUT,
+    VERSION_KEY,
+)
 from .blocks import fuse
 from .networks import Network
+from .surfaces import SurfaceNetwork, SurfacePrediction
 
 _OPSET = 17  # The last that TensorRT 8.5 reads.
 
@@ -26,8 +34,11 @@ class Deployed(nn.Module):
         super().__init__()
         self.network = fuse(network).cpu()
 
-    def forward(self, rgb: Tensor, sparse_m: Tensor) -> tuple[Tensor, Tensor]:
-        depth_m, log_error = self.network(rgb.float().permute(0, 3, 1, 2), sparse_m)
+    def forward(self, rgb: Tensor, sparse_m: Tensor) -> tuple[Tensor, ...]:
+        prediction = self.network(rgb.float().permute(0, 3, 1, 2), sparse_m)
+        if isinstance(prediction, SurfacePrediction):
+            return prediction.depth_m, prediction.confidence, prediction.surface_m
+        depth_m, log_error = prediction
         # One half where the expected error is 0.1 sqrt(depth): 10 cm at 1 m, and 1 m at 100 m.
         return depth_m, torch.sigmoid(math.log(0.1) - log_error)
 
@@ -35,23 +46,25 @@ class Deployed(nn.Module):
 def export_onnx(network: Network, path: Path) -> None:
     """Write a model that takes any height and width in multiples of 32."""
     example = torch.zeros(1, 64, 96, 3, dtype=torch.uint8), torch.ones(1, 1, 64, 96)
-    axes = {name: {2: "height", 3: "width"} for name in INPUTS[1:] + OUTPUTS}
+    outputs, version = list(OUTPUTS), 1  # Version 1 files also run on the first release.
+    if isinstance(network, SurfaceNetwork):
+        outputs, version = [*OUTPUTS, SURFACE_OUTPUT], FORMAT_VERSION
+    axes = {name: {2: "height", 3: "width"} for name in (INPUTS[1], *outputs)}
     content = io.BytesIO()
     with warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore"
-        )  # That this exporter is the old one: the new writes opset 18.
+        # torch warns that this exporter is its old one. The new one writes opset 18.
+        warnings.simplefilter("ignore")
         torch.onnx.export(
             Deployed(network).eval(),
             example,
             content,  # type: ignore[arg-type]
-            input_names=INPUTS,
-            output_names=OUTPUTS,
+            input_names=list(INPUTS),
+            output_names=outputs,
             dynamic_axes={INPUTS[0]: {1: "height", 2: "width"}, **axes},
             opset_version=_OPSET,
             dynamo=False,
         )
     model = onnx.load_model_from_string(content.getvalue())
-    onnx.helper.set_model_props(model, {VERSION_KEY: str(FORMAT_VERSION)})
+    onnx.helper.set_model_props(model, {VERSION_KEY: str(version), LICENCE_KEY: network.licence})
     onnx.checker.check_model(model, full_check=True)
     write_atomically(path, model.SerializeToString())

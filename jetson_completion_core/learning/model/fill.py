@@ -36,6 +36,24 @@ class Fill(NamedTuple):
     features: Tensor  # Bx64: bounded, and free of the scene's scale.
 
 
+class Geometry(NamedTuple):
+    """A `Fill` before its features are made. All but `log_base` is free of the scene's scale."""
+
+    log_base: Tensor
+    detail: Tensor
+    candidates: Tensor
+    mask: Tensor  # Bx16: 1 where there is a return.
+    log_ratio: Tensor  # Bx16: each return, relative to the cell's base.
+    reach: Tensor  # Bx4: how far away the returns above, below, left and right are.
+    extremes: Tensor  # Bx6: the nearest and the farthest return in three windows; far off if none.
+
+    def features(self) -> Tensor:
+        """Those of `Fill`. This is safe in FP16."""
+        residual = torch.tanh((self.log_ratio - self.detail) * 8) * self.mask
+        fine, coarse = torch.tanh(self.candidates * 8), torch.tanh(self.candidates)
+        return torch.cat([self.mask, residual, fine, coarse, self.reach], dim=1)
+
+
 def pack(pixels: Tensor) -> Tensor:
     """Bx1xHxW to Bx16x(H/4)x(W/4)."""
     if torch.onnx.is_in_onnx_export():  # Runtimes convolve far faster than they transpose.
@@ -51,6 +69,21 @@ def unpack(cells: Tensor) -> Tensor:
     by_line = cells.reshape(batch * CELL, CELL, -1).transpose(1, 2)
     lines = by_line.reshape(batch, CELL, rows, CELL * columns).transpose(1, 2)
     return lines.reshape(batch, 1, CELL * rows, CELL * columns)
+
+
+def channel_max(cells: Tensor) -> Tensor:
+    """BxCxhxw to Bx1xhxw. It is exported on a matrix, which runtimes reduce much faster."""
+    if not torch.onnx.is_in_onnx_export():
+        return cells.amax(1, keepdim=True)
+    return cells.reshape(int(cells.shape[1]), -1).amax(0).reshape(1, 1, *cells.shape[2:])
+
+
+def channel_sum(cells: Tensor) -> Tensor:
+    """As `channel_max`. It is exported as a matrix product."""
+    if not torch.onnx.is_in_onnx_export():
+        return cells.sum(1, keepdim=True)
+    channels = int(cells.shape[1])
+    return (torch.ones(1, channels) @ cells.reshape(channels, -1)).reshape(1, 1, *cells.shape[2:])
 
 
 def _weight(distance_px: Tensor) -> Tensor:
@@ -88,6 +121,11 @@ class GeometricFill(nn.Module):
         )
 
     def forward(self, sparse_m: Tensor) -> Fill:
+        geometry = self.geometry(sparse_m)
+        return Fill(geometry.log_base, geometry.detail, geometry.candidates, geometry.features())
+
+    def geometry(self, sparse_m: Tensor) -> Geometry:
+        """The part of the fill that needs FP32."""
         depth_m = pack(sparse_m)
         clamped_m = depth_m.clamp(min=_MIN_DEPTH_M)
         mask = depth_m / clamped_m
@@ -99,12 +137,12 @@ class GeometricFill(nn.Module):
         detail = F.conv2d(padded, self.stencils[:PIXELS])
         neighbours = F.conv2d(padded, self.stencils[PIXELS:])
         extremes = self._extremes(inverse, depth_m, base)
-        candidates = torch.cat([-(sides / base).log(), extremes, neighbours], dim=1)
+        signs = base.new_tensor([-1.0, 1.0] * 3).reshape(1, 6, 1, 1)
+        beyond_base = F.relu(extremes) * signs
+        candidates = torch.cat([-(sides / base).log(), beyond_base, neighbours], dim=1)
 
         log_ratio = 2 - 4 / (clamped_m * base + 1)  # Close to the logarithm, and far cheaper.
-        surprise = torch.tanh((log_ratio - detail) * 8) * mask
-        features = [mask, surprise, torch.tanh(candidates * 8), torch.tanh(candidates), reach]
-        return Fill(log_base, detail, candidates, torch.cat(features, dim=1))
+        return Geometry(log_base, detail, candidates, mask, log_ratio, reach, extremes * signs)
 
     def _by_row(self, packed: Tensor) -> Tensor:
         """Bx16xhxw to Bx1x(4h)xw: the sum of each row of each cell, first rows first."""
@@ -142,10 +180,12 @@ class GeometricFill(nn.Module):
 
     @staticmethod
     def _extremes(inverse: Tensor, depth_m: Tensor, base: Tensor) -> Tensor:
-        """The nearest and the farthest return within 1, 3 and 7 cells, as log ratios."""
-        own = torch.cat([inverse.amax(1, keepdim=True), depth_m.amax(1, keepdim=True)], dim=1)
+        """The nearest and the farthest return within 1, 3 and 7 cells.
+
+        Each is the log of how many times nearer, or farther, than the base it is.
+        """
+        own = torch.cat([channel_max(inverse), channel_max(depth_m)], dim=1)
         close = F.max_pool2d(own, 3, 1, 1)
         wide = F.max_pool2d(close, 5, 1, 2)
         unit = torch.cat([1 / base, base], dim=1)
-        ratios = torch.cat([own * unit, close * unit, wide * unit], dim=1).clamp(min=1)
-        return ratios.log() * base.new_tensor([-1.0, 1.0] * 3).reshape(1, 6, 1, 1)
+        return torch.cat([own * unit, close * unit, wide * unit], dim=1).clamp(min=1e-4).log()

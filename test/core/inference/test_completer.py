@@ -97,7 +97,7 @@ def test_nan_from_the_backend_is_never_returned_and_the_next_frame_is_fine(scene
     completer = DepthCompleter()
     with monkeypatch.context() as patch:
         patch.setattr(
-            completer.backend, "run", lambda _, sparse_m: (sparse_m * np.nan, sparse_m * 0)
+            completer.backend, "infer", lambda _, sparse_m: (sparse_m * np.nan, sparse_m * 0)
         )
         with pytest.raises(FrameError, match="NaN"):
             completer.complete(*scene[:2])

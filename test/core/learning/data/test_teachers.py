@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import onnx
 import pytest
@@ -84,6 +86,13 @@ def test_depth_anything_is_loaded_through_transformers(cli, tmp_path, frame):
     model = transformers.DepthAnythingForDepthEstimation(config)
     model.head.conv3.weight.data.abs_()
     model.save_pretrained(tmp_path / "tiny")
+    processor = {
+        "image_processor_type": "DPTImageProcessor",
+        "size": {"height": 98, "width": 98},
+        "keep_aspect_ratio": True,
+        "ensure_multiple_of": 14,
+    }
+    (tmp_path / "tiny/preprocessor_config.json").write_text(json.dumps(processor))
     values = taught(cli, tmp_path, "monocular", tmp_path / "tiny", frame)
     assert values.min() > 0 and len(np.unique(values)) > 1000
     (tmp_path / "tiny/model.safetensors").unlink()

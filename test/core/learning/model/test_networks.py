@@ -5,16 +5,24 @@ torch = pytest.importorskip("torch")
 
 from jetson_completion_core import DepthCompleter
 from jetson_completion_core.datasets import Frame, open_dataset
+from jetson_completion_core.errors import ModelError
 from jetson_completion_core.evaluation.metrics import depth_errors
 from jetson_completion_core.inference.backends.engine_check import probe_frame
 from jetson_completion_core.inference.model_file import SHIPPED, find_model
-from jetson_completion_core.learning.model.blocks import fuse
+from jetson_completion_core.learning.model.blocks import freeze_norms, fuse
 from jetson_completion_core.learning.model.checkpoints import Checkpoint
 from jetson_completion_core.learning.model.export import export_onnx
+from jetson_completion_core.learning.model.fill import unpack
+from jetson_completion_core.learning.model.growth import grow
 from jetson_completion_core.learning.model.networks import NetworkSettings, build_network
 from jetson_completion_core.learning.validation import predict
 
-VARIANTS = [{}, {"variant": "paper"}, {"variant": "paper", "upsampling": "deconv"}]
+VARIANTS = [
+    {},
+    {"variant": "paper"},
+    {"variant": "paper", "upsampling": "deconv", "mask_channel": False},
+    {"variant": "surfaces"},
+]
 FRAME = Frame("probe", *probe_frame(96, 160))
 
 
@@ -61,9 +69,53 @@ def test_a_trunk_that_really_computes_in_fp16_keeps_the_rmse(data):
     half.trunk.half().register_forward_pre_hook(
         lambda _, inputs: tuple(part.half() for part in inputs)
     )
-    dataset = open_dataset(data / "kitti_val_64")
+    dataset = open_dataset(data / "kitti_official_64")
     for frame in map(dataset.read, dataset.names[::3]):
         depths_m = [predict(network, frame) for network in (whole, half)]
         exact, rounded = (depth_errors(depth_m, frame.truth_m)["rmse_mm"] for depth_m in depths_m)
         assert not np.array_equal(*depths_m)
         assert rounded == pytest.approx(exact, rel=0.01)
+
+
+def test_a_grown_network_starts_where_the_smaller_one_ended():
+    small = randomised({"variant": "surfaces", "widths": (16,) * 4, "depths": (1,) * 4})
+    wider = {"variant": "surfaces", "widths": (64, 32, 32, 48), "depths": (2, 1, 3, 1)}
+    large = build_network(NetworkSettings(**wider)).eval()
+    grow(small, large)
+    assert predict(large, FRAME) == pytest.approx(predict(small, FRAME), rel=1e-4)
+    with pytest.raises(ModelError, match="cannot start a smaller one"):
+        grow(large, small)
+
+
+def test_training_and_inference_compute_the_same_surfaces():
+    network = randomised({"variant": "surfaces"})
+    freeze_norms(network)
+    rgb = torch.tensor(FRAME.rgb).permute(2, 0, 1)[None].float()
+    inputs = rgb, torch.tensor(FRAME.sparse_m)[None, None]
+    with torch.no_grad():
+        inferred, trained = network.eval()(*inputs), network.train()(*inputs)
+    assert torch.allclose(inferred.depth_m, trained.depth_m, rtol=1e-4)
+    assert torch.allclose(inferred.confidence, trained.confidence, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("near_logit", "far_logit", "winner"), [(-1, -1, 0), (1, -1, 1), (1, 0.5, 2), (-1, 0.5, 2)]
+)
+def test_the_depth_is_the_surfaces_mean_and_the_surface_the_likeliest(
+    near_logit, far_logit, winner
+):
+    network = randomised({"variant": "surfaces"})
+    for gate, logit in zip(network.trunk.gates, (near_logit, far_logit)):
+        gate.weight.data.zero_()
+        gate.bias.data.fill_(logit)
+    with torch.no_grad():
+        prediction = network(torch.zeros(1, 3, 96, 160), torch.tensor(FRAME.sparse_m)[None, None])
+    mixture = prediction.mixture
+    logs = [
+        unpack((ratio + mixture.log_base).expand(-1, 16, -1, -1))
+        for ratio in (mixture.smooth, mixture.near, mixture.far)
+    ]
+    near, far = 1 / (1 + np.exp([-near_logit, -far_logit]))
+    mean = (1 - far) * ((1 - near) * logs[0] + near * logs[1]) + far * logs[2]
+    assert torch.allclose(prediction.depth_m.log(), mean, atol=1e-4)
+    assert torch.allclose(prediction.surface_m.log(), logs[winner], atol=1e-4)

@@ -1,0 +1,135 @@
+"""Depth as an obstacle map sees it: phantom obstacles, obstacles found, and obstacles lost.
+
+An obstacle is a point 0.3 to 2.5 m above the ground and up to 25 m ahead, counted in voxels of
+0.2 m. The ground is the plane that fits most of the low reference points.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from ..sensors.projection import Pinhole
+from .metrics import Averages
+
+VOXEL_M, RANGE_M = 0.2, 25.0
+_HEIGHTS_M = 0.3, 2.5
+_PHANTOM_M = 0.5  # From the nearest reference point.
+_LOST_RATIO = 1.2
+_ON_GROUND_M = 0.08
+_MAX_SLOPE = 0.6  # Of the ground in the camera's frame.
+_PLANE_TRIES = 200
+_EXACT_KD_TREE = {"algorithm": 4, "leaf_max_size": 64}
+
+
+def back_projected(depth_m: np.ndarray, camera: Pinhole) -> np.ndarray:
+    """Nx3: the optical-frame points of the pixels that have a depth."""
+    known = depth_m > 0
+    return camera.rays()[known] * depth_m[known, None]
+
+
+def ground_plane(points_m: np.ndarray) -> np.ndarray | None:
+    """(a, b, c, d) with height = a x + b y + c z + d, or None if the points show no ground."""
+    rng = np.random.default_rng(0)
+    near_m = points_m[points_m[:, 2] < RANGE_M]
+    if len(near_m) < 50:
+        return None
+    sample_m = np.pad(
+        near_m[rng.integers(len(near_m), size=1500)], ((0, 0), (0, 1)), constant_values=1
+    )
+    first, second, third = sample_m[rng.integers(len(sample_m), size=(3, _PLANE_TRIES)), :3]
+    up = np.cross(second - first, third - first)
+    up *= -np.sign(up[:, 1:2]) / np.maximum(np.linalg.norm(up, axis=1, keepdims=True), 1e-9)
+    planes = np.column_stack([up, -(up * first).sum(1)])
+    planes = planes[(-up[:, 1] > np.cos(_MAX_SLOPE)) & (planes[:, 3] > 0)]
+    heights_m = planes @ sample_m.T
+    # Little lies under the ground, but much lies under a table top or a row of car roofs.
+    votes = (np.abs(heights_m) < _ON_GROUND_M).sum(1) - 2 * (heights_m < -_HEIGHTS_M[0]).sum(1)
+    if votes.max(initial=0) < 0.05 * len(sample_m):
+        return None
+    return planes[votes.argmax()]
+
+
+def is_obstacle(points_m: np.ndarray, ground: np.ndarray) -> np.ndarray:
+    """N bool."""
+    height_m = points_m @ ground[:3] + ground[3]
+    return (height_m > _HEIGHTS_M[0]) & (height_m < _HEIGHTS_M[1]) & (points_m[:, 2] < RANGE_M)
+
+
+def _obstacle_voxels(points_m: np.ndarray, ground: np.ndarray) -> np.ndarray:
+    points_m = points_m[is_obstacle(points_m, ground)]
+    keys = np.floor(points_m / VOXEL_M).astype(np.int64) @ (1 << 40, 1 << 20, 1)
+    return points_m[np.unique(keys, return_index=True)[1]]
+
+
+class Obstacles(NamedTuple):
+    """One frame's obstacle voxels, as a point of each, Nx3."""
+
+    confirmed_m: np.ndarray  # Published, with a reference point nearby.
+    phantoms_m: np.ndarray  # Published, with none.
+    missed_m: np.ndarray  # In the reference, with no published point nearby.
+
+
+class Reference:
+    """What is really there in one frame: exact depth, or a denser scan than the input."""
+
+    def __init__(self, truth_m: np.ndarray, sparse_m: np.ndarray, camera: Pinhole) -> None:
+        self._truth_m, self._sparse_m, self._camera = truth_m, sparse_m, camera
+        self._returns_m = back_projected(sparse_m, camera)
+        self._points_m = np.vstack([back_projected(truth_m, camera), self._returns_m])
+        self.ground = ground_plane(self._points_m)
+
+    def score(self, depth_m: np.ndarray) -> tuple[dict[str, float], Obstacles]:
+        """The figures of a map in which NaN or 0 is unknown. There must be a `ground`."""
+        assert self.ground is not None
+        points_m = back_projected(depth_m, self._camera)
+        marked_m, real_m = (_obstacle_voxels(p, self.ground) for p in (points_m, self._points_m))
+        phantom = distances_m(marked_m, self._points_m) > _PHANTOM_M
+        missed = distances_m(real_m, points_m) > VOXEL_M
+        ratio = depth_m[self._sparse_m > 0] / self._returns_m[:, 2]
+        kept = ((ratio > 0) & (ratio < _LOST_RATIO))[is_obstacle(self._returns_m, self.ground)]
+        figures = {"phantoms": float(phantom.sum())}
+        shares = {"found": ~missed, "lost": ~kept, "known": depth_m[self._truth_m > 0] > 0}
+        figures.update({name: float(flags.mean()) for name, flags in shares.items() if len(flags)})
+        return figures, Obstacles(marked_m[~phantom], marked_m[phantom], real_m[missed])
+
+
+def distances_m(points_m: np.ndarray, others_m: np.ndarray) -> np.ndarray:
+    """From each of Nx3 points within the range, to the nearest of Mx3 others."""
+    others_m = others_m[others_m[:, 2] < RANGE_M + _PHANTOM_M].astype(np.float32)
+    if not (len(points_m) and len(others_m)):
+        return np.full(len(points_m), np.inf)
+    # OpenCV's tree, so that scoring needs nothing that a robot lacks.
+    tree = cv2.flann_Index(others_m, _EXACT_KD_TREE)  # type: ignore[attr-defined]
+    return np.sqrt(tree.knnSearch(points_m.astype(np.float32), 1, params={})[1][:, 0])
+
+
+class ObstacleScores:
+    """Means over many frames, of the published depth and of the input alone."""
+
+    def __init__(self) -> None:
+        self._means = {"published": Averages(), "lidar": Averages()}
+        self.example: dict[str, Obstacles] = {}  # The frame with the most obstacles.
+        self._most = -1
+
+    def add(
+        self, depth_m: np.ndarray, sparse_m: np.ndarray, truth_m: np.ndarray, camera: Pinhole
+    ) -> dict[str, Obstacles]:
+        """Score one frame, and return its voxels. One that shows no ground is left out."""
+        reference, voxels = Reference(truth_m, sparse_m, camera), {}
+        if reference.ground is None:
+            return {}
+        for name, values in {"lidar": sparse_m, "published": depth_m}.items():
+            figures, voxels[name] = reference.score(values)
+            self._means[name].add(figures)
+        count = len(voxels["lidar"].confirmed_m) + len(voxels["lidar"].missed_m)
+        if count > self._most:
+            self.example, self._most = voxels, count
+        return voxels
+
+    def summary(self) -> dict[str, Any]:
+        """Ready for JSON. Phantoms are voxels a frame; the other figures are shares."""
+        means = {name: averages.means() for name, averages in self._means.items()}
+        return {"frames": self._means["lidar"].count, **means}

@@ -1,0 +1,104 @@
+"""What every network shares: its settings, its interface, and the paper's encoder and decoder."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple, Tuple
+
+import torch
+from torch import Tensor, nn
+
+from ...errors import SettingsError
+from ...settings import Settings, setting
+from .blocks import RepSeBlock, UpBlock
+
+_STAGES = {
+    "paper": ((48, 96, 192, 384), (2, 2, 14, 2)),
+    "guided": ((48, 64, 96, 128), (1, 2, 3, 2)),
+    "surfaces": ((48, 64, 96, 128), (1, 2, 3, 2)),
+}
+
+
+@dataclass(frozen=True)
+class NetworkSettings(Settings):
+    """Which network to build. It is stored with the weights."""
+
+    variant: str = setting(
+        "guided",
+        "guided corrects a geometric fill; surfaces, as shipped, gives three surfaces a pixel",
+        choices=tuple(_STAGES),
+    )
+    widths: Tuple[int, ...] = setting((), "Channels of each stage", within=(4, 2048))
+    depths: Tuple[int, ...] = setting((), "Blocks of each stage", within=(1, 64))
+    upsampling: str = setting("bilinear", "paper's last step", choices=("bilinear", "deconv"))
+    drop_rate: float = setting(0.0, "Stochastic depth of the last block", within=(0, 0.9))
+    depth_unit_m: float = setting(20.0, "paper's typical depth", within=(0.01, 1000))
+    mask_channel: bool = setting(True, "paper is also given the mask of the returns")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if any(len(stages) not in (0, 4) for stages in (self.widths, self.depths)):
+            raise SettingsError("'widths' and 'depths' take four numbers, or [] for the variant's")
+
+    @property
+    def stages(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """The widths and depths in force."""
+        widths, depths = _STAGES[self.variant]
+        return self.widths or widths, self.depths or depths
+
+
+class Prediction(NamedTuple):
+    """Both Bx1xHxW. `log_error` is the log of the expected error over the root of the depth."""
+
+    depth_m: Tensor
+    log_error: Tensor
+
+
+class EncoderDecoder(nn.Module):
+    """Four stages of RepSeBlocks at strides 4 to 32, and the separable decoder back to 4."""
+
+    def __init__(self, settings: NetworkSettings) -> None:
+        super().__init__()
+        widths, depths = settings.stages
+        # Squeeze-and-excitation pools over the whole map, so it would tie a network to the size
+        # of its training crops and to how much sky they held. Only the paper's variant has it.
+        lean = settings.variant != "paper"
+        drop_rates = iter(torch.linspace(0, settings.drop_rate, sum(depths)).tolist())
+        self.stages = nn.ModuleList()
+        for stage, (width, depth) in enumerate(zip(widths, depths)):
+            blocks = []
+            for index in range(depth):
+                downsamples = stage > 0 and index == 0
+                block = RepSeBlock(
+                    widths[stage - 1] if downsamples else width,
+                    width,
+                    stride=2 if downsamples else 1,
+                    excite=not lean,
+                    activation=nn.ReLU if lean else nn.GELU,
+                    expansion=1 if lean and stage == 0 else 2,  # Stride 4 is bound by memory.
+                    drop_rate=next(drop_rates),
+                )
+                blocks.append(block)
+            self.stages.append(nn.Sequential(*blocks))
+        self.ups = nn.ModuleList(UpBlock(widths[i + 1], widths[i], lean) for i in (2, 1, 0))
+
+    def forward(self, features: Tensor) -> Tensor:
+        pyramid = []
+        for stage in self.stages:
+            features = stage(features)
+            pyramid.append(features)
+        for up, skip in zip(self.ups, pyramid[-2::-1]):
+            features = up(features, skip)
+        return features
+
+
+class Network(nn.Module):
+    """Bx3xHxW colour from 0 to 255, and Bx1xHxW sparse metres, to a `Prediction`.
+
+    H and W are multiples of 32.
+    """
+
+    def __init__(self, settings: NetworkSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.licence = "unknown"  # Of the weights. It is stored with them.

@@ -1,0 +1,149 @@
+"""The `surfaces` variant, which is shipped: three surfaces per pixel, with their probabilities.
+
+One regressed depth per pixel averages an object with its background, which puts a phantom
+obstacle in the air between them. Here each pixel has the smooth fill, a near surface and a far
+one. Their mean is the best guess by RMSE, and the most likely one is the best guess in 3D.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from . import fill
+from .base import Network, NetworkSettings, Prediction
+from .blocks import ConvNorm
+from .guided import FillTrunk, head
+
+# `confidence` is one half where the odds that the surface is right are e^this to 1.
+_HALF_CONFIDENCE_LOGIT = 3.0
+
+
+def log_tolerance(log_depth: Tensor) -> Tensor:
+    """How far a right surface may be from a real one, as the log of a share of its depth.
+
+    That is 6 % up to 6 m, then 0.35 m up to 22 m, and then it grows with the square of the depth,
+    as the gaps between a LiDAR's returns on the ground do.
+    """
+    share = torch.maximum(math.log(0.35) - log_depth, log_depth - math.log(1400))
+    return share.clamp(max=math.log(0.06))
+
+
+class Mixture(NamedTuple):
+    """The surfaces' distribution, at a quarter of the resolution. 16 channels are a cell's pixels.
+
+    Depths are log ratios to `log_base`.
+    """
+
+    log_base: Tensor  # Bx1.
+    smooth: Tensor  # Bx16.
+    near: Tensor  # Bx1.
+    far: Tensor  # Bx1.
+    near_share: Tensor  # Bx16: the near surface's probability, if it is not the far one.
+    far_share: Tensor  # Bx16: the far surface's probability.
+    log_widths: Tensor  # Bx3: of each surface's distribution.
+
+
+class SurfacePrediction(Prediction):
+    """A `Prediction` whose `depth_m` is the surfaces' mean in log depth. Maps are Bx1xHxW."""
+
+    surface_m: Tensor  # The most likely surface.
+    logit: Tensor  # The log odds that it lies within `log_tolerance` of a real one.
+    confidence: Tensor
+    mixture: Mixture
+
+
+class _SurfaceTrunk(FillTrunk):
+    def __init__(self, settings: NetworkSettings) -> None:
+        super().__init__(settings)
+        width = settings.stages[0][0]
+        self.offsets = head(width, 2, 0)
+        self.log_widths = head(width, 3, -4)
+        # For each surface a logit, and the weight of its support; then a logit for each pixel.
+        self.doubt = nn.Sequential(ConvNorm(width, 32), nn.ReLU())
+        self.surface_logits = head(32, 6, 2)
+        self.pixel_logits = head(32, fill.PIXELS, 0)
+
+    def forward(self, rgb: Tensor, *parts: Tensor) -> tuple[Tensor, Tensor, Tensor, Mixture]:
+        """The mean and the most likely surface as log ratios, that surface's logit, and all three."""
+        geometry = fill.Geometry(*parts)
+        features = self.decode(rgb, geometry.features())
+        picked = [_picked(choice(features), geometry.candidates) for choice in self.choices]
+        near, far = (torch.cat(picked, dim=1) + self.offsets(features) * 0.1).split(1, dim=1)
+        surfaces = geometry.detail + self.residual(features) * 0.03, near, far
+        shares = [torch.sigmoid(gate(features)) for gate in self.gates]
+        mixture = Mixture(
+            geometry.log_base, *surfaces, shares[0], shares[1], self.log_widths(features)
+        )
+
+        # Two decisions, the far surface first, so that a tie goes to a nearer one.
+        chosen = [torch.ceil(share.detach() - 0.5) for share in shares]
+        hidden = self.doubt(features)
+        logits = _logits(self.surface_logits(hidden), mixture, geometry.extremes)
+        logit = _blend(*logits, *chosen) + self.pixel_logits(hidden)
+        return _blend(*surfaces, *shares), _blend(*surfaces, *chosen), logit, mixture
+
+
+def _logits(learned: Tensor, mixture: Mixture, extremes: Tensor) -> list[Tensor]:
+    """For each surface, the log odds that it is right.
+
+    The strongest evidence is measured, not learned: a surface that has the depth of a return
+    close by is hardly ever a phantom. The tolerance is added too, since features hold no metres.
+    """
+    smooth, near, far = (s.detach() for s in (mixture.smooth, mixture.near, mixture.far))
+    base = mixture.log_base
+    tolerance = log_tolerance(torch.cat([base, base + near, base + far], dim=1))
+    gaps = [
+        functools.reduce(torch.minimum, [(smooth - e).abs() for e in extremes[:, 2:].split(1, 1)])
+    ]
+    gaps += [-fill.channel_max(-(side - extremes).abs()) for side in (near, far)]
+    offsets = (learned[:, :3] + (tolerance + 3.5)).split(1, dim=1)
+    weights, slopes = (2 * learned[:, 3:]).split(1, dim=1), (-tolerance - 0.5).exp().split(1, dim=1)
+    logits = [
+        offset + weight * F.relu(1 - gap * slope)
+        for offset, weight, gap, slope in zip(offsets, weights, gaps, slopes)
+    ]
+    # A surface that is too far erases an obstacle, so the far one must also be likely.
+    return [logits[0], logits[1], (logits[2] - 3) + 3 * mixture.far_share.detach()]
+
+
+def _picked(choice: Tensor, candidates: Tensor) -> Tensor:
+    """The candidates' mean under a softmax. Written out, it spares a runtime two transposes."""
+    odds = (choice - fill.channel_max(choice).detach()).exp()
+    return fill.channel_sum(odds * candidates) / fill.channel_sum(odds)
+
+
+def _blend(smooth: Tensor, near: Tensor, far: Tensor, to_near: Tensor, to_far: Tensor) -> Tensor:
+    nearer = smooth + to_near * (near - smooth)
+    return nearer + to_far * (far - nearer)
+
+
+class SurfaceNetwork(Network):
+    """See the module's description."""
+
+    def __init__(self, settings: NetworkSettings) -> None:
+        super().__init__(settings)
+        self.fill = fill.GeometricFill()
+        self.trunk = _SurfaceTrunk(settings)
+
+    def forward(self, rgb: Tensor, sparse_m: Tensor) -> SurfacePrediction:
+        with torch.autocast(sparse_m.device.type, enabled=False):
+            geometry = self.fill.geometry(sparse_m)
+        parts = geometry
+        if self.training:  # The layout of the trunk's features; mixing layouts is slow.
+            parts = fill.Geometry(*(p.contiguous(memory_format=torch.channels_last) for p in parts))
+        mean, surface, logit, mixture = self.trunk(rgb, *parts)
+        depth_m, surface_m = (
+            fill.unpack((ratio.float() + geometry.log_base).exp()) for ratio in (mean, surface)
+        )
+        logit = fill.unpack(logit.float())
+        shifted = logit - _HALF_CONFIDENCE_LOGIT
+        prediction = SurfacePrediction(depth_m, math.log(0.1) - shifted)
+        prediction.surface_m, prediction.mixture = surface_m, mixture
+        prediction.logit, prediction.confidence = logit, torch.sigmoid(shifted)
+        return prediction

@@ -1,0 +1,55 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from rigs import Rig, box, wall
+
+from jetson_completion_core import Completion, DepthCompleter
+from jetson_completion_core.inference.completion import SURFACE_CONFIDENCE
+from jetson_completion_core.inference.resizing import enlarged_surface, resized_nearest
+from jetson_completion_core.sensors.transforms import apply
+
+VERSION_1 = Path(__file__).parents[2] / "stored/version1/model.onnx"
+
+
+def test_the_surface_is_unknown_in_doubt_and_never_contradicts_a_return():
+    sparse_m, valid = np.zeros((6, 5), np.float32), np.ones((6, 5), bool)
+    sparse_m[2, :2], valid[3, 4] = (4, 30), False
+    mean_m, surface_m, confidence = (np.full((2, 5), v, np.float32) for v in (9, 10, 0.9))
+    confidence[0, :3] = 0.99 * SURFACE_CONFIDENCE
+    result = Completion.from_maps(sparse_m, valid, 2, mean_m, confidence, surface_m)
+    expected_m = np.full((6, 5), np.nan)
+    expected_m[2:4] = [[4, 30, np.nan, 10, 10], [10, 10, 10, 10, np.nan]]
+    np.testing.assert_array_equal(result.surface_m, expected_m)
+    assert (result.depth_m == 9).all()
+    # The return behind the surface may be one that the camera cannot see.
+    assert result.confidence[2, :2].tolist() == [1, confidence[0, 1]]
+    assert result.confidence[3, 4] == result.confidence[0, 0] == 0
+
+
+def test_a_completion_of_three_maps_can_still_be_made():
+    ones = np.ones((1, 2), np.float32)
+    surface_m = Completion(ones, ones, np.array([[True, False]])).surface_m
+    np.testing.assert_array_equal(surface_m, [[1, np.nan]])
+
+
+@pytest.mark.parametrize("pixel_budget", [320 * 192, 200 * 120])
+@pytest.mark.parametrize(
+    "settings", [{}, {"model": "generated"}, {"model": VERSION_1}, {"backend": "classical"}]
+)
+def test_every_model_keeps_the_returns_and_leaves_the_air_empty(settings, pixel_budget):
+    rig = Rig([wall(), box(5)], elevations_deg=(22, -22, 24))
+    sparse_m = rig.camera.project(apply(rig.camera_from_lidar, rig.points_m))
+    with DepthCompleter(pixel_budget=pixel_budget, **settings) as completer:
+        result = completer.complete(rig.rgb, sparse_m)
+    assert (result.surface_m == sparse_m)[sparse_m > 0].all()
+    flying = [((m > 6) & (m < 18)).sum() for m in (result.surface_m, result.depth_m)]
+    assert flying[0] <= 0.05 * flying[1]
+    assert (result.surface_m > 0).mean() > 0.85
+
+
+def test_enlarging_interpolates_a_slope_but_not_an_edge():
+    row_m = np.float32([[10, 10.1, 10.2, 20, np.nan, 20]])
+    expected_m = [10, 10.025, 10.075, 10.125, 10.175, 10.2, 20, 20, np.nan, np.nan, 20, 20]
+    np.testing.assert_allclose(enlarged_surface(row_m, 12, 1)[0], expected_m, rtol=1e-6)
+    assert resized_nearest(np.arange(6)[None], 2, 1).tolist() == [[1, 4]]

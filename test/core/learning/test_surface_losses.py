@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+
+torch = pytest.importorskip("torch")
+
+from jetson_completion_core.learning.model.surfaces import Mixture, SurfacePrediction, log_tolerance
+from jetson_completion_core.learning.surface_losses import doubt_loss, mixture_loss, rightness
+
+
+def full(value, channels=1, shape=(8, 16)):
+    return torch.full((1, channels, *shape), float(value))
+
+
+def edge_m():
+    """A box at 5 m on the left, and a wall at 20 m on the right."""
+    depth_m = full(20, shape=(32, 256))
+    depth_m[..., :128] = 5
+    return depth_m
+
+
+def cost(target_m, near_share, far_share):
+    surfaces = full(np.log(10)), full(0, 16), full(np.log(0.5)), full(np.log(2))
+    mixture = Mixture(*surfaces, full(near_share, 16), full(far_share, 16), full(-30, 3))
+    return float(mixture_loss(mixture, target_m))
+
+
+@pytest.mark.parametrize(("depth_m", "share"), [(10, 0.8 * 0.7), (5, 0.2 * 0.7), (20, 0.3)])
+def test_a_label_costs_the_log_of_its_surfaces_probability(depth_m, share):
+    target_m = full(depth_m, shape=(32, 64))
+    target_m[..., ::2] = 0
+    assert cost(target_m, 0.2, 0.3) == pytest.approx(-np.log(share), abs=1e-3)
+
+
+def test_two_surfaces_explain_a_fence_far_better_than_their_mean():
+    target_m = full(5, shape=(32, 64))
+    target_m[..., ::2, :] = 20
+    assert cost(target_m, 1, 0.5) == pytest.approx(np.log(2), abs=1e-3)
+    assert cost(target_m, 0, 0) > 10
+    assert cost(target_m * 0, 0, 0) == 0
+
+
+def test_the_tolerance_in_metres():
+    depth_m = torch.tensor([2.0, 10, 20, 40, 200])
+    tolerance_m = log_tolerance(depth_m.log()).exp() * depth_m
+    assert tolerance_m.tolist() == pytest.approx([0.12, 0.35, 0.35, 1.143, 12], rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("column", "depth_m", "expected"),
+    [
+        (40, 5.1, 1),
+        (140, 5, 1),  # The box is a little too wide, which is no phantom.
+        (200, 5, 0),
+        (127, 10, 0),  # A flying pixel.
+        (125, 20, 0.4),  # The wall is real, but it erases the box's edge.
+    ],
+)
+def test_a_surface_is_right_where_a_label_is_close_in_3d(column, depth_m, expected):
+    pixel = torch.tensor([[16 * 256 + column]])
+    right = rightness(full(depth_m, shape=(32, 256)), edge_m(), pixel)
+    assert float(right) == pytest.approx(expected, abs=0.05)
+
+
+def test_between_sparse_beams_nothing_is_called_a_phantom():
+    beams_m = torch.zeros(1, 1, 96, 64)
+    beams_m[..., ::32, :] = 20
+    prediction = SurfacePrediction(beams_m, beams_m)
+    prediction.surface_m, prediction.logit = full(20, shape=(96, 64)), full(8, shape=(96, 64))
+    assert doubt_loss(prediction, beams_m) < 0.01
+    assert doubt_loss(prediction, beams_m / 2) > 7
