@@ -90,7 +90,8 @@ class Playback:
 
     def _entries(self, topics: Collection[str], start_ns: int, end_ns: int) -> Iterator[Entry]:
         """The entries, on a clock from which the steps of the recorder's clock are taken out."""
-        before_ns, steps_ns = start_ns, []
+        before_ns = start_ns
+        steps_ns: list[int] = []
         for entry in self.bag.read(topics, start_ns - _LEAD_IN_NS, END_OF_TIME_NS):
             gap_ns, before_ns = entry.time_ns - before_ns, max(entry.time_ns, before_ns)
             if gap_ns > _CLOCK_STEP_NS and len(steps_ns) < _MAX_CLOCK_STEPS:
