@@ -72,10 +72,14 @@ def unpack(cells: Tensor) -> Tensor:
 
 
 def channel_max(cells: Tensor) -> Tensor:
-    """BxCxhxw to Bx1xhxw. It is exported on a matrix, which runtimes reduce much faster."""
+    """BxCxhxw to Bx1xhxw. It is exported as maxima of halves, which runtimes do much faster."""
     if not torch.onnx.is_in_onnx_export():
         return cells.amax(1, keepdim=True)
-    return cells.reshape(int(cells.shape[1]), -1).amax(0).reshape(1, 1, *cells.shape[2:])
+    channels = int(cells.shape[1])
+    while channels > 1:
+        half = (channels + 1) // 2
+        cells, channels = torch.maximum(cells[:, :half], cells[:, channels - half :]), half
+    return cells
 
 
 def channel_sum(cells: Tensor) -> Tensor:
