@@ -181,11 +181,12 @@ def test_an_overlay_that_cannot_be_written_costs_no_findings(rig, cli, tmp_path)
     assert "ros__parameters" in printed
 
 
-def test_a_deskewed_scan_without_rings_is_not_called_non_repetitive(rig, cli, tmp_path):
-    deskewed = copy.copy(rig)
-    deskewed.points_m = rig.points_m + np.outer(rig.shots.phases, (6, 0, 0)) - (2.5, 0, 0.4)
-    printed = cli("check", bags.write(tmp_path / "bag", bags.entries(deskewed)))
-    assert "a scan has" in printed and "repetitive" not in printed
+def test_a_deskewed_scan_without_rings_is_not_called_non_repetitive(yard, cli, tmp_path):
+    deskewed = copy.copy(yard)  # Into the body's frame, as many stacks publish it.
+    deskewed.points_m = yard.points_m + np.outer(yard.shots.phases, (1, 0, 0)) + (1, 0, 1.8)
+    deskewed.camera_from_lidar = yard.camera_from_lidar @ rigid(None, (-1.5, 0, -1.8))
+    printed = cli("check", bags.write(tmp_path / "bag", bags.entries(deskewed, 2)))
+    assert "publish `ring`" in printed and "repetitive" not in printed
 
 
 def test_one_empty_scan_is_no_blocker_and_late_bad_images_are_seen(rig, cli, tmp_path):
