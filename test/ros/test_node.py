@@ -1,3 +1,4 @@
+import copy
 import select
 import signal
 import subprocess
@@ -94,7 +95,15 @@ def test_best_effort_sensors_a_namespace_and_every_output(start, player, rig):
         assert str(message.header.frame_id) == "camera"
         if topic != "camera_info":
             assert message.data == expected.message(topic, MESSAGES, 0).data
-    status, values = live.says("publishing at", lambda: live.send(rig))
+    rng = np.random.default_rng(0)
+
+    def send_a_new_frame():  # The same frame again and again would be reported as a frozen sensor.
+        noisy = copy.copy(rig)
+        noisy.rgb = rig.rgb ^ rng.integers(0, 2, rig.rgb.shape, np.uint8)
+        noisy.points_m = rig.points_m + rng.normal(0, 0.001, rig.points_m.shape)
+        live.send(noisy)
+
+    status, values = live.says("publishing at", send_a_new_frame)
     assert (status.level, status.name) == (b"\0", "front/jetson_completion")
     assert "ONNX Runtime" in values["backend"] and float(values["latency_from_arrival_ms"]) > 0
 

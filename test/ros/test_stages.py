@@ -128,14 +128,19 @@ def test_cameras_share_the_network_in_turn_and_a_stuck_one_stalls_no_other(bench
     network = bench.gate()
     bench.hold_network(network.hold)
     first.offer(bench.capture(0))
-    assert network.reached() == 0
-    numbers = itertools.count(1)
+    network.open()
+    assert network.reached() == stuck.reached() == 0
+    first.offer(bench.capture(1))
+    assert network.reached() == 1
+    numbers = itertools.count(2)
     for stages, health in (second, second_health), (first, first_health):
         while not health.drops:  # Once a frame is superseded, a later one waits for the network.
             stages.offer(bench.capture(next(numbers)))
             time.sleep(0.05)
+    network.open()
+    next_in_turn = network.reached()
     network.open(100)
-    assert stuck.reached() == 0 and published.get(timeout=TIMEOUT_S) > 1
+    assert published.get(timeout=TIMEOUT_S) == next_in_turn
     second.offer(bench.capture(500))
     wait_until(lambda: published.get(timeout=TIMEOUT_S) == 500)
     stuck.open(100)
