@@ -7,7 +7,7 @@ import numpy as np
 
 # A depth edge lies somewhere in the gap between two shots. Gaps are rounded to these many cells.
 _SPANS = np.array([1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 18, 22, 28])
-_COLOUR_WEIGHTS = np.float32([1, 2, 2])  # Of L, a and b: shadows change L alone.
+_COLOUR_WEIGHTS = np.array([1, 2, 2], np.float32)  # Of L, a and b: shadows change L alone.
 _FAINT = 8.0
 _NOISE = 0.2
 
@@ -60,7 +60,7 @@ def _standing_out(steps: np.ndarray, span: int) -> np.ndarray:
     strongest = cv2.dilate(steps, np.ones((span, 1), np.uint8))
     padded = cv2.copyMakeBorder(strongest, span, span, 0, 0, cv2.BORDER_REFLECT)
     excess = strongest - (padded[: -2 * span] + padded[2 * span :]) / 2
-    excess /= np.sqrt(np.abs(cv2.blur(excess * excess, (15, 4 * span + 11))) + _NOISE**2)
+    excess = excess / np.sqrt(np.abs(cv2.blur(excess * excess, (15, 4 * span + 11))) + _NOISE**2)
     excess = cv2.copyMakeBorder(excess, 1, 1, 0, 0, cv2.BORDER_CONSTANT)
     # The steps lie between rows, so only an even span is centred on a row.
     return (excess[:-1] + excess[1:]) / 2 if span % 2 else excess[1:]

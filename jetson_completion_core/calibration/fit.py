@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 
 from .evidence import FINE_RAD, TIME, FrameEdges, Scorer, as_matrices
 from .frames import Frame
-from .peak import Peak, coarse_scorer, find_peaks, grid_scores
+from .peak import Peak, coarse_scorer, search_grid
 from .unknowns import unknowns
 
 MAX_TRANSLATION_M, MAX_OFFSET_S = 0.4, 0.15
@@ -50,8 +50,7 @@ class Search:
         self._limits = _LIMITS.copy()
         self._limits[[axis for axis in self._unknowns.delays if axis != TIME]] = _MAX_TRAVEL_M
         self._delay = np.zeros(7)
-        scores = grid_scores(self._coarse)
-        self.peaks, self.height = find_peaks(scores), scores.max()
+        self.peaks, self.height = search_grid(self._coarse, self._delay)
         self.peak = self.peaks[0]  # The one that `refine` starts from.
 
     def at(self, peak: Peak) -> np.ndarray:
@@ -64,9 +63,9 @@ class Search:
         for axis in self._unknowns.delays:
             for share in (-0.35, 0.35, -0.7, 0.7) if axis == TIME else (-0.4, 0.4):
                 delay = np.eye(7)[axis] * share * self._limits[axis]
-                scores = grid_scores(self._coarse, delay)
-                if scores.max() > needed:
-                    self.peaks, self._delay, needed = find_peaks(scores), delay, scores.max()
+                peaks, height = search_grid(self._coarse, delay)
+                if height > needed:
+                    self.peaks, self._delay, needed = peaks, delay, height
                     self.peak = self.peaks[0]
 
     def refine(self, progress: Callable[[], object] = lambda: None) -> Fit:

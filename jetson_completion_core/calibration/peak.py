@@ -16,7 +16,9 @@ MIN_FRAMES = 4
 
 _STEPS_DEG = (0.35, 0.35, 0.6)  # A roll moves the points less than a pitch or a yaw does.
 _EDGES_PER_FRAME = 1500
-_PEAKS = 3
+_PEAKS = 4
+_FINER_GRIDS = (4, 0.5), (1, 0.25)  # Points each way, and their spacing in steps of the grid.
+_FINER_GAIN = 0.5  # The prominence that a peak of mere chance gains on those.
 _RIVAL_STEPS = 3.8
 # Where the images have nothing to do with the scans, the best peak's prominence is 3 to 4.6.
 _CLEAR = (5.2, 0.8), (7.0, 0.88)  # The least prominence, with the highest rival that it allows.
@@ -55,15 +57,34 @@ def coarse_scorer(edges: FrameEdges, most_edges: int = _EDGES_PER_FRAME) -> Scor
 
 def grid_scores(scorers: Sequence[Scorer], others: np.ndarray | None = None) -> np.ndarray:
     """The score of each rotation, with the translation and the time of the correction `others`."""
-    corrections = np.tile(np.zeros(7) if others is None else others, (len(_grid()), 1))
-    corrections[:, ROTATION] = _grid()
-    matrices = as_matrices(corrections)
-    return np.sum([scorer.scores(matrices) for scorer in scorers], axis=0)
+    return _rotation_scores(scorers, _grid(), np.zeros(7) if others is None else others)
 
 
 def find_peaks(scores: np.ndarray) -> list[Peak]:
     """The highest few separate peaks in `grid_scores`, or in a sum of them. The best is first."""
-    rotations, scores = _grid(), scores - scores.mean()
+    return _peaks(_grid(), scores - scores.mean(), float(scores.std()))
+
+
+def search_grid(scorers: Sequence[Scorer], others: np.ndarray) -> tuple[list[Peak], float]:
+    """As `find_peaks`, with finer grids around the peaks, and the best one's score.
+
+    A dense scan's true peak is narrower than the grid's step, and can lose a third of its height.
+    """
+    rotations, scores = _grid(), grid_scores(scorers, others)
+    mean, deviation = scores.mean(), float(scores.std())
+    peaks = find_peaks(scores)
+    for each_way, share in _FINER_GRIDS:
+        steps = np.meshgrid(*[np.arange(-each_way, each_way + 1) * share] * 3)
+        moves = np.stack(steps, axis=-1).reshape(-1, 3) * _STEPS_DEG
+        nearby = np.vstack([peak.rotation_deg + moves for peak in peaks])
+        rotations = np.vstack([rotations, nearby])
+        scores = np.concatenate([scores, _rotation_scores(scorers, nearby, others)])
+        peaks = _peaks(rotations, scores - mean, deviation)
+    peaks = [peak._replace(prominence=peak.prominence - _FINER_GAIN) for peak in peaks]
+    return peaks, float(scores.max())
+
+
+def _peaks(rotations: np.ndarray, scores: np.ndarray, deviation: float) -> list[Peak]:
     if scores.max() <= 0:
         return [Peak(np.zeros(3), 0.0, 1.0, 1.0)]
     given = scores[np.linalg.norm(rotations, axis=1) <= 0.7].max()
@@ -75,10 +96,19 @@ def find_peaks(scores: np.ndarray) -> list[Peak]:
     return [
         Peak(
             rotations[top],
-            float(scores[top] / scores.std()),
+            float(scores[top] / deviation),
             float(max(scores[other] for other in tops if other != top) / scores[top]),
             float(given / scores[top]),
         )
         for top in tops
         if scores[top] > 0
     ]
+
+
+def _rotation_scores(
+    scorers: Sequence[Scorer], rotations_deg: np.ndarray, others: np.ndarray
+) -> np.ndarray:
+    corrections = np.tile(others, (len(rotations_deg), 1))
+    corrections[:, ROTATION] = rotations_deg
+    matrices = as_matrices(corrections)
+    return np.sum([scorer.scores(matrices) for scorer in scorers], axis=0)

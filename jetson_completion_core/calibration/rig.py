@@ -39,6 +39,11 @@ class RigAssessor:
         self._last: Capture | None = None
         self._restart()
 
+    def _restart(self) -> None:
+        self.captures = 0
+        self._alignment = Alignment()
+        self._without_mistake = {mistake: Alignment() for mistake in MISTAKES}
+
     def wants(self, capture: Capture) -> bool:
         """Whether this capture is worth its cost: many at first, then one now and then."""
         if self._last is None:
@@ -79,11 +84,6 @@ class RigAssessor:
             alignment = [Finding(BLOCKER, "transform", mistake)]
         in_view = len(camera.locate(transforms.apply(capture.view_from_lidar, points_m))[0])
         self.findings = [*findings, *alignment, _view(in_view, len(points_m), sparse_m)]
-
-    def _restart(self) -> None:
-        self.captures = 0
-        self._alignment = Alignment()
-        self._without_mistake = {mistake: Alignment() for mistake in MISTAKES}
 
     def _judge(self, frame: Frame) -> Finding:
         """The transform's finding. If it does not fit, each usual mistake is undone and tried."""

@@ -170,7 +170,7 @@ def _mistaken(frames: Sequence[Frame], as_given: Search) -> Judgement | None:
         fixed = undo(given)
         # A half turn is its own inverse, so there the mistake shows in the translation alone.
         if _angle_deg(fixed, given) < 2 * REACH_DEG:
-            worth_trying = np.linalg.norm(fixed[:3, 3] - given[:3, 3]) > _NOTABLE_M / 2
+            worth_trying = float(np.linalg.norm(fixed[:3, 3] - given[:3, 3])) > _NOTABLE_M / 2
         else:
             worth_trying = not as_given.peak.clear
         if worth_trying:

@@ -55,8 +55,10 @@ def distant_rotations(frames: Sequence[Frame], count: int) -> list[np.ndarray]:
     for _ in range(count):
         pitch, roll, heading = np.unravel_index(scores.argmax(), scores.shape)
         around = (heading + np.arange(-_APART_DEG, _APART_DEG + 1)) % 360
-        near = (slice(max(at - _APART_DEG, 0), at + _APART_DEG + 1) for at in (pitch, roll))
-        scores[(*near, around)] = -np.inf
+        rows, columns = (
+            slice(max(int(at) - _APART_DEG, 0), int(at) + _APART_DEG + 1) for at in (pitch, roll)
+        )
+        scores[rows, columns, around] = -np.inf
         yaw = transforms.rotation_about((0, 0, -np.radians(heading)))
         found.append(
             panorama.view_from_body @ rolls[roll] @ pitches[pitch] @ yaw @ level_from_lidar

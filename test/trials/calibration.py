@@ -59,7 +59,7 @@ def repair(frames, start, completer):
     """The rotation's error in degrees, the translation's change, and the time offset's change."""
     fit = judge(start, completer).fit
     if fit is None:
-        return np.inf, np.inf, np.inf
+        return np.inf, 0.0, np.inf
     found = corrected(start[0].camera_from_lidar, fit.correction)
     error_rad = cv2.Rodrigues(found[:3, :3] @ frames[0].camera_from_lidar[:3, :3].T)[0]
     shift_m = np.linalg.norm(fit.correction[TRANSLATION])
