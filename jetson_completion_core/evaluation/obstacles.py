@@ -73,27 +73,47 @@ class Obstacles(NamedTuple):
 
 
 class Reference:
-    """What is really there in one frame: exact depth, or a denser scan than the input."""
+    """What is really there in one frame: exact depth, or a denser scan than the input.
 
-    def __init__(self, truth_m: np.ndarray, sparse_m: np.ndarray, camera: Pinhole) -> None:
+    Nx3 `surroundings_m`, such as accumulated sweeps, decide what is a phantom if they are given.
+    """
+
+    def __init__(
+        self,
+        truth_m: np.ndarray,
+        sparse_m: np.ndarray,
+        camera: Pinhole,
+        surroundings_m: np.ndarray | None = None,
+        ground: np.ndarray | None = None,
+    ) -> None:
         self._truth_m, self._sparse_m, self._camera = truth_m, sparse_m, camera
         self._returns_m = back_projected(sparse_m, camera)
-        self._points_m = np.vstack([back_projected(truth_m, camera), self._returns_m])
-        self.ground = ground_plane(self._points_m)
+        self._points_m = back_projected(np.where(truth_m > 0, truth_m, sparse_m), camera)
+        if surroundings_m is None:  # A return that the camera cannot see is real all the same.
+            surroundings_m = np.vstack([self._points_m, self._returns_m])
+        self._surroundings_m = surroundings_m
+        self.ground = ground_plane(self._points_m) if ground is None else ground
+
+    def score_points(self, points_m: np.ndarray) -> tuple[dict[str, float], Obstacles]:
+        """The phantoms of Nx3 points, and the share of obstacles found. There must be a `ground`."""
+        assert self.ground is not None
+        marked_m, real_m = (_obstacle_voxels(p, self.ground) for p in (points_m, self._points_m))
+        phantom = distances_m(marked_m, self._surroundings_m) > _PHANTOM_M
+        missed = distances_m(real_m, points_m) > VOXEL_M
+        figures = {"phantoms": float(phantom.sum()), **_shares(found=~missed)}
+        return figures, Obstacles(marked_m[~phantom], marked_m[phantom], real_m[missed])
 
     def score(self, depth_m: np.ndarray) -> tuple[dict[str, float], Obstacles]:
-        """The figures of a map in which NaN or 0 is unknown. There must be a `ground`."""
+        """The same for a map in which NaN or 0 is unknown, with the shares lost and known."""
         assert self.ground is not None
-        points_m = back_projected(depth_m, self._camera)
-        marked_m, real_m = (_obstacle_voxels(p, self.ground) for p in (points_m, self._points_m))
-        phantom = distances_m(marked_m, self._points_m) > _PHANTOM_M
-        missed = distances_m(real_m, points_m) > VOXEL_M
+        figures, voxels = self.score_points(back_projected(depth_m, self._camera))
         ratio = depth_m[self._sparse_m > 0] / self._returns_m[:, 2]
         kept = ((ratio > 0) & (ratio < _LOST_RATIO))[is_obstacle(self._returns_m, self.ground)]
-        figures = {"phantoms": float(phantom.sum())}
-        shares = {"found": ~missed, "lost": ~kept, "known": depth_m[self._truth_m > 0] > 0}
-        figures.update({name: float(flags.mean()) for name, flags in shares.items() if len(flags)})
-        return figures, Obstacles(marked_m[~phantom], marked_m[phantom], real_m[missed])
+        return {**figures, **_shares(lost=~kept, known=depth_m[self._truth_m > 0] > 0)}, voxels
+
+
+def _shares(**flags: np.ndarray) -> dict[str, float]:
+    return {name: float(values.mean()) for name, values in flags.items() if len(values)}
 
 
 def distances_m(points_m: np.ndarray, others_m: np.ndarray) -> np.ndarray:

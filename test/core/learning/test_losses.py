@@ -103,3 +103,27 @@ def test_the_weights_follow_validation_within_bounds():
     assert weights.applied(LossSettings()) == LossSettings(sparse=2)
     weights.observe({"mae_mm": 100, "rmse_mm": 950})
     assert weights.gains == pytest.approx({"sparse": 2**0.5, "edge": 1.25, "ssim": 1.25})
+
+
+def test_alignment_ignores_hidden_returns_and_refuses_an_inverted_teacher():
+    measured_m = DEPTH_M.copy()
+    measured_m[::4, ::4] *= 4
+    monocular, inverse, known = maps(3 / DEPTH_M + 0.2, 1 / measured_m, np.ones_like(A))
+    aligned, usable = losses.align(monocular, inverse, known)
+    assert usable and (aligned * maps(DEPTH_M)[0] - 1).abs().max() < 0.005
+    assert not losses.align(-monocular, inverse, known)[1]
+
+
+def test_unknown_pixels_take_no_part_in_the_structure_losses():
+    known, spoilt = np.ones_like(A), A.copy()
+    known[0, 0], spoilt[0, 0] = 0, 50
+    assert losses.edge_loss(*maps(A, spoilt, known)) == 0
+    assert losses.ssim_loss(*maps(A, spoilt, known)) == pytest.approx(0, abs=1e-9)
+
+
+def test_a_recipe_switches_the_ripple_loss_on():
+    batch = Batch(*maps(A, DEPTH_M, DEPTH_M, np.full_like(A, 5), 0 * A))
+    prediction, settings = Prediction(*maps(DEPTH_M, A)), LossSettings()
+    plain, _ = losses.objective(prediction, batch, "stage1", settings)
+    total, terms = losses.objective(prediction, batch, "stage1", LossSettings(ripple=3))
+    assert total - plain == pytest.approx(3 * terms["ripple"]) and terms["ripple"] > 0.1

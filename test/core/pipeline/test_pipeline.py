@@ -105,3 +105,36 @@ def test_what_the_lens_does_not_cover_and_what_is_doubtful_are_unknown():
     assert 0 < doubtful.mean() < 0.2
     rig.calibration = dataclasses.replace(rig.calibration, d=(0.5, 0, 0, 0, 0))
     assert np.isnan(rig.outputs().depth_m[96, [0, 160]]).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("beams", [16, 24, 45])
+@pytest.mark.parametrize("x_m", [6, 8, 11])
+def test_a_black_car_on_the_road_never_gets_the_depth_of_what_is_behind_it(beams, x_m):
+    car = box(x_m, z_m=-0.75, size_m=(4, 1.8, 1.5), reflectance=0, colour=(0.05,) * 3)
+    rig = Rig([wall(), FLOOR, car], elevations_deg=(15, -15, beams))
+    on_car = inside((rig.truth_m < x_m + 0.01) & (rig.truth_m > x_m - 0.01), 5)
+    assert on_car.sum() > 500
+    assert (rig.outputs().depth_m[on_car] > 1.2 * x_m).mean() < 0.02
+
+
+def test_enlarged_depth_has_every_return_at_its_own_pixel_and_nothing_in_the_air():
+    rig = Rig(elevations_deg=(22, -22, 16))
+    returns_m = rig.outputs().sparse_m
+    depth_m = rig.outputs(pixel_budget=230 * 138).depth_m
+    assert (depth_m == returns_m)[returns_m > 0].mean() > 0.999
+    assert ((depth_m > 6) & (depth_m < 19)).mean() < 0.0005
+
+
+def test_the_mean_is_published_wherever_it_is_valid():
+    outputs = Rig().outputs(**{"output.depth": "mean"})
+    assert (outputs.depth_m == outputs.completion.depth_m).all()
+    assert not np.array_equal(outputs.depth_m, outputs.completion.surface_m)
+
+
+def test_the_cloud_is_published_pixels_and_leaves_no_gaps_in_a_wall_at_a_grazing_angle():
+    outputs = Rig([wall(30), box(3, 2.5, size_m=(22, 0.1, 9))]).outputs()
+    points_m = np.column_stack([outputs.points[axis] for axis in "xyz"])
+    assert (CAMERA.project(points_m) == outputs.depth_m).sum() == len(points_m)
+    columns = CAMERA.project(points_m).astype(bool).sum(0)
+    assert columns[115:127].min() > 30  # From 16 to 22 m, every column is a step.
+    assert columns[200:].mean() < 0.4 * CAMERA.height
