@@ -21,9 +21,18 @@
     camera:
       rectified: false  # true for an image_rect topic
       info_file: ""  # a ROS, OpenCV or Kalibr calibration file, used instead of the topic
+      mask_file: ""  # a picture of the image's size, black where the camera sees the robot's body
+      image_topic: ""  # in place of remapping `image`
+      info_topic: ""  # empty: beside image_topic
+
+    # Several cameras in one process: see cameras.yaml.
+    # cameras: [front, rear]
 
     lidar:
       weather_range_m: 5.0  # isolated returns nearer than this are rain, dust or snow; 0 keeps them
+      topic: ""  # in place of remapping `points`
+      # Further LiDARs, each placed through its own frame in TF.
+      # extra_topics: [/left/points, /right/points]
 
     sync:
       policy: nearest  # or message_filters' approximate, exact
@@ -45,4 +54,6 @@
       size: image  # or network, which is cheaper for a large camera
       depth: surface  # or mean, which has a lower RMSE and puts phantom obstacles behind edges
       min_confidence: 0.0  # depth with less confidence is NaN
+      min_depth_m: 0.0  # nearer depth is NaN
+      max_depth_m: 0.0  # farther depth is NaN; 0 is no limit
       points_stride: 2  # depth/points has a point per 2 x 2 network pixels

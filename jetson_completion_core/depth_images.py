@@ -55,7 +55,8 @@ def eight_bits(pixels: np.ndarray) -> np.ndarray:
     return (pixels >> (bits + bits % 2 - 8)).astype(np.uint8)
 
 
-def _read(path: Path, flags: int) -> np.ndarray:
+def read_picture(path: Path, flags: int) -> np.ndarray:
+    """As cv2.imread with these flags, but a file that is too large or damaged is an error."""
     content = np.fromfile(path, np.uint8)
     try:
         size = stored_size(content)
@@ -73,7 +74,7 @@ def _read(path: Path, flags: int) -> np.ndarray:
 
 def read_rgb(path: Path) -> np.ndarray:
     """HxWx3 uint8."""
-    bgr = _read(path, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION)
+    bgr = read_picture(path, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION)
     if bgr.dtype not in (np.uint8, np.uint16):
         raise DataError(f"{path} must have 8 or 16 bits in each channel")
     return cv2.cvtColor(eight_bits(bgr), cv2.COLOR_BGR2RGB)
@@ -81,7 +82,7 @@ def read_rgb(path: Path) -> np.ndarray:
 
 def read_depth(path: Path) -> np.ndarray:
     """HxW float32 metres."""
-    steps = _read(path, cv2.IMREAD_UNCHANGED)
+    steps = read_picture(path, cv2.IMREAD_UNCHANGED)
     if steps.dtype != np.uint16 or steps.ndim != 2:
         found = f"{steps.itemsize * 8}-bit" + (" colour" if steps.ndim == 3 else "")
         raise DataError(f"{path} is {found}; depth must be a 16-bit grey PNG of metres x 256")
@@ -102,6 +103,13 @@ def write_depth(path: Path, depth_m: np.ndarray) -> None:
     """NaN becomes 0. Depth beyond the format's 255.996 m becomes that."""
     steps = np.where(depth_m > 0, np.clip(np.rint(depth_m * STEPS_PER_M), 1, 65535), 0)
     write_atomically(path, cv2.imencode(".png", steps.astype(np.uint16))[1].tobytes())
+
+
+def millimetres(depth_m: np.ndarray) -> np.ndarray:
+    """HxW uint16, with 0 where the depth is unknown or beyond the 65.535 m that 16 bits hold."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        depth_mm = np.rint(depth_m * np.float32(1000))
+        return np.where((depth_mm > 0) & (depth_mm <= 65535), depth_mm, 0).astype(np.uint16)
 
 
 def depth_range(depth_m: np.ndarray) -> tuple[float, float]:

@@ -86,7 +86,7 @@ class Results:
         keep_record: bool = True,
     ) -> None:
         self.folder, self._command, self._overwrite = folder, command, overwrite
-        self._merge, self._keep_interrupted = merge, keep_interrupted
+        self._merge, self.keep_interrupted = merge, keep_interrupted
         self._keep_record = keep_record
         self._record = folder / f".jetson-completion-{command}.json"
         self._scratch = folder / f".{command}-{uuid.uuid4().hex[:8]}.partial"
@@ -121,7 +121,7 @@ class Results:
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         try:
-            if failure is None or (failure is KeyboardInterrupt and self._keep_interrupted):
+            if failure is None or (failure is KeyboardInterrupt and self.keep_interrupted):
                 new = _fingerprints(self.staging, filter(Path.is_file, self.staging.rglob("*")))
                 replaced = [name for name in self.earlier() if name in new or not self._merge]
                 if new and (failure is None or not replaced):

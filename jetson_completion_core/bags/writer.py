@@ -135,6 +135,6 @@ def own_bag_files(folder: Path, of_depth: bool = False) -> list[Path]:
     else:
         unmarked = topics - {"/camera/true_depth"} == _DRIVE_TOPICS
     ours = about.get("custom_data") == _MARK or (unmarked and about.get("ros_distro") == "rosbags")
-    if ours and of_depth == (topics >= _RESULT_TOPICS):
+    if ours and of_depth == any(name.endswith("/depth/dense") for name in topics):
         return [folder / name for name in ("metadata.yaml", *names)]
     return []

@@ -6,10 +6,10 @@ import argparse
 import os
 import re
 from pathlib import Path
-from typing import Any, Collection, TypeVar, get_origin
+from typing import Any, Collection, Tuple, TypeVar, get_origin
 
 from ..bags.layout import Selection
-from ..pipeline.parameter_file import read_parameters
+from ..pipeline.parameter_file import camera_parameters, read_parameters
 from ..pipeline.settings import PipelineSettings
 from ..sensors.limits import MAX_IMAGE_PIXELS, MAX_IMAGE_SIDE
 from ..settings import entries, updated
@@ -40,7 +40,8 @@ def add_settings(
     group = parser.add_argument_group(title)
     for entry in entries(defaults):
         form: dict[str, Any] = {
-            "metavar": "|".join(entry.choices) or ("TEXT" if entry.kind is str else "N")
+            "metavar": "|".join(entry.choices)
+            or ("TEXT" if entry.kind in (str, Tuple[str, ...]) else "N")
         }
         if entry.kind is bool:
             form = {"action": "store_true"}
@@ -82,6 +83,13 @@ def rig_settings(arguments: argparse.Namespace) -> PipelineSettings:
     """The parameter file, with what the flags changed."""
     params, node = vars(arguments).get("params"), vars(arguments).get("node", "")
     return chosen(arguments, read_parameters(path(params), node) if params else PipelineSettings())
+
+
+def camera_settings(arguments: argparse.Namespace, camera: str) -> PipelineSettings:
+    """As `rig_settings`, for one of `cameras`."""
+    params, node = vars(arguments).get("params"), vars(arguments).get("node", "")
+    from_file = camera_parameters(path(params), node, camera) if params else PipelineSettings()
+    return chosen(arguments, from_file)
 
 
 def add_dataset(parser: argparse.ArgumentParser) -> None:

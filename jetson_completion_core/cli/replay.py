@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import functools
 
 from ..bags.bag import Bag
+from ..bags.cameras import camera_playbacks
 from ..bags.layout import Selection
-from ..bags.playback import Playback
-from ..tools.replay import ReplayOptions, replay
+from ..tools.replay import ReplayOptions, replay_cameras
 from . import options
 
 
@@ -25,11 +26,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     settings, wanted = options.rig_settings(arguments), options.chosen(arguments, ReplayOptions())
+    selection, out = options.chosen(arguments, Selection()), arguments.out
     with Bag(arguments.bag) as bag:
-        metrics = replay(
-            Playback(bag, options.chosen(arguments, Selection()), settings), arguments.out, wanted
-        )
+        settings_of = functools.partial(options.camera_settings, arguments)
+        playbacks = camera_playbacks(bag, selection, settings, settings_of)
+        metrics = replay_cameras(playbacks, out, wanted)
     print(metrics["verdict"])
-    print(
-        f"{metrics['frames']} frames in {arguments.out / 'depth'}; open {arguments.out / 'report.html'}"
-    )
+    for name, camera in metrics.get("cameras", {}).items():
+        print(f"  {name}: {camera['verdict']}")
+    folder = out / ("*/depth" if settings.cameras else "depth")
+    print(f"{metrics['frames']} frames in {folder}; open {out / 'report.html'}")

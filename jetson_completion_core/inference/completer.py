@@ -11,10 +11,12 @@ import cv2
 import numpy as np
 
 from ..errors import DataError, FrameError
-from ..sensors.projection import MAX_DEPTH_M, MIN_DEPTH_M, resize_sparse, size_within
+from ..sensors.projection import MAX_DEPTH_M, MIN_DEPTH_M, resize_sparse, size_within, z_buffer
+from ..sensors.sparse_depth import WEATHER_RANGE_M, enlarged_returns, sparse_depth
 from ..settings import setting, updated
 from .backends import BackendSettings, open_backend
 from .completion import Completion
+from .given_arrays import checked_rgb, placed_points, view_of
 from .model_file import SIZE_MULTIPLE
 from .validity import Coverage
 
@@ -86,6 +88,30 @@ class DepthCompleter:
         small = self.complete_checked(cv2.resize(rgb, working), resize_sparse(sparse_m, *working))
         return small.enlarged(sparse_m)
 
+    def complete_points(
+        self,
+        rgb: np.ndarray,
+        points_m: np.ndarray,
+        k: np.ndarray,
+        camera_from_lidar: np.ndarray,
+        weather_range_m: float = WEATHER_RANGE_M,
+    ) -> Completion:
+        """From a rectified HxWx3 uint8 image with its 3x3 K, and Nx3 points in the LiDAR's frame.
+
+        The 4x4 `camera_from_lidar` takes the points into the optical frame. They are projected as
+        the node does it, so hidden returns and weather are left out.
+        """
+        rgb = checked_rgb(rgb)
+        size = rgb.shape[1], rgb.shape[0]
+        view, scans = view_of(k, *size), [placed_points(points_m, camera_from_lidar)]
+        working = self.working_size(*size)
+        sparse_m = sparse_depth(scans, view, view.pinhole.resized(*working), weather_range_m)
+        result = self.complete_checked(view.rectify(rgb, *working), sparse_m)
+        if working == size:
+            return result
+        returns = enlarged_returns(scans, view, result.surface_m, size)
+        return result.enlarged(z_buffer(*returns, size[::-1]))
+
     def close(self) -> None:
         """Release the backend."""
         self.backend.close()
@@ -145,9 +171,7 @@ def _rounded_up(length: int) -> int:
 
 
 def _checked(rgb: np.ndarray, sparse_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    rgb, sparse_m = np.asarray(rgb), np.asarray(sparse_m)
-    if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
-        raise DataError(f"the image must be HxWx3 uint8, not {rgb.shape} {rgb.dtype}")
+    rgb, sparse_m = checked_rgb(rgb), np.asarray(sparse_m)
     if sparse_m.shape != rgb.shape[:2]:
         raise DataError(f"the sparse depth is {sparse_m.shape}, but the image is {rgb.shape[:2]}")
     if sparse_m.dtype.kind != "f":
@@ -157,4 +181,4 @@ def _checked(rgb: np.ndarray, sparse_m: np.ndarray) -> tuple[np.ndarray, np.ndar
         )
     sparse_m = np.array(sparse_m, np.float32, order="C")
     sparse_m[~((sparse_m > MIN_DEPTH_M) & (sparse_m < MAX_DEPTH_M))] = 0
-    return np.ascontiguousarray(rgb), sparse_m
+    return rgb, sparse_m

@@ -3,36 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ..sensors import transforms
 from ..sensors.camera import CameraView
 from ..sensors.clouds import Scan
 from ..sensors.motion import Sweep
+from ..sensors.sparse_depth import PlacedScan
 from .health import Health
 from .settings import PipelineSettings
-
-
-class PlacedScan(NamedTuple):
-    """One LiDAR's scan, with its extrinsic calibration and its motion up to the image's time."""
-
-    scan: Scan
-    camera_from_lidar: np.ndarray
-    sweep: Sweep | None = None
-
-    def points_in_view_m(self, view: CameraView) -> np.ndarray:
-        """Every shot, in the rectified view's frame at the image's time."""
-        view_from_lidar = view.view_from_camera @ self.camera_from_lidar
-        if self.sweep is None:
-            return transforms.apply(view_from_lidar, self.scan.points_m)
-        return self.sweep.moved(view_from_lidar, self.scan.points_m, self.scan.offsets_s)
-
-    def viewpoint_m(self, view: CameraView) -> np.ndarray:
-        """Where the LiDAR was when its sweep began, in the same frame."""
-        now_from_start = np.eye(4) if self.sweep is None else self.sweep.now_from_start
-        return (view.view_from_camera @ self.camera_from_lidar @ now_from_start)[:3, 3]
 
 
 @dataclass(frozen=True)
@@ -40,7 +20,7 @@ class Capture:
     """An image with its scan, and everything else that the pipeline needs for them."""
 
     image: Any  # The message, not yet decoded.
-    scan: Scan  # Of several LiDARs, the one with the most points in view.
+    scan: Scan  # Of several LiDARs, the main one, unless the camera sees little of it.
     view: CameraView
     camera_from_lidar: np.ndarray
     settings: PipelineSettings

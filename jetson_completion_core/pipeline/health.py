@@ -40,6 +40,8 @@ class Health:
 
     def __init__(self) -> None:
         self.images, self.scans, self.outputs = Traffic(), Traffic(), Traffic()
+        self.extra_scans: dict[str, Traffic] = {}  # By topic. `scans` is the main LiDAR's.
+        self.name = ""  # Of the camera, if there are several. It starts each line of the log.
         self.now_ns = 0
         self.captures = 0
         self.rejected_returns = 0  # As rain, dust or snow.
@@ -55,6 +57,10 @@ class Health:
         """How many frames each cause has cost."""
         with self._lock:
             return dict(self._drops)
+
+    def scans_of(self, topic: str) -> Traffic:
+        """Those of an extra LiDAR's topic, or for "" of the main one."""
+        return self.extra_scans.setdefault(topic, Traffic()) if topic else self.scans
 
     def published(self, has_returns: bool) -> None:
         """Count a frame of depth."""
@@ -117,7 +123,7 @@ class Health:
             if abs(self.now_ns - self._logged_ns.get(subject, -_REPEAT_NS)) < _REPEAT_NS:
                 return
             self._logged_ns[subject] = self.now_ns
-        log.warning("%s", message)
+        log.warning("%s", f"{self.name}: {message}" if self.name else message)
 
     def findings(self, settings: PipelineSettings, ever: bool = False) -> list[Finding]:
         """What is wrong now or, with `ever`, has been at any time. Causes precede their effects."""
@@ -164,7 +170,11 @@ class Health:
         )
 
     def _silences(self) -> Iterator[Finding]:
-        for name, traffic, topic in ("image", self.images, "image"), ("scan", self.scans, "points"):
+        # One LiDAR is enough for depth. The intake reports those that are missing.
+        lidars = self.scans, *self.extra_scans.values()
+        live = (each for each in lidars if each.count and not each.silent(self.now_ns))
+        scans = next(live, self.scans)
+        for name, traffic, topic in ("image", self.images, "image"), ("scan", scans, "points"):
             if not traffic.count:
                 message = f"no {name} has arrived; is the `{topic}` topic remapped to the driver's?"
                 yield Finding(STALE, f"{name}s", message)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 from pathlib import Path
-from typing import Any, Callable, Iterable, Iterator, NamedTuple
+from typing import Any, Callable, Iterable, Iterator
 
 import numpy as np
 
 from ..errors import FrameError
 from ..sensors import transforms
+from ..sensors.body_mask import read_body_mask
 from ..sensors.camera import Calibration, CameraView
 from ..sensors.camera_infos import CameraInfos
 from ..sensors.clouds import Scan, stamp_ns
@@ -22,20 +23,11 @@ from .capture import Capture, PlacedScan
 from .findings import BLOCKER, WARNING
 from .health import UNEXPECTED, Health
 from .placement import Placement
+from .rounds import Attendance, WaitingScan, ranked, span_s, waiting_scan
 from .settings import PipelineSettings
 from .traffic import Traffic
 
 __all__ = ["Capture", "Intake"]
-
-
-class _Waiting(NamedTuple):
-    """A whole scan that waits for its image."""
-
-    scan: Scan
-    origin_ns: int
-    span_s: tuple[float, float]  # Its first and last point time.
-    time_ns: int  # When its beam crossed the view.
-    in_view: float  # About how many of its returns the camera sees.
 
 
 def _frame(name: str) -> str:
@@ -59,19 +51,26 @@ class Intake:
         self.mounting = self._placement.mounting
         self._pairing = pairing(settings.sync, self.health.dropped)
         self._joiner, self._infos = ScanJoiner(self.health.dropped), CameraInfos()
+        self._attendance = Attendance(settings.lidar.extra_topics, self.health)
         self._image: Any = None
+        self._image_ns = 0
         self._view: tuple[Any, CameraView] | None = None
         info_file = settings.camera.info_file
         self._from_file = Calibration.from_file(Path(info_file).expanduser()) if info_file else None
+        mask_file = settings.camera.mask_file
+        self._body_mask = read_body_mask(Path(mask_file).expanduser()) if mask_file else None
 
-    def read_ahead(self, infos: Iterable[Any], clouds: Iterable[tuple[Any, int]]) -> None:
-        """Learn from a bag's first messages what its topics carry, so the first frame is whole."""
+    def read_ahead(self, infos: Iterable[Any], clouds: Iterable[tuple[Any, ...]]) -> None:
+        """Learn from a bag's first messages what its topics carry, so the first frame is whole.
+
+        Each of `clouds` holds the arguments of `cloud`.
+        """
         for message in infos:
             self._infos.add(message)
         self._infos.rewind()
-        for message, arrival_ns in clouds:
+        for arguments in clouds:
             with contextlib.suppress(*UNEXPECTED):  # It is counted when its turn comes.
-                self._joiner.add(self._timed_scan(message, arrival_ns))
+                self._joiner.add(self._timed_scan(*arguments))
             if self._joiner.settled:
                 break
         self._joiner.restart()
@@ -97,19 +96,25 @@ class Intake:
             self._image = message
             self.health.content("image", "", image_fingerprint(message))
             time_ns = arrival_ns if self.settings.sync.clock == "arrival" else stamp_ns(message)
+            self._image_ns = time_ns
             return self._captures(self._pairing.add_image(Timed(time_ns, arrival_ns, message)))
         return []
 
-    def cloud(self, message: Any, arrival_ns: int) -> list[Capture]:
-        """Take in a PointCloud2, and return the captures that are now complete."""
-        self.health.now_ns = arrival_ns
-        if stamp_ns(message) < self.health.scans.stamp_ns - JUMP_NS:
+    def cloud(self, message: Any, arrival_ns: int, topic: str = "") -> list[Capture]:
+        """Take in a PointCloud2, and return the captures that are now complete.
+
+        `topic` is one of `lidar.extra_topics`, or empty for the main LiDAR.
+        """
+        self.health.now_ns, traffic = arrival_ns, self.health.scans_of(topic)
+        if stamp_ns(message) < traffic.stamp_ns - JUMP_NS:
             self._frames.restart()
-        self.health.scans.add(arrival_ns, stamp_ns(message))
+        traffic.add(arrival_ns, stamp_ns(message))
+        if not topic:
+            self._placement.main_frame = _frame(message.header.frame_id)
         captures = []
         with self._counting_drops():
-            self._check_stamp("scans", self.health.scans)
-            for scans in self._joiner.add(self._timed_scan(message, arrival_ns)):
+            self._check_stamp(f"'{topic}' scans" if topic else "scans", traffic)
+            for scans in self._joiner.add(self._timed_scan(message, arrival_ns, topic)):
                 captures += self._add_round(scans, arrival_ns)
         return captures
 
@@ -145,58 +150,59 @@ class Intake:
                 "a clock was set while the driver or the recorder was running",
             )
 
-    def _timed_scan(self, message: Any, arrival_ns: int) -> TimedScan:
+    def _timed_scan(self, message: Any, arrival_ns: int, topic: str = "") -> TimedScan:
         scan, sync = self._decoder.scan(message), self.settings.sync
         origin_ns = scan.stamp_ns
         if sync.clock == "arrival":  # A sweep arrives when it is over.
-            origin_ns = arrival_ns - round(_span_s(scan.thinned())[1] * 1e9)
-        return TimedScan(scan, origin_ns + round(sync.lidar_offset_s * 1e9), arrival_ns)
+            origin_ns = arrival_ns - round(span_s(scan.thinned())[1] * 1e9)
+        return TimedScan(
+            scan, origin_ns + round(sync.lidar_offset_s * 1e9), arrival_ns, topic=topic
+        )
 
     def _add_round(self, scans: list[TimedScan], arrival_ns: int) -> list[Capture]:
         frames = [_frame(timed.scan.frame_id) for timed in scans]
-        if len(scans) > 1 and self.settings.camera_from_lidar:
+        main = sorted(frame for frame, timed in zip(frames, scans) if not timed.topic)
+        if len(main) > 1 and self.settings.camera_from_lidar:
             raise FrameError(
                 "several_lidars",
-                f"the cloud topic carries several LiDAR frames ({', '.join(sorted(frames))}), and "
+                f"the cloud topic carries several LiDAR frames ({', '.join(main)}), and "
                 "camera_from_lidar can be right for only one; unset it, and publish each in TF",
             )
         for frame, timed in zip(frames, scans):
-            self.health.content("scan", frame, timed.fingerprint)
+            self.health.content("scan", timed.topic + frame, timed.fingerprint)
         self._placement.follow_fixed_frame(self.settings, frames[0])
-        waiting = [self._waiting(timed, ranked=len(scans) > 1) for timed in scans]
-        waiting.sort(key=lambda each: -each.in_view)
+        self._attendance.add(scans)
+        waiting = [self._waiting(timed, several=len(scans) > 1) for timed in scans]
+        waiting = ranked(waiting, self._image_ns or waiting[0].time_ns)
         return self._captures(
             self._pairing.add_scan(Timed(waiting[0].time_ns, arrival_ns, waiting))
         )
 
-    def _waiting(self, timed: TimedScan, ranked: bool) -> _Waiting:
-        scan, time_ns = timed.scan, timed.origin_ns
-        sample = scan.thinned()
-        offsets_s, in_view = sample.offsets_s, np.zeros(len(sample), bool)
-        if self._image is not None and (ranked or offsets_s is not None):
+    def _waiting(self, timed: TimedScan, several: bool) -> WaitingScan:
+        sample = timed.scan.thinned()
+        in_view = np.zeros(len(sample), bool)
+        if self._image is not None and (several or sample.offsets_s is not None):
             with contextlib.suppress(FrameError):  # It is counted when a pair needs the rig.
                 camera = self._view_of(self._image).pinhole
-                points_m = transforms.apply(self._extrinsic(self._image, scan), sample.points_m)
+                camera_from_lidar = self._extrinsic(self._image, timed.scan, timed.topic)
+                points_m = transforms.apply(camera_from_lidar, sample.points_m)
                 in_view[camera.locate(points_m)[0]] = True
                 in_view &= sample.returned
-        # Until the rig is known, the middle of the sweep stands for the crossing.
-        seen = in_view if in_view.any() else sample.returned
-        if offsets_s is not None and seen.any() and self.settings.sync.policy != "exact":
-            time_ns += round(float(np.sort(offsets_s[seen])[seen.sum() // 2]) * 1e9)
-        share = in_view.sum() / max(len(sample), 1)
-        return _Waiting(scan, timed.origin_ns, _span_s(sample), time_ns, share * len(scan))
+        return waiting_scan(timed, in_view, by_stamp=self.settings.sync.policy == "exact")
 
     def _view_of(self, image: Any) -> CameraView:
         size = image_size(image)
         calibration = self._from_file or self._infos.calibration(image.header.frame_id, size)
         key = (calibration, *size, self.settings.camera.rectified)
         if self._view is None or self._view[0] != key:
-            self._view = key, CameraView(*key)
+            self._view = key, CameraView(*key, self._body_mask)
         return self._view[1]
 
-    def _extrinsic(self, image: Any, scan: Scan) -> np.ndarray:
+    def _extrinsic(self, image: Any, scan: Scan, topic: str) -> np.ndarray:
         frames = _frame(image.header.frame_id), _frame(scan.frame_id)
-        return self._placement.camera_from_lidar(self.settings, *frames, stamp_ns(image))
+        return self._placement.camera_from_lidar(
+            self.settings, *frames, stamp_ns(image), bool(topic)
+        )
 
     def _captures(self, pairs: list[Pair]) -> list[Capture]:
         captures = []
@@ -229,18 +235,18 @@ class Intake:
     def _placed(self, image: Timed, scans: Timed) -> list[PlacedScan]:
         """The scans that have a transform and are near enough in time. There is at least one."""
         placed, left_out, not_deskewed = [], [], ""
-        for scan, origin_ns, span_s, time_ns, _ in scans.content:
+        for scan, origin_ns, sweep_s, time_ns, _, topic in scans.content:
             lidar, apart_s = _frame(scan.frame_id), abs(time_ns - scans.time_ns) / 1e9
             try:
                 if apart_s > self.settings.sync.max_scan_age_s:
                     raise FrameError("no_scan", f"it is {apart_s:.1f} s from the other LiDAR's")
-                camera_from_lidar = self._extrinsic(image.content, scan)
+                camera_from_lidar = self._extrinsic(image.content, scan, topic)
             except FrameError as error:
                 left_out.append((lidar, error))
                 continue
             try:
                 sweep = self._placement.sweep(
-                    self.settings, lidar, origin_ns, span_s, image.time_ns
+                    self.settings, lidar, origin_ns, sweep_s, image.time_ns, bool(topic)
                 )
             except FrameError as error:
                 sweep, not_deskewed = None, str(error)
@@ -254,8 +260,3 @@ class Intake:
                 "motion", f"scans are used as they are, without deskewing: {not_deskewed}"
             )
         return placed
-
-
-def _span_s(scan: Scan) -> tuple[float, float]:
-    offsets_s = scan.offsets_s
-    return (0.0, 0.0) if offsets_s is None else (float(offsets_s.min()), float(offsets_s.max()))

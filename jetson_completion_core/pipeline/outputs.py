@@ -8,19 +8,21 @@ from typing import Any, Callable
 import cv2
 import numpy as np
 
-from ..depth_images import colourise, depth_range
+from ..depth_images import colourise, depth_range, millimetres
 from ..inference.completion import Completion, masked
 from ..inference.flying_pixels import on_surface
 from ..inference.resizing import enlarged, enlarged_surface
 from ..sensors.camera import Calibration
 from ..sensors.messages import Messages, as_records
 from ..sensors.projection import resize_sparse
+from ..sensors.sparse_depth import enlarged_returns
 from .intake import Capture
 
 # Each topic under depth/, and its type in sensor_msgs.
 TOPICS = {
     "camera_info": "CameraInfo",
     "dense": "Image",
+    "dense_mm": "Image",
     "confidence": "Image",
     "sparse": "Image",
     "image": "Image",
@@ -56,7 +58,10 @@ class Outputs:
             return enlarged(self.network_depth_m, *self.size)
         depth_m = enlarged_surface(self.network_depth_m, *self.size)
         if depth_m is not self.network_depth_m:
-            self._restore_returns(depth_m)
+            # A return's pixel at the network's size does not always cover its pixel at this one.
+            scans, view = self.capture.scans, self.capture.view
+            pixels, return_m = enlarged_returns(scans, view, self.network_depth_m, self.size)
+            depth_m.ravel()[pixels] = return_m
         return depth_m
 
     @cached_property
@@ -115,6 +120,7 @@ class Outputs:
         builders: dict[str, Callable[[], Any]] = {
             "camera_info": lambda: messages.camera_info(header, self.calibration),
             "dense": lambda: messages.image(header, self.depth_m),
+            "dense_mm": lambda: messages.image(header, millimetres(self.depth_m)),
             "confidence": lambda: messages.image(header, self.confidence),
             "sparse": lambda: messages.image(header, self.sparse_m),
             "image": lambda: messages.image(header, self.rgb),
@@ -130,22 +136,15 @@ class Outputs:
         depth_m = completion.masked_m if output.depth == "mean" else completion.surface_m
         if output.min_confidence:
             depth_m = masked(depth_m, completion.confidence >= output.min_confidence)
-        unseen = self.capture.view.unseen(*depth_m.shape[::-1])
-        return depth_m if unseen is None else masked(depth_m, ~unseen)
-
-    def _restore_returns(self, depth_m: np.ndarray) -> None:
-        """Write each published return to its own pixel of the enlarged map.
-
-        Its pixel at the network's size does not always cover that one.
-        """
-        view, pinhole = self.capture.view, self.capture.view.pinhole
-        points_m = np.vstack([placed.points_in_view_m(view) for placed in self.capture.scans])
-        indices, pixels, return_m = pinhole.resized(*self.network_depth_m.shape[::-1]).locate(
-            points_m
-        )
-        published = indices[self.network_depth_m.ravel()[pixels] == return_m]
-        _, pixels, return_m = pinhole.resized(*self.size).locate(points_m[published])
-        depth_m.ravel()[pixels] = return_m
+        if output.min_depth_m or output.max_depth_m:
+            near_m, far_m = output.min_depth_m, output.max_depth_m or np.inf
+            with np.errstate(invalid="ignore"):
+                depth_m = masked(depth_m, (depth_m >= near_m) & (depth_m <= far_m))
+        view, size = self.capture.view, depth_m.shape[::-1]
+        for unknown in view.unseen(*size), view.body(*size):
+            if unknown is not None:
+                depth_m = masked(depth_m, ~unknown)
+        return depth_m
 
 
 def _thinned(depth_m: np.ndarray, stride: int) -> np.ndarray:

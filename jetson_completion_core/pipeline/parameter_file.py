@@ -6,7 +6,7 @@ import logging
 import re
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, Sequence
 
 import yaml
 
@@ -45,18 +45,29 @@ def node_parameters(path: Path, node: str = "") -> dict[str, Any]:
     """The file's parameters for a node such as /front/jetson_completion, under dotted names.
 
     A more specific section overrides a wildcard, and a blank value means the default. Without
-    `node`, this takes the one node that the file is for.
+    `node`, this takes the one node that the file is for. The node of one of `cameras` also gets
+    the parameters of the node that lists it.
     """
     sections = read_sections(path)
-    node = _absolute(node or _only_node(path, list(sections)))
+    node = _absolute(node or _only_node(path, sections))
     defaults = {entry.name: entry.value for entry in entries(PipelineSettings())}
     groups = {name.rpartition(".")[0] for name in defaults}
+    host, cameras = _host(sections, node)
+    own = [node, host]
+    family = [host, *(camera_node(host, name) for name in cameras)]
+    # A camera's section may leave out the namespace of the whole robot.
+    short_host = f"/{host.rpartition('/')[2]}"
+    own += [camera_node(short_host, name) for name in cameras if camera_node(host, name) == node]
+    family += [camera_node(short_host, name) for name in cameras]
     merged = {}
     for section in sorted(sections, key=_specificity):
-        if _applies(section, node):
+        if any(_applies(section, each) for each in own):
             merged.update(sections[section])
-        elif defaults.keys() & sections[section].keys():
-            log.warning("warning: the section '%s' of %s is not for %s", section, path, node)
+        elif node == host and defaults.keys() & sections[section].keys():
+            if not any(_applies(section, each) for each in family):
+                log.warning("warning: the section '%s' of %s is not for %s", section, path, node)
+    if node != host:
+        merged["cameras"] = [node.split("/")[-2]]
     for name, value in list(merged.items()):
         is_list = isinstance(defaults.get(name), tuple)
         if name in defaults and (value is None or (is_list and value == "")):
@@ -75,6 +86,38 @@ def read_parameters(path: Path, node: str = "") -> PipelineSettings:
         raise SettingsError(f"{path}: {error}") from error
 
 
+def camera_node(host: str, camera: str) -> str:
+    """The full name of a camera's node: /front/jetson_completion, for /jetson_completion."""
+    namespace, _, name = _absolute(host).rpartition("/")
+    return f"{namespace}/{camera}/{name}"
+
+
+def camera_parameters(path: Path, node: str, camera: str) -> PipelineSettings:
+    """The settings of one camera of `node`, whether or not the file lists it in `cameras`."""
+    sections = read_sections(path)
+    host, _ = _host(sections, _absolute(node or _only_node(path, sections)))
+    own = camera_node(host, camera)
+    has_own = any(_applies(section, own) and not _applies(section, host) for section in sections)
+    return read_parameters(path, own if has_own or camera in _listed(sections, host) else host)
+
+
+def _listed(sections: dict[str, dict[str, Any]], node: str) -> list[str]:
+    """The `cameras` that the file gives a node."""
+    cameras = None
+    for section in sorted(sections, key=_specificity):
+        if _applies(section, node):
+            cameras = sections[section].get("cameras", cameras)
+    return list(map(str, cameras)) if isinstance(cameras, list) else []
+
+
+def _host(sections: dict[str, dict[str, Any]], node: str) -> tuple[str, list[str]]:
+    """The node that lists this one among its cameras, or else itself; and those cameras."""
+    *outer, camera, name = node.split("/")
+    parent = "/".join([*(outer or [""]), name])
+    host = parent if camera in _listed(sections, parent) else node
+    return host, _listed(sections, host)
+
+
 def _absolute(name: str) -> str:
     return re.sub("/+", "/", f"/{name}")
 
@@ -89,8 +132,9 @@ def _specificity(section: str) -> tuple[bool, int]:
     return "*" not in section, sum("*" not in part for part in section.strip("/").split("/"))
 
 
-def _only_node(path: Path, sections: list[str]) -> str:
-    """The node that has our name, or else the only one that the file mentions."""
+def _only_node(path: Path, content: dict[str, dict[str, Any]]) -> str:
+    """The node that lists cameras, or has our name, or is the only one that the file mentions."""
+    sections = [name for name, values in content.items() if values.get("cameras")] or list(content)
     named = [s for s in sections if "*" not in s and s.rpartition("/")[2] == NODE_NAME]
     if not named and any(_applies(section, f"/{NODE_NAME}") for section in sections):
         return NODE_NAME
@@ -105,12 +149,32 @@ def _only_node(path: Path, sections: list[str]) -> str:
 
 def parameter_text(settings: PipelineSettings) -> str:
     """A parameter file with the settings that differ from the defaults."""
-    changed = {
+    return sections_text({"/**": _changed(settings) or {"backend": settings.backend}})
+
+
+def cameras_text(cameras: Sequence[PipelineSettings]) -> str:
+    """One parameter file for several cameras, each of which has its own name in `cameras`."""
+    changes = {each.cameras[0]: _changed(each) for each in cameras}
+    first = next(iter(changes.values()))
+    common = {
+        name: value
+        for name, value in first.items()
+        if all(own.get(name) == value for own in changes.values())
+    }
+    sections = {"/**": {**common, "cameras": list(changes)}}
+    for camera, changed in changes.items():
+        own = {name: value for name, value in changed.items() if name not in sections["/**"]}
+        if own:
+            sections[camera_node(NODE_NAME, camera)] = own
+    return sections_text(sections)
+
+
+def _changed(settings: PipelineSettings) -> dict[str, Any]:
+    return {
         entry.name: list(entry.value) if isinstance(entry.value, tuple) else entry.value
         for entry, default in zip(entries(settings), entries(PipelineSettings()))
         if entry.value != default.value
     }
-    return sections_text({"/**": changed or {"backend": settings.backend}})
 
 
 def sections_text(sections: dict[str, dict[str, Any]]) -> str:
@@ -130,6 +194,7 @@ class _Dumper(yaml.SafeDumper):
         for _, value in node.value:
             if isinstance(value, yaml.SequenceNode):
                 value.flow_style = True
-            elif value.tag.endswith(":str"):
-                value.style = '"'
+            for item in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                if item.tag.endswith(":str"):
+                    item.style = '"'
         return node

@@ -29,6 +29,7 @@ class Placement:
         self._odometry, self._body_frame = Odometry(), ""
         self._odometry_watch = TransformWatch()
         self._followed_frame = ""  # With motion.fixed_frame, the LiDAR that stands for the body.
+        self.main_frame = ""  # That of the main topic, whose transforms the parameters can give.
         self._from_pose = functools.lru_cache(transforms.from_pose)
 
     def add_odometry(self, message: Any, time_ns: int, topic: str) -> None:
@@ -56,12 +57,18 @@ class Placement:
             self._health.warn("fixed_frame", str(error))
 
     def camera_from_lidar(
-        self, settings: PipelineSettings, camera: str, lidar: str, image_ns: int
+        self,
+        settings: PipelineSettings,
+        camera: str,
+        lidar: str,
+        image_ns: int,
+        extra: bool = False,
     ) -> np.ndarray:
         """The extrinsic calibration at an image's stamp, or a `FrameError`."""
-        if settings.camera_from_lidar:
-            return self._from_pose(settings.camera_from_lidar)
-        latest = self._latest(camera, lidar, "camera_from_lidar")
+        given = settings.camera_from_lidar
+        if given and not extra:
+            return self._from_pose(given)
+        latest = self._latest_of(camera, lidar, extra, "camera_from_lidar", given)
         if (camera, lidar) not in self._mountings:
             if len(self._mountings) == _MAX_FRAMES:
                 self._mountings.popitem()
@@ -77,6 +84,7 @@ class Placement:
         origin_ns: int,
         span_s: tuple[float, float],
         image_ns: int,
+        extra: bool = False,
     ) -> Sweep | None:
         """The LiDAR's motion from a scan to an image. None without a source of motion."""
         source = settings.motion.odometry_topic or settings.motion.fixed_frame
@@ -85,13 +93,13 @@ class Placement:
                 raise FrameError("motion", "set motion.odometry_topic or motion.fixed_frame")
             return None
         self.follow_fixed_frame(settings, lidar)
-        body_from_lidar = self._body_from_lidar(settings, lidar)
+        body_from_lidar = self._body_from_lidar(settings, lidar, extra)
         sweep = sweep_at(self._odometry, body_from_lidar, origin_ns, span_s, image_ns)
         if sweep is None:
             raise FrameError("motion", f"'{source}' has no pose near the scan's time")
         return sweep
 
-    def _body_from_lidar(self, settings: PipelineSettings, lidar: str) -> np.ndarray:
+    def _body_from_lidar(self, settings: PipelineSettings, lidar: str, extra: bool) -> np.ndarray:
         motion = settings.motion
         if motion.fixed_frame:
             conflict = conflict_between(self._frames, motion.fixed_frame.lstrip("/"), lidar)
@@ -100,12 +108,30 @@ class Placement:
         elif self._odometry_watch.conflict("fixed", "body"):
             message = f"two publishers disagree on '{motion.odometry_topic}'; stop one of them"
             raise FrameError("motion", message)
-        elif motion.body_from_lidar:
+        elif motion.body_from_lidar and not extra:
             return self._from_pose(motion.body_from_lidar)
         body = self._followed_frame if motion.fixed_frame else self._body_frame
         if body in ("", lidar):
             return np.eye(4)
-        return self._latest(body, lidar, "motion.body_from_lidar")[0]
+        given = () if motion.fixed_frame else motion.body_from_lidar
+        return self._latest_of(body, lidar, extra, "motion.body_from_lidar", given)[0]
+
+    def _latest_of(
+        self, target: str, lidar: str, extra: bool, parameter: str, given: tuple[float, ...]
+    ) -> tuple[np.ndarray, int]:
+        """From TF. Failing that, an extra LiDAR is reached through the main one's `given` pose."""
+        if not extra:
+            return self._latest(target, lidar, f"set {parameter}")
+        hint = "take the topic out of lidar.extra_topics"
+        if given and lidar == self.main_frame:
+            return self._from_pose(given), 0
+        try:
+            return self._latest(target, lidar, hint)
+        except FrameError as error:
+            if not (given and self.main_frame and error.cause == "no_transform"):
+                raise
+        main_from_lidar, time_ns = self._latest(self.main_frame, lidar, hint)
+        return self._from_pose(given) @ main_from_lidar, time_ns
 
     def _add_pose(self, time_ns: int, pose: np.ndarray, source: str) -> None:
         self._odometry.add(time_ns, pose)
@@ -116,17 +142,15 @@ class Placement:
                 "the jump out. Use a continuous source with one publisher, such as odom, not map",
             )
 
-    def _latest(self, target: str, lidar: str, parameter: str) -> tuple[np.ndarray, int]:
+    def _latest(self, target: str, lidar: str, hint: str) -> tuple[np.ndarray, int]:
         if not (target and lidar):
-            raise FrameError(
-                "no_transform", f"a message has no frame_id to look up in TF; set {parameter}"
-            )
+            raise FrameError("no_transform", f"a message has no frame_id to look up in TF; {hint}")
         conflict = conflict_between(self._frames, target, lidar)
         if conflict and conflict.flickers:
-            raise FrameError("tf_conflict", f"{conflict.message}, or set {parameter}")
+            raise FrameError("tf_conflict", f"{conflict.message}, or {hint}")
         if conflict:
             self._health.warn("tf_conflict", f"{conflict.message}. The later value is used")
         try:
             return self._frames.latest(target, lidar)
         except FrameError as error:
-            raise FrameError(error.cause, f"{error}; publish it, or set {parameter}") from error
+            raise FrameError(error.cause, f"{error}; publish it, or {hint}") from error

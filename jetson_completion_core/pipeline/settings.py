@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Tuple
 
@@ -9,6 +10,7 @@ from ..errors import SettingsError
 from ..inference.completer import CompleterSettings
 from ..sensors.motion import MotionSettings
 from ..sensors.pairing import SyncSettings
+from ..sensors.sparse_depth import WEATHER_RANGE_M
 from ..sensors.transforms import from_pose
 from ..settings import Settings, setting
 
@@ -21,6 +23,11 @@ class CameraSettings(Settings):
     info_file: str = setting(
         "", "A calibration file (ROS, OpenCV or Kalibr), used instead of the topic"
     )
+    mask_file: str = setting(
+        "", "A picture of the image's size, black where the camera sees the robot's body"
+    )
+    image_topic: str = setting("", "The image topic, in place of remapping `image`")
+    info_topic: str = setting("", "The CameraInfo topic; unset: beside camera.image_topic")
 
 
 @dataclass(frozen=True)
@@ -28,11 +35,23 @@ class LidarSettings(Settings):
     """Which returns are used."""
 
     weather_range_m: float = setting(
-        5.0,
+        WEATHER_RANGE_M,
         "Isolated returns nearer than this are rejected as rain, dust or snow; 0 keeps them",
         within=(0, 50),
         live=True,
     )
+    topic: str = setting("", "The main LiDAR's topic, in place of remapping `points`")
+    extra_topics: Tuple[str, ...] = setting(
+        (), "The topics of further LiDARs, each placed through its own frame in TF"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        names = [name.strip("/") for name in (self.topic, *self.extra_topics)]
+        if not all(names[1:]) or len(set(names)) < len(names):
+            raise SettingsError(
+                "lidar.extra_topics must name each further topic once, and not the main one"
+            )
 
 
 @dataclass(frozen=True)
@@ -60,6 +79,20 @@ class OutputSettings(Settings):
         choices=("surface", "mean"),
         live=True,
     )
+    min_depth_m: float = setting(
+        0.0, "Nearer depth is published as NaN", within=(0, 10_000), live=True
+    )
+    max_depth_m: float = setting(
+        0.0, "Farther depth is published as NaN; 0 is no limit", within=(0, 10_000), live=True
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if 0 < self.max_depth_m <= self.min_depth_m:
+            raise SettingsError(
+                f"output.max_depth_m ({self.max_depth_m:g}) must be more than "
+                f"output.min_depth_m ({self.min_depth_m:g}), or 0 for no limit"
+            )
 
 
 @dataclass(frozen=True)
@@ -79,9 +112,18 @@ class PipelineSettings(CompleterSettings):
     motion: MotionSettings = MotionSettings()
     output: OutputSettings = OutputSettings()
     lidar: LidarSettings = LidarSettings()
+    cameras: Tuple[str, ...] = setting(
+        (), "Several cameras in one process: the namespace of each. For a bag, `all` finds them"
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        for name in self.cameras:
+            if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) or self.cameras.count(name) > 1:
+                raise SettingsError(
+                    f"cameras: '{name}' cannot be a camera's namespace; give each camera a name of "
+                    "its own that starts with a letter and has only letters, digits and underscores"
+                )
         if self.camera_from_lidar:
             try:
                 from_pose(self.camera_from_lidar)

@@ -111,10 +111,26 @@ class CameraView:
     """The rectified geometry of the images of one size from one camera.
 
     An impossible calibration raises `FrameError`. `doubt` describes an unlikely one, and
-    `misfits` is True if that is because it belongs to another resolution.
+    `misfits` is True if that is because it belongs to another resolution. `body_mask` is True
+    where the image, as it is delivered, shows the robot itself.
     """
 
-    def __init__(self, calibration: Calibration, width: int, height: int, rectified: bool) -> None:
+    def __init__(
+        self,
+        calibration: Calibration,
+        width: int,
+        height: int,
+        rectified: bool,
+        body_mask: np.ndarray | None = None,
+    ) -> None:
+        if body_mask is not None and body_mask.shape != (height, width):
+            raise FrameError(
+                "mask_size",
+                f"camera.mask_file is {body_mask.shape[1]}x{body_mask.shape[0]}, but the image is "
+                f"{width}x{height}; draw the mask on an image as the camera delivers it",
+            )
+        self._body_mask = body_mask
+        self._bodies: dict[tuple[int, int], np.ndarray] = {}
         self.calibration = calibration
         p = calibration.projection
         self.pinhole = self._raw = self._as_delivered(p, width, height)
@@ -153,6 +169,22 @@ class CameraView:
     def unseen(self, width: int, height: int) -> np.ndarray | None:
         """The rectified pixels that the lens does not cover, or None if it covers all."""
         return self._mapping(width, height)[2] if self._remaps else None
+
+    def body(self, width: int, height: int) -> np.ndarray | None:
+        """The rectified pixels that show any part of the robot's body, or None without a mask."""
+        if self._body_mask is None:
+            return None
+        if (width, height) not in self._bodies:
+            mask = self._body_mask.view(np.uint8)
+            if self._remaps:  # Remapping only samples the mask, so widen it to a whole pixel.
+                reach = int(np.ceil(self.pinhole.width / width)) - 1
+                mask = cv2.dilate(mask * np.uint8(255), np.ones((2 * reach + 1,) * 2, np.uint8))
+                mask = self.rectify(mask, width, height)
+            else:
+                size, shares = (width, height), mask.astype(np.float32)
+                mask = cv2.resize(shares, size, interpolation=cv2.INTER_AREA)
+            self._bodies[width, height] = mask > 0
+        return self._bodies[width, height]
 
     def _as_delivered(self, matrix: np.ndarray, width: int, height: int) -> Pinhole:
         """A full-sensor matrix, adjusted for the region of interest and the binning."""

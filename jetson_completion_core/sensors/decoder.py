@@ -24,3 +24,19 @@ class Decoder:
     def scan(self, message: Any) -> Scan:
         """A PointCloud2 as a `Scan`."""
         return Scan(self.records(message), stamp_ns(message), message.header.frame_id)
+
+
+class SharedScans(Decoder):
+    """Gives every camera that is shown one cloud message the same `Scan`, so it is decoded once."""
+
+    def __init__(self, decoder: Decoder) -> None:
+        self._decoder = decoder
+        self._last: tuple[Any, Scan] | None = None
+
+    def image(self, message: Any) -> np.ndarray:
+        return self._decoder.image(message)
+
+    def scan(self, message: Any) -> Scan:
+        if self._last is None or self._last[0] is not message:
+            self._last = message, self._decoder.scan(message)
+        return self._last[1]

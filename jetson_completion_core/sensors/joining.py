@@ -32,6 +32,7 @@ class TimedScan(NamedTuple):
     origin_ns: int
     arrival_ns: int
     fingerprint: int = 0  # Equal for scans with the same points; 0 for one without returns.
+    topic: str = ""  # An extra LiDAR's topic; empty for the main one.
 
 
 class _Part:
@@ -144,7 +145,7 @@ def _joined(parts: list[_Part]) -> TimedScan:
     records = as_records(np.concatenate([scan.points_m for scan in scans]), **columns)
     whole = Scan(records, first.scan.stamp_ns, first.scan.frame_id)
     fingerprint = sum(part.timed.fingerprint for part in parts)
-    return TimedScan(whole, first.origin_ns, last.arrival_ns, fingerprint)
+    return TimedScan(whole, first.origin_ns, last.arrival_ns, fingerprint, first.topic)
 
 
 class _Lidar:
@@ -170,11 +171,11 @@ class _Lidar:
 
 
 class ScanJoiner:
-    """Gives rounds: one whole scan from each LiDAR that is publishing, told apart by frame_id."""
+    """Gives rounds: one whole scan from each LiDAR that is publishing, told apart by topic and frame."""
 
     def __init__(self, dropped: Callable[[str, str], None]) -> None:
         self._dropped = dropped
-        self._lidars: dict[str, _Lidar] = {}
+        self._lidars: dict[tuple[str, str], _Lidar] = {}
         self._held = False
 
     @property
@@ -184,17 +185,21 @@ class ScanJoiner:
 
     def add(self, timed: TimedScan) -> list[list[TimedScan]]:
         """Take in one message's points, and return the rounds that are now complete."""
-        frame = timed.scan.frame_id.lstrip("/")
-        if frame not in self._lidars:
+        key = timed.topic, timed.scan.frame_id.lstrip("/")
+        if key not in self._lidars:
             # A new frame_id in place of an old one's next message is the same LiDAR, renamed.
-            kept = [each for each in self._lidars.items() if not each[1].is_due(timed.arrival_ns)]
+            kept = [
+                (other, lidar)
+                for other, lidar in self._lidars.items()
+                if other[0] != timed.topic or not lidar.is_due(timed.arrival_ns)
+            ]
             self._lidars = dict(kept[1 - _MAX_LIDARS :])
-            self._lidars[frame] = _Lidar(self._dropped)
-        lidar, rounds = self._lidars[frame], []
+            self._lidars[key] = _Lidar(self._dropped)
+        lidar, rounds = self._lidars[key], []
         lidar.hear(timed.arrival_ns)
         for whole in lidar.joiner.add(timed):
             lidar.deliver(whole)
-            self._forget_silent(lidar, timed.arrival_ns)
+            self._forget_silent(key, timed.arrival_ns)
             scans = [each.fresh for each in self._lidars.values() if each.fresh]
             if len(scans) == len(self._lidars) and not self._holds_for_nearer(lidar, whole):
                 rounds.append(scans)
@@ -213,16 +218,20 @@ class ScanJoiner:
         self._held = not self._held and any(
             0.6
             < (newest.origin_ns - each.fresh.origin_ns) / (each.period_ns or lidar.period_ns)
-            < 1.4
+            < 2.4
             for each in self._lidars.values()
             if each.fresh and (each.period_ns or lidar.period_ns)
         )
         return self._held
 
-    def _forget_silent(self, heard: _Lidar, now_ns: int) -> None:
-        others = {frame: lidar for frame, lidar in self._lidars.items() if lidar is not heard}
-        for frame, lidar in others.items():
+    def _forget_silent(self, heard: tuple[str, str], now_ns: int) -> None:
+        others = {key: lidar for key, lidar in self._lidars.items() if key != heard}
+        for key, lidar in others.items():
             lidar.missed += 1
             lidar.heard_ns = now_ns if lidar.heard_ns is None else lidar.heard_ns
-            if lidar.missed >= _SILENT_SCANS * len(others) and now_ns - lidar.heard_ns > _SILENT_NS:
-                del self._lidars[frame]
+            scans, silent_ns = _SILENT_SCANS * len(others), _SILENT_NS
+            if key[0] != heard[0] and not lidar.fresh:
+                # On a topic of its own, a LiDAR is given up as soon as it is overdue.
+                scans, silent_ns = 2, lidar.interval_ns * 3 // 2
+            if lidar.missed >= scans and now_ns - lidar.heard_ns > silent_ns:
+                del self._lidars[key]

@@ -10,7 +10,7 @@ import numpy as np
 from .camera import Calibration
 from .transforms import to_pose
 
-_ENCODINGS = {("uint8", 3): "rgb8", ("float32", 2): "32FC1"}
+_ENCODINGS = {("uint8", 3): "rgb8", ("float32", 2): "32FC1", ("uint16", 2): "16UC1"}
 _DATATYPES = {"i1": 1, "u1": 2, "i2": 3, "u2": 4, "i4": 5, "u4": 6, "f4": 7, "f8": 8}
 
 
@@ -32,7 +32,7 @@ class Messages:
         return self.new("std_msgs/Header", stamp=stamp, frame_id=frame_id)
 
     def image(self, header: Any, pixels: np.ndarray) -> Any:
-        """From HxWx3 uint8 or HxW float32."""
+        """From HxWx3 uint8, or HxW float32 or uint16."""
         return self.new(
             "sensor_msgs/Image",
             header=header,

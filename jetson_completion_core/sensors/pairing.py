@@ -166,6 +166,9 @@ class NearestPairing(Pairing):
             else:
                 self._used_ns = image.time_ns
                 pairs.append(Pair(image, scan))
+                # No later scan can pair with a much earlier image, and images are large.
+                while image.time_ns - self._images.waiting[0].time_ns > JUMP_NS:
+                    self._images.waiting.popleft()
         self._expire(now_ns)
         return pairs
 

@@ -6,29 +6,31 @@ import contextlib
 import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Sequence
 
 import cv2
 import numpy as np
 
 from ..bags.layout import storage_files
-from ..bags.playback import Playback
+from ..bags.playback import Playback, captures_of
 from ..bags.topics import IMAGES, named
 from ..bags.writer import BagWriter
 from ..depth_images import side_by_side, write_depth
-from ..errors import DataError, FrameError
+from ..errors import DataError, FrameError, SettingsError
 from ..evaluation.series import Series
 from ..files import Results, write_atomically, write_json
 from ..pipeline.findings import Finding, worst_first
 from ..pipeline.health import UNEXPECTED
 from ..pipeline.intake import Capture
-from ..pipeline.outputs import TOPICS, Outputs
-from ..pipeline.pipeline import STAGES, Pipeline
+from ..pipeline.outputs import Outputs
+from ..pipeline.pipeline import STAGES
+from ..pipeline.pool import PipelinePool
 from ..settings import Settings, setting
 from .check import playback_findings
+from .depth_bag import DepthBag
 from .earlier_results import unrecorded_replay
 from .recording import RecordingAssessor
-from .report import Example, render_report, verdict
+from .report import CameraReport, Example, cameras_verdict, render_cameras, verdict
 from .scoring import DepthTopic, HeldOutBeams
 
 _EXAMPLES = 2
@@ -43,6 +45,7 @@ class ReplayOptions(Settings):
     depth_topic: str = setting("", "Score against this depth Image, registered to the camera")
     score_every: int = setting(1, "Hold out beams on every n-th frame", within=(1, 1e6))
     overwrite: bool = setting(False, "Replace what an earlier replay wrote in DIR")
+    storage: str = setting("sqlite3", "The format of that bag", choices=("sqlite3", "mcap"))
 
 
 def replay(playback: Playback, out: Path, options: ReplayOptions) -> dict[str, Any]:
@@ -50,34 +53,68 @@ def replay(playback: Playback, out: Path, options: ReplayOptions) -> dict[str, A
 
     So does an interrupt. Where there are none, it leaves whole results of the part done.
     """
-    truth_topic = options.depth_topic and named(playback.bag, options.depth_topic, IMAGES[:1])
+    return replay_cameras([playback], out, options)
+
+
+def replay_cameras(
+    playbacks: Sequence[Playback], out: Path, options: ReplayOptions
+) -> dict[str, Any]:
+    """As `replay`, for all cameras of one bag in one pass. A named camera gets a folder."""
+    bag = playbacks[0].bag
+    if options.depth_topic and len(playbacks) > 1:
+        raise SettingsError("--depth-topic is for one camera; choose it with --cameras NAME")
+    truth_topic = options.depth_topic and named(bag, options.depth_topic, IMAGES[:1])
     with contextlib.ExitStack() as stack:
-        results = stack.enter_context(_checked_results(playback, out, options))
-        run = _Replay(playback, results, options, stack)
+        results = stack.enter_context(_checked_results(playbacks, out, options))
+        pool = stack.enter_context(contextlib.closing(PipelinePool()))
+        written = None
+        if options.write_bag:
+            writer = stack.enter_context(BagWriter(results.staging / "bag", options.storage))
+            written = DepthBag(bag, writer)
+        runs = {each: _Replay(each, pool, results, written, options, stack) for each in playbacks}
+        listeners = dict(written.listeners if written else {})
+        if truth_topic:
+            listeners[truth_topic] = runs[playbacks[0]].truth.add_truth
         try:
-            for capture in playback.captures(
-                {truth_topic: run.truth.add_truth} if truth_topic else {}
-            ):
-                run.process(capture)
+            for playback, capture in captures_of(playbacks, listeners):
+                runs[playback].process(capture)
         except KeyboardInterrupt:
-            if run.series.count:
-                run.write_results(finished=False)
+            if any(run.series.count for run in runs.values()):
+                _write_results(list(runs.values()), results, finished=False)
+            else:
+                results.keep_interrupted = False  # There is only an empty bag.
             raise
-        if not run.series.count:
-            cause = run.findings()[0].message
+        if not any(run.series.count for run in runs.values()):
+            cause = runs[playbacks[0]].findings()[0].message
             raise DataError(f"the bag produced no depth: {cause}. `check` says more")
-        return run.write_results(finished=True)
+        return _write_results(list(runs.values()), results, finished=True)
 
 
-def _checked_results(playback: Playback, out: Path, options: ReplayOptions) -> Results:
+def _write_results(runs: Sequence[_Replay], results: Results, finished: bool) -> dict[str, Any]:
+    reports = [run.report(finished) for run in runs]
+    metrics = dict(reports[0].metrics)
+    if reports[0].name:
+        metrics = {
+            "verdict": cameras_verdict(reports),
+            "bag": metrics["bag"],
+            "finished": finished,
+            "frames": sum(report.metrics["frames"] for report in reports),
+            "cameras": {report.name: report.metrics for report in reports},
+        }
+    write_json(results.path("metrics.json"), metrics)
+    write_atomically(results.path("report.html"), render_cameras(reports).encode())
+    return metrics
+
+
+def _checked_results(playbacks: Sequence[Playback], out: Path, options: ReplayOptions) -> Results:
     """Refuse, before any work, what could not be written in the end."""
     results = Results(out, "replay", options.overwrite, unrecorded_replay, keep_interrupted=True)
-    if playback.bag.path.resolve().is_relative_to((out / "bag").resolve()):
+    if playbacks[0].bag.path.resolve().is_relative_to((out / "bag").resolve()):
         if options.write_bag or "bag/metadata.yaml" in results.earlier():
             raise DataError(f"this would replace the input, {out / 'bag'}; choose another --out")
     results.check(["metrics.json", "report.html"])
     if options.video:
-        results.check(["video.mp4"])
+        results.check(str(Path(playback.name, "video.mp4")) for playback in playbacks)
     if options.write_bag:
         present = [f"bag/{file.name}" for file in storage_files(out / "bag")]
         results.check(["bag/metadata.yaml", *present])
@@ -85,24 +122,29 @@ def _checked_results(playback: Playback, out: Path, options: ReplayOptions) -> R
 
 
 class _Replay:
+    """One camera's part."""
+
     def __init__(
         self,
         playback: Playback,
+        pool: PipelinePool,
         results: Results,
+        bag: DepthBag | None,
         options: ReplayOptions,
         stack: contextlib.ExitStack,
     ) -> None:
         self._playback, self._results, self._options = playback, results, options
-        self._stack = stack
-        self._pipeline = stack.enter_context(contextlib.closing(Pipeline(playback.settings)))
+        self._pool, self._bag, self._stack = pool, bag, stack
+        self._folder = f"{playback.name}/" if playback.name else ""
+        self._pipeline = pool.for_settings(playback.settings)
         self._held_out, self.truth = HeldOutBeams(self._pipeline), DepthTopic(playback.health)
         self._rig, self.series = RecordingAssessor(playback), Series()
         self._examples: list[Example] = []
-        self._bag: BagWriter | None = None
         self._video: tuple[cv2.VideoWriter, tuple[int, int]] | None = None
 
     def process(self, capture: Capture) -> None:
         try:
+            self._pipeline = self._held_out.pipeline = self._pool.for_capture(self, capture)
             outputs = self._pipeline.process(capture)
             errors = (
                 self._held_out.add(outputs)
@@ -115,10 +157,10 @@ class _Replay:
         except UNEXPECTED as error:
             self._playback.health.crashed(error)
             return
-        if not self.series.count:
-            self._begin(outputs)
+        if self._options.video and not self._video:
+            self._open_video(outputs)
         stamp_ns = capture.stamp_ns or capture.arrival_ns
-        path = self._results.path(f"depth/{stamp_ns}.png")
+        path = self._results.path(f"{self._folder}depth/{stamp_ns}.png")
         if path.exists():
             self._playback.health.warn(
                 "repeated_stamp", "stamps repeat; each depth file is its stamp's first"
@@ -138,12 +180,7 @@ class _Replay:
         if "network_mae_mm" in errors:
             self._keep_if_extreme(errors["network_mae_mm"], time_s, outputs)
         if self._bag:
-            for topic in TOPICS:
-                self._bag.write(
-                    f"/depth/{topic}",
-                    stamp_ns,
-                    outputs.message(topic, self._bag.messages, stamp_ns),
-                )
+            self._bag.add(self._playback.name, outputs, stamp_ns)
         if self._video:
             self._video[0].write(cv2.resize(_picture(outputs)[..., ::-1].copy(), self._video[1]))
 
@@ -151,7 +188,7 @@ class _Replay:
         rig = self._rig.conclude() if finished else self._rig.findings  # Concluding takes seconds.
         return worst_first([*playback_findings(self._playback), *rig])
 
-    def write_results(self, finished: bool) -> dict[str, Any]:
+    def report(self, finished: bool) -> CameraReport:
         playback, series, findings = self._playback, self.series, self.findings(finished)
         metrics = {
             "bag": str(playback.bag.path),
@@ -165,44 +202,30 @@ class _Replay:
             "rejected_returns": playback.health.rejected_returns,
             "held_out": self._held_out.summary(),
             **({"depth_topic": self.truth.summary()} if self._options.depth_topic else {}),
-            "valid_share": float(series.column("valid_share").mean()),
-            "pairing_offset_ms": series.spread("gap_ms"),
-            "timings_ms": {stage: series.spread(stage) for stage in STAGES},
+            "valid_share": float(series.column("valid_share").mean()) if series.count else 0.0,
+            "pairing_offset_ms": series.spread("gap_ms") if series.count else {},
+            "timings_ms": {stage: series.spread(stage) for stage in STAGES if series.count},
             "findings": [
                 {"level": f.label, "subject": f.subject, "message": f.message} for f in findings
             ],
             "settings": dataclasses.asdict(playback.settings),
         }
         metrics = {"verdict": verdict(metrics, findings), **metrics}
-        write_json(self._results.path("metrics.json"), metrics)
         obstacles = self.truth.obstacles.example or self._held_out.obstacles.example
-        page = render_report(metrics, series, self._examples, obstacles)
-        write_atomically(self._results.path("report.html"), page.encode())
-        return metrics
+        return CameraReport(playback.name, metrics, series, self._examples, obstacles)
 
-    def _begin(self, outputs: Outputs) -> None:
-        if self._options.write_bag:
-            self._bag = self._stack.enter_context(BagWriter(self._results.staging / "bag"))
-        if self._options.video:
-            height, width = (side & ~1 for side in _picture(outputs).shape[:2])
-            bag, topics = self._playback.bag, self._playback.topics
-            leader = (
-                topics.image if self._playback.settings.sync.rate == "camera" else topics.points
-            )
-            rate_hz = np.clip(
-                round(bag.topics[leader].messages * 1e9 / (bag.end_ns - bag.start_ns + 1)), 1, 60
-            )
-            codec = cv2.VideoWriter.fourcc(*"mp4v")
-            video = cv2.VideoWriter(
-                str(self._results.path("video.mp4").absolute()),
-                codec,
-                float(rate_hz),
-                (width, height),
-            )
-            if not video.isOpened():
-                raise DataError("OpenCV cannot write video.mp4; leave out --video")
-            self._video = video, (width, height)
-            self._stack.callback(video.release)
+    def _open_video(self, outputs: Outputs) -> None:
+        height, width = (side & ~1 for side in _picture(outputs).shape[:2])
+        bag, topics = self._playback.bag, self._playback.topics
+        leader = topics.image if self._playback.settings.sync.rate == "camera" else topics.points
+        rate_hz = round(bag.topics[leader].messages * 1e9 / (bag.end_ns - bag.start_ns + 1))
+        path = self._results.path(f"{self._folder}video.mp4").absolute()
+        codec = cv2.VideoWriter.fourcc(*"mp4v")
+        video = cv2.VideoWriter(str(path), codec, float(np.clip(rate_hz, 1, 60)), (width, height))
+        if not video.isOpened():
+            raise DataError("OpenCV cannot write video.mp4; leave out --video")
+        self._video = video, (width, height)
+        self._stack.callback(video.release)
 
     def _keep_if_extreme(self, mae_mm: float, time_s: float, outputs: Outputs) -> None:
         kept = self._examples

@@ -36,10 +36,30 @@ class Example(NamedTuple):
     picture: np.ndarray
 
 
+class CameraReport(NamedTuple):
+    """One camera's part of the page. `name` is empty for a rig with a single camera."""
+
+    name: str
+    metrics: Mapping[str, Any]
+    series: Series
+    examples: Sequence[Example]
+    obstacles: Mapping[str, Obstacles] | None = None
+
+
+def cameras_verdict(reports: Sequence[CameraReport]) -> str:
+    """The result for all cameras in a sentence or two."""
+    working = sum(report.metrics["frames"] > 0 for report in reports)
+    text = f"{working} of {len(reports)} cameras produced depth."
+    blocked = [each.name for each in reports if each.metrics["findings"][0]["level"] == "blocker"]
+    return f"{text} Fix these first: {', '.join(blocked)}." if blocked else text
+
+
 def verdict(metrics: Mapping[str, Any], findings: Sequence[Finding]) -> str:
     """The result in a sentence or two. `findings` has the worst first."""
     if findings[0].level >= BLOCKER:
         return f"Fix this first: {findings[0].message}."
+    if not metrics["frames"]:
+        return f"This camera produced no depth: {findings[0].message}."
     network, classical = metrics["held_out"]["network"], metrics["held_out"]["classical"]
     if not network["frames"]:
         return "The bag produced depth, but too few points are in view to score it."
@@ -69,6 +89,23 @@ def render_report(
     obstacles: Mapping[str, Obstacles] | None = None,
 ) -> str:
     """The page. `examples` run from the best frame to the worst; `obstacles` is shown from above."""
+    return render_cameras([CameraReport("", metrics, series, examples, obstacles)])
+
+
+def render_cameras(reports: Sequence[CameraReport]) -> str:
+    """The page for one camera, or for several with a table of them all at its top."""
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    template = environment.from_string(Path(__file__).with_name("report.html").read_text("utf-8"))
+    return template.render(
+        bag=reports[0].metrics["bag"],
+        summary=reports[0].name and cameras_verdict(reports),
+        cameras=[_section(report) for report in reports],
+        titles=TITLES,
+    )
+
+
+def _section(report: CameraReport) -> dict[str, Any]:
+    name, metrics, series, examples, obstacles = report
     frames = [
         {
             "title": "Among the best" if 2 * index < len(examples) else "Among the worst",
@@ -77,15 +114,15 @@ def render_report(
         }
         for index, example in enumerate(examples)
     ]
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    template = environment.from_string(Path(__file__).with_name("report.html").read_text("utf-8"))
-    return template.render(
-        **{"depth_topic": None, **metrics},
-        plots=_plots(series),
-        examples=frames,
-        titles=TITLES,
-        top_view=obstacles and base64.b64encode(encode_rgb(top_view(obstacles), ".png")).decode(),
-    )
+    from_above = obstacles and base64.b64encode(encode_rgb(top_view(obstacles), ".png")).decode()
+    return {
+        "depth_topic": None,
+        **metrics,
+        "name": name,
+        "plots": _plots(series) if series.count else "",
+        "examples": frames,
+        "top_view": from_above,
+    }
 
 
 def _plots(series: Series) -> str:

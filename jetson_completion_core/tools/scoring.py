@@ -28,9 +28,10 @@ class HeldOutBeams:
     """Completes each capture from every other beam, and scores that on the beams between."""
 
     def __init__(self, pipeline: Pipeline) -> None:
-        classical = Pipeline(dataclasses.replace(pipeline.completer.settings, backend="classical"))
-        self._pipelines = {"network": pipeline, "classical": classical}
-        self._scores = {name: Scores() for name in self._pipelines}
+        self.pipeline = pipeline  # May be replaced between frames.
+        settings = dataclasses.replace(pipeline.completer.settings, backend="classical")
+        self._classical = Pipeline(settings)
+        self._scores = {"network": Scores(), "classical": Scores()}
         self._method = ""
         self.obstacles = ObstacleScores()
 
@@ -41,7 +42,7 @@ class HeldOutBeams:
         kept, self._method = beams.numbers % 2 == 0, beams.method
         camera = capture.view.pinhole.resized(*outputs.network_sparse_m.shape[::-1])
         labels_m, figures = project(capture, camera, ~kept), {}
-        for name, pipeline in self._pipelines.items():
+        for name, pipeline in ("network", self.pipeline), ("classical", self._classical):
             half = pipeline.process(capture, kept)
             truth_m = labels_m * (half.network_sparse_m == 0)
             if half.network_sparse_m.any() and truth_m.any():

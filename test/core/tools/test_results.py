@@ -33,7 +33,7 @@ def bag(rig, tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def quick_report(monkeypatch):
-    monkeypatch.setattr(replay, "render_report", lambda *_: "the report")
+    monkeypatch.setattr(replay, "render_cameras", lambda *_: "the report")
 
 
 def content(folder):

@@ -1,0 +1,62 @@
+import re
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from rigs import Rig, box, wall
+
+from jetson_completion_core import DepthCompleter
+from jetson_completion_core.errors import DataError
+
+
+@pytest.fixture(scope="module")
+def rig():
+    """With hidden returns, since the LiDAR is high up, and with rain and empty shots."""
+    rig = Rig([wall(), box(3)], above_m=0.5, elevations_deg=(20, -30, 50))
+    rng = np.random.default_rng(0)
+    rig.points_m[rng.choice(len(rig.points_m), 60)] *= rng.uniform(0.05, 0.15, (60, 1))
+    rig.points_m[::97], rig.points_m[::89] = np.nan, 0
+    return rig
+
+
+@pytest.mark.parametrize("pixel_budget", [320 * 192, 20000])
+def test_it_gives_what_the_node_publishes(rig, pixel_budget):
+    with DepthCompleter(backend="onnxruntime", pixel_budget=pixel_budget) as completer:
+        capture = (outputs := rig.outputs(pixel_budget=pixel_budget)).capture
+        k, pose = rig.camera.matrix, capture.camera_from_lidar
+        result = completer.complete_points(rig.rgb, rig.points_m, k, pose)
+    assert capture.health.rejected_returns > 0
+    np.testing.assert_array_equal(result.surface_m, outputs.depth_m)
+
+
+def test_wrong_arrays_are_named(rig):
+    k, pose = rig.camera.matrix, rig.camera_from_lidar
+    wrong = {
+        "the points must be Nx3": (rig.points_m.T, k, pose),
+        "k must be \\[\\[": (rig.points_m, k.T, pose),
+        "k must be in pixels": (rig.points_m, np.eye(3), pose),
+        "must be a 4x4": (rig.points_m, k, pose[0]),
+        "translation in its last column": (rig.points_m, k, pose.T),
+    }
+    with DepthCompleter(backend="classical") as completer:
+        for message, arguments in wrong.items():
+            with pytest.raises(DataError, match=message):
+                completer.complete_points(rig.rgb, *arguments)
+        assert not completer.complete_points(rig.rgb, np.zeros((0, 3)), k, pose).valid.any()
+
+
+def test_the_manuals_example_ends_in_a_true_point_cloud(rig, tmp_path, monkeypatch):
+    page = (Path(__file__).resolve().parents[3] / "docs/downstream.md").read_text("utf-8")
+    (example,) = re.findall("```python\n(.*?)```", page, re.DOTALL)
+    assert len(list(filter(None, example.splitlines()))) <= 10
+    monkeypatch.chdir(tmp_path)
+    cv2.imwrite("image.png", rig.rgb[..., ::-1])
+    np.save("points.npy", rig.points_m)
+    np.savetxt("k.txt", rig.camera.matrix)
+    np.savetxt("camera_from_lidar.txt", rig.camera_from_lidar)
+    names = {}
+    exec(example, names)
+    depth_m = rig.camera.project(names["cloud_m"])
+    assert (depth_m > 0).sum() == len(names["cloud_m"]) > 3 * len(rig.points_m)
+    assert (np.abs(depth_m - rig.truth_m)[depth_m > 0] < 0.3).mean() > 0.9
