@@ -51,8 +51,10 @@ def eight_bits(pixels: np.ndarray) -> np.ndarray:
     """The top 8 of the bits in use. Cameras put 10, 12 or 14 bits into the low end of 16."""
     if pixels.dtype == np.uint8:
         return pixels
-    bits = max(int(pixels.max()).bit_length(), 8)
-    return (pixels >> (bits + bits % 2 - 8)).astype(np.uint8)
+    # Not the maximum: a hot pixel, or a row of embedded metadata, would turn the picture black.
+    sample = pixels.ravel()[:: pixels.size // 4000 | 1]
+    bits = max(int(np.sort(sample)[len(sample) * 99 // 100]).bit_length(), 8)
+    return np.minimum(pixels >> (bits + bits % 2 - 8), 255).astype(np.uint8)
 
 
 def read_picture(path: Path, flags: int) -> np.ndarray:

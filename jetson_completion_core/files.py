@@ -38,6 +38,17 @@ def write_json(path: Path, content: object) -> None:
     write_atomically(path, json.dumps(content, indent=2).encode() + b"\n")
 
 
+def check_json_replaceable(path: Path, command: str, key: str) -> None:
+    """Raise unless `path` is new, empty, or an earlier result of `command`, which has this key."""
+
+    def is_own(file: Path) -> bool:
+        with contextlib.suppress(ValueError, TypeError):
+            return not file.stat().st_size or key in dict(json.loads(file.read_bytes()))
+        return False
+
+    check_replaceable(path, command, True, is_own)
+
+
 def check_replaceable(
     path: Path,
     command: str,

@@ -32,6 +32,11 @@ def readable_by_rcl(argv: list[str], scratch: Path) -> list[str]:
     return result
 
 
+def in_namespace(argv: list[str], namespace: str) -> list[str]:
+    """The same arguments for a node in another namespace. In ROS, the first remapping wins."""
+    return ["--ros-args", "-r", f"__ns:={namespace}", "--", *argv[1:]]
+
+
 def _remapped(argv: list[str], keys: str, default: str) -> str:
     matches = (re.fullmatch(f"(?:{keys}):=(.*)", word) for word in argv)
     return next((match[1] for match in matches if match), default)

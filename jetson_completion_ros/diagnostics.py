@@ -17,7 +17,7 @@ class Diagnostics:
     """Holds the timings of the last frames."""
 
     def __init__(self, name: str, health: Health, backend: Backend) -> None:
-        self._name, self._health, self._backend = name, health, backend
+        self._name, self._health, self.backend = name, health, backend
         self._timings_ms: deque[Mapping[str, float]] = deque(maxlen=100)
 
     def timed(self, timings_ms: Mapping[str, float]) -> None:
@@ -26,7 +26,7 @@ class Diagnostics:
 
     def status(self, findings: Sequence[Finding]) -> DiagnosticStatus:
         """Its message is the worst finding; its values hold them all, with the figures."""
-        health, backend, findings = self._health, self._backend, worst_first(list(findings))
+        health, backend, findings = self._health, self.backend, worst_first(list(findings))
         if backend.activity:
             findings.insert(0, Finding(WARNING, "backend", backend.activity))
         traffic = {"image": health.images, "scan": health.scans, "output": health.outputs}
@@ -36,6 +36,10 @@ class Diagnostics:
             for name, each in traffic.items()
         ]
         values += [(f"{name}s", str(each.count)) for name, each in traffic.items()]
+        values += [
+            (f"scan_rate_hz.{topic}", f"{each.rate_hz(health.now_ns):.1f}")
+            for topic, each in health.extra_scans.items()
+        ]
         rows, drops = list(self._timings_ms.copy()), health.drops
         for name in rows[-1] if rows else ():
             median_ms, tail_ms = np.percentile([row[name] for row in rows], (50, 99))

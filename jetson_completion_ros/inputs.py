@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import Any, Callable, NamedTuple, Sequence
 
+from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
+from jetson_completion_core.errors import SettingsError
 from jetson_completion_core.sensors.clouds import LIVOX_ADVICE, stamp_ns
 from jetson_completion_core.sensors.images import VIDEO_ADVICE, VIDEO_TYPES
 
@@ -41,7 +43,10 @@ class Input:
         self._delivered: dict[int, _Terms] = {}
         self._terms = _Terms(self._kinds[0])
         self._proven = False
-        self._subscribe(self._terms)
+        try:
+            self._subscribe(self._terms)
+        except InvalidTopicNameException as error:
+            raise SettingsError(f"'{name}' is not a valid name for a ROS topic") from error
         self.topic: str = self._subscriptions[self._terms].topic_name
 
     def follow(self) -> str:

@@ -1,164 +1,139 @@
-"""The node: it connects the core to ROS topics, parameters and diagnostics."""
+"""The node: it reads the parameters, runs one camera or several, and watches their threads."""
 
 from __future__ import annotations
 
 import time
 from typing import Any, Callable
 
-from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
+from rclpy.parameter import Parameter
 
-from jetson_completion_core.calibration.rig import RigAssessor
-from jetson_completion_core.errors import BackendError, CompletionError
-from jetson_completion_core.pipeline.findings import STALE, Finding
-from jetson_completion_core.pipeline.health import UNEXPECTED
-from jetson_completion_core.pipeline.intake import Capture, Intake
-from jetson_completion_core.pipeline.outputs import TOPICS, Outputs
+from jetson_completion_core.errors import BackendError, CompletionError, SettingsError
 from jetson_completion_core.pipeline.parameter_file import NODE_NAME
 from jetson_completion_core.pipeline.pipeline import Pipeline
 from jetson_completion_core.pipeline.settings import PipelineSettings
+from jetson_completion_core.settings import entries
 
-from . import adapters
-from .diagnostics import Diagnostics
+from .camera import Camera
 from .inputs import Input
-from .messages import MESSAGES, message_class
-from .parameters import Parameters
-from .stages import Stages, job_worker
-from .worker import Worker
+from .parameters import Parameters, ros_value
+from .shared import Shared
 
-_ALWAYS = ("camera_info", "dense")
 _FOLLOW_NS, _REPORT_NS = 250_000_000, 1_000_000_000
 _HUNG_S = 30.0
 
 
 class CompletionNode(Node):
-    """Call `start` once, `poll` between spins, and `stop` before destroying it."""
+    """Call `start` once, `poll` between spins, and `stop` before destroying it.
+
+    With the parameter `cameras`, `start` makes a node for each camera. Spin `camera_nodes` too.
+    """
 
     def __init__(self, **options: Any) -> None:
         super().__init__(NODE_NAME, automatically_declare_parameters_from_overrides=True, **options)
-        self._pipeline: Pipeline | None = None
-        self._stages: Stages | None = None
-        self._rig = RigAssessor(first_gap_s=1, gap_s=30)
-        self._network, self._assessing = job_worker(), Worker(self._assess)
-        self._followed_ns = self._reported_ns = self._built_ns = 0
-        self._wrong_types: list[str] = []
-        self._logged = ""
+        self.camera_nodes: list[Node] = []
+        self._cameras: list[Camera] = []
+        self._shared: Shared | None = None
+        self._followed_ns = self._reported_ns = 0
+        self._built_ns: dict[Pipeline, int] = {}
+        self._problems: dict[Input, str] = {}
 
-    def start(self) -> None:
-        """Read the parameters, open the backend and subscribe."""
-        settings = Parameters(self, self._reconfigure).settings
-        decoder = adapters.decoder(settings)
-        self._intake = Intake(
-            settings, adapters.frames(self, settings), decoder, adapters.pairing(settings)
-        )
-        self._health, self._pipeline = self._intake.health, Pipeline(settings, decoder)
-        self._backend = self._pipeline.completer.backend
-        self._stages = Stages(self._pipeline, self._network, self._health, self._publish)
-        name = f"{self.get_namespace().rstrip('/')}/{self.get_name()}".lstrip("/")
-        self._diagnostics = Diagnostics(name, self._health, self._backend)
-        self._reports = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        self._outputs = {
-            topic: self.create_publisher(message_class(f"sensor_msgs/{kind}"), f"depth/{topic}", 1)
-            for topic, kind in TOPICS.items()
-        }
-        intake, images = self._intake, ["sensor_msgs/Image", "sensor_msgs/CompressedImage"]
-        self._inputs = [
-            Input(self, "camera_info", ["sensor_msgs/CameraInfo"], intake.camera_info, 2),
-            Input(self, "image", images, self._feeding(intake.image), 5),
-            Input(self, "points", ["sensor_msgs/PointCloud2"], self._feeding(intake.cloud), 3),
-        ]
-        if settings.motion.odometry_topic:
-            feed = self._feeding(intake.odometry)
-            self._inputs.append(
-                Input(self, settings.motion.odometry_topic, ["nav_msgs/Odometry"], feed, 50)
+    def start(self, arguments_in: Callable[[str], list[str]] | None = None) -> None:
+        """Read the parameters, open the backend and subscribe.
+
+        `arguments_in` gives the ROS arguments for a camera's node in a namespace.
+        """
+        self._settings = settings = Parameters(self, self._reconfigure).settings
+        if settings.cameras == ("all",):
+            raise SettingsError(
+                "cameras: `all` is for bags. Name each camera; `jetson-completion check BAG "
+                "--cameras all` prints such a parameter file"
             )
-        self.get_logger().info(
-            f"ready; listening to {', '.join(each.topic for each in self._inputs)}"
-        )
+        self._shared = Shared(self, settings)
+        if not settings.cameras:
+            self._cameras.append(Camera(self, settings, self._shared, ""))
+        for name in settings.cameras:
+            try:
+                self._add_camera(name, self._shared, arguments_in)
+            except CompletionError as error:
+                raise CompletionError(f"camera '{name}': {error}") from error
 
     def poll(self) -> None:
         """Do what is due, and raise any fatal error.
 
         It goes by the wall clock, which keeps running while simulated time is paused.
         """
-        assert self._stages is not None
         now_ns = time.monotonic_ns()
-        self._stages.check()
-        self._network.check()
-        self._assessing.check()
-        if self._stages.busy_s > _HUNG_S:
-            raise CompletionError(f"preparing or publishing a frame has taken over {_HUNG_S:g} s")
-        if self._backend.activity:
-            self._built_ns = now_ns
-        if min(self._network.busy_s, (now_ns - self._built_ns) / 1e9) > _HUNG_S:
-            raise BackendError(
-                f"the {self._backend.name} backend has not answered for {_HUNG_S:g} s"
-            )
-        self._offer(self._intake.poll(now_ns))
+        self._check_threads(now_ns)
+        for camera in self._cameras:
+            camera.poll(now_ns)
         if now_ns - self._followed_ns > _FOLLOW_NS:
             self._followed_ns = now_ns
-            problems = [each.follow() for each in self._inputs]
-            self._wrong_types = [problem for problem in problems if problem]
+            inputs = {each for camera in self._cameras for each in camera.inputs}
+            self._problems = {each: each.follow() for each in inputs}
         if now_ns - self._reported_ns > _REPORT_NS:
             self._reported_ns = now_ns
-            self._report()
+            for camera in self._cameras:
+                camera.report(self._problems)
 
     def stop(self) -> bool:
         """Returns False if a worker is stuck, and the process must end without cleaning up."""
-        workers = [self._stages, self._network, self._assessing]
-        stopped = all(worker.stop(2.0) for worker in workers if worker)
-        if stopped and self._pipeline:
-            self._pipeline.close()
+        if self._shared is None:
+            return True
+        workers: list[Any] = [camera.stages for camera in self._cameras]
+        workers += [*self._shared.networks.values(), self._shared.assessing]
+        stopped = all(worker.stop(2.0) for worker in workers)
+        if stopped:
+            self._shared.pool.close()
         return stopped
 
+    def _add_camera(
+        self, name: str, shared: Shared, arguments_in: Callable[[str], list[str]] | None
+    ) -> None:
+        namespace = f"{self.get_namespace().rstrip('/')}/{name}"
+        remap = ["--ros-args", "-r", f"__ns:={namespace}"]
+        node = Node(
+            self.get_name(),
+            context=self.context,
+            cli_args=arguments_in(namespace) if arguments_in else remap,
+            use_global_arguments=arguments_in is None,
+            automatically_declare_parameters_from_overrides=True,
+        )
+        self.camera_nodes.append(node)
+        parameters = Parameters(node, lambda new: setattr(camera.intake, "settings", new))
+        if parameters.settings.decoder != self._settings.decoder:
+            raise SettingsError("the cameras share one `decoder`, so set it in the /** section")
+        camera = Camera(node, parameters.settings, shared, name)
+        self._cameras.append(camera)
+
     def _reconfigure(self, settings: PipelineSettings) -> None:
-        self._intake.settings = settings
+        """With several cameras, a parameter that is set on this node is set on each of them."""
+        changed = [
+            Parameter(new.name, value=ros_value(new))
+            for new, old in zip(entries(settings), entries(self._settings))
+            if new.value != old.value
+        ]
+        self._settings = settings
+        for node in self.camera_nodes:
+            result = node.set_parameters_atomically(changed)
+            if not result.successful:
+                node.get_logger().warning(f"this camera keeps its parameters: {result.reason}")
+        if not self.camera_nodes:
+            self._cameras[0].intake.settings = settings
 
-    def _feeding(self, take: Callable[[Any, int], list[Capture] | None]) -> Callable[[Any], None]:
-        return lambda message: self._offer(take(message, time.monotonic_ns()) or [])
-
-    def _offer(self, captures: list[Capture]) -> None:
-        assert self._stages is not None
-        for capture in captures:
-            self._stages.offer(capture)
-
-    def _publish(self, outputs: Outputs) -> None:
-        capture, start_ns = outputs.capture, time.monotonic_ns()
-        stamp_ns = capture.stamp_ns or max(
-            self.get_clock().now().nanoseconds - (start_ns - capture.arrival_ns), 0
-        )
-        for topic in _ALWAYS:
-            self._outputs[topic].publish(outputs.message(topic, MESSAGES, stamp_ns))
-        done_ns = time.monotonic_ns()
-        timings_ms = {
-            "latency": (self.get_clock().now().nanoseconds - stamp_ns) / 1e6,
-            "latency_from_arrival": (done_ns - capture.arrival_ns) / 1e6,
-            "pair_offset": 1000 * capture.offset_s,
-            **outputs.timings_ms,
-            "publish": (done_ns - start_ns) / 1e6,
-        }
-        self._diagnostics.timed(timings_ms)
-        self._health.published(bool(outputs.network_sparse_m.any()))
-        for topic, publisher in self._outputs.items():
-            if topic not in _ALWAYS and publisher.get_subscription_count():
-                publisher.publish(outputs.message(topic, MESSAGES, stamp_ns))
-        if self._rig.wants(capture):
-            self._assessing.offer(outputs)
-
-    def _assess(self, outputs: Outputs) -> None:
-        try:
-            self._rig.add(outputs.capture, outputs.network_rgb, outputs.network_sparse_m)
-        except UNEXPECTED as error:  # The frame was published, so this is not a drop.
-            self._health.warn("rig_check", f"the calibration could not be checked: {error}")
-
-    def _report(self) -> None:
-        findings = [Finding(STALE, "topic", problem) for problem in self._wrong_types]
-        status = self._diagnostics.status(
-            [*findings, *self._health.findings(self._intake.settings), *self._rig.findings]
-        )
-        header = MESSAGES.header(self.get_clock().now().nanoseconds, "")
-        self._reports.publish(DiagnosticArray(header=header, status=[status]))
-        words = "".join(filter(str.isalpha, status.message))  # Its figures change every second.
-        if words != self._logged:
-            self._logged = words
-            self.get_logger().info(status.message)
+    def _check_threads(self, now_ns: int) -> None:
+        assert self._shared is not None
+        self._shared.assessing.check()
+        for camera in self._cameras:
+            camera.stages.check()
+            if camera.stages.busy_s > _HUNG_S:
+                raise CompletionError(
+                    f"preparing or publishing a frame has taken over {_HUNG_S:g} s"
+                )
+        for pipeline, network in self._shared.networks.items():
+            network.check()
+            backend = pipeline.completer.backend
+            if backend.activity:
+                self._built_ns[pipeline] = now_ns
+            if min(network.busy_s, (now_ns - self._built_ns.get(pipeline, 0)) / 1e9) > _HUNG_S:
+                raise BackendError(f"the {backend.name} backend has not answered for {_HUNG_S:g} s")

@@ -30,8 +30,9 @@ class Parameters:
         for parameter in given:
             node.undeclare_parameter(parameter.name)
         for entry in entries(self.settings):
-            value = (list(entry.value) or "") if isinstance(entry.value, tuple) else entry.value
-            node.declare_parameter(entry.name, value, _descriptor(entry), ignore_override=True)
+            node.declare_parameter(
+                entry.name, ros_value(entry), _descriptor(entry), ignore_override=True
+            )
         node.add_on_set_parameters_callback(self._on_set)
 
     def _on_set(self, parameters: list[Parameter]) -> SetParametersResult:
@@ -43,6 +44,11 @@ class Parameters:
             return SetParametersResult(successful=False, reason=str(error))
         self._changed(self.settings)
         return SetParametersResult(successful=True)
+
+
+def ros_value(entry: Entry) -> Any:
+    """A setting's value as ROS can hold it."""
+    return (list(entry.value) or "") if isinstance(entry.value, tuple) else entry.value
 
 
 def _values(parameters: Iterable[Parameter]) -> dict[str, Any]:

@@ -50,7 +50,7 @@ def _run(argv: list[str], signals: list[int]) -> None:
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
 
-    from .arguments import readable_by_rcl
+    from .arguments import in_namespace, readable_by_rcl
     from .dds import PROFILE_VARIABLE, fastdds_profile
     from .node import CompletionNode
 
@@ -73,7 +73,10 @@ def _run(argv: list[str], signals: list[int]) -> None:
     executor = SingleThreadedExecutor()
     executor.add_node(node)
     try:
-        node.start()
+        with tempfile.TemporaryDirectory() as scratch:
+            node.start(lambda space: readable_by_rcl(in_namespace(argv, space), Path(scratch)))
+        for camera_node in node.camera_nodes:
+            executor.add_node(camera_node)
         while not signals:
             executor.spin_once(timeout_sec=0.05)
             node.poll()
@@ -86,7 +89,8 @@ def _run(argv: list[str], signals: list[int]) -> None:
             os._exit(1 if failure else 0)
         core_log.handlers.clear()
         executor.shutdown()
-        node.destroy_node()
+        for each in (*node.camera_nodes, node):
+            each.destroy_node()
         rclpy.try_shutdown()
 
 

@@ -42,13 +42,17 @@ class Stages:
         health: Health,
         publish: Callable[[Outputs], None],
     ) -> None:
-        self._pipeline, self._health, self._publish = pipeline, health, publish
-        self._before, self._network, self._after = job_worker(), network, job_worker()
+        self._route, self._health, self._publish = (pipeline, network), health, publish
+        self._before, self._after = job_worker(), job_worker()
         self._bad_outputs = 0
+
+    def use(self, pipeline: Pipeline, network: Worker[Job]) -> None:
+        """Change the pipeline, with its thread, for the frames that are offered from now on."""
+        self._route = pipeline, network
 
     def offer(self, capture: Capture) -> None:
         """Start on a capture. This returns at once."""
-        self._hand_to(self._before, self._prepare, capture)
+        self._hand_to(self._before, self._prepare, *self._route, capture)
 
     @property
     def busy_s(self) -> float:
@@ -64,14 +68,14 @@ class Stages:
         """Returns whether this camera's own threads ended in time."""
         return self._before.stop(timeout_s) and self._after.stop(timeout_s)
 
-    def _prepare(self, capture: Capture) -> None:
-        self._hand_to(self._network, self._infer, self._pipeline.prepare(capture))
+    def _prepare(self, pipeline: Pipeline, network: Worker[Job], capture: Capture) -> None:
+        self._hand_to(network, self._infer, pipeline, pipeline.prepare(capture))
 
-    def _infer(self, frame: PreparedFrame) -> None:
-        self._hand_to(self._after, self._finish, frame, self._pipeline.run_network(frame))
+    def _infer(self, pipeline: Pipeline, frame: PreparedFrame) -> None:
+        self._hand_to(self._after, self._finish, pipeline, frame, pipeline.run_network(frame))
 
-    def _finish(self, frame: PreparedFrame, run: NetworkRun) -> None:
-        outputs = self._pipeline.finish(frame, run)
+    def _finish(self, pipeline: Pipeline, frame: PreparedFrame, run: NetworkRun) -> None:
+        outputs = pipeline.finish(frame, run)
         self._bad_outputs = 0
         self._publish(outputs)
 

@@ -19,7 +19,7 @@ ARGUMENTS = {
     "params_file": (str(CONFIG / "completion.yaml"), "The node's parameter file"),
     "model": ("", "default, generated or an ONNX file; overrides the parameter file"),
     "backend": ("", "auto, tensorrt, onnxruntime or classical; overrides the parameter file"),
-    "namespace": ("", "Separates the outputs of two cameras"),
+    "namespace": ("", "For the node, its outputs, and its cameras if it has several"),
     "use_sim_time": ("", "true follows /clock; overrides the parameter file"),
     "rviz": ("false", "Open RViz on the result"),
     "respawn": ("false", "Start the node again if it fails"),

@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 def test_with_16_beams_the_nav2_recipe_marks_more_than_the_lidar_and_leaves_the_lane_free():
     occupancy = runpy.run_path(str(ROOT / "test/trials/occupancy.py"))
-    counts, _ = occupancy["trial"](DriveSettings(seconds=0.4, beams=16))
+    counts, _ = occupancy["trial"](DriveSettings(seconds=2, camera_hz=2, beams=16))
     lidar, depth = (occupancy["figures"](counts[name]) for name in ("lidar", "depth"))
     assert depth["each_update"] > 1.5 * lidar["each_update"] > 0.1
     assert depth["final_map"] > 1.3 * lidar["final_map"]

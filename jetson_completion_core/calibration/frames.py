@@ -44,12 +44,17 @@ class Frame:
         """From a capture and its rectified image, which may have any size."""
         scan, sweep, velocity = capture.scan, capture.sweep, None
         returned = scan.returned
+        camera = capture.view.pinhole.resized(rgb.shape[1], rgb.shape[0])
+        body = capture.view.body(camera.width, camera.height)
+        if body is not None:
+            indices, pixels, _ = camera.locate(capture.points_in_view_m())
+            returned = returned.copy()
+            returned[indices[body.ravel()[pixels]]] = False
         measured_m = points_m = scan.points_m[returned]
         if sweep is not None:
             points_m = sweep.moved(np.eye(4), scan.points_m, scan.offsets_s)[returned]
             if sweep.now_from_earlier is not None:
                 velocity = (np.eye(4) - sweep.now_from_earlier)[:3] / VELOCITY_SPAN_S
-        camera = capture.view.pinhole.resized(rgb.shape[1], rgb.shape[0])
         rings = None if scan.rings is None else scan.rings[returned]
         view_from_camera, timed = capture.view.view_from_camera, scan.offsets_s is not None
         returns = measured_m, points_m, rings, velocity

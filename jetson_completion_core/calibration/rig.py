@@ -81,7 +81,7 @@ class RigAssessor:
             alignment = [self._judge(Frame.from_capture(capture, rgb))]
         mistake = evident_mistake(points_m, capture.camera_from_lidar, camera)
         if mistake and not self._alignment.verified:
-            alignment = [Finding(BLOCKER, "transform", mistake)]
+            alignment = [_mistake_finding(mistake, sparse_m, alignment)]
         in_view = len(camera.locate(transforms.apply(capture.view_from_lidar, points_m))[0])
         self.findings = [*findings, *alignment, _view(in_view, len(points_m), sparse_m)]
 
@@ -104,6 +104,14 @@ class RigAssessor:
         if last is None or last.view is not capture.view:
             return False
         return np.allclose(last.camera_from_lidar, capture.camera_from_lidar, atol=0.003)
+
+
+def _mistake_finding(mistake: str, sparse_m: np.ndarray, alignment: list[Finding]) -> Finding:
+    """Geometry alone cannot tell a mistake from a camera that is mounted on its side."""
+    if not sparse_m.any() or any(finding.level == BLOCKER for finding in alignment):
+        return Finding(BLOCKER, "transform", mistake)
+    hint = "If the camera or the LiDAR really is mounted on its side, keep the transform"
+    return Finding(WARNING, "transform", f"{mistake}. {hint}")
 
 
 def _lidar(scan: Scan, points_m: np.ndarray) -> Finding:

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import hashlib
 from pathlib import Path
 
 from ..bags.bag import Bag
+from ..bags.cameras import camera_playbacks
 from ..bags.layout import Selection
 from ..bags.playback import Playback
 from ..errors import DataError
 from ..files import check_replaceable, write_atomically
-from ..tools.calibrate import calibrate
-from ..tools.check import commented, launch_command
+from ..tools.calibrate import Calibrated, calibrate
+from ..tools.check import commented, commented_cameras, launch_command, with_topics
 from . import options
-from .check import picture_path, save_overlay, unused
+from .check import of_camera, picture_path, save_overlay, unused
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -48,21 +50,51 @@ def run(arguments: argparse.Namespace) -> None:
     if overlay and overlay.exists() and not arguments.overwrite:
         raise DataError(f"{overlay} exists; choose another --overlay, or add --overwrite")
     with Bag(arguments.bag) as bag:
-        playback = Playback(bag, selection, settings)
-        result = calibrate(playback)
-    print(*result.summary, sep="\n")
-    print(f"To publish the transform in TF instead:\n  {result.publisher}")
-    content = commented(result.summary, result.settings).encode()
+        settings_of = functools.partial(options.camera_settings, arguments)
+        playbacks = camera_playbacks(bag, selection, settings, settings_of)
+        results, summary = _calibrate_each(playbacks)
+    cameras = [
+        with_topics(results[each].settings if each in results else each.settings, each.topics)
+        for each in playbacks
+    ]
+    text = commented_cameras(summary, cameras) if settings.cameras else commented(summary, *cameras)
+    content = text.encode()
     check_replaceable(out, "calibrate", arguments.overwrite, _is_own, inputs)
     write_atomically(out, _first_line(content) + content)
-    named = overlay or out.with_name(f"{out.stem}.png")
-    before, after = (
-        unused(named.with_name(f"{named.stem}_{when}{named.suffix}"))
-        for when in ("before", "after")
-    )
-    save_overlay("The points on the image before", before, result.before)
-    save_overlay("The points on the image after", overlay or after, result.after)
-    print(f"Wrote {out}. Start the node with:\n  {launch_command(str(out), playback.topics)}")
+    for playback, result in results.items():
+        named = of_camera(overlay or out.with_name(f"{out.stem}.png"), playback.name)
+        before, after = (
+            unused(named.with_name(f"{named.stem}_{when}{named.suffix}"))
+            for when in ("before", "after")
+        )
+        if overlay:
+            after = unused(named) if playback.name else overlay
+        save_overlay("The points on the image before", before, result.before)
+        save_overlay("The points on the image after", after, result.after)
+    launch = launch_command(str(out), None if settings.cameras else playbacks[0].topics)
+    print(f"Wrote {out}. Start the node with:\n  {launch}")
+
+
+def _calibrate_each(playbacks: list[Playback]) -> tuple[dict[Playback, Calibrated], list[str]]:
+    """The cameras that could be calibrated, of which there is at least one, and the summary."""
+    results, summary, refusals = {}, [], []
+    for playback in playbacks:
+        title = [f"{playback.name}:"] if playback.name else []
+        try:
+            results[playback] = result = calibrate(playback)
+        except DataError as error:
+            refusals.append(error)
+            reason = str(error).partition("cannot be calibrated: ")[2] or error
+            summary.append(f"{playback.name} keeps its calibration: {reason}")
+            if len(playbacks) > 1:
+                print(summary[-1])
+            continue
+        summary += [*title, *result.summary]
+        print(*title, *result.summary, sep="\n")
+        print(f"To publish the transform in TF instead:\n  {result.publisher}")
+    if not results:
+        raise refusals[0]
+    return results, summary
 
 
 def _first_line(content: bytes) -> bytes:

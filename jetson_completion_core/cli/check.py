@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import itertools
 import os
 from pathlib import Path
@@ -10,16 +11,17 @@ from pathlib import Path
 import numpy as np
 
 from ..bags.bag import Bag
+from ..bags.cameras import camera_playbacks
 from ..bags.layout import Selection
-from ..bags.playback import Playback
 from ..depth_images import write_rgb
 from ..errors import SettingsError
 from ..pipeline.findings import BLOCKER, OK, Finding
-from ..tools.check import check
+from ..tools.check import Verdict, check, commented_cameras, launch_command
 from ..tools.recording import CHECKED_S
 from . import options
 
 _SELECTION = Selection(duration=CHECKED_S)
+_OVERLAY = Path("overlay.png")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,19 +35,38 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    overlay = picture_path(arguments.overlay or unused(Path("overlay.png")))
-    settings = options.rig_settings(arguments)
+    picture_path(arguments.overlay or _OVERLAY)
+    settings, selection = options.rig_settings(arguments), options.chosen(arguments, _SELECTION)
+    verdicts = []
     with Bag(arguments.bag) as bag:
-        verdict = check(Playback(bag, options.chosen(arguments, _SELECTION), settings))
+        settings_of = functools.partial(options.camera_settings, arguments)
+        for playback in camera_playbacks(bag, selection, settings, settings_of):
+            verdicts.append(check(playback))
+            overlay = of_camera(arguments.overlay or _OVERLAY, playback.name)
+            _show(playback.name, verdicts[-1], overlay if arguments.overlay else unused(overlay))
+    if any(verdict.findings[0].level >= BLOCKER for verdict in verdicts):
+        return 1
+    parameters = verdicts[0].parameters
+    if settings.cameras:
+        lines = ["Save as rig.yaml, then:", launch_command("rig.yaml")]
+        parameters = commented_cameras(lines, [verdict.settings for verdict in verdicts])
+    print(f"\n{parameters}", end="")
+    return 0
+
+
+def _show(camera: str, verdict: Verdict, overlay: Path) -> None:
     blocked = verdict.findings[0].level >= BLOCKER
-    print("This rig will not work as it is." if blocked else _headline(verdict.findings))
+    headline = "This rig will not work as it is." if blocked else _headline(verdict.findings)
+    print(f"{camera}: {headline}" if camera else headline)
     for finding in verdict.findings:
         print(f"  {finding.label:<8} {finding.message}")
     if verdict.overlay is not None:
         save_overlay("The points on the image", overlay, verdict.overlay)
-    if not blocked:
-        print(f"\n{verdict.parameters}", end="")
-    return int(blocked)
+
+
+def of_camera(path: Path, camera: str) -> Path:
+    """The path with the camera's name after its stem, if the camera has one."""
+    return path.with_name(f"{path.stem}_{camera}{path.suffix}") if camera else path
 
 
 def picture_path(path: Path) -> Path:
@@ -72,6 +93,6 @@ def save_overlay(title: str, path: Path, rgb: np.ndarray) -> None:
 
 
 def _headline(findings: list[Finding]) -> str:
-    if any(found.subject == "alignment" and found.level == OK for found in findings):
+    if {found.level for found in findings if found.subject == "alignment"} == {OK}:
         return "This rig will work."
     return "Nothing blocks this rig, but its calibration is not verified."

@@ -8,7 +8,7 @@ import numpy as np
 from .projection import Pinhole, z_buffer
 
 _CELL_PX = 4
-# The network has learnt to correct less parallax than this, and does it more finely.
+# The network has learned to correct less parallax than this, and does it more finely.
 _MIN_PARALLAX_PX = 14.0
 _MIN_RATIO = 1.3
 _MAX_GAP_CELLS = 15
@@ -28,17 +28,20 @@ def hidden(
     cells = (rows // _CELL_PX * shape[1] + columns // _CELL_PX).astype(np.intp)
     nearest_m = z_buffer(cells, depth_m, shape)
     occupied = (nearest_m > 0).view(np.uint8)
-    closed = cv2.morphologyEx(
-        occupied / np.maximum(nearest_m, 1e-3), cv2.MORPH_CLOSE, _kernel(occupied)
-    )
-    front = closed.ravel()[cells]
+    inverse, square = occupied / np.maximum(nearest_m, 1e-3), _kernel(occupied)
+    front = cv2.morphologyEx(inverse, cv2.MORPH_CLOSE, square).ravel()[cells]
     suspects = np.flatnonzero(front * depth_m > _MIN_RATIO)
     lidar_m = lidar_m if lidar_m.ndim == 1 else lidar_m[suspects].T
     across = camera.fx * lidar_m[0] - (columns[suspects] - camera.cx) * lidar_m[2]
     down = camera.fy * lidar_m[1] - (rows[suspects] - camera.cy) * lidar_m[2]
     parallax_px = np.hypot(across, down) * (front[suspects] - 1 / depth_m[suspects])
     result = np.zeros(len(pixels), bool)
-    result[suspects[parallax_px > _MIN_PARALLAX_PX]] = True
+    result[suspects] = parallax_px > _MIN_PARALLAX_PX
+    # Vertical parallax cannot hide what is seen between the bars of a railing.
+    vertical = suspects[result[suspects] & (np.abs(down) > 2 * np.abs(across))]
+    if len(vertical):
+        in_column = cv2.morphologyEx(inverse, cv2.MORPH_CLOSE, square[:, :1].copy()).ravel()
+        result[vertical] = in_column[cells[vertical]] * depth_m[vertical] > _MIN_RATIO
     return result
 
 

@@ -51,7 +51,7 @@ class Calibrated(NamedTuple):
 
 def calibrate(given: Playback) -> Calibrated:
     """Raises a `DataError` that says what to record instead, if the bag cannot tell."""
-    playback = with_guesses(given)
+    playback = with_guesses(given.of_lidar(given.topics.points))
     sampler = sample(playback)
     frames, capture = sampler.frames, sampler.capture
     if capture is None:
@@ -70,6 +70,7 @@ def calibrate(given: Playback) -> Calibrated:
     pose = pose_words(corrected(capture.camera_from_lidar, fit.correction))
     changes = {"camera_from_lidar": list(map(float, pose)), **_time_changes(playback, capture, fit)}
     settings = updated(playback.settings, changes)
+    settings = updated(settings, {"lidar.extra_topics": given.settings.lidar.extra_topics})
     if all(frame.velocity is None for frame in frames):  # The odometry that was tried is of no use.
         settings = updated(
             settings, {"motion.odometry_topic": given.settings.motion.odometry_topic}
@@ -143,7 +144,7 @@ def _require_one_fixed_transform(playback: Playback, capture: Capture, frame: Fr
     if capture.others:
         raise _refusal(
             "the points come from several LiDARs, and each has its own transform. Give each LiDAR "
-            "a topic, and choose one with --points and no lidar.extra_topics"
+            "a topic, and choose one with --points"
         )
     for finding in unit_findings(frame.measured_m):
         if finding.level == BLOCKER:

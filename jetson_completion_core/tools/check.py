@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import shlex
-from typing import Iterator, NamedTuple
+from typing import Iterator, NamedTuple, Sequence
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from ..evaluation.series import Series
 from ..pipeline.findings import BLOCKER, OK, STALE, WARNING, Finding, worst_first
 from ..pipeline.health import UNEXPECTED
 from ..pipeline.outputs import Outputs
-from ..pipeline.parameter_file import parameter_text
+from ..pipeline.parameter_file import cameras_text, parameter_text
 from ..pipeline.pipeline import Pipeline
 from ..pipeline.settings import PipelineSettings
 from ..sensors.images import decode_image
@@ -34,6 +34,7 @@ class Verdict(NamedTuple):
     findings: list[Finding]
     overlay: np.ndarray | None
     parameters: str
+    settings: PipelineSettings = PipelineSettings()  # Those of that file.
 
 
 def check(playback: Playback) -> Verdict:
@@ -58,7 +59,12 @@ def check(playback: Playback) -> Verdict:
             continue
         health.outputs.add(health.now_ns)
         offsets.add({"ms": abs(1000 * capture.offset_s)})
-    findings = [*playback_findings(playback), *rig.conclude()]
+    findings = list(playback_findings(playback))
+    if len(playback.lidars) == 1:
+        findings += rig.conclude()
+    else:
+        findings += [found for found in rig.findings if found.subject == "view"]
+        findings += _each_lidar(playback)
     if offsets.count:
         median_ms = offsets.spread("ms")["median"]
         message = f"{offsets.count} pairs, with image and scan {median_ms:.0f} ms apart (median)"
@@ -70,7 +76,19 @@ def check(playback: Playback) -> Verdict:
         else:
             findings.append(Finding(OK, "pairs", message))
     picture = overlay(shown.network_rgb, shown.network_sparse_m) if shown else None
-    return Verdict(worst_first(findings), picture, _parameters(playback, shown))
+    return Verdict(worst_first(findings), picture, *_parameters(playback, shown))
+
+
+def _each_lidar(playback: Playback) -> Iterator[Finding]:
+    """Each LiDAR has its own extrinsic calibration, so each is judged alone."""
+    for topic in playback.lidars:
+        findings = check(playback.of_lidar(topic)).findings
+        if any(found[:2] == (BLOCKER, "view") for found in findings):
+            yield Finding(WARNING, "view", f"{topic}: this camera sees none of its points")
+            continue
+        for found in findings:
+            if found.subject in ("alignment", "transform", "unit", "lidar"):
+                yield found._replace(message=f"{topic}: {found.message}")
 
 
 def playback_findings(playback: Playback) -> Iterator[Finding]:
@@ -79,7 +97,7 @@ def playback_findings(playback: Playback) -> Iterator[Finding]:
     yield Finding(
         OK,
         "topics",
-        f"image {topics.image}, points {topics.points}, calibration "
+        f"image {topics.image}, points {' and '.join(playback.lidars)}, calibration "
         f"{topics.camera_info or playback.settings.camera.info_file}",
     )
     for finding in health.findings(playback.settings, ever=True):
@@ -102,23 +120,41 @@ def playback_findings(playback: Playback) -> Iterator[Finding]:
         yield Finding(WARNING, "file", damage)
 
 
-def launch_command(parameter_file: str, topics: RigTopics) -> str:
-    """The shell command that starts the node with this file on these topics."""
+def launch_command(parameter_file: str, topics: RigTopics | None = None) -> str:
+    """The shell command that starts the node with this file, on these topics or the file's."""
     words = ["ros2", "launch", "jetson_completion_ros", "completion.launch.py"]
     words.append(f"params_file:={parameter_file}")
-    words += [f"{name}:={topic}" for name, topic in topics._asdict().items() if topic]
+    if topics:
+        words += [f"{name}:={topic}" for name, topic in topics._asdict().items() if topic]
     return shlex.join(words)
 
 
 def commented(lines: list[str], settings: PipelineSettings) -> str:
     """A parameter file that starts with these lines as comments."""
-    comments = "\n".join(lines).splitlines()
-    return "".join(f"# {line}\n" for line in comments) + parameter_text(settings)
+    return _comments(lines) + parameter_text(settings)
 
 
-def _parameters(playback: Playback, shown: Outputs | None) -> str:
-    settings, notes = playback.settings, []
-    if shown and not (playback.intake.mounting.moves or shown.capture.others):
+def commented_cameras(lines: list[str], cameras: Sequence[PipelineSettings]) -> str:
+    """As `commented`, for several cameras."""
+    return _comments(lines) + cameras_text(cameras)
+
+
+def _comments(lines: list[str]) -> str:
+    return "".join(f"# {line}\n" for line in "\n".join(lines).splitlines())
+
+
+def with_topics(settings: PipelineSettings, topics: RigTopics) -> PipelineSettings:
+    """With the topics in it, if the settings name any: a remapping would not override those."""
+    if not (settings.camera.image_topic or settings.camera.info_topic or settings.lidar.topic):
+        return settings
+    names = "camera.image_topic", "camera.info_topic", "lidar.topic"
+    return updated(settings, dict(zip(names, topics)))
+
+
+def _parameters(playback: Playback, shown: Outputs | None) -> tuple[str, PipelineSettings]:
+    settings, notes = with_topics(playback.settings, playback.topics), []
+    several = len(playback.lidars) > 1 or (shown and shown.capture.others)
+    if shown and not (playback.intake.mounting.moves or several):
         pose = [round(value, 7) for value in to_pose(shown.capture.camera_from_lidar)]
         settings = updated(settings, {"camera_from_lidar": pose})
     if seems_rectified(playback):
@@ -130,4 +166,4 @@ def _parameters(playback: Playback, shown: Outputs | None) -> str:
     if odometry and not (settings.motion.odometry_topic or settings.motion.fixed_frame):
         notes.append(f"To deskew the scans, add motion.odometry_topic: {odometry[0]}")
     launch = launch_command("rig.yaml", playback.topics)
-    return commented(["Save as rig.yaml, then:", launch, *notes], settings)
+    return commented(["Save as rig.yaml, then:", launch, *notes], settings), settings

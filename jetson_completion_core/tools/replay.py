@@ -45,7 +45,12 @@ class ReplayOptions(Settings):
     depth_topic: str = setting("", "Score against this depth Image, registered to the camera")
     score_every: int = setting(1, "Hold out beams on every n-th frame", within=(1, 1e6))
     overwrite: bool = setting(False, "Replace what an earlier replay wrote in DIR")
-    storage: str = setting("sqlite3", "The format of that bag", choices=("sqlite3", "mcap"))
+    storage: str = setting("sqlite3", "The format of DIR/bag", choices=("sqlite3", "mcap"))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.storage != "sqlite3" and not self.write_bag:
+            raise SettingsError("--storage is the format of the written bag; add --write-bag")
 
 
 def replay(playback: Playback, out: Path, options: ReplayOptions) -> dict[str, Any]:

@@ -37,6 +37,7 @@ def frames(node: Node, settings: PipelineSettings) -> FrameSource | None:
         "set camera_from_lidar": not settings.camera_from_lidar,
         "set motion.body_from_lidar": bool(motion.odometry_topic and not motion.body_from_lidar),
         "use motion.odometry_topic for motion.fixed_frame": bool(motion.fixed_frame),
+        "unset lidar.extra_topics": bool(settings.lidar.extra_topics),
     }
     hints = [hint for hint, needed in wanted.items() if needed]
     return (

@@ -18,7 +18,8 @@ from jetson_completion_ros.harness.loopback import loopback_environment
 @pytest.mark.skipif(
     "jetson_completion_ros" not in get_packages_with_prefixes(), reason="needs `colcon build`"
 )
-def test_the_launch_file_under_launch_testing():
+@pytest.mark.parametrize("name", ["launched.py", "launched_cameras.py"])
+def test_the_launch_file_under_launch_testing(name):
     here = Path(__file__).parent
     environment = {**os.environ, **loopback_environment()}
     environment["PYTHONPATH"] += os.pathsep + str(here.parent)
@@ -26,7 +27,7 @@ def test_the_launch_file_under_launch_testing():
         sys.executable,
         "-c",
         "from launch_testing.launch_test import main; main()",
-        here / "launched.py",
+        here / name,
     ]
     done = subprocess.run(
         command, env=environment, cwd=here, capture_output=True, text=True, timeout=120

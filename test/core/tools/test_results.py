@@ -54,7 +54,9 @@ def test_replay_replaces_its_own_files_and_no_others(from_first_release, bag, cl
     if from_first_release:
         (tmp_path / ".jetson-completion-replay.json").unlink()
         about = tmp_path / "bag/metadata.yaml"
-        about.write_text(about.read_text().replace("written_by", "other"))
+        # Its bags had no mark, and no topic outside /depth.
+        text = about.read_text().replace("written_by", "other")
+        about.write_text(text.replace("/tf_static", "/depth/other"))
     theirs = plant(tmp_path, "depth/000001.png", "depth/17.png", "video.mp4", "bag/notes.txt")
     assert "video.mp4 exists and was not written" in cli(
         *command, "--overwrite", "--video", status=1
@@ -94,7 +96,7 @@ def test_a_replay_that_fails_late_leaves_the_earlier_results(
     command = "replay", bag, "--out", tmp_path, "--overwrite", "--write-bag", "--video", *FAST
     cli(*command)
     before = content(tmp_path)
-    monkeypatch.setattr(replay, "render_report", fail)
+    monkeypatch.setattr(replay, "render_cameras", fail)
     assert len(cli(*command, "--duration", 0.2, status=status).splitlines()) == 1
     assert content(tmp_path) == before
 

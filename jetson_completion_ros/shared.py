@@ -1,0 +1,58 @@
+"""What the cameras of one process have in common: the network, the clouds and the transforms."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+from rclpy.node import Node
+
+from jetson_completion_core.pipeline.pipeline import Pipeline
+from jetson_completion_core.pipeline.pool import PipelinePool
+from jetson_completion_core.pipeline.settings import PipelineSettings
+from jetson_completion_core.sensors.decoder import SharedScans
+from jetson_completion_core.sensors.frames import FrameSource
+
+from . import adapters
+from .inputs import Input
+from .stages import Job, job_worker
+from .worker import Worker
+
+
+class Shared:
+    """Its subscriptions belong to `node`, so relative topic names are in that node's namespace."""
+
+    def __init__(self, node: Node, settings: PipelineSettings) -> None:
+        self._node = node
+        decoder = adapters.decoder(settings)
+        self.decoder = SharedScans(decoder) if settings.cameras else decoder
+        self.pool = PipelinePool(self.decoder)
+        self.assessing = job_worker()
+        # A thread for each engine, so that building one does not hold up the others.
+        self.networks: dict[Pipeline, Worker[Job]] = {}
+        self.inputs: dict[str, Input] = {}
+        self._takers: dict[str, list[Callable[[Any], None]]] = {}
+        self._frames: FrameSource | None = None
+
+    def frames(self, settings: PipelineSettings) -> FrameSource | None:
+        """The one TF listener, once a camera needs it."""
+        self._frames = self._frames or adapters.frames(self._node, settings)
+        return self._frames
+
+    def network(self, pipeline: Pipeline) -> Worker[Job]:
+        """The thread that runs this pipeline's backend."""
+        if pipeline not in self.networks:
+            self.networks[pipeline] = job_worker()
+        return self.networks[pipeline]
+
+    def subscribe(self, topic: str, kind: str, take: Callable[[Any], None], depth: int) -> Input:
+        """Have `take` called with each message. A topic is subscribed to only once."""
+        takers = self._takers.setdefault(topic, [])
+        takers.append(take)
+
+        def give_to_all(message: Any) -> None:
+            for each in takers:
+                each(message)
+
+        if topic not in self.inputs:
+            self.inputs[topic] = Input(self._node, topic, [kind], give_to_all, depth)
+        return self.inputs[topic]
