@@ -68,9 +68,9 @@ def run(arguments: argparse.Namespace) -> None:
             for when in ("before", "after")
         )
         if overlay:
-            after = unused(named) if playback.name else overlay
+            after = named if arguments.overwrite else unused(named)
         save_overlay("The points on the image before", before, result.before)
-        save_overlay("The points on the image after", after, result.after)
+        save_overlay("The points on the image after", after, result.after, bool(overlay))
     launch = launch_command(str(out), None if settings.cameras else playbacks[0].topics)
     print(f"Wrote {out}. Start the node with:\n  {launch}")
 

@@ -14,7 +14,8 @@ from ..bags.bag import Bag
 from ..bags.cameras import camera_playbacks
 from ..bags.layout import Selection
 from ..depth_images import write_rgb
-from ..errors import SettingsError
+from ..errors import DataError, SettingsError
+from ..files import Results
 from ..pipeline.findings import BLOCKER, OK, Finding
 from ..tools.check import Verdict, check, commented_cameras, launch_command
 from ..tools.recording import CHECKED_S
@@ -43,7 +44,11 @@ def run(arguments: argparse.Namespace) -> int:
         for playback in camera_playbacks(bag, selection, settings, settings_of):
             verdicts.append(check(playback))
             overlay = of_camera(arguments.overlay or _OVERLAY, playback.name)
-            _show(playback.name, verdicts[-1], overlay if arguments.overlay else unused(overlay))
+            _show(playback.name, verdicts[-1])
+            if verdicts[-1].overlay is not None:
+                named = bool(arguments.overlay)
+                path = overlay if named else unused(overlay)
+                save_overlay("The points on the image", path, verdicts[-1].overlay, named)
     if any(verdict.findings[0].level >= BLOCKER for verdict in verdicts):
         return 1
     parameters = verdicts[0].parameters
@@ -54,14 +59,12 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _show(camera: str, verdict: Verdict, overlay: Path) -> None:
+def _show(camera: str, verdict: Verdict) -> None:
     blocked = verdict.findings[0].level >= BLOCKER
     headline = "This rig will not work as it is." if blocked else _headline(verdict.findings)
     print(f"{camera}: {headline}" if camera else headline)
     for finding in verdict.findings:
         print(f"  {finding.label:<8} {finding.message}")
-    if verdict.overlay is not None:
-        save_overlay("The points on the image", overlay, verdict.overlay)
 
 
 def of_camera(path: Path, camera: str) -> Path:
@@ -82,10 +85,19 @@ def unused(path: Path) -> Path:
     return next(name for name in itertools.chain([path], numbered) if not os.path.lexists(name))
 
 
-def save_overlay(title: str, path: Path, rgb: np.ndarray) -> None:
-    """Write a picture and say where it is. If that fails, the other results still count."""
+def save_overlay(title: str, path: Path, rgb: np.ndarray, named: bool = False) -> None:
+    """Write a picture and say where it is. If that fails, the other results still count.
+
+    A file that the user `named` may exist. It is replaced only if it is an earlier overlay.
+    """
     try:
-        write_rgb(path, rgb)
+        if named:
+            with Results(path.absolute().parent, "overlay", overwrite=True, merge=True) as results:
+                write_rgb(results.path(path.name), rgb)
+        else:
+            write_rgb(path, rgb)
+    except DataError:
+        print(f"{path} is not an earlier overlay, so it stays as it is; choose another --overlay")
     except OSError as error:
         print(f"The overlay could not be written to {path}: {error.strerror or error}")
     else:

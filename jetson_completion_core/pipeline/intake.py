@@ -29,6 +29,8 @@ from .traffic import Traffic
 
 __all__ = ["Capture", "Intake"]
 
+_END_OF_STAMPS_NS = 2**31 * 10**9  # A header's seconds are an int32.
+
 
 def _frame(name: str) -> str:
     return name.lstrip("/")
@@ -133,7 +135,13 @@ class Intake:
             self.health.crashed(error)
 
     def _check_stamp(self, name: str, traffic: Traffic) -> None:
-        if self.settings.sync.clock == "arrival":
+        by_arrival = self.settings.sync.clock == "arrival"
+        # The outputs carry the image's stamp, whichever clock pairs it.
+        if traffic.stamp_ns >= _END_OF_STAMPS_NS and (name == "images" or not by_arrival):
+            raise FrameError(
+                "bad_stamp", f"one of the {name} has a stamp that no ROS 2 header can hold"
+            )
+        if by_arrival:
             return
         if not traffic.stamp_ns:
             raise FrameError("zero_stamp", f"the {name} are stamped 0; set sync.clock to arrival")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import shlex
 from typing import Iterator, NamedTuple, Sequence
 
@@ -39,7 +38,7 @@ class Verdict(NamedTuple):
 
 def check(playback: Playback) -> Verdict:
     """Play the bag through everything but the network, then judge the calibration."""
-    pipeline = Pipeline(dataclasses.replace(playback.settings, backend="classical"))
+    pipeline = Pipeline(playback.settings.classical())
     rig, offsets, health = RecordingAssessor(playback), Series(), playback.health
     shown: Outputs | None = None
     for capture in playback.captures():

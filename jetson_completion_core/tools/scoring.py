@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections import deque
 from typing import Any, NamedTuple
 
@@ -29,8 +28,7 @@ class HeldOutBeams:
 
     def __init__(self, pipeline: Pipeline) -> None:
         self.pipeline = pipeline  # May be replaced between frames.
-        settings = dataclasses.replace(pipeline.completer.settings, backend="classical")
-        self._classical = Pipeline(settings)
+        self._classical = Pipeline(pipeline.completer.settings.classical())
         self._scores = {"network": Scores(), "classical": Scores()}
         self._method = ""
         self.obstacles = ObstacleScores()

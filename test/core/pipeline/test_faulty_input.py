@@ -252,3 +252,12 @@ def test_an_image_that_is_cropped_at_the_top_is_no_finding(rig):
     intake = rig.intake()
     intake.camera_info(PLAIN.camera_info(rig.info().header, cropped))
     assert run(intake, rig, range(2)) and not problems(intake)
+
+
+@pytest.mark.parametrize("clock", ["stamp", "arrival"])
+def test_a_stamp_that_no_header_can_hold_is_a_counted_drop(rig, clock):
+    intake, image, cloud = rig.intake(**{"sync.clock": clock}), rig.image(), rig.cloud()
+    for message in image, cloud:
+        message.header.stamp.sec, message.header.stamp.nanosec = 2**31 - 1, 10**9
+    assert intake.image(image, 0) + intake.cloud(cloud, 0) == []
+    assert intake.health.drops == {"bad_stamp": 2 if clock == "stamp" else 1}

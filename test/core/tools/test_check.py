@@ -1,4 +1,5 @@
 import copy
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -19,6 +20,7 @@ from jetson_completion_core.sensors.transforms import (
     rigid,
     rotation_about,
 )
+from jetson_completion_core.tools.scoring import HeldOutBeams
 
 IMAGE, INFO, POINTS = "/cam/image_raw", "/cam/camera_info", "/points"
 
@@ -203,3 +205,20 @@ def test_rectified_is_guessed_from_the_topics_name(name, guessed, rig, cli, tmp_
     assert (
         "camera.rectified: true" in cli("check", bags.write(tmp_path / "bag", content))
     ) == guessed
+
+
+def test_a_named_overlay_replaces_an_earlier_one_and_no_other_picture(rig, cli, tmp_path):
+    bag = bags.write(tmp_path / "bag", bags.entries(rig, 1))
+    (tmp_path / "photo.png").write_bytes(b"mine")
+    printed = cli("check", bag, "--overlay", "photo.png")
+    assert "photo.png is not an earlier overlay" in printed and "# Save as" in printed
+    assert (tmp_path / "photo.png").read_bytes() == b"mine"
+    for _ in range(2):
+        assert "on the image: new.png" in cli("check", bag, "--overlay", "new.png")
+
+
+def test_a_file_for_int8_can_be_checked_and_scored(rig, cli, tmp_path):
+    bag = bags.write(tmp_path / "bag", bags.entries(rig, 1))
+    assert 'precision: "int8"' in cli("check", bag, "--precision", "int8")
+    completer = SimpleNamespace(settings=rig.settings(precision="int8"))
+    assert HeldOutBeams(SimpleNamespace(completer=completer)).summary()["classical"]["frames"] == 0

@@ -97,7 +97,10 @@ def test_calibrate_writes_one_file_and_keeps_a_camera_that_it_cannot_refine(
     refused = cli(*command, status=1)
     assert "rear keeps its calibration" in refused and "several LiDARs" not in refused
     monkeypatch.setattr(calibrate, "calibrate", only_rear)
-    assert "front keeps its calibration: too dark" in cli(*command)
+    (tmp_path / "photo_rear.png").write_bytes(b"mine")
+    printed = cli(*command, "--overlay", tmp_path / "photo.png", "--overwrite")
+    assert "front keeps its calibration: too dark" in printed
+    assert (tmp_path / "photo_rear.png").read_bytes() == b"mine"
     front, rear = (camera_parameters(tmp_path / "rig.yaml", "", name) for name in ("front", "rear"))
     assert (front.camera_from_lidar, rear.camera_from_lidar[:3]) == ((), (1, 2, 3))
     assert (rear.lidar.extra_topics, rear.camera.image_topic) == ((EXTRA,), "/rear/image_raw")
