@@ -22,7 +22,7 @@ shared = {
 
 setup(
     name=NAME,
-    version="0.1.0",
+    version="0.2.0",
     python_requires=">=3.8",
     packages=find_packages(include=["jetson_completion_*"]),
     package_data={CORE.name: ["tools/report.html"]},

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .inference.completer import Completion, DepthCompleter
 
 __all__ = ["Completion", "CompletionError", "DepthCompleter"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _released.install()
 

@@ -9,7 +9,7 @@ import itertools
 from ..benchmark.latency import BenchmarkSettings, benchmark, report
 from ..benchmark.workload import Workload
 from ..errors import SettingsError
-from ..files import write_json
+from ..files import check_json_replaceable, write_json
 from ..inference.completer import CompleterSettings
 from ..pipeline.settings import PipelineSettings
 from ..settings import updated
@@ -46,6 +46,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise SettingsError("--live needs a --duration")
     if load.live and not importlib.util.find_spec("rclpy"):  # Say so before an engine is built.
         raise SettingsError("--live needs rclpy; source ROS 2's setup.bash first, or leave it out")
+    if arguments.json:
+        check_json_replaceable(arguments.json, "benchmark", "results")
     figures = benchmark(candidates, arguments.size, load)
     print(report(figures), flush=True)
     if load.live:

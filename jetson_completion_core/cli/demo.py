@@ -16,6 +16,7 @@ from ..depth_images import side_by_side, write_rgb
 from ..errors import CompletionError
 from ..evaluation.metrics import Scores
 from ..evaluation.views import clouds_side_by_side
+from ..files import Results
 from ..pipeline.intake import Intake
 from ..pipeline.pipeline import Pipeline
 from ..pipeline.settings import PipelineSettings
@@ -28,6 +29,7 @@ from ..simulation.drive import Drive, DriveSettings
 from ..tools import make_bag
 from . import options
 
+_OUT = Path("demo_output")
 _DRIVE = DriveSettings(seed=4)
 
 
@@ -35,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out",
         type=options.path,
-        default=Path("demo_output"),
+        default=_OUT,
         metavar="DIR",
         help="Gets demo.png and demo_3d.png (default: demo_output)",
     )
@@ -45,6 +47,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    # The last release kept no record of the picture that it wrote into the default folder.
+    unrecorded = [_OUT / "demo.png"] if arguments.out == _OUT else []
+    pictures = Results(arguments.out, "demo", True, lambda _: unrecorded)
+    pictures.check(["demo.png", "demo_3d.png"])
     drive = Drive(options.chosen(arguments, _DRIVE))
     settings = PipelineSettings(arguments.model, camera_from_lidar=to_pose(drive.camera_from_lidar))
     play, messages = _play_directly, Messages()
@@ -76,9 +82,10 @@ def run(arguments: argparse.Namespace) -> None:
         decode_image(stamped[make_bag.IMAGE, shown_ns]),
         decode_depth(stamped[make_bag.TRUE_DEPTH, shown_ns]),
     )
-    write_rgb(arguments.out / "demo.png", side_by_side(rgb, sparse_m, depths_m[shown_ns], truth_m))
     maps_m = {"lidar": sparse_m, "published": depths_m[shown_ns]}
-    write_rgb(arguments.out / "demo_3d.png", clouds_side_by_side(rgb, maps_m, drive.camera))
+    with pictures:
+        write_rgb(pictures.path("demo.png"), side_by_side(rgb, *maps_m.values(), truth_m))
+        write_rgb(pictures.path("demo_3d.png"), clouds_side_by_side(rgb, maps_m, drive.camera))
 
     errors, latencies_ms = scores.overall.means(), [latency_ms for _, latency_ms in results]
     print(

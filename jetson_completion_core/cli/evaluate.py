@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 
 from ..bags.layout import Selection
 from ..datasets import open_dataset
 from ..evaluation.accuracy import Protocol, evaluate, table
-from ..files import write_json
+from ..files import Results, check_json_replaceable, write_json
 from ..inference.completer import CompleterSettings, DepthCompleter
 from . import options
 
@@ -29,10 +30,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     dataset = open_dataset(arguments.data, options.chosen(arguments, Selection()))
-    with DepthCompleter.from_settings(options.chosen(arguments, CompleterSettings())) as completer:
-        results = evaluate(
-            dataset, completer, options.chosen(arguments, Protocol()), arguments.pictures
-        )
+    if arguments.json:
+        check_json_replaceable(arguments.json, "evaluate", "rmse_mm")
+    with contextlib.ExitStack() as stack:
+        pictures = None
+        if arguments.pictures:
+            folder = Results(arguments.pictures, "evaluate", True, merge=True)
+            folder.check(f"{name}.png" for name in dataset.names)
+            pictures = stack.enter_context(folder).staging
+        settings = options.chosen(arguments, CompleterSettings())
+        completer = stack.enter_context(DepthCompleter.from_settings(settings))
+        results = evaluate(dataset, completer, options.chosen(arguments, Protocol()), pictures)
     print(table(results))
     if arguments.json:
         write_json(arguments.json, results)

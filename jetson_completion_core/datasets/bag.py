@@ -49,7 +49,7 @@ def _extract(
     from ..bags.playback import Playback
 
     settings = dataclasses.replace(settings, sync=dataclasses.replace(settings.sync, rate="lidar"))
-    pipeline, names = Pipeline(dataclasses.replace(settings, backend="classical")), []
+    pipeline, names = Pipeline(settings.classical()), []
     with Bag(path) as bag:
         playback = Playback(bag, selection, settings)
         for capture in playback.captures():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Mapping
@@ -55,9 +54,7 @@ def evaluate(
     dataset: Dataset, completer: DepthCompleter, protocol: Protocol, pictures: Path | None = None
 ) -> dict[str, Any]:
     """The scores, ready for JSON. Without ground truth, every other beam is held out as that."""
-    classical = DepthCompleter.from_settings(
-        dataclasses.replace(completer.settings, backend="classical")
-    )
+    classical = DepthCompleter.from_settings(completer.settings.classical())
     scores, baseline, extras = Scores(), Scores(), Averages()
     obstacles = ObstacleScores()
     count, held_out = min(protocol.limit or len(dataset), len(dataset)), False

@@ -66,7 +66,8 @@ class Completion:
         else:
             cloud_confidence, known = CLOUD_CONFIDENCE, confidence >= SURFACE_CONFIDENCE
             in_view = return_m < _IN_VIEW_RATIO * surface_m.ravel()[returns]
-            confidence.ravel()[returns[in_view]] = valid[rows].ravel()[returns[in_view]]
+            at_returns = np.where(in_view, 1, SURFACE_CONFIDENCE) * valid[rows].ravel()[returns]
+            confidence.ravel()[returns] = at_returns
         whole_surface_m = np.full(sparse_m.shape, np.nan, np.float32)
         cv2.copyTo(surface_m, known.view(np.uint8), whole_surface_m[rows]).ravel()[returns] = (
             return_m

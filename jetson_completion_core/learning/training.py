@@ -233,6 +233,8 @@ class _Run:
         started_from = checkpoint.notes.get("init")  # Version 1 did not record it.
         if self.init_fingerprint and started_from not in (None, self.init_fingerprint):
             changed.append("--init")
+        if self.init_fingerprint and started_from is None:
+            log.warning("--init is ignored: %s holds a run, which is resumed", self.out)
         if changed:
             raise SettingsError(
                 f"{self.out} holds a run with another {', '.join(changed)}. Choose a new --out; "

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
 from ...settings import Settings, setting
+
+S = TypeVar("S", bound="BackendSettings")
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,10 @@ class BackendSettings(Settings):
     engine_cache: str = setting(
         "", "Folder for TensorRT engines and INT8 models; empty: under ~/.cache"
     )
+
+    def classical(self: S) -> S:
+        """The same settings for interpolation, which has no precision to choose."""
+        return replace(self, backend="classical", precision="auto")
 
 
 class Backend(ABC):

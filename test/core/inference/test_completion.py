@@ -23,7 +23,7 @@ def test_the_surface_is_unknown_in_doubt_and_never_contradicts_a_return():
     np.testing.assert_array_equal(result.surface_m, expected_m)
     assert (result.depth_m == 9).all()
     # The return behind the surface may be one that the camera cannot see.
-    assert result.confidence[2, :2].tolist() == [1, confidence[0, 1]]
+    assert result.confidence[2, :2].tolist() == pytest.approx([1, SURFACE_CONFIDENCE])
     assert result.confidence[3, 4] == result.confidence[0, 0] == 0
 
 

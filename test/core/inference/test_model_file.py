@@ -7,8 +7,8 @@ from jetson_completion_core.inference.backends.precision import load_graph, with
 from jetson_completion_core.inference.model_file import SHIPPED, TRUNK, VERSION_KEY, find_model
 
 # Those of TensorRT 8.5's operators that the model may use.
-OPERATORS = """Abs Add Cast Clip Concat Constant ConstantOfShape Conv Div Exp Gather Identity Log MatMul
-Max MaxPool Mul Neg Pad Range Reciprocal ReduceMax ReduceSum Relu Reshape Resize Shape Sigmoid Slice
+OPERATORS = """Abs Add Cast Ceil Clip Concat Constant ConstantOfShape Conv Div Exp Gather Identity Log MatMul
+Max MaxPool Min Mul Neg Pad Range Reciprocal ReduceMax ReduceSum Relu Reshape Resize Shape Sigmoid Slice
 Split Sqrt Squeeze Sub Tanh Transpose Unsqueeze"""
 
 
@@ -30,8 +30,9 @@ def test_only_the_trunk_becomes_half_precision():
         for value in values
         if value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT16
     }
+    integers = {v.name for v in values if v.type.tensor_type.elem_type == onnx.TensorProto.INT64}
     for node in model.graph.node:
-        if node.op_type not in ("Cast", "Constant"):
+        if node.op_type not in ("Cast", "Constant") and node.output[0] not in integers:
             assert (node.output[0] in halves) == (TRUNK in node.name)
 
 
@@ -39,13 +40,13 @@ def test_missing_damaged_foreign_and_newer_models_are_refused(tmp_path):
     whole, path = find_model("default").read_bytes(), tmp_path / "model.onnx"
     foreign, newer = onnx.load_model_from_string(whole), onnx.load_model_from_string(whole)
     onnx.helper.set_model_props(foreign, {})
-    onnx.helper.set_model_props(newer, {VERSION_KEY: "2"})
+    onnx.helper.set_model_props(newer, {VERSION_KEY: "99"})
     with pytest.raises(ModelError, match="there is no model"):
         DepthCompleter(path)
     for content, cause in (
         (whole[:5000], "damaged"),
         (foreign.SerializeToString(), "was not written by"),
-        (newer.SerializeToString(), "format version 2.*upgrade"),
+        (newer.SerializeToString(), "format version 99.*upgrade"),
     ):
         path.write_bytes(content)
         for opener in DepthCompleter, load_graph:

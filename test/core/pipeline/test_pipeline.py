@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 from rigs import CAMERA, PLAIN, Rig, box, wall
 
+from jetson_completion_core.calibration.rig import RigAssessor
+from jetson_completion_core.pipeline.findings import BLOCKER
 from jetson_completion_core.pipeline.outputs import TOPICS
 from jetson_completion_core.sensors.camera import Calibration
-from jetson_completion_core.sensors.transforms import rigid, rotation_about, to_pose
+from jetson_completion_core.sensors.transforms import apply, rigid, rotation_about, to_pose
 
 FLOOR = box(0.5, 0, -1.6, (100, 100, 0.2))
 
@@ -138,3 +140,21 @@ def test_the_cloud_is_published_pixels_and_leaves_no_gaps_in_a_wall_at_a_grazing
     columns = CAMERA.project(points_m).astype(bool).sum(0)
     assert columns[115:127].min() > 30  # From 16 to 22 m, every column is a step.
     assert columns[200:].mean() < 0.4 * CAMERA.height
+
+
+def test_the_wall_is_seen_between_the_bars_of_a_railing():
+    bars = [box(2, y_m, size_m=(0.02, 0.02, 3)) for y_m in np.arange(-0.8, 0.8, 0.12)]
+    rig = Rig([wall(10), *bars], above_m=0.3, elevations_deg=(15, -15, 8))
+    returns_m = CAMERA.project(apply(rig.camera_from_lidar, rig.points_m))
+    visible = (returns_m > 8) & inside(rig.truth_m > 8, 3)  # Parallax is judged in cells of 4 px.
+    assert visible.sum() > 300 and (rig.outputs().depth_m[visible] > 8).all()
+
+
+def test_a_camera_on_its_side_is_not_blocked_as_an_inverted_transform():
+    rig = Rig([wall()], elevations_deg=(8, -8, 16))
+    roll, heading = (rigid(rotation_about((0, 0, np.pi / 2))) for _ in range(2))
+    rig.points_m = apply(heading, rig.points_m)
+    rig.camera_from_lidar = roll @ rig.camera_from_lidar @ heading.T
+    outputs, assessor = rig.outputs(), RigAssessor()
+    assessor.add(outputs.capture, outputs.network_rgb, outputs.network_sparse_m)
+    assert max(finding.level for finding in assessor.findings) < BLOCKER

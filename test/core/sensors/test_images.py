@@ -79,6 +79,8 @@ def test_fewer_bits_in_the_low_end_of_sixteen_give_the_picture(bits):
     ):
         assert (decode_image(each) == PICTURE).all()
     assert (decode_image(message(low[..., 0], "mono16")) == PICTURE[..., :1]).all()
+    low[0, :4] = 65535  # Some cameras put their metadata into the first pixels.
+    assert (decode_image(message(low[..., 0], "mono16")) == PICTURE[..., :1])[1:].all()
 
 
 @pytest.mark.parametrize(
