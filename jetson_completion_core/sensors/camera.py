@@ -175,7 +175,7 @@ class CameraView:
         if self._body_mask is None:
             return None
         if (width, height) not in self._bodies:
-            mask = self._body_mask.view(np.uint8)
+            mask: np.ndarray = self._body_mask.view(np.uint8)
             if self._remaps:  # Remapping only samples the mask, so widen it to a whole pixel.
                 reach = int(np.ceil(self.pinhole.width / width)) - 1
                 mask = cv2.dilate(mask * np.uint8(255), np.ones((2 * reach + 1,) * 2, np.uint8))

@@ -56,7 +56,9 @@ class DepthBag:
     def _mount(self, capture: Capture) -> bool:
         """Make TF agree with a `camera_from_lidar` that was given. Returns whether it changed."""
         given = capture.settings.camera_from_lidar
-        pose = transforms.from_pose(given) if given else None
+        if not given:
+            return False
+        pose = transforms.from_pose(given)
         scans = [each for each in capture.scans if np.array_equal(each.camera_from_lidar, pose)]
         camera = capture.image.header.frame_id.lstrip("/")
         lidar = scans[0].scan.frame_id.lstrip("/") if scans else ""

@@ -7,6 +7,12 @@ import pytest
 
 pytest.importorskip("rclpy", reason="neither ROS 2 nor the rclpy wheels are installed")
 
+from rigs import SECOND, Rig
+
+from jetson_completion_core.tools.make_bag import CAMERA_INFO, IMAGE, POINTS
+from jetson_completion_ros.harness import loopback
+from jetson_completion_ros.messages import MESSAGES, message_class
+
 FAULTY_GPU = """
 import pathlib, sys, time
 from doubles.gpu import Gpu
@@ -35,9 +41,10 @@ def faulty(start, rig, tmp_path, monkeypatch):
     tests = os.path.dirname(os.path.dirname(__file__))
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path), tests]), prepend=os.pathsep)
 
-    def run(fault=""):
+    def run(fault="", namespace="", **changes):
         (tmp_path / "fault").write_text(fault)
-        live = start(rig.settings(backend="auto", engine_cache=str(tmp_path))).connect()
+        settings = rig.settings(backend="auto", engine_cache=str(tmp_path), **changes)
+        live = start(settings).connect(namespace=namespace)
         return live, (tmp_path / "fault").write_text
 
     return run
@@ -51,6 +58,31 @@ def test_a_build_shows_on_diagnostics_and_sigterm_ends_it_with_no_engine_left(
     live.process.send_signal(signal.SIGTERM)
     assert live.ends()[0] == 0
     assert not list(tmp_path.glob("*.engine*"))
+
+
+def test_a_camera_that_waits_for_its_engine_holds_up_no_other(faulty, rig, monkeypatch):
+    # Only the first camera's topics are remapped to those that `live` publishes.
+    remaps = {"/first/image": IMAGE, "/first/camera_info": CAMERA_INFO, "points": POINTS}
+    monkeypatch.setattr(loopback, "INPUTS", remaps)
+    live, cause = faulty(namespace="/first", cameras=["first", "second"])
+    live.depth(rig)
+    cause("hang in build")
+    small, player = Rig(camera=rig.camera.resized(160, 96)), live.player
+    topics = {
+        "/second/camera_info": ("CameraInfo", small.info),
+        "/second/image": ("Image", small.image),
+    }
+    for topic, (kind, _) in topics.items():
+        player.advertise(topic, message_class(f"sensor_msgs/{kind}"))
+
+    def send_both():
+        for topic, (_, make) in topics.items():
+            player.publishers[topic].publish(make(live.time_ns + SECOND // 10, MESSAGES))
+        live.send(rig)
+
+    status, _ = live.says("building a TensorRT engine for 160x96", send_both)
+    assert status.name == "second/jetson_completion"
+    assert live.depth(rig).width == 320
 
 
 def test_one_nan_frame_is_dropped_and_sigterm_ends_an_inference(faulty, rig):
