@@ -138,7 +138,8 @@ class Playback:
         """What takes each topic's messages and their times."""
         handlers: dict[str, Callable[..., Any]] = {self.topics.image: self.intake.image}
         for topic, lidar in self.lidars.items():
-            handlers[topic] = functools.partial(self.intake.cloud, topic=lidar)
+            take = self.intake.cloud
+            handlers[topic] = functools.partial(take, topic=lidar) if lidar else take
         for topic in transform_topics(self.bag, static=False):
             handlers[topic] = lambda message, _: self._frames.add(message, static=False)
         if self.topics.camera_info:
