@@ -13,24 +13,29 @@ from jetson_completion_core.errors import ModelError
 from jetson_completion_core.inference.backends.engine_check import probe_frame
 from jetson_completion_core.pipeline.parameter_file import read_parameters
 
-STORED = Path(__file__).with_name("stored") / "version1"
+STORED = Path(__file__).with_name("stored")
 FRAME = Frame("probe", *probe_frame(64, 96))
 
 
-def expected_m():
+@pytest.fixture(params=["version1", "version2"])
+def stored(request):
+    return STORED / request.param
+
+
+def expected_m(stored):
     """What the sample's network made of the probe frame, as `teach` stored it."""
-    return TeacherMaps(STORED, "completion").read("probe", (64, 96))
+    return TeacherMaps(stored, "completion").read("probe", (64, 96))
 
 
-def test_a_model_and_a_teachers_map():
-    depth_m = DepthCompleter(STORED / "model.onnx", "onnxruntime").backend.run(
+def test_a_model_and_a_teachers_map(stored):
+    depth_m = DepthCompleter(stored / "model.onnx", "onnxruntime").backend.run(
         FRAME.rgb, FRAME.sparse_m
     )[0]
-    assert np.abs(depth_m - expected_m()).max() < 0.01
+    assert np.abs(depth_m - expected_m(stored)).max() < 0.01
 
 
 def test_a_parameter_file():
-    settings = read_parameters(STORED / "params.yaml")
+    settings = read_parameters(STORED / "version1/params.yaml")
     assert (settings.sync.rate, settings.motion.odometry_topic, settings.output.points_stride) == (
         "camera",
         "/odom",
@@ -38,7 +43,9 @@ def test_a_parameter_file():
     )
 
 
-def test_a_checkpoint_predicts_and_resumes_and_a_newer_or_damaged_one_is_refused(tmp_path, cli):
+def test_a_checkpoint_predicts_and_resumes_and_a_newer_or_damaged_one_is_refused(
+    stored, tmp_path, cli
+):
     pytest.importorskip("torch")
     from safetensors.torch import load_file, save_file
 
@@ -46,14 +53,15 @@ def test_a_checkpoint_predicts_and_resumes_and_a_newer_or_damaged_one_is_refused
     from jetson_completion_core.learning.validation import predict
 
     checkpoint, path = (
-        Checkpoint(STORED / "checkpoint.safetensors"),
+        Checkpoint(stored / "checkpoint.safetensors"),
         tmp_path / "checkpoint.safetensors",
     )
-    assert np.abs(predict(checkpoint.network(), FRAME) - expected_m()).max() < 0.01
+    assert np.abs(predict(checkpoint.network(), FRAME) - expected_m(stored)).max() < 0.01
     path.write_bytes(checkpoint.path.read_bytes())
-    cli("train", STORED / "recipe.yaml", "--out", tmp_path)
+    cli("train", stored / "recipe.yaml", "--out", tmp_path)
+    licence = {"version1": "unknown", "version2": "Apache-2.0"}[stored.name]
     final = Checkpoint(tmp_path / "final.safetensors")
-    assert (final.notes["step"], final.licence) == (checkpoint.notes["step"] + 1, "unknown")
+    assert (final.notes["step"], final.licence) == (checkpoint.notes["step"] + 1, licence)
 
     save_file(
         load_file(checkpoint.path),

@@ -24,16 +24,14 @@ class BagFrames(Dataset):
     """Frames are named by their image's stamp. Held-out beams are the labels."""
 
     def __init__(self, path: Path, selection: Selection) -> None:
-        params = selection.params
-        settings = read_parameters(Path(params).expanduser()) if params else PipelineSettings()
-        files = storage_files(path)
-        if settings.camera.info_file:
-            files.append(Path(settings.camera.info_file).expanduser())
+        settings = PipelineSettings()
+        if selection.params:
+            settings = read_parameters(Path(selection.params).expanduser(), selection.node)
+        named = settings.camera.info_file, settings.camera.mask_file
+        files = storage_files(path) + [Path(name).expanduser() for name in named if name]
         states = [(file.resolve(), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-        key = hashlib.sha256(repr((_VERSION, states, selection, settings)).encode()).hexdigest()[
-            :16
-        ]
-        index = cache_folder("bags") / key / "index.json"
+        digest = hashlib.sha256(repr((_VERSION, states, selection, settings)).encode())
+        index = cache_folder("bags") / digest.hexdigest()[:16] / "index.json"
         if not index.exists():
             write_json(index, _extract(path, selection, settings, index.parent))
         super().__init__(index.parent, json.loads(index.read_bytes()))

@@ -1,4 +1,4 @@
-"""The network's sparse input: a capture's returns as the camera sees them."""
+"""Gives `sensors.sparse_depth` the scans and the settings of a capture."""
 
 from __future__ import annotations
 

@@ -6,10 +6,16 @@ import pytest
 from rigs import CAMERA, PLAIN, Rig, box, wall
 
 from jetson_completion_core.calibration.rig import RigAssessor
-from jetson_completion_core.pipeline.findings import BLOCKER
+from jetson_completion_core.pipeline.findings import WARNING
 from jetson_completion_core.pipeline.outputs import TOPICS
 from jetson_completion_core.sensors.camera import Calibration
-from jetson_completion_core.sensors.transforms import apply, rigid, rotation_about, to_pose
+from jetson_completion_core.sensors.transforms import (
+    apply,
+    from_pose,
+    rigid,
+    rotation_about,
+    to_pose,
+)
 
 FLOOR = box(0.5, 0, -1.6, (100, 100, 0.2))
 
@@ -152,9 +158,10 @@ def test_the_wall_is_seen_between_the_bars_of_a_railing():
 
 def test_a_camera_on_its_side_is_not_blocked_as_an_inverted_transform():
     rig = Rig([wall()], elevations_deg=(8, -8, 16))
-    roll, heading = (rigid(rotation_about((0, 0, np.pi / 2))) for _ in range(2))
-    rig.points_m = apply(heading, rig.points_m)
-    rig.camera_from_lidar = roll @ rig.camera_from_lidar @ heading.T
+    headings = (rigid(rotation_about((0, 0, turns * np.pi / 2))) for turns in range(4))
+    rig.points_m = np.vstack([apply(heading, rig.points_m) for heading in headings])
+    rig.camera_from_lidar = from_pose((0, 0, 0, 0.5, 0.5, 0.5, 0.5))
     outputs, assessor = rig.outputs(), RigAssessor()
     assessor.add(outputs.capture, outputs.network_rgb, outputs.network_sparse_m)
-    assert max(finding.level for finding in assessor.findings) < BLOCKER
+    (finding,) = (each for each in assessor.findings if each.subject == "transform")
+    assert finding.level == WARNING and "mounted on its side" in finding.message
