@@ -1,18 +1,15 @@
 # The shipped `generated` model, from generated scenes alone. No --data is needed.
-# This last run prepares it for real sensors: images that are a few pixels off, and wider edges.
+# The earlier runs train a `guided` network. This run adds the surfaces.
 earlier_runs:
   - generated
   - generated generated_stage2
-  - generated_surfaces
-seed: 1
 licence: Apache-2.0
 network: {variant: surfaces}
 datasets:
   - path: generated:streets:1000
     weight: 0.88
-    beam_steps: [1, 1, 1, 2, 4, 4]
+    beam_steps: [1, 1, 2, 4, 4]
     uneven: 0.4
-    near_edges: true
     max_gap_px: 64
   - path: generated:rooms:200
     weight: 0.12
@@ -23,17 +20,17 @@ datasets:
 augmentation:
   crop: [128, 192]
   crops_per_frame: 4
-  blank_image: 0.15
-  image_shift_px: 4
+  blank_image: 0.08
+  image_shift_px: 1.5
   dropout: 0.08
   holes: 0.08
   far_crops: true
   typical_depth_m: 12
-loss: {squared: 0, root: 0.6, relative: 5, mixture: 0.5, doubt: 1, adapt: false}
-optimiser: {name: muon, learning_rate: 0.002, weight_decay: 0.02, batch_size: 16, clip_norm: 1}
+loss: {squared: 0, root: 0.4, relative: 5, mixture: 0.5, doubt: 1, adapt: false}
+optimiser: {name: muon, learning_rate: 0.003, weight_decay: 0.02, batch_size: 16, clip_norm: 1}
 schedule:
   stage1_steps: 0
-  stage2_steps: 1600
+  stage2_steps: 6500
   warmup_steps: 30
   freeze_norms_at: 0
   checkpoint_every: 500

@@ -54,7 +54,6 @@ class Source(Settings):
 
     bag: Selection = Selection()
     uneven: float = setting(0.0, "Share of thinned scans with uneven, broken beams", within=_SHARE)
-    near_edges: bool = setting(False, "In dense truth, widen each object by a pixel at its edges")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -41,8 +41,6 @@ class LoadedFrame:
         self._teachers = completion_m, monocular
         self._truth_m = None if source.labels == "beams" else frame.truth_m
         self._labels_m = without_hidden(frame.sparse_m) if self._truth_m is None else self._truth_m
-        if source.near_edges and self._truth_m is not None:
-            self._labels_m = _with_near_edges(self._truth_m)
         if source.labels == "both" and frame.truth_m is not None:
             # KITTI's truth leaves out thin and leafy things, which are obstacles all the same.
             unlabelled = cv2.dilate(frame.truth_m, np.ones((3, 3), np.uint8)) == 0
@@ -135,14 +133,6 @@ class OpenSource:
         if kind == "completion":
             return frame.truth_m
         return (frame.truth_m > 0) / np.maximum(frame.truth_m, 1e-3)
-
-
-def _with_near_edges(truth_m: np.ndarray) -> np.ndarray:
-    """A real pixel or laser spot that covers an edge sees both sides. The nearer is the obstacle."""
-    nearest_m = cv2.erode(
-        np.where(truth_m > 0, truth_m, np.float32(1e6)), np.ones((3, 3), np.uint8)
-    )
-    return np.where(nearest_m * 1.15 < truth_m, nearest_m, truth_m)
 
 
 def _uneven_beams(beams: np.ndarray, step: int, rng: np.random.Generator) -> np.ndarray:

@@ -71,13 +71,3 @@ def test_held_out_beams_are_never_both_input_and_label():
             scanned = RETURNS[rgb[..., 0].astype(int), 0]
             assert ((sparse_m > 0) ^ (labels_m > 0) == scanned)[~has_truth].all()
             assert labels_m[has_truth & (rgb[..., 1] < 100)].all()
-
-
-def test_near_edges_widen_an_object_but_leave_slopes_and_the_sky():
-    truth_m = TRUTH_M.copy()
-    truth_m[:10], truth_m[40:50, 40:50] = 0, 5
-    frame = dataclasses.replace(FRAME, truth_m=truth_m)
-    loaded = LoadedFrame(frame, truth_m, truth_m, Source(near_edges=True))
-    expected_m = truth_m.copy()
-    expected_m[39:51, 39:51] = 5
-    assert (loaded.cut(np.s_[:, :], np.random.default_rng(0)).labels_m == expected_m).all()
