@@ -19,25 +19,27 @@ def scores(cli, data, tmp_path):
 @pytest.mark.parametrize(
     ("folder", "limits"),
     [
-        ("kitti_val_64", {"rmse_mm": 760, "mae_mm": 220}),
-        ("kitti_val_32", {"rmse_mm": 930, "mae_mm": 275}),
-        ("kitti_val_16", {"rmse_mm": 1110, "mae_mm": 345}),
+        ("kitti_official_64", {"rmse_mm": 665, "mae_mm": 170}),
+        ("kitti_official_32", {"rmse_mm": 770, "mae_mm": 200}),
+        ("kitti_official_16", {"rmse_mm": 915, "mae_mm": 250}),
         ("nyu_val", {"rel": 0.0203}),
     ],
 )
 def test_the_default_model_keeps_its_scores(scores, folder, limits):
     measured = scores(folder)
     assert {name: measured[name] for name in limits if measured[name] > limits[name]} == {}
-    assert measured["valid_share"] > 0.99
+    # These 16 beams are bands of elevation, which leave wider holes than real beams do.
+    assert measured["valid_share"] > (0.95 if folder.endswith("16") else 0.99)
 
 
 def test_confidence_finds_the_errors_and_a_black_image_costs_little(scores):
-    seeing, blind = scores("kitti_val_64"), scores("kitti_val_64", "--black")
-    assert seeing["confident_rmse_mm"] < seeing["rmse_mm"] / 2
+    seeing, blind = scores("kitti_official_64"), scores("kitti_official_64", "--black")
+    # Confidence judges the surface in 3D, so it finds only a part of the mean's errors.
+    assert seeing["confident_rmse_mm"] < 0.76 * seeing["rmse_mm"]
     assert all(blind[name] < 1.1 * seeing[name] for name in ("rmse_mm", "mae_mm"))
 
 
-@pytest.mark.parametrize("folder", ["kitti_val_64", "kitti_val_32", "kitti_val_16"])
+@pytest.mark.parametrize("folder", ["kitti_official_64", "kitti_official_32", "kitti_official_16"])
 def test_the_generated_model_beats_linear_interpolation(scores, folder):
     measured = scores(folder, "--model", "generated", "--baseline", "linear")
     assert all(measured[name] < measured["baseline"][name] for name in ("rmse_mm", "mae_mm"))

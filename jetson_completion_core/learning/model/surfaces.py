@@ -21,7 +21,7 @@ from .blocks import ConvNorm
 from .guided import FillTrunk, head
 
 # `confidence` is one half where the odds that the surface is right are e^this to 1.
-_HALF_CONFIDENCE_LOGIT = 3.0
+_HALF_CONFIDENCE_LOGIT = 4.25
 
 
 def log_tolerance(log_depth: Tensor) -> Tensor:
