@@ -61,8 +61,10 @@ def clouds_side_by_side(
     rgb: np.ndarray, maps_m: Mapping[str, np.ndarray], camera: Pinhole
 ) -> np.ndarray:
     """One panel for each of `TITLES`: its depth map as a coloured cloud, from above and behind."""
-    viewer = Pinhole(640, 400, 620, 620, 319.5, 199.5)
-    cloud_from_view = transforms.rigid(transforms.rotation_about((-0.33, -0.1, 0)), (1.5, -3, -2))
+    viewer = Pinhole(640, 400, 500, 500, 319.5, 199.5)
+    cloud_from_view = transforms.rigid(
+        transforms.rotation_about((-0.17, -0.08, 0)), (1.5, -2.2, -1)
+    )
     panels = []
     for name, title in TITLES.items():
         points_m, colours = back_projected(maps_m[name], camera), rgb[maps_m[name] > 0]

@@ -99,13 +99,14 @@ class Outputs:
         depth_m, view = self.network_depth_m, self.capture.view
         stride = self.capture.settings.output.points_stride
         confidence, sparse_m = self.completion.confidence, self.network_sparse_m
-        if self.capture.settings.output.depth == "mean":
-            firm = on_surface(depth_m, confidence, sparse_m)
+        firm = (depth_m > 0) & ((confidence >= self.completion.cloud_confidence) | (sparse_m > 0))
+        if self.capture.settings.output.depth == "mean":  # Its steps in depth are flying pixels.
+            firm &= on_surface(depth_m, confidence, sparse_m)
+            chosen = np.zeros_like(firm)
+            chosen[::stride, ::stride] = True
         else:
-            firm = (depth_m > 0) & (
-                (confidence >= self.completion.cloud_confidence) | (sparse_m > 0)
-            )
-        wanted = firm & ((sparse_m > 0) | _thinned(masked(depth_m, firm), stride))
+            chosen = _thinned(masked(depth_m, firm), stride)
+        wanted = firm & (chosen | (sparse_m > 0))
         rows, columns = np.nonzero(wanted)
         camera, z_m = view.pinhole.resized(*depth_m.shape[::-1]), depth_m[rows, columns]
         x_m, y_m = (columns - camera.cx) / camera.fx * z_m, (rows - camera.cy) / camera.fy * z_m
