@@ -25,7 +25,8 @@ def masked(depth_m: np.ndarray, known: np.ndarray) -> np.ndarray:
 class Completion:
     """HxW maps of the input's size."""
 
-    depth_m: np.ndarray  # float32, finite and positive everywhere: the mean of the surfaces.
+    # float32, finite and positive everywhere: the mean of the surfaces, or a return that is in view.
+    depth_m: np.ndarray
     confidence: np.ndarray  # float32 from 0 to 1; 0 where not valid.
     valid: np.ndarray  # bool: False where the LiDAR gives no support.
     # float32: the most likely surface, NaN where in doubt, and each return's own depth at its pixel.
@@ -60,6 +61,8 @@ class Completion:
         return_m = band_m.ravel()[returns]
         whole_confidence = np.zeros(sparse_m.shape, np.float32)
         confidence = cv2.copyTo(confidence, valid[rows].view(np.uint8), whole_confidence[rows])
+        skipped = (top, len(sparse_m) - rows.stop, 0, 0)
+        whole_depth_m = cv2.copyMakeBorder(depth_m, *skipped, cv2.BORDER_REPLICATE)
         if surface_m is None:
             surface_m, cloud_confidence = depth_m, 0.0
             known = on_surface(masked(depth_m, valid[rows]), confidence, band_m)
@@ -68,13 +71,12 @@ class Completion:
             in_view = return_m < _IN_VIEW_RATIO * surface_m.ravel()[returns]
             at_returns = np.where(in_view, 1, SURFACE_CONFIDENCE) * valid[rows].ravel()[returns]
             confidence.ravel()[returns] = at_returns
+            whole_depth_m[rows].ravel()[returns[in_view]] = return_m[in_view]
         whole_surface_m = np.full(sparse_m.shape, np.nan, np.float32)
         cv2.copyTo(surface_m, known.view(np.uint8), whole_surface_m[rows]).ravel()[returns] = (
             return_m
         )
-        skipped = (top, len(sparse_m) - rows.stop, 0, 0)
-        depth_m = cv2.copyMakeBorder(depth_m, *skipped, cv2.BORDER_REPLICATE)
-        return cls(depth_m, whole_confidence, valid, whole_surface_m, cloud_confidence)
+        return cls(whole_depth_m, whole_confidence, valid, whole_surface_m, cloud_confidence)
 
     @property
     def masked_m(self) -> np.ndarray:

@@ -21,8 +21,8 @@ def test_the_surface_is_unknown_in_doubt_and_never_contradicts_a_return():
     expected_m = np.full((6, 5), np.nan)
     expected_m[2:4] = [[4, 30, np.nan, 10, 10], [10, 10, 10, 10, np.nan]]
     np.testing.assert_array_equal(result.surface_m, expected_m)
-    assert (result.depth_m == 9).all()
     # The return behind the surface may be one that the camera cannot see.
+    assert result.depth_m[2, :2].tolist() == [4, 9] and (result.depth_m == 9).sum() == 29
     assert result.confidence[2, :2].tolist() == pytest.approx([1, SURFACE_CONFIDENCE])
     assert result.confidence[3, 4] == result.confidence[0, 0] == 0
 
