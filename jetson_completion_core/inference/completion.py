@@ -71,6 +71,8 @@ class Completion:
             in_view = return_m < _IN_VIEW_RATIO * surface_m.ravel()[returns]
             at_returns = np.where(in_view, 1, SURFACE_CONFIDENCE) * valid[rows].ravel()[returns]
             confidence.ravel()[returns] = at_returns
+            # In a hole the network may guess at a distance that the LiDAR has not shown.
+            np.minimum(whole_depth_m, return_m.max(), out=whole_depth_m)
             whole_depth_m[rows].ravel()[returns[in_view]] = return_m[in_view]
         whole_surface_m = np.full(sparse_m.shape, np.nan, np.float32)
         cv2.copyTo(surface_m, known.view(np.uint8), whole_surface_m[rows]).ravel()[returns] = (

@@ -27,6 +27,13 @@ def test_the_surface_is_unknown_in_doubt_and_never_contradicts_a_return():
     assert result.confidence[3, 4] == result.confidence[0, 0] == 0
 
 
+def test_the_mean_is_never_farther_than_the_farthest_return():
+    sparse_m, ones = np.array([[4, 30, 0, 0]], np.float32), np.ones((1, 4), np.float32)
+    mean_m = np.array([[4, 30, 29, 200]], np.float32)
+    result = Completion.from_maps(sparse_m, ones > 0, 0, mean_m, ones, mean_m)
+    assert result.depth_m.tolist() == [[4, 30, 29, 30]]
+
+
 def test_a_completion_of_three_maps_can_still_be_made():
     ones = np.ones((1, 2), np.float32)
     surface_m = Completion(ones, ones, np.array([[True, False]])).surface_m
