@@ -89,7 +89,8 @@ class Completion:
         """At the size of `sparse_m`, the input from before it was scaled down."""
         size = sparse_m.shape[::-1]
         valid, returns = resized_nearest(self.valid, *size), sparse_m > 0
-        confidence = np.minimum(cv2.resize(self.confidence, size), valid)
+        # Interpolated, a doubtful pixel at an edge would borrow its neighbour's confidence.
+        confidence = resized_nearest(self.confidence, *size)
         surface_m = cv2.copyTo(
             sparse_m, returns.view(np.uint8), enlarged_surface(self.surface_m, *size)
         )

@@ -20,6 +20,8 @@ def resized_nearest(values: np.ndarray, width: int, height: int) -> np.ndarray:
 
     cv2.INTER_NEAREST is off by half a pixel, and OpenCV 4.2 has no INTER_NEAREST_EXACT.
     """
+    if values.shape == (height, width):
+        return values
     rows, columns = (
         ((np.arange(new) + 0.5) * (old / new)).astype(np.intp)
         for new, old in zip((height, width), values.shape)

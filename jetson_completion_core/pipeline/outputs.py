@@ -11,7 +11,7 @@ import numpy as np
 from ..depth_images import colourise, depth_range, millimetres
 from ..inference.completion import Completion, masked
 from ..inference.flying_pixels import on_surface
-from ..inference.resizing import enlarged, enlarged_surface
+from ..inference.resizing import enlarged, enlarged_surface, resized_nearest
 from ..sensors.camera import Calibration
 from ..sensors.messages import Messages, as_records
 from ..sensors.projection import resize_sparse
@@ -67,7 +67,7 @@ class Outputs:
     @cached_property
     def confidence(self) -> np.ndarray:
         """From 0 to 1, and 0 where the depth is unknown."""
-        return cv2.resize(self.completion.confidence, self.size) * (self.depth_m > 0)
+        return resized_nearest(self.completion.confidence, *self.size) * (self.depth_m > 0)
 
     @cached_property
     def sparse_m(self) -> np.ndarray:

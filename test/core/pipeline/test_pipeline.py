@@ -167,3 +167,12 @@ def test_a_camera_on_its_side_is_not_blocked_as_an_inverted_transform():
     assessor.add(outputs.capture, outputs.network_rgb, outputs.network_sparse_m)
     (finding,) = (each for each in assessor.findings if each.subject == "transform")
     assert finding.level == WARNING and "mounted on its side" in finding.message
+
+
+def test_enlarging_lends_no_pixel_its_neighbours_confidence():
+    rig, budget = Rig(elevations_deg=(22, -22, 16)), 230 * 138
+    outputs = rig.outputs(pixel_budget=budget)
+    enlarged = outputs.completion.enlarged(np.zeros(rig.truth_m.shape, np.float32))
+    for confidence in outputs.confidence, enlarged.confidence:
+        assert confidence.shape == rig.truth_m.shape
+        assert np.isin(confidence, np.append(outputs.completion.confidence, 0)).all()
