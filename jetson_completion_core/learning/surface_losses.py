@@ -18,6 +18,7 @@ _FOCAL_PX = 700.0  # A typical one; it only turns a tolerance into a radius in t
 _DENSE_SHARE = 0.04  # With more labels than this, no label nearby means that nothing is there.
 _TOO_FAR, _TOO_FAR_CREDIT = 1.2, 0.4
 _ONE_SURFACE = 1.12  # Neighbouring labels lie on one slanted surface, up to this ratio.
+_STRAIGHTNESS = 0.95  # The least R squared of a plane. A step between even rows has about 0.8.
 _STEPS = torch.arange(-2, 3) / 2
 _DISC = torch.cartesian_prod(_STEPS, _STEPS)
 _DISC = _DISC[_DISC.norm(dim=1) < 1.2] * 0.75  # Where to look for a label, in tolerances.
@@ -64,8 +65,25 @@ def mixture_loss(mixture: Mixture, target_m: Tensor) -> Tensor:
     return (-(density.sum(0) + 1e-6).log().mean(1) * labelled).mean()
 
 
-def _depth_range(measured_m: Tensor) -> tuple[Tensor, Tensor]:
-    """Each cell's nearest and farthest label.
+def _on_a_plane(measured_m: Tensor) -> Tensor:
+    """For each cell: whether inverse depth is linear down five cells, of which three have labels.
+
+    The far ground is, although its beams lie as far apart in depth as the two sides of an edge.
+    """
+    known = (measured_m > 0).float()
+    inverse = known / measured_m.clamp(min=1e-3)
+    rows = known * torch.arange(known.shape[2], device=known.device)[:, None]
+    products = [known, rows, inverse, rows * rows, inverse * inverse, rows * inverse]
+    cells = F.avg_pool2d(torch.cat(products, dim=1), fill.CELL)
+    cells = torch.cat([(cells[:, :1] > 0).float(), cells], dim=1)
+    labelled, count, *sums = F.avg_pool2d(cells, (5, 1), 1, (2, 0)).split(1, dim=1)
+    x, y, xx, yy, xy = (total / count.clamp(min=1e-6) for total in sums)
+    straight = (xy - x * y).square() > _STRAIGHTNESS * (xx - x * x) * (yy - y * y)
+    return straight & (labelled > 0.5)
+
+
+def _depth_range(measured_m: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Each cell's nearest and farthest label, and whether one surface joins the two.
 
     A cell also spans the cells above and below it if it has no label, or if all three lie on one
     surface. Otherwise the ground between two beams would count as empty.
@@ -73,10 +91,11 @@ def _depth_range(measured_m: Tensor) -> tuple[Tensor, Tensor]:
     packed_m = fill.pack(measured_m)
     near_m = torch.where(packed_m > 0, packed_m, 1e6).amin(1, keepdim=True)
     far_m = packed_m.amax(1, keepdim=True)
-    window = (3, 1), 1, (1, 0)
+    window, plane = ((3, 1), 1, (1, 0)), _on_a_plane(measured_m)
     wide_near_m, wide_far_m = -F.max_pool2d(-near_m, *window), F.max_pool2d(far_m, *window)
-    spans = (far_m == 0) | (wide_far_m < _ONE_SURFACE * wide_near_m)
-    return torch.where(spans, wide_near_m, near_m), torch.where(spans, wide_far_m, far_m)
+    spans = plane | (far_m == 0) | (wide_far_m < _ONE_SURFACE * wide_near_m)
+    near_m, far_m = torch.where(spans, wide_near_m, near_m), torch.where(spans, wide_far_m, far_m)
+    return near_m, far_m, plane | (far_m < _ONE_SURFACE * near_m)
 
 
 @torch.no_grad()
@@ -85,8 +104,8 @@ def rightness(surface_m: Tensor, measured_m: Tensor, pixels: Tensor) -> Tensor:
 
     A real surface that lies far behind the pixel's own label gets only part of the credit.
     """
-    nearest_m, farthest_m = _depth_range(measured_m)
-    rows, columns = nearest_m.shape[2:]
+    ranges = _depth_range(measured_m)
+    rows, columns = ranges[0].shape[2:]
 
     depth_m = surface_m.flatten(1).gather(1, pixels)[..., None]
     share, disc = log_tolerance(depth_m.log()).exp(), _DISC.to(depth_m.device)
@@ -97,9 +116,9 @@ def rightness(surface_m: Tensor, measured_m: Tensor, pixels: Tensor) -> Tensor:
     row = ((row + disc[:, 0] * share * _FOCAL_PX) / fill.CELL).long().clamp(0, rows - 1)
     column = ((column + disc[:, 1] * share * _FOCAL_PX) / fill.CELL).long().clamp(0, columns - 1)
     cells = (row * columns + column).flatten(1)
-    near_m, far_m = (m.flatten(1).gather(1, cells).view(row.shape) for m in (nearest_m, farthest_m))
+    near_m, far_m, joined = (m.flatten(1).gather(1, cells).view(row.shape) for m in ranges)
     gap_m = torch.minimum((near_m - depth_m).abs(), (far_m - depth_m).abs())
-    within_a_slope = (near_m < depth_m) & (depth_m < far_m) & (far_m < _ONE_SURFACE * near_m)
+    within_a_slope = (near_m < depth_m) & (depth_m < far_m) & joined
     gap = gap_m * ~within_a_slope / (share * depth_m)
     distance = (gap.square() + disc.square().sum(1)).amin(2).sqrt()
 

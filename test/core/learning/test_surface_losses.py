@@ -68,3 +68,12 @@ def test_between_sparse_beams_nothing_is_called_a_phantom():
     prediction.surface_m, prediction.logit = full(20, shape=(96, 64)), full(8, shape=(96, 64))
     assert doubt_loss(prediction, beams_m) < 0.01
     assert doubt_loss(prediction, beams_m / 2) > 7
+
+
+@pytest.mark.parametrize(("scene", "right"), [("ground", True), ("step", False)])
+def test_between_two_beams_the_far_ground_is_right_and_the_air_behind_a_step_is_not(scene, right):
+    rows = torch.arange(64.0)[:, None].expand(64, 64)
+    ground_m = 400 / (rows - 12).clamp(min=1)  # 20 m at row 32, and a quarter more at row 28.
+    truth_m = ground_m if scene == "ground" else torch.where(rows < 30, 25.0, 20.0)
+    measured_m, between_m = (truth_m * (rows % 4 == 0))[None, None], full(22.2, shape=(64, 64))
+    assert (float(rightness(between_m, measured_m, torch.tensor([[30 * 64 + 32]]))) > 0.5) == right
