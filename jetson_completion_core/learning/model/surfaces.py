@@ -75,18 +75,22 @@ class _SurfaceTrunk(FillTrunk):
         features = self.decode(rgb, geometry.features())
         picked = [_picked(choice(features), geometry.candidates) for choice in self.choices]
         near, far = (torch.cat(picked, dim=1) + self.offsets(features) * 0.1).split(1, dim=1)
-        surfaces = geometry.detail + self.residual(features) * 0.03, near, far
+        smooth = geometry.detail + self.residual(features) * 0.03
         shares = [torch.sigmoid(gate(features)) for gate in self.gates]
         mixture = Mixture(
-            geometry.log_base, *surfaces, shares[0], shares[1], self.log_widths(features)
+            geometry.log_base, smooth, near, far, shares[0], shares[1], self.log_widths(features)
         )
 
-        # Two decisions, the far surface first, so that a tie goes to a nearer one.
-        chosen = [torch.ceil(share.detach() - 0.5) for share in shares]
+        # The fill needs a majority, since at an edge it lies in the air. In a tie, near beats far.
+        is_far = shares[1]
+        is_near = shares[0] - shares[0] * is_far
+        half = 0.5 * (is_near + is_far).detach()
+        chosen = torch.ceil(half - 0.25), torch.ceil(is_far.detach() - half)
         hidden = self.doubt(features)
         logits = _logits(self.surface_logits(hidden), mixture, geometry.extremes)
-        logit = _blend(*logits, *chosen) + self.pixel_logits(hidden)
-        return _blend(*surfaces, *shares), _blend(*surfaces, *chosen), logit, mixture
+        logit = _chosen(*logits, *chosen) + self.pixel_logits(hidden)
+        mean = smooth + is_near * (near - smooth) + is_far * (far - smooth)
+        return mean, _chosen(smooth, near, far, *chosen), logit, mixture
 
 
 def _logits(learned: Tensor, mixture: Mixture, extremes: Tensor) -> list[Tensor]:
@@ -118,9 +122,9 @@ def _picked(choice: Tensor, candidates: Tensor) -> Tensor:
     return fill.channel_sum(odds * candidates) / fill.channel_sum(odds)
 
 
-def _blend(smooth: Tensor, near: Tensor, far: Tensor, to_near: Tensor, to_far: Tensor) -> Tensor:
-    nearer = smooth + to_near * (near - smooth)
-    return nearer + to_far * (far - nearer)
+def _chosen(smooth: Tensor, near: Tensor, far: Tensor, to_side: Tensor, to_far: Tensor) -> Tensor:
+    """One of the three, by two maps of 0 and 1."""
+    return smooth + to_side * (near + to_far * (far - near) - smooth)
 
 
 class SurfaceNetwork(Network):

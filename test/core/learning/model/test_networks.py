@@ -99,7 +99,16 @@ def test_training_and_inference_compute_the_same_surfaces():
 
 
 @pytest.mark.parametrize(
-    ("near_logit", "far_logit", "winner"), [(-1, -1, 0), (1, -1, 1), (1, 0.5, 2), (-1, 0.5, 2)]
+    ("near_logit", "far_logit", "winner"),
+    [
+        (-1, -1, 0),
+        (1, -1, 1),
+        (1, 0.5, 2),
+        (-1, 0.5, 2),
+        (-0.4, -0.4, 2),
+        (-0.1, -2, 1),
+        (99, -99, 1),
+    ],
 )
 def test_the_depth_is_the_surfaces_mean_and_the_surface_the_likeliest(
     near_logit, far_logit, winner
