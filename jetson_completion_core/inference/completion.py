@@ -72,7 +72,7 @@ class Completion:
             at_returns = np.where(in_view, 1, SURFACE_CONFIDENCE) * valid[rows].ravel()[returns]
             confidence.ravel()[returns] = at_returns
             # In a hole the network may guess at a distance that the LiDAR has not shown.
-            np.minimum(whole_depth_m, return_m.max(), out=whole_depth_m)
+            cv2.threshold(whole_depth_m, float(return_m.max()), 0, cv2.THRESH_TRUNC, whole_depth_m)
             whole_depth_m[rows].ravel()[returns[in_view]] = return_m[in_view]
         whole_surface_m = np.full(sparse_m.shape, np.nan, np.float32)
         cv2.copyTo(surface_m, known.view(np.uint8), whole_surface_m[rows]).ravel()[returns] = (

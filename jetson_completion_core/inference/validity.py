@@ -72,7 +72,5 @@ class Coverage:
         # Past the outermost beams there is no background to be mistaken for, so a margin is safe.
         margin = ~between_beams & (to_return_px <= 0.35 * radius_px + 1.5)
         supported = clear_of_patches | beside | margin
-        wide = cv2.resize(
-            supported.view(np.uint8), None, fx=_STEP_PX, fy=1, interpolation=cv2.INTER_NEAREST
-        )
+        wide = cv2.merge([supported.view(np.uint8)] * _STEP_PX).reshape(len(supported), -1)
         return wide[:, : self._width].repeat(_STEP_PX, axis=0)[: self._height].view(bool)

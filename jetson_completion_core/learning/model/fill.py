@@ -145,7 +145,8 @@ class GeometricFill(nn.Module):
         beyond_base = F.relu(extremes) * signs
         candidates = torch.cat([-(sides / base).log(), beyond_base, neighbours], dim=1)
 
-        log_ratio = 2 - 4 / (clamped_m * base + 1)  # Close to the logarithm, and far cheaper.
+        base_m = 1 / base
+        log_ratio = 2 - 4 * base_m / (clamped_m + base_m)  # Close to the logarithm, and cheaper.
         return Geometry(log_base, detail, candidates, mask, log_ratio, reach, extremes * signs)
 
     def _by_row(self, packed: Tensor) -> Tensor:
@@ -167,18 +168,18 @@ class GeometricFill(nn.Module):
 
         weights, sums = kernels @ count, kernels @ inverse
         spans = ((kernels * rise.abs()) @ count) @ horizontal
-        both = torch.cat([weights.sum(1, keepdim=True), sums.sum(1, keepdim=True)], dim=1)
+        both = torch.cat([channel_sum(weights), channel_sum(sums)], dim=1)
         left, right = (both @ (horizontal * side.clamp(0, 1)) for side in (run, -run))
         weights, sums = weights @ horizontal, sums @ horizontal
 
         # A side without returns borrows from the others, and so does a frame without any.
-        spare_weight = weights.sum(1, keepdim=True) * _LEAK + _TINY
-        spare_sum = sums.sum(1, keepdim=True) * _LEAK + _TINY
+        spare_weight = channel_sum(weights) * _LEAK + _TINY
+        spare_sum = channel_sum(sums) * _LEAK + _TINY
         weights = torch.cat([weights, left[:, :1], right[:, :1]], dim=1) + spare_weight
         sides = (torch.cat([sums, left[:, 1:], right[:, 1:]], dim=1) + spare_sum) / weights
         distance_px = _distance_px(weights)
         gap_px = torch.maximum(spans / weights[:, :2], distance_px[:, :2] - _REACH_PX) + 1e-3
-        base = (sides[:, :2] / gap_px).sum(1, keepdim=True) / (1 / gap_px).sum(1, keepdim=True)
+        base = channel_sum(sides[:, :2] / gap_px) / channel_sum(1 / gap_px)
         reach = torch.cat([gap_px + 2, distance_px[:, 2:] / 2], dim=1)
         return base, sides, torch.tanh((reach / 8).log() / 2) * 2
 

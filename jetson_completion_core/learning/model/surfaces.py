@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from . import fill
 from .base import Network, NetworkSettings, Prediction
@@ -94,7 +93,7 @@ class _SurfaceTrunk(FillTrunk):
 
 
 def _logits(learned: Tensor, mixture: Mixture, extremes: Tensor) -> list[Tensor]:
-    """For each surface, the log odds that it is right.
+    """For each surface, the logit of its confidence: the log odds that it is right, less a constant.
 
     The strongest evidence is measured, not learned: a surface that has the depth of a return
     close by is hardly ever a phantom. The tolerance is added too, since features hold no metres.
@@ -106,11 +105,12 @@ def _logits(learned: Tensor, mixture: Mixture, extremes: Tensor) -> list[Tensor]
         functools.reduce(torch.minimum, [(smooth - e).abs() for e in extremes[:, 2:].split(1, 1)])
     ]
     gaps += [-fill.channel_max(-(side - extremes).abs()) for side in (near, far)]
-    offsets = (learned[:, :3] + (tolerance + 3.5)).split(1, dim=1)
-    weights, slopes = (2 * learned[:, 3:]).split(1, dim=1), (-tolerance - 0.5).exp().split(1, dim=1)
+    offsets = learned[:, :3] + (tolerance + (3.5 - _HALF_CONFIDENCE_LOGIT))
+    weights, reaches = 2 * learned[:, 3:], (tolerance + 0.5).exp()
+    # The support falls from 1 to 0 over the reach. In this form, the least work is done per pixel.
+    parts = (part.split(1, dim=1) for part in (offsets + weights, weights / reaches, reaches))
     logits = [
-        offset + weight * F.relu(1 - gap * slope)
-        for offset, weight, gap, slope in zip(offsets, weights, gaps, slopes)
+        peak - slope * torch.minimum(gap, reach) for peak, slope, reach, gap in zip(*parts, gaps)
     ]
     # A surface that is too far erases an obstacle, so the far one must also be likely.
     return [logits[0], logits[1], (logits[2] - 3) + 3 * mixture.far_share.detach()]
@@ -146,8 +146,7 @@ class SurfaceNetwork(Network):
             fill.unpack((ratio.float() + geometry.log_base).exp()) for ratio in (mean, surface)
         )
         logit = fill.unpack(logit.float())
-        shifted = logit - _HALF_CONFIDENCE_LOGIT
-        prediction = SurfacePrediction(depth_m, math.log(0.1) - shifted)
+        prediction = SurfacePrediction(depth_m, math.log(0.1) - logit)
         prediction.surface_m, prediction.mixture = surface_m, mixture
-        prediction.logit, prediction.confidence = logit, torch.sigmoid(shifted)
+        prediction.logit, prediction.confidence = logit + _HALF_CONFIDENCE_LOGIT, logit.sigmoid()
         return prediction
