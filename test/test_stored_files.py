@@ -50,7 +50,7 @@ def test_a_checkpoint_predicts_and_resumes_and_a_newer_or_damaged_one_is_refused
     from safetensors.torch import load_file, save_file
 
     from jetson_completion_core.learning.model.checkpoints import Checkpoint
-    from jetson_completion_core.learning.validation import predict
+    from jetson_completion_core.learning.model.prediction import predict
 
     checkpoint, path = (
         Checkpoint(stored / "checkpoint.safetensors"),

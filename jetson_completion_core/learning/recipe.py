@@ -36,7 +36,11 @@ class Source(Settings):
         "auto: the truth, else held-out beams; both: held-out beams where there is no truth",
         choices=("auto", "beams", "both"),
     )
-    completion_teacher: str = setting("none", "truth: exact depth stands in", choices=_TEACHERS)
+    completion_teacher: str = setting(
+        "none",
+        "truth: exact depth stands in; model: teacher_model completes each frame as it is read",
+        choices=(*_TEACHERS, "model"),
+    )
     monocular_teacher: str = setting("none", "truth: exact depth stands in", choices=_TEACHERS)
     teachers: str = setting("", "The folder that `teach --out` wrote, if not the dataset's own")
     beam_steps: Tuple[int, ...] = setting(
@@ -54,11 +58,14 @@ class Source(Settings):
 
     bag: Selection = Selection()
     uneven: float = setting(0.0, "Share of thinned scans with uneven, broken beams", within=_SHARE)
+    teacher_model: str = setting("", "What `teach --completion` would take, such as large")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not (self.beam_steps and self.points and self.zooms):
             raise SettingsError("'beam_steps', 'points' and 'zooms' each need at least one number")
+        if bool(self.teacher_model) != (self.completion_teacher == "model"):
+            raise SettingsError("give 'teacher_model' and 'completion_teacher: model' together")
 
 
 @dataclass(frozen=True)

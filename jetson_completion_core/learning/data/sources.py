@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from typing import Iterator, NamedTuple
 
@@ -15,6 +16,7 @@ from ...datasets.scans import without_hidden
 from ...datasets.teacher_maps import KINDS, TeacherMaps
 from ...errors import DataError, SettingsError
 from ..recipe import Source
+from .teachers import Teacher, completion_teacher
 
 
 class Sample(NamedTuple):
@@ -123,11 +125,18 @@ class OpenSource:
                 frame = frame.keeping(frame.beams % step == 0)
             yield frame.for_scoring()
 
+    @cached_property
+    def _model(self) -> Teacher:
+        """Opened on first use, so that each worker process has its own."""
+        return completion_teacher(self.source.teacher_model, self.dataset)
+
     def _teacher(self, kind: str, frame: Frame) -> np.ndarray:
         if self._roles[kind] == "none":
             return np.zeros(frame.sparse_m.shape, np.float32)
         if self._roles[kind] == "maps":
             return self._maps[kind].read(frame.name, frame.sparse_m.shape)
+        if self._roles[kind] == "model":
+            return np.nan_to_num(self._model(frame))
         if frame.truth_m is None:
             raise SettingsError(f"'{self.source.path}' has no truth to stand in for a teacher")
         if kind == "completion":

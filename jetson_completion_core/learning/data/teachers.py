@@ -21,7 +21,7 @@ from ...inference.completer import DepthCompleter
 from ...inference.model_file import SHIPPED, VERSION_KEY
 from ...inference.validity import Coverage
 from ..model.checkpoints import Checkpoint
-from ..validation import predict
+from ..model.prediction import predict
 
 # HxW metres for the completion teacher, or relative inverse depth for the monocular; NaN for none.
 Teacher = Callable[[Frame], np.ndarray]

@@ -8,7 +8,10 @@ torch = pytest.importorskip("torch")
 
 from jetson_completion_core.datasets import open_dataset
 from jetson_completion_core.datasets.teacher_maps import TeacherMaps
+from jetson_completion_core.errors import SettingsError
 from jetson_completion_core.inference.model_file import find_model
+from jetson_completion_core.learning.data.sources import OpenSource
+from jetson_completion_core.learning.recipe import Source
 
 SCENES = "generated:rooms:1"
 
@@ -99,3 +102,13 @@ def test_depth_anything_is_loaded_through_transformers(cli, tmp_path, frame):
     assert "cannot be loaded" in cli(
         "teach", SCENES, "--monocular", tmp_path / "tiny", "--out", tmp_path / "x", status=1
     )
+
+
+def test_a_recipe_names_a_model_that_teaches_as_its_maps_would(cli, tmp_path, frame):
+    source = Source(SCENES, only=frame.name, completion_teacher="model", teacher_model="generated")
+    rng, whole = np.random.default_rng(0), (slice(None), slice(None))
+    taught_m = OpenSource(source, tmp_path).draw(rng).cut(whole, rng).completion_m
+    expected_m = taught(cli, tmp_path, "completion", "generated", frame)
+    assert expected_m.any() and np.abs(taught_m - expected_m).max() < 0.01
+    with pytest.raises(SettingsError, match="teacher_model"):
+        Source(SCENES, teacher_model="generated")

@@ -15,7 +15,7 @@ from jetson_completion_core.learning.model.export import export_onnx
 from jetson_completion_core.learning.model.fill import unpack
 from jetson_completion_core.learning.model.growth import grow
 from jetson_completion_core.learning.model.networks import NetworkSettings, build_network
-from jetson_completion_core.learning.validation import predict
+from jetson_completion_core.learning.model.prediction import predict
 
 VARIANTS = [
     {},
