@@ -12,6 +12,9 @@ from onnx import TensorProto, helper, numpy_helper
 from ...errors import ModelError
 from ..model_file import TRUNK, check_format
 
+# ONNX Runtime 1.19, the last for Python 3.8, gets the last three wrong in FP16. They round nothing.
+_KEPT = ("Cast", "Min", "Max", "Clip")
+
 
 def load_graph(path: Path) -> onnx.ModelProto:
     """A model file whose format this release reads."""
@@ -35,7 +38,7 @@ def with_half_trunk(model: onnx.ModelProto) -> onnx.ModelProto:
     for node in graph.node:
         # Resize's other inputs say how to resize, and must stay as they are.
         inputs = node.input[:1] if node.op_type == "Resize" else node.input
-        half = TRUNK in node.name and node.op_type != "Cast" and not floats.isdisjoint(inputs)
+        half = TRUNK in node.name and node.op_type not in _KEPT and not floats.isdisjoint(inputs)
         for position, name in enumerate(inputs):
             if name not in floats or (name in halves) == half:
                 continue
