@@ -6,7 +6,7 @@
   <maintainer email="maintainers@users.noreply.jetsoncompletion.example">JetsonCompletion maintainers</maintainer>
   <!-- The code, and the weights models/generated.* -->
   <license>Apache-2.0</license>
-  <!-- The weights models/default.*, which are for non-commercial use: see models/README.md -->
+  <!-- The weights models/default.* and models/large.*, which are for non-commercial use: see models/README.md -->
   <license>CC-BY-NC-SA-3.0</license>
 
   <!-- onnx, onnxruntime and pycuda come from pip, and TensorRT from JetPack: see docs/install.md -->

@@ -17,7 +17,7 @@ ARGUMENTS = {
     "camera_info": ("camera_info", "The CameraInfo topic"),
     "points": ("points", "The PointCloud2 topic"),
     "params_file": (str(CONFIG / "completion.yaml"), "The node's parameter file"),
-    "model": ("", "default, generated or an ONNX file; overrides the parameter file"),
+    "model": ("", "default, generated, large or an ONNX file; overrides the parameter file"),
     "backend": ("", "auto, tensorrt, onnxruntime or classical; overrides the parameter file"),
     "namespace": ("", "For the node, its outputs, and its cameras if it has several"),
     "use_sim_time": ("", "true follows /clock; overrides the parameter file"),

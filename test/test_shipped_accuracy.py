@@ -17,16 +17,18 @@ def scores(cli, data, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("folder", "limits"),
+    ("model", "folder", "limits"),
     [
-        ("kitti_official_64", {"rmse_mm": 665, "mae_mm": 170}),
-        ("kitti_official_32", {"rmse_mm": 770, "mae_mm": 200}),
-        ("kitti_official_16", {"rmse_mm": 915, "mae_mm": 250}),
-        ("nyu_val", {"rel": 0.0203}),
+        ("default", "kitti_official_64", {"rmse_mm": 645, "mae_mm": 164}),
+        ("default", "kitti_official_32", {"rmse_mm": 750, "mae_mm": 196}),
+        ("default", "kitti_official_16", {"rmse_mm": 910, "mae_mm": 250}),
+        ("default", "nyu_val", {"rel": 0.0203}),
+        ("large", "kitti_official_64", {"rmse_mm": 655, "mae_mm": 161}),
+        ("large", "kitti_official_16", {"rmse_mm": 910, "mae_mm": 243}),
     ],
 )
-def test_the_default_model_keeps_its_scores(scores, folder, limits):
-    measured = scores(folder)
+def test_the_models_keep_their_scores(scores, model, folder, limits):
+    measured = scores(folder, "--model", model)
     assert {name: measured[name] for name in limits if measured[name] > limits[name]} == {}
     # These 16 beams are bands of elevation, which leave wider holes than real beams do.
     assert measured["valid_share"] > (0.95 if folder.endswith("16") else 0.99)
@@ -34,8 +36,7 @@ def test_the_default_model_keeps_its_scores(scores, folder, limits):
 
 def test_confidence_finds_the_errors_and_a_black_image_costs_little(scores):
     seeing, blind = scores("kitti_official_64"), scores("kitti_official_64", "--black")
-    # Confidence judges the surface in 3D, so it finds only a part of the mean's errors.
-    assert seeing["confident_rmse_mm"] < 0.76 * seeing["rmse_mm"]
+    assert seeing["confident_rmse_mm"] < 0.55 * seeing["rmse_mm"]
     assert all(blind[name] < 1.1 * seeing[name] for name in ("rmse_mm", "mae_mm"))
 
 

@@ -48,7 +48,7 @@ def published_figures(folder, settings):
 LIMITS = {
     "default": {
         "phantoms": (0, 100),
-        "found": (0.9, 1),
+        "found": (0.91, 1),
         "lost": (0, 0.005),
         "known": (0.9, 1),
         "too_far": (0, 0.015),
@@ -57,8 +57,9 @@ LIMITS = {
         "cloud_phantoms": (0, 15),
         "cloud_found": (0.88, 1),
     },
-    "generated": {"phantoms": (0, 200), "found": (0.89, 1), "lost": (0, 0.005), "known": (0.89, 1)},
+    "generated": {"phantoms": (0, 200), "found": (0.89, 1), "lost": (0, 0.005), "known": (0.93, 1)},
 }
+LIMITS["large"] = LIMITS["default"]
 
 
 @pytest.mark.parametrize("model", LIMITS)

@@ -42,7 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="Gets demo.png and demo_3d.png (default: demo_output)",
     )
     parser.add_argument("--no-ros", action="store_true", help="Run the pipeline directly")
-    parser.add_argument("--model", default="default", help="An ONNX file, default or generated")
+    parser.add_argument("--model", default="default", help="An ONNX file, or a shipped model")
     options.add_settings(parser, "the drive", _DRIVE)
 
 

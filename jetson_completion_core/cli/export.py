@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "checkpoint",
         metavar="CHECKPOINT",
-        help="A .safetensors file from `train`; default or generated; or paper for that variant "
+        help="A .safetensors file from `train`; a shipped model; or paper for that variant "
         "untrained, which serves `benchmark` as a baseline",
     )
     parser.add_argument(

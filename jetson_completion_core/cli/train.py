@@ -43,7 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--init",
         metavar="CHECKPOINT",
-        help="Start from these weights: a file, default or generated",
+        help="Start from these weights: a file, default, generated or large",
     )
     parser.add_argument(
         "--set",

@@ -11,8 +11,8 @@ from .flying_pixels import on_surface
 from .resizing import enlarged, enlarged_surface, resized_nearest
 
 # The least confidence for the depth map and for the cloud. docs/accuracy.md gives their origin.
-SURFACE_CONFIDENCE = 0.03
-CLOUD_CONFIDENCE = 0.063
+SURFACE_CONFIDENCE = 0.016
+CLOUD_CONFIDENCE = 0.05
 _IN_VIEW_RATIO = 1.1  # A return no farther than this behind the surface is not a hidden one.
 
 

@@ -20,7 +20,7 @@ OUTPUTS = ("depth_m", "confidence")
 SURFACE_OUTPUT = "surface_m"
 TRUNK = "/trunk/"
 SIZE_MULTIPLE = 32
-SHIPPED = ("default", "generated")
+SHIPPED = ("default", "generated", "large")
 
 
 def shipped_folder(name: str) -> Path:
@@ -40,7 +40,7 @@ def find_model(model: str | Path, suffix: str = ".onnx") -> Path:
     path = path.expanduser()
     if not path.is_file():
         raise ModelError(
-            f"there is no model {path}; give a {suffix} file, or {' or '.join(SHIPPED)}"
+            f"there is no model {path}; give a {suffix} file, or one of {', '.join(SHIPPED)}"
         )
     if suffix == ".onnx" and path.suffix == ".safetensors":
         raise ModelError(

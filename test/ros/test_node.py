@@ -183,7 +183,7 @@ def test_parameters_as_people_type_them_and_which_may_change(start, player, rig)
     live = start(
         content.encode("utf-8-sig"), "-p", "camera_from_lidar:=[0, -0.05, 0, 0.5, -0.5, 0.5, 0.5]"
     ).connect()
-    assert decode_depth(live.depth(rig))[96, 160] == pytest.approx(5, abs=0.05)
+    assert np.median(decode_depth(live.depth(rig))[88:104, 152:168]) == pytest.approx(5, abs=0.05)
 
     def call(kind, name, **request):
         client = player.node.create_client(kind, f"/jetson_completion/{name}")

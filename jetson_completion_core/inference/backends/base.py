@@ -18,7 +18,7 @@ class BackendSettings(Settings):
     """Which model runs, and on what."""
 
     model: str = setting(
-        "default", "An ONNX file from `export`, or a shipped model: default, generated"
+        "default", "An ONNX file from `export`, or a shipped model: default, generated, large"
     )
     backend: str = setting(
         "auto",

@@ -20,7 +20,7 @@ from .blocks import ConvNorm
 from .guided import FillTrunk, head
 
 # `confidence` is one half where the odds that the surface is right are e^this to 1.
-_HALF_CONFIDENCE_LOGIT = 4.25
+_HALF_CONFIDENCE_LOGIT = 5.0
 
 
 def log_tolerance(log_depth: Tensor) -> Tensor:
@@ -86,8 +86,10 @@ class _SurfaceTrunk(FillTrunk):
         half = 0.5 * (is_near + is_far).detach()
         chosen = torch.ceil(half - 0.25), torch.ceil(is_far.detach() - half)
         hidden = self.doubt(features)
-        logits = _logits(self.surface_logits(hidden), mixture, geometry.extremes)
-        logit = _chosen(*logits, *chosen) + self.pixel_logits(hidden)
+        of_smooth, of_near, of_far = _logits(
+            self.surface_logits(hidden), mixture, geometry.extremes
+        )
+        logit = _chosen(of_smooth, of_near, of_far, *chosen) + self.pixel_logits(hidden)
         mean = smooth + is_near * (near - smooth) + is_far * (far - smooth)
         return mean, _chosen(smooth, near, far, *chosen), logit, mixture
 
