@@ -8,7 +8,7 @@ earlier_runs:
 licence: CC-BY-NC-SA-3.0
 seed: 3
 network: {variant: surfaces}
-# The excluded frames are for choosing the confidence thresholds.
+# The excluded frames are for validation, and for choosing the confidence thresholds.
 datasets:
   - path: kitti_truth
     weight: 0.27

@@ -10,7 +10,7 @@ licence: CC-BY-NC-SA-3.0
 seed: 2
 network: {variant: surfaces, widths: [96, 128, 160, 192], depths: [2, 3, 4, 2]}
 # The mean learns mostly from the completion teacher, or from the truth in its place. The surfaces
-# learn from measured labels. The excluded frames are for choosing the confidence thresholds.
+# learn from measured labels. The excluded frames are for validation.
 datasets:
   - path: kitti_truth
     weight: 0.27
