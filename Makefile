@@ -17,7 +17,7 @@ demo: .venv/.demo
 	.venv/bin/python -m jetson_completion_core demo
 
 test: .venv/.test
-	.venv/bin/python -m pytest $(ARGS)
+	.venv/bin/python -m pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
 lint: .venv/.test
 	.venv/bin/ruff check .

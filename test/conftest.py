@@ -16,6 +16,14 @@ settings.load_profile("seeded")
 DATA = Path(__file__).resolve().parents[2] / "shared/data"
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share fixtures. ROS tests take turns, or two could draw the same domain."""
+    for item in items:
+        file = item.nodeid.partition("::")[0]
+        item.add_marker(pytest.mark.xdist_group("ros" if file.startswith("test/ros/") else file))
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real recordings, which is not part of the project."""
