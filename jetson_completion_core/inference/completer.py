@@ -17,6 +17,7 @@ from ..settings import setting, updated
 from .backends import BackendSettings, open_backend
 from .completion import Completion
 from .given_arrays import checked_rgb, placed_points, view_of
+from .masking import MaskedMaps
 from .model_file import SIZE_MULTIPLE
 from .validity import Coverage
 
@@ -43,6 +44,7 @@ class NetworkRun(NamedTuple):
     """The network's maps for the rows from `top` on, if there are any returns, and its time."""
 
     sparse_m: np.ndarray
+    returned: np.ndarray  # bool: where `sparse_m` has a return.
     top: int = 0
     maps: tuple[np.ndarray, ...] = ()
     network_ms: float = 0.0
@@ -126,14 +128,16 @@ class DepthCompleter:
         """As `complete`, for arrays of the working size whose only gaps are 0. Nothing is checked."""
         run = self.run_network(rgb, sparse_m)
         self.network_ms = run.network_ms
-        return self.finish(run)
+        maps = self.finish(run)
+        return maps.completion() if isinstance(maps, MaskedMaps) else maps
 
     def run_network(self, rgb: np.ndarray, sparse_m: np.ndarray) -> NetworkRun:
         """The first half of `complete_checked`, and the only one that uses the backend."""
         height, width = sparse_m.shape
-        reached = np.flatnonzero(cv2.reduce(sparse_m, 1, cv2.REDUCE_SUM))
+        returned = sparse_m > 0
+        reached = np.flatnonzero(returned.any(axis=1))
         if not len(reached):
-            return NetworkRun(sparse_m)
+            return NetworkRun(sparse_m, returned)
         top, bottom = 0, height
         if self.backend.any_shape:  # Rows that the LiDAR never reaches need no work.
             bottom = min(int(reached[-1]) + 1 + _MARGIN_ROWS, height)
@@ -152,9 +156,11 @@ class DepthCompleter:
         maps = tuple(output[: bottom - top, :width] for output in outputs)
         if self.backend.reuses_outputs:
             maps = tuple(np.array(values) for values in maps)
-        return NetworkRun(sparse_m, top, maps, network_ms)
+        return NetworkRun(sparse_m, returned, top, maps, network_ms)
 
-    def finish(self, run: NetworkRun, settings: CompleterSettings | None = None) -> Completion:
+    def finish(
+        self, run: NetworkRun, settings: CompleterSettings | None = None
+    ) -> MaskedMaps | Completion:
         """The second half: the masks. Another thread may do this while the next frame runs."""
         if not run.maps:
             return Completion.without_returns(run.sparse_m.shape)
@@ -162,8 +168,8 @@ class DepthCompleter:
         depths_sound = all(m.min() > 0 and m.max() < np.inf for m in (depth_m, *surface_m))
         if not (depths_sound and confidence.min() >= 0):
             raise FrameError("bad_output", f"the {self.backend.name} backend gave NaN or no depth")
-        valid = Coverage(run.sparse_m).supported((settings or self.settings).support_radius_px)
-        return Completion.from_maps(run.sparse_m, valid, run.top, *run.maps)
+        valid = Coverage(run.returned).supported((settings or self.settings).support_radius_px)
+        return MaskedMaps(run.sparse_m, run.returned, valid, run.top, *run.maps)
 
 
 def _rounded_up(length: int) -> int:

@@ -30,11 +30,11 @@ def _farther_than(radius_px: float, empty: np.ndarray) -> np.ndarray:
 
 
 class Coverage:
-    """How the returns of an HxW sparse map are spread. It is computed in cells of 3x3 pixels."""
+    """How the returns of an HxW sparse map, or its mask, are spread. It is computed in cells of 3x3 pixels."""
 
     def __init__(self, sparse_m: np.ndarray) -> None:
         self._height, self._width = sparse_m.shape
-        returned = sparse_m > 0
+        returned = sparse_m if sparse_m.dtype == bool else sparse_m > 0
         rows = returned[::_STEP_PX].copy()
         for offset in range(1, _STEP_PX):
             below = returned[offset::_STEP_PX]

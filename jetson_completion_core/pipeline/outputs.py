@@ -11,6 +11,7 @@ import numpy as np
 from ..depth_images import colourise, depth_range, millimetres
 from ..inference.completion import Completion, masked
 from ..inference.flying_pixels import on_surface
+from ..inference.masking import MaskedMaps
 from ..inference.resizing import enlarged, enlarged_surface, resized_nearest
 from ..sensors.camera import Calibration
 from ..sensors.messages import Messages, as_records
@@ -41,15 +42,20 @@ class Outputs:
         capture: Capture,
         raw_rgb: np.ndarray,
         network_input: tuple[np.ndarray, np.ndarray],
-        completion: Completion,
+        completion: Completion | MaskedMaps,
         timings_ms: dict[str, float],
     ) -> None:
         self.capture, self.timings_ms = capture, timings_ms
         self.network_rgb, self.network_sparse_m = network_input
-        self._raw_rgb, self.completion = raw_rgb, completion
+        self._raw_rgb, self._maps = raw_rgb, completion
         full = capture.settings.output.size == "image"
         height, width = (raw_rgb if full else self.network_rgb).shape[:2]
         self.size = width, height
+
+    @cached_property
+    def completion(self) -> Completion:
+        """All maps at the network's size, before the output's limits."""
+        return self._maps.completion() if isinstance(self._maps, MaskedMaps) else self._maps
 
     @cached_property
     def depth_m(self) -> np.ndarray:
@@ -133,10 +139,10 @@ class Outputs:
     @cached_property
     def network_depth_m(self) -> np.ndarray:
         """The published depth at the network's size."""
-        completion, output = self.completion, self.capture.settings.output
-        depth_m = completion.masked_m if output.depth == "mean" else completion.surface_m
+        output = self.capture.settings.output
+        depth_m = self.completion.masked_m if output.depth == "mean" else self._maps.surface_m
         if output.min_confidence:
-            depth_m = masked(depth_m, completion.confidence >= output.min_confidence)
+            depth_m = masked(depth_m, self.completion.confidence >= output.min_confidence)
         if output.min_depth_m or output.max_depth_m:
             near_m, far_m = output.min_depth_m, output.max_depth_m or np.inf
             with np.errstate(invalid="ignore"):

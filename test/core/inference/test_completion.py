@@ -5,7 +5,7 @@ import pytest
 from rigs import Rig, box, wall
 
 from jetson_completion_core import Completion, DepthCompleter
-from jetson_completion_core.inference.completion import SURFACE_CONFIDENCE
+from jetson_completion_core.inference.masking import SURFACE_CONFIDENCE, MaskedMaps
 from jetson_completion_core.inference.resizing import enlarged_surface, resized_nearest
 from jetson_completion_core.sensors.transforms import apply
 
@@ -17,7 +17,9 @@ def test_the_surface_is_unknown_in_doubt_and_never_contradicts_a_return():
     sparse_m[2, :2], valid[3, 4] = (4, 30), False
     mean_m, surface_m, confidence = (np.full((2, 5), v, np.float32) for v in (9, 10, 0.9))
     confidence[0, :3] = 0.99 * SURFACE_CONFIDENCE
-    result = Completion.from_maps(sparse_m, valid, 2, mean_m, confidence, surface_m)
+    result = MaskedMaps(
+        sparse_m, sparse_m > 0, valid, 2, mean_m, confidence, surface_m
+    ).completion()
     expected_m = np.full((6, 5), np.nan)
     expected_m[2:4] = [[4, 30, np.nan, 10, 10], [10, 10, 10, 10, np.nan]]
     np.testing.assert_array_equal(result.surface_m, expected_m)
@@ -30,7 +32,7 @@ def test_the_surface_is_unknown_in_doubt_and_never_contradicts_a_return():
 def test_the_mean_is_never_farther_than_the_farthest_return():
     sparse_m, ones = np.array([[4, 30, 0, 0]], np.float32), np.ones((1, 4), np.float32)
     mean_m = np.array([[4, 30, 29, 200]], np.float32)
-    result = Completion.from_maps(sparse_m, ones > 0, 0, mean_m, ones, mean_m)
+    result = MaskedMaps(sparse_m, sparse_m > 0, ones > 0, 0, mean_m, ones, mean_m).completion()
     assert result.depth_m.tolist() == [[4, 30, 29, 30]]
 
 
