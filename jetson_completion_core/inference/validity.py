@@ -30,7 +30,7 @@ def _farther_than(radius_px: float, empty: np.ndarray) -> np.ndarray:
 
 
 class Coverage:
-    """How the returns of an HxW sparse map, or its mask, are spread. It is computed in cells of 3x3 pixels."""
+    """How the returns of an HxW sparse map or mask are spread, in cells of 3x3 pixels."""
 
     def __init__(self, sparse_m: np.ndarray) -> None:
         self._height, self._width = sparse_m.shape
