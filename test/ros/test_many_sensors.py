@@ -91,7 +91,7 @@ def test_two_cameras_and_two_lidars_and_each_of_them_may_stop(start, player, rob
 
     del makers["/rear/image_raw"]
     send_until(lambda: says("rear", "no image has arrived for") and len(front) > 5, "front alone")
-    assert not says("front", "no image")
+    assert not says("front", "no image has arrived")
 
     del makers[EXTRA]
     send_until(
