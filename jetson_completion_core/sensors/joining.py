@@ -227,7 +227,9 @@ class ScanJoiner:
     def _forget_silent(self, heard: tuple[str, str], now_ns: int) -> None:
         others = {key: lidar for key, lidar in self._lidars.items() if key != heard}
         for key, lidar in others.items():
-            lidar.missed += 1
+            # A scan that shares a round with this LiDAR's is no sign that it has stopped.
+            if key[0] == heard[0] or not lidar.fresh:
+                lidar.missed += 1
             lidar.heard_ns = now_ns if lidar.heard_ns is None else lidar.heard_ns
             scans, silent_ns = _SILENT_SCANS * len(others), _SILENT_NS
             if key[0] != heard[0] and not lidar.fresh:

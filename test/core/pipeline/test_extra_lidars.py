@@ -96,6 +96,20 @@ def test_depth_goes_on_without_either_lidar_and_takes_it_back(robot, lidar, name
     assert [len(capture.scans) for capture in captures[-2:]] == [2, 2]
 
 
+def test_scans_that_come_late_and_in_the_other_order_lose_no_lidar(robot):
+    intake, captures = intake_of(robot), []
+    for number in range(12):
+        time_ns = START_NS + 100 * MS * number
+        order, late_ns = [("", "low"), (EXTRA, "high")], 0
+        if number % 3 == 2:
+            order, late_ns = order[::-1], 70 * MS
+        intake.image(robot.rig.image(time_ns), time_ns)
+        for topic, lidar in order:
+            cloud = robot.cloud(lidar, time_ns)
+            captures += published(intake, intake.cloud(cloud, time_ns + late_ns, topic))
+    assert [len(capture.scans) for capture in captures] == [1] + [2] * 11
+
+
 @pytest.mark.parametrize("lidar", ["low", "high"])
 def test_a_lidar_on_another_clock_is_left_out(robot, lidar):
     intake = intake_of(robot)
