@@ -46,6 +46,7 @@ def camera_playbacks(
             )
         own = updated(own, {"cameras": [name], "camera.image_topic": image or beneath[0]})
         playbacks.append(Playback(bag, selection, own, decoder))
+        playbacks[-1].robot = selection, settings
     return playbacks
 
 

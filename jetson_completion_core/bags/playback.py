@@ -42,6 +42,7 @@ class Playback:
     ) -> None:
         self.bag, self.settings = bag, _without_ros(bag, settings)
         self.selection = selection
+        self.robot = selection, settings  # As the user gave them, for all cameras and LiDARs.
         self.name = settings.cameras[0] if settings.cameras else ""  # As one of several cameras.
         camera, lidar = settings.camera, settings.lidar
         named_topics = {
@@ -79,7 +80,13 @@ class Playback:
             changes.update({"camera_from_lidar": [], "motion.body_from_lidar": []})
             changes["lidar.topic"] = ""
             selection = updated(selection, {"params": "", "node": ""})
-        return Playback(self.bag, selection, updated(self.settings, changes))
+        alone = Playback(self.bag, selection, updated(self.settings, changes))
+        alone.robot = self.robot
+        return alone
+
+    def hangs_on(self, frame: str, ancestor: str) -> bool:
+        """Whether TF, as far as it has been read, has `frame` beneath `ancestor`."""
+        return self._frames.hangs_on(frame, ancestor)
 
     def captures(self, listeners: Listeners | None = None) -> Iterator[Capture]:
         """Every capture, with a progress bar. `listeners` get the messages of further topics."""

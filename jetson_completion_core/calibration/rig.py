@@ -73,7 +73,10 @@ class RigAssessor:
             ]
             return
         findings = [_lidar(scan, points_m), *unit_findings(points_m)]
-        if findings[-1].level == BLOCKER:
+        for other in (placed.scan for placed in capture.others if placed.scan.returned.any()):
+            of_other = unit_findings(other.points_m[other.returned])
+            findings += [of_lidar(other.frame_id, finding) for finding in of_other]
+        if any(finding.level == BLOCKER for finding in findings):
             self.findings = findings
             return
         alignment = []
@@ -104,6 +107,11 @@ class RigAssessor:
         if last is None or last.view is not capture.view:
             return False
         return np.allclose(last.camera_from_lidar, capture.camera_from_lidar, atol=0.003)
+
+
+def of_lidar(frame_id: str, finding: Finding) -> Finding:
+    """The finding, said of one among several LiDARs."""
+    return finding._replace(message=f"the LiDAR '{frame_id}': {finding.message}")
 
 
 def _mistake_finding(mistake: str, sparse_m: np.ndarray, alignment: list[Finding]) -> Finding:

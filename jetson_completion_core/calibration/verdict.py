@@ -83,7 +83,8 @@ def judge(
     else:
         reason = (
             "no rotation makes the depth edges clearly meet the image's edges. The mounting, "
-            "CameraInfo or the clocks may be far off, or the scene may be too plain or too dark"
+            "CameraInfo, the clocks or the cloud's unit may be far off, or the scene may be too "
+            "plain or too dark"
         )
     return Judgement(UNVERIFIED, f"{reason}; {RECORD}")
 
@@ -120,7 +121,8 @@ def _from_fit(frames: Sequence[Frame], fit: Fit, completer: DepthCompleter | Non
             UNVERIFIED,
             "the best fit is at the edge of the search, so the translation is off by over "
             f"{MAX_TRANSLATION_M:g} m or the time by over {MAX_OFFSET_S:g} s. Measure the mounting "
-            "again, put both sensors on one clock, and record odometry too",
+            "again, check that the cloud is in metres, put both sensors on one clock, and record "
+            "odometry too",
         )
     if error_deg > _MAX_ERROR_DEG:
         reason = f"parts of the recording disagree on the rotation, by +/- {error_deg:.1f} degrees"

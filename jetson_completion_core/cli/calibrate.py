@@ -13,7 +13,7 @@ from ..bags.layout import Selection
 from ..bags.playback import Playback
 from ..errors import DataError
 from ..files import check_replaceable, write_atomically
-from ..tools.calibrate import Calibrated, calibrate
+from ..tools.calibrate import Calibrated, calibrate, refusal_reason
 from ..tools.check import commented, commented_cameras, launch_command, with_topics
 from . import options
 from .check import of_camera, picture_path, save_overlay, unused
@@ -57,8 +57,10 @@ def run(arguments: argparse.Namespace) -> None:
         with_topics(results[each].settings if each in results else each.settings, each.topics)
         for each in playbacks
     ]
-    text = commented_cameras(summary, cameras) if settings.cameras else commented(summary, *cameras)
-    content = text.encode()
+    if settings.cameras:
+        content = commented_cameras(summary, cameras, selection).encode()
+    else:
+        content = commented(summary, cameras[0], selection).encode()
     check_replaceable(out, "calibrate", arguments.overwrite, _is_own, inputs)
     write_atomically(out, _first_line(content) + content)
     for playback, result in results.items():
@@ -84,14 +86,16 @@ def _calibrate_each(playbacks: list[Playback]) -> tuple[dict[Playback, Calibrate
             results[playback] = result = calibrate(playback)
         except DataError as error:
             refusals.append(error)
-            reason = str(error).partition("cannot be calibrated: ")[2] or error
-            summary.append(f"{playback.name} keeps its calibration: {reason}")
+            summary.append(f"{playback.name} keeps its calibration: {refusal_reason(error)}")
             if len(playbacks) > 1:
                 print(summary[-1])
             continue
         summary += [*title, *result.summary]
         print(*title, *result.summary, sep="\n")
         print(f"To publish the transform in TF instead:\n  {result.publisher}")
+        for advice in result.other_lidars:
+            summary.append(advice)
+            print(advice)
     if not results:
         raise refusals[0]
     return results, summary

@@ -54,7 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
     parameters = verdicts[0].parameters
     if settings.cameras:
         lines = ["Save as rig.yaml, then:", launch_command("rig.yaml")]
-        parameters = commented_cameras(lines, [verdict.settings for verdict in verdicts])
+        parameters = commented_cameras(lines, [verdict.settings for verdict in verdicts], selection)
     print(f"\n{parameters}", end="")
     return 0
 

@@ -97,8 +97,8 @@ class Health:
             "lidar.weather_range_m 0 keeps them",
         )
 
-    def content(self, kind: str, source: str, fingerprint: int) -> None:
-        """Note what an "image" or a "scan" holds, to find a sensor that has frozen."""
+    def content(self, kind: str, source: str, fingerprint: int, name: str = "") -> None:
+        """Note what an "image" or a "scan" holds, to find a frozen sensor. Several have a `name`."""
         before, count = self._contents.pop((kind, source), (0, 0))
         count = count + 1 if fingerprint and fingerprint == before else 1
         if len(self._contents) == _MAX_SOURCES:
@@ -106,6 +106,7 @@ class Health:
         self._contents[kind, source] = fingerprint, count
         if count >= _IDENTICAL:
             sensor = "camera" if kind == "image" else "LiDAR"
+            sensor += f" '{name}'" if name else ""
             self.warn(
                 f"repeated_{kind}s",
                 f"the {sensor} has sent the same {kind} {count} times in a row; unless this is "

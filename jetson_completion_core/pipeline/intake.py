@@ -177,7 +177,8 @@ class Intake:
                 "camera_from_lidar can be right for only one; unset it, and publish each in TF",
             )
         for frame, timed in zip(frames, scans):
-            self.health.content("scan", timed.topic + frame, timed.fingerprint)
+            name = (timed.topic or frame) if len(scans) > 1 else ""
+            self.health.content("scan", timed.topic + frame, timed.fingerprint, name)
         self._placement.follow_fixed_frame(self.settings, frames[0])
         self._attendance.add(scans)
         waiting = [self._waiting(timed, several=len(scans) > 1) for timed in scans]

@@ -147,12 +147,18 @@ def _only_node(path: Path, content: dict[str, dict[str, Any]]) -> str:
     return nodes.pop() if nodes else NODE_NAME
 
 
-def parameter_text(settings: PipelineSettings) -> str:
-    """A parameter file with the settings that differ from the defaults."""
-    return sections_text({"/**": _changed(settings) or {"backend": settings.backend}})
+def ros_parameters(path: Path, node: str = "") -> dict[str, Any]:
+    """Those of the file's parameters that belong to every ROS node, such as use_sim_time."""
+    return {name: value for name, value in node_parameters(path, node).items() if is_ros_own(name)}
 
 
-def cameras_text(cameras: Sequence[PipelineSettings]) -> str:
+def parameter_text(settings: PipelineSettings, ros: dict[str, Any] | None = None) -> str:
+    """A parameter file with the settings that differ from the defaults, and with `ros_parameters`."""
+    changed = _changed(settings) or {"backend": settings.backend}
+    return sections_text({"/**": {**changed, **(ros or {})}})
+
+
+def cameras_text(cameras: Sequence[PipelineSettings], ros: dict[str, Any] | None = None) -> str:
     """One parameter file for several cameras, each of which has its own name in `cameras`."""
     changes = {each.cameras[0]: _changed(each) for each in cameras}
     first = next(iter(changes.values()))
@@ -161,7 +167,7 @@ def cameras_text(cameras: Sequence[PipelineSettings]) -> str:
         for name, value in first.items()
         if all(own.get(name) == value for own in changes.values())
     }
-    sections = {"/**": {**common, "cameras": list(changes)}}
+    sections = {"/**": {**common, "cameras": list(changes), **(ros or {})}}
     for camera, changed in changes.items():
         own = {name: value for name, value in changed.items() if name not in sections["/**"]}
         if own:

@@ -47,7 +47,8 @@ def read_calibration(path: Path) -> dict[str, Any]:
         content = _one_camera({str(name).lower(): value for name, value in content.items()}, camera)
         fields = _fields(content)
         unnamed = not (fields["distortion_model"] or "fisheye_model" in content)
-        if from_opencv and unnamed and len(fields["d"]) == 4 and any(fields["d"]):
+        from_ros = not from_opencv and _NAMES["d"][0] in content  # There the default is plumb_bob.
+        if not from_ros and unnamed and len(fields["d"]) == 4 and any(fields["d"]):
             raise ValueError(
                 "four distortion coefficients may be a fisheye's or not; add the entry "
                 "'distortion_model: equidistant' or 'distortion_model: plumb_bob'"
@@ -125,8 +126,11 @@ def _fields(content: dict[str, Any]) -> dict[str, Any]:
 def _model(content: dict[str, Any], coefficients: int) -> str:
     """The distortion model, under whichever key the tool put it."""
     names = [str(content.get(key) or "") for key in ("distortion_model", "camera_model")]
-    if content.get("fisheye_model"):  # As OpenCV's calibration tutorial writes it.
+    # As OpenCV's calibration tutorial writes it.
+    if str(content.get("fisheye_model") or 0).lower() not in ("0", "false"):
         names.append("fisheye")
+    if str(content.get("model", "")).lower() in _MODELS:  # Anything else is the camera's make.
+        names.append(content["model"])
     unknown = [name for name in names if name and name.lower() not in _MODELS]
     if unknown:
         raise ValueError(

@@ -162,7 +162,8 @@ def _time_base(times: np.ndarray, header_ns: int, fractional: bool) -> tuple[flo
         farthest_s = max(abs(first - header), abs(last - header)) * unit_s
         if farthest_s < _LONGEST_SWEEP_S < header_ns * 1e-9 / 2:
             return header, unit_s
-    if largest <= 50 * span or (not fractional and largest < _LONGEST_SWEEP_S * 1e9):
+    late_part_in_ns = not fractional and largest < _LONGEST_SWEEP_S * 1e9 and _unit_s(span) == 1e-9
+    if largest <= 50 * span or late_part_in_ns:
         return 0, _unit_s(largest)
     # These count on a clock that is not the header's, so the first point stands for the stamp.
     origin = ordered[np.searchsorted(ordered, first - span)]

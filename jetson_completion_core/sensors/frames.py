@@ -128,6 +128,10 @@ class FrameTree:
     def restart(self) -> None:
         """See `FrameSource`. Each trajectory does so by itself."""
 
+    def hangs_on(self, frame: str, ancestor: str) -> bool:
+        """Whether `ancestor` is on the way from `frame` to the root."""
+        return ancestor in path_to_root(self._parents, frame)
+
     def _chains(self, target: str, source: str) -> list[list[np.ndarray | Trajectory]]:
         """The links from each of the two frames up to the first frame that they share."""
         paths = [path_to_root(self._parents, frame) for frame in (target, source)]

@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 
 _STRETCHES, _STRETCH_NS = 8, 5 * 10**9
 _READING_S = 50.0  # For all the stretches together, however slow the disk and large the images.
+_REFUSAL = "no file is written, since this bag cannot be calibrated: "
 _AXES = ("x (right)", "y (down)", "z (forward)")
 _ROWS = (
     *((f"rotation about {axis}", 1, "degrees", 2) for axis in _AXES),
@@ -47,11 +48,26 @@ class Calibrated(NamedTuple):
     publisher: str  # The same transform, as a command for TF.
     before: np.ndarray  # The points on an image.
     after: np.ndarray
+    other_lidars: tuple[
+        str, ...
+    ] = ()  # What is left to do about each, since the file cannot hold it.
 
 
-def calibrate(given: Playback) -> Calibrated:
-    """Raises a `DataError` that says what to record instead, if the bag cannot tell."""
-    playback = with_guesses(given.of_lidar(given.topics.points))
+class _Fitted(NamedTuple):
+    playback: Playback  # Of one LiDAR, with the settings that the bag suggests.
+    capture: Capture
+    frames: list[Frame]
+    judgement: Judgement
+    fit: Fit
+
+    @property
+    def camera_from_lidar(self) -> np.ndarray:
+        return corrected(self.capture.camera_from_lidar, self.fit.correction)
+
+
+def _fitted(given: Playback, topic: str) -> _Fitted:
+    alone = given.of_lidar(topic)
+    playback = with_guesses(alone)
     sampler = sample(playback)
     frames, capture = sampler.frames, sampler.capture
     if capture is None:
@@ -63,11 +79,17 @@ def calibrate(given: Playback) -> Calibrated:
         judgement = judge(frames, completer, bar.update)
         bar.update(STEPS - bar.n)
     if judgement.fit is None:
-        raise _refusal(_why_not(judgement, given, frames[0]))
-    fit = judgement.fit
+        raise _refusal(_why_not(judgement, alone, frames[0]))
+    return _Fitted(playback, capture, frames, judgement, judgement.fit)
+
+
+def calibrate(given: Playback) -> Calibrated:
+    """Raises a `DataError` that says what to record instead, if the bag cannot tell."""
+    main = _fitted(given, given.topics.points)
+    playback, capture, frames, judgement, fit = main
     if playback.settings.sync.policy == "exact":
         fit = fit._replace(kept={**fit.kept, TIME: "sync.policy exact needs equal stamps"})
-    pose = pose_words(corrected(capture.camera_from_lidar, fit.correction))
+    pose = pose_words(main.camera_from_lidar)
     changes = {"camera_from_lidar": list(map(float, pose)), **_time_changes(playback, capture, fit)}
     settings = updated(playback.settings, changes)
     settings = updated(settings, {"lidar.extra_topics": given.settings.lidar.extra_topics})
@@ -80,9 +102,31 @@ def calibrate(given: Playback) -> Calibrated:
     return Calibrated(
         settings,
         _summary(fit, judgement, len(frames)),
-        _publisher(pose, capture),
-        *(overlay(shown.rgb, sparse_m, depth_range(after_m)) for sparse_m in (before_m, after_m)),
+        _camera_publisher(main, given),
+        overlay(shown.rgb, before_m, depth_range(after_m)),
+        overlay(shown.rgb, after_m, depth_range(after_m)),
+        tuple(_advice(topic, main, given) for topic, extra in given.lidars.items() if extra),
     )
+
+
+def _advice(topic: str, main: _Fitted, given: Playback) -> str:
+    """A further LiDAR's transform comes from TF alone, so only the user can change it."""
+    try:
+        other = _fitted(given, topic)
+    except DataError as error:
+        return f"{topic} is not refined: {refusal_reason(error)}"
+    frames, links = (_lidar_frame(main.capture), _lidar_frame(other.capture)), []
+    if frames[0] != frames[1]:
+        main_from_other = np.linalg.inv(main.camera_from_lidar) @ other.camera_from_lidar
+        links.append(_publisher(main_from_other, *frames))
+    if other.judgement.answer == RIGHT:
+        too = " If you publish the camera's transform, publish this too:" if links else ""
+        return "\n  ".join([f"{topic} is right as TF has it.{too}", *links])
+    advice = (
+        f"{topic} is not repaired by this file, since its transform comes from TF: "
+        f"{other.judgement.reason}. Publish these in place of their child frames' present links:"
+    )
+    return "\n  ".join([advice, _camera_publisher(main, given), *links])
 
 
 def with_guesses(playback: Playback) -> Playback:
@@ -132,7 +176,12 @@ def _bar(name: str, total: int) -> Any:
 
 
 def _refusal(reason: str) -> DataError:
-    return DataError(f"no file is written, since this bag cannot be calibrated: {reason}")
+    return DataError(_REFUSAL + reason)
+
+
+def refusal_reason(error: DataError) -> str:
+    """Why `calibrate` raised this, for where a file is written all the same."""
+    return str(error).replace(_REFUSAL, "", 1)
 
 
 def _require_one_fixed_transform(playback: Playback, capture: Capture, frame: Frame) -> None:
@@ -197,10 +246,22 @@ def _summary(fit: Fit, judgement: Judgement, frames: int) -> list[str]:
     return lines
 
 
-def _publisher(pose: list[str], capture: Capture) -> str:
+def _camera_publisher(main: _Fitted, given: Playback) -> str:
+    """A frame has one parent, so a LiDAR that other sensors share must keep its own."""
+    camera = main.capture.image.header.frame_id.lstrip("/") or "CAMERA_OPTICAL_FRAME"
+    lidar, settings = _lidar_frame(main.capture), given.robot[1]
+    shared = settings.cameras or settings.lidar.extra_topics
+    if shared and not main.playback.hangs_on(lidar, camera):
+        return _publisher(np.linalg.inv(main.camera_from_lidar), lidar, camera)
+    return _publisher(main.camera_from_lidar, camera, lidar)
+
+
+def _lidar_frame(capture: Capture) -> str:
+    return str(capture.scan.frame_id).lstrip("/") or "LIDAR_FRAME"
+
+
+def _publisher(parent_from_child: np.ndarray, parent: str, child: str) -> str:
     words = ["ros2", "run", "tf2_ros", "static_transform_publisher"]
-    for name, value in zip(("x", "y", "z", "qx", "qy", "qz", "qw"), pose):
+    for name, value in zip(("x", "y", "z", "qx", "qy", "qz", "qw"), pose_words(parent_from_child)):
         words += [f"--{name}", value]
-    words += ["--frame-id", capture.image.header.frame_id.lstrip("/") or "CAMERA_OPTICAL_FRAME"]
-    words += ["--child-frame-id", capture.scan.frame_id.lstrip("/") or "LIDAR_FRAME"]
-    return shlex.join(words)
+    return shlex.join([*words, "--frame-id", parent, "--child-frame-id", child])

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import shlex
-from typing import Iterator, NamedTuple, Sequence
+from pathlib import Path
+from typing import Any, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
+from ..bags.layout import Selection
 from ..bags.playback import Playback
 from ..bags.topics import ODOMETRY, RigTopics, of_kind
 from ..depth_images import overlay
@@ -15,7 +17,7 @@ from ..evaluation.series import Series
 from ..pipeline.findings import BLOCKER, OK, STALE, WARNING, Finding, worst_first
 from ..pipeline.health import UNEXPECTED
 from ..pipeline.outputs import Outputs
-from ..pipeline.parameter_file import cameras_text, parameter_text
+from ..pipeline.parameter_file import cameras_text, parameter_text, ros_parameters
 from ..pipeline.pipeline import Pipeline
 from ..pipeline.settings import PipelineSettings
 from ..sensors.images import decode_image
@@ -128,14 +130,23 @@ def launch_command(parameter_file: str, topics: RigTopics | None = None) -> str:
     return shlex.join(words)
 
 
-def commented(lines: list[str], settings: PipelineSettings) -> str:
-    """A parameter file that starts with these lines as comments."""
-    return _comments(lines) + parameter_text(settings)
+def commented(lines: list[str], settings: PipelineSettings, given: Selection) -> str:
+    """A parameter file that starts with these lines as comments.
+
+    It keeps ROS's own parameters from the file that was `given`.
+    """
+    return _comments(lines) + parameter_text(settings, _ros_parameters(given))
 
 
-def commented_cameras(lines: list[str], cameras: Sequence[PipelineSettings]) -> str:
+def commented_cameras(
+    lines: list[str], cameras: Sequence[PipelineSettings], given: Selection
+) -> str:
     """As `commented`, for several cameras."""
-    return _comments(lines) + cameras_text(cameras)
+    return _comments(lines) + cameras_text(cameras, _ros_parameters(given))
+
+
+def _ros_parameters(given: Selection) -> dict[str, Any]:
+    return ros_parameters(Path(given.params).expanduser(), given.node) if given.params else {}
 
 
 def _comments(lines: list[str]) -> str:
@@ -165,4 +176,5 @@ def _parameters(playback: Playback, shown: Outputs | None) -> tuple[str, Pipelin
     if odometry and not (settings.motion.odometry_topic or settings.motion.fixed_frame):
         notes.append(f"To deskew the scans, add motion.odometry_topic: {odometry[0]}")
     launch = launch_command("rig.yaml", playback.topics)
-    return commented(["Save as rig.yaml, then:", launch, *notes], settings), settings
+    lines = ["Save as rig.yaml, then:", launch, *notes]
+    return commented(lines, settings, playback.selection), settings

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import logging
 import re
 import shlex
@@ -16,7 +17,7 @@ from ..bags.playback import Playback
 from ..calibration.frames import Sampler
 from ..calibration.mistakes import pose_words
 from ..calibration.peak import MIN_FRAMES
-from ..calibration.rig import RigAssessor
+from ..calibration.rig import RigAssessor, of_lidar
 from ..calibration.verdict import RIGHT, WRONG, Judgement, judge
 from ..errors import ModelError
 from ..inference.completer import DepthCompleter
@@ -29,6 +30,7 @@ from ..settings import entries, updated
 log = logging.getLogger(__name__)
 
 CHECKED_S = 60  # How much of a bag `check` reads, unless told otherwise.
+_MAX_OTHERS = 8  # Further LiDARs whose calibration is judged.
 
 
 class RecordingAssessor(RigAssessor):
@@ -37,13 +39,22 @@ class RecordingAssessor(RigAssessor):
     def __init__(self, playback: Playback) -> None:
         super().__init__(watch_alignment=False)
         self._playback, self._sampler = playback, Sampler()
+        self._others: dict[str, Sampler] = {}  # For the other LiDARs, by frame_id.
 
     def offer(self, capture: Capture) -> None:
         """Consider a capture as evidence."""
         self._sampler.offer(capture)
+        first = self._sampler.capture
+        if first is None or not capture.others:
+            return
+        for scan, pose, sweep in capture.scans:
+            room = scan.frame_id in self._others or len(self._others) < _MAX_OTHERS
+            if scan.frame_id != first.scan.frame_id and room:
+                alone = dataclasses.replace(capture, scan=scan, camera_from_lidar=pose, sweep=sweep)
+                self._others.setdefault(scan.frame_id, Sampler()).offer(alone)
 
     def conclude(self) -> list[Finding]:
-        """All the findings on the rig. This takes several seconds."""
+        """All the findings on the rig. This takes several seconds for each LiDAR."""
         frames = self._sampler.frames
         if not frames or any(found[:2] == (BLOCKER, "unit") for found in self.findings):
             return self.findings
@@ -54,7 +65,16 @@ class RecordingAssessor(RigAssessor):
                     completer = stack.enter_context(witness(self._playback.settings))
             except ModelError as error:  # The parameter file may name a path on the robot.
                 log.warning("the calibration is judged without the network: %s", error)
-            judgement = judge(frames, completer)
+            return [*self._with(judge(frames, completer)), *self._of_others(completer)]
+
+    def _of_others(self, completer: DepthCompleter | None) -> Iterator[Finding]:
+        for frame_id, sampler in self._others.items():
+            if any(frame.sparse_m().any() for frame in sampler.frames):
+                # A new start would go into camera_from_lidar, which is the main LiDAR's.
+                judgement = judge(sampler.frames, completer)._replace(start=None)
+                yield of_lidar(frame_id, calibration_finding(judgement, self._playback))
+
+    def _with(self, judgement: Judgement) -> list[Finding]:
         evident = [found for found in self.findings if found.subject == "transform"]
         others = [found for found in self.findings if found.subject != "transform"]
         if evident and not (
@@ -95,15 +115,25 @@ def seems_rectified(playback: Playback) -> bool:
 
 
 def calibrate_command(playback: Playback, start: np.ndarray | None = None) -> str:
-    """The `calibrate` command for this bag and these settings, from another transform if given."""
-    selection, settings, from_file = playback.selection, playback.settings, PipelineSettings()
+    """The `calibrate` command for this bag and the whole robot, or from another transform.
+
+    `start` suits only one camera and one LiDAR, so that command leaves out the others.
+    """
+    (selection, settings), from_file, out = playback.robot, PipelineSettings(), "calibrated"
+    is_extra = playback.topics.points.lstrip("/") in [
+        topic.lstrip("/") for topic in settings.lidar.extra_topics
+    ]
+    if start is not None and (settings.cameras or is_extra):
+        selection, settings = playback.selection, playback.settings
+        sensors = playback.name, playback.topics.points if is_extra else ""
+        out = "_".join([out, *re.findall(r"\w+", " ".join(sensors))])
     if selection.params:
         from_file = read_parameters(Path(selection.params).expanduser(), selection.node)
     if selection.duration == CHECKED_S:
         selection = updated(selection, {"duration": 0})
     if start is not None:
         settings = updated(settings, {"camera_from_lidar": list(map(float, pose_words(start)))})
-    words = ["jetson-completion", "calibrate", str(playback.bag.path), "--out", "calibrated.yaml"]
+    words = ["jetson-completion", "calibrate", str(playback.bag.path), "--out", f"{out}.yaml"]
     return shlex.join([*words, *_flags(selection, Selection()), *_flags(settings, from_file)])
 
 

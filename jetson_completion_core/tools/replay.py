@@ -92,6 +92,13 @@ def replay_cameras(
         if not any(run.series.count for run in runs.values()):
             cause = runs[playbacks[0]].findings()[0].message
             raise DataError(f"the bag produced no depth: {cause}. `check` says more")
+        for playback, run in runs.items():
+            folder = f"{playback.name}/"
+            if not run.series.count and any(name.startswith(folder) for name in results.earlier()):
+                raise DataError(
+                    f"the earlier results stay, since the camera '{playback.name}' now produced no "
+                    f"depth: {run.findings()[0].message}. Fix that, or choose another --out"
+                )
         return _write_results(list(runs.values()), results, finished=True)
 
 

@@ -67,18 +67,20 @@ def verdict(metrics: Mapping[str, Any], findings: Sequence[Finding]) -> str:
     opening = "It works on this rig."
     if any(each.subject == "alignment" and each.level == WARNING for each in findings):
         opening = "It runs, but the calibration is not verified."
-    elif gain <= 0:
+    elif gain < 0:
         opening = "It runs, but interpolation does better on this rig."
     held_out = (
         "half of each sweep's time"
         if metrics["held_out"]["held_out_by"] == "time"
         else "every other beam"
     )
+    compared = ""  # The classical backend is interpolation itself.
+    if gain:
+        compared = f", {abs(gain):.0%} {'less' if gain > 0 else 'more'} than interpolation's "
+        compared += f"{classical['mae_mm']:.0f} mm"
     return (
-        f"{opening} With {held_out} held out, depth is off by {network['mae_mm']:.0f} mm on average, "
-        f"{abs(gain):.0%} {'less' if gain > 0 else 'more'} than interpolation's "
-        f"{classical['mae_mm']:.0f} mm. "
-        f"{metrics['valid_share']:.0%} of the image has depth."
+        f"{opening} With {held_out} held out, depth is off by {network['mae_mm']:.0f} mm on average"
+        f"{compared}. {metrics['valid_share']:.0%} of the image has depth."
     )
 
 

@@ -7,8 +7,9 @@ import pytest
 from rigs import PLAIN, START_NS, cloud_of, problems, published, sparse_of, tf
 from robots import EXTRA, MS, TwoLidars
 
+from jetson_completion_core.calibration.rig import RigAssessor
 from jetson_completion_core.errors import SettingsError
-from jetson_completion_core.pipeline.findings import WARNING
+from jetson_completion_core.pipeline.findings import BLOCKER, WARNING
 from jetson_completion_core.sensors.frames import FrameTree
 from jetson_completion_core.sensors.transforms import OPTICAL_FROM_BODY, apply, rigid, to_pose
 
@@ -116,6 +117,21 @@ def test_a_lidar_on_another_clock_is_left_out(robot, lidar):
     captures = play(robot, intake, 5, **{lidar: lambda _, ns: robot.cloud(lidar, ns - 10**12)})
     assert len(captures) >= 3 and all(len(capture.scans) == 1 for capture in captures)
     assert f"the scan from '{lidar}' is left out" in problems(intake)["lidar"].message
+
+
+def test_a_frozen_lidar_and_one_in_centimetres_are_named(robot):
+    def moving(number, time_ns):
+        return robot.cloud("low", time_ns, ahead_m=number / 1000)
+
+    def centimetres(_, time_ns):
+        return cloud_of(robot.points_m["high"] * 100, time_ns, "high")
+
+    intake, assessor = intake_of(robot), RigAssessor(watch_alignment=False)
+    capture = play(robot, intake, 7, moving, centimetres)[-1]
+    assert f"the LiDAR '{EXTRA}' has sent the same" in problems(intake)["repeated_scans"].message
+    assessor.add(capture, robot.rig.rgb, sparse_of(capture))
+    (blocker,) = (found.message for found in assessor.findings if found.level == BLOCKER)
+    assert blocker.startswith("the LiDAR 'high': the cloud's unit") and "centimetres" in blocker
 
 
 def test_a_lidar_that_never_comes_is_named(robot):

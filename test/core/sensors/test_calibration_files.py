@@ -1,3 +1,5 @@
+import json
+
 import cv2
 import numpy as np
 import pytest
@@ -47,6 +49,14 @@ def test_a_wrong_calibration_file_names_the_cause(tmp_path, content, cause):
 def read(tmp_path, content, name="info.yaml", camera=""):
     (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
     return Calibration.from_file(tmp_path / f"{name}{camera}")
+
+
+def test_four_coefficients_in_a_plain_file_are_not_guessed_at(tmp_path):
+    entries = {"image_size": [320, 192], "camera_matrix": CAMERA.matrix.tolist(), "dist_coeffs": D}
+    with pytest.raises(CompletionError, match="may be a fisheye's or not"):
+        read(tmp_path, json.dumps({**entries, "model": "IMX219"}))
+    for more, model in ({"model": "fisheye"}, "equidistant"), ({"fisheye_model": "false"}, ""):
+        assert read(tmp_path, json.dumps({**entries, **more})).distortion_model == model
 
 
 def file_storage(suffix, d, **more):

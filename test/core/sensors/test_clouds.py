@@ -84,6 +84,16 @@ def test_whole_milliseconds_and_microseconds(kind, per_s):
 
 
 @pytest.mark.parametrize(
+    ("per_s", "first_s", "expected_s"),
+    [(1e6, 20, 0), (1e6, 1200, 0), (1e6, 3000, 0), (1e3, 86_000, 0), (1e9, 1.5, 1.5)],
+)
+def test_whole_numbers_on_the_sensors_own_clock(per_s, first_s, expected_s):
+    offsets_s = OFFSETS_S / 5
+    scan = Decoder().scan(cloud([*XYZ, ("t", "u4", 12, (first_s + offsets_s) * per_s)], 16))
+    assert scan.offsets_s == pytest.approx(offsets_s + expected_s, abs=max(1.1 / per_s, 1e-5))
+
+
+@pytest.mark.parametrize(
     ("travel_m", "deskewed_to"), [((1.5, 0), 1), ((0.6, 0.1), 0), ((0, -2.2), 0.5)]
 )
 def test_the_beams_of_a_deskewed_scan_without_rings_are_found(travel_m, deskewed_to):

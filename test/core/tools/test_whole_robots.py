@@ -84,6 +84,15 @@ def test_cameras_share_each_scan_and_a_broken_one_stops_no_other(robot, cli, tmp
     assert "choose among: broken, front" in cli("check", path, "--cameras", "left", status=1)
 
 
+def test_a_camera_that_now_fails_keeps_its_earlier_depth(robot, bag, cli, tmp_path):
+    flags = "--out", tmp_path / "out", "--cameras", "all", *BOTH, "--overwrite"
+    assert "interpolation" not in cli("replay", bag, *flags).partition("produced depth")[2]
+    content = bags.changed(robot.entries(bags.MESSAGES), "/front/image_raw", encoding="none")
+    printed = cli("replay", bags.write(tmp_path / "broken", content), *flags, status=1)
+    assert "the earlier results stay, since the camera 'front'" in printed
+    assert len(list(tmp_path.glob("out/*/depth/*.png"))) == 6
+
+
 def test_calibrate_writes_one_file_and_keeps_a_camera_that_it_cannot_refine(
     robot, bag, cli, tmp_path, monkeypatch
 ):
