@@ -37,13 +37,15 @@ def wall(x_m=20.0):
 class Rig:
     """The camera looks along x from the origin, with the LiDAR `above_m` over it."""
 
-    def __init__(self, solids=None, above_m=0.05, elevations_deg=(22, -22, 45), camera=CAMERA):
+    def __init__(
+        self, solids=None, above_m=0.05, elevations_deg=(22, -22, 45), camera=CAMERA, left_m=0.0
+    ):
         solids = solids or [wall(), box(5)]
         self.camera = camera
         self.rgb, self.truth_m = render(solids, camera, OPTICAL_FROM_BODY.T, (-0.6, 0, 0.8))
         shots = spinning(np.linspace(*elevations_deg), 1000)
         self.shots = shots.only(shots.directions[:, 0] > 0.75)
-        world_from_lidar, rng = rigid(None, (0, 0, above_m)), np.random.default_rng(0)
+        world_from_lidar, rng = rigid(None, (0, left_m, above_m)), np.random.default_rng(0)
         lidar = Lidar(noise_m=0.005, dropout=0)
         self.points_m = lidar.measure(solids, world_from_lidar, self.shots.directions, rng)
         self.camera_from_lidar = OPTICAL_FROM_BODY @ world_from_lidar

@@ -5,17 +5,19 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Sequence
 
 import cv2
 import numpy as np
 
 from ..errors import DataError, FrameError
+from ..sensors.occlusion import Parallax
 from ..sensors.projection import MAX_DEPTH_M, MIN_DEPTH_M, resize_sparse, size_within, z_buffer
 from ..sensors.sparse_depth import WEATHER_RANGE_M, enlarged_returns, sparse_depth
 from ..settings import setting, updated
 from .backends import BackendSettings, open_backend
 from .completion import Completion
+from .dark_objects import maybe_covered
 from .given_arrays import checked_rgb, placed_points, view_of
 from .masking import MaskedMaps
 from .model_file import SIZE_MULTIPLE
@@ -107,8 +109,10 @@ class DepthCompleter:
         size = rgb.shape[1], rgb.shape[0]
         view, scans = view_of(k, *size), [placed_points(points_m, camera_from_lidar)]
         working = self.working_size(*size)
-        sparse_m = sparse_depth(scans, view, view.pinhole.resized(*working), weather_range_m)
-        result = self.complete_checked(view.rectify(rgb, *working), sparse_m)
+        camera = view.pinhole.resized(*working)
+        sparse_m = sparse_depth(scans, view, camera, weather_range_m)
+        parallax = Parallax(camera, scans[0].viewpoint_m(view))
+        result = self.complete_checked(view.rectify(rgb, *working), sparse_m, [parallax])
         if working == size:
             return result
         returns = enlarged_returns(scans, view, result.surface_m, size)
@@ -124,11 +128,13 @@ class DepthCompleter:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def complete_checked(self, rgb: np.ndarray, sparse_m: np.ndarray) -> Completion:
+    def complete_checked(
+        self, rgb: np.ndarray, sparse_m: np.ndarray, parallaxes: Sequence[Parallax] = ()
+    ) -> Completion:
         """As `complete`, for arrays of the working size whose only gaps are 0. Nothing is checked."""
         run = self.run_network(rgb, sparse_m)
         self.network_ms = run.network_ms
-        maps = self.finish(run)
+        maps = self.finish(run, parallaxes=parallaxes)
         return maps.completion() if isinstance(maps, MaskedMaps) else maps
 
     def run_network(self, rgb: np.ndarray, sparse_m: np.ndarray) -> NetworkRun:
@@ -159,7 +165,10 @@ class DepthCompleter:
         return NetworkRun(sparse_m, returned, top, maps, network_ms)
 
     def finish(
-        self, run: NetworkRun, settings: CompleterSettings | None = None
+        self,
+        run: NetworkRun,
+        settings: CompleterSettings | None = None,
+        parallaxes: Sequence[Parallax] = (),
     ) -> MaskedMaps | Completion:
         """The second half: the masks. Another thread may do this while the next frame runs."""
         if not run.maps:
@@ -169,6 +178,11 @@ class DepthCompleter:
         if not (depths_sound and confidence.min() >= 0):
             raise FrameError("bad_output", f"the {self.backend.name} backend gave NaN or no depth")
         valid = Coverage(run.returned).supported((settings or self.settings).support_radius_px)
+        if parallaxes:
+            rows = slice(run.top, run.top + len(depth_m))
+            covered = maybe_covered(valid[rows], (*surface_m, depth_m)[0], run.top, parallaxes)
+            if covered is not None:
+                valid[rows] &= run.returned[rows] | ~covered
         return MaskedMaps(run.sparse_m, run.returned, valid, run.top, *run.maps)
 
 

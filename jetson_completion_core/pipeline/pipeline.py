@@ -10,6 +10,7 @@ import numpy as np
 
 from ..inference.completer import CompleterSettings, DepthCompleter, NetworkRun
 from ..sensors.decoder import Decoder
+from ..sensors.occlusion import Parallax
 from .intake import Capture
 from .outputs import Outputs
 from .sparse_input import project
@@ -73,7 +74,10 @@ class Pipeline:
         """Mask the network's maps."""
         timings_ms = dict(frame.timings_ms)
         with timed(timings_ms, "mask"):
-            completion = self.completer.finish(run, frame.capture.settings)
+            capture, view = frame.capture, frame.capture.view
+            camera = view.pinhole.resized(*frame.sparse_m.shape[::-1])
+            parallaxes = [Parallax(camera, placed.viewpoint_m(view)) for placed in capture.scans]
+            completion = self.completer.finish(run, capture.settings, parallaxes)
         # Cropping, padding and copying around the backend are not the network's time.
         timings_ms["mask"] += timings_ms["network"] - run.network_ms
         timings_ms["network"] = run.network_ms

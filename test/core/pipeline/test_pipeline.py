@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from rigs import CAMERA, PLAIN, Rig, box, wall
 
+from jetson_completion_core import DepthCompleter
 from jetson_completion_core.calibration.rig import RigAssessor
 from jetson_completion_core.pipeline.findings import WARNING
 from jetson_completion_core.pipeline.outputs import TOPICS
@@ -127,6 +128,23 @@ def test_a_black_car_on_the_road_never_gets_the_depth_of_what_is_behind_it(beams
     assert (rig.outputs().depth_m[on_car] > 1.2 * x_m).mean() < 0.02
 
 
+@pytest.mark.parametrize(("left_m", "above_m"), [(0, 0.8), (0.6, 0), (-0.6, 0.5)])
+def test_what_the_lidar_sees_past_a_black_car_is_not_spread_over_it(left_m, above_m):
+    car = box(5, z_m=-0.75, size_m=(4, 1.8, 1.5), reflectance=0, colour=(0.05,) * 3)
+    rig = Rig(
+        [wall(), FLOOR, car], above_m, (15, -30, 45), dataclasses.replace(CAMERA, cy=60), left_m
+    )
+    outputs, on_car = rig.outputs(), inside(np.abs(rig.truth_m - 5) < 0.01, 2)
+    returned = outputs.sparse_m > 0
+    assert (outputs.depth_m[on_car & ~returned] > 6.5).mean() < 0.01
+    assert (outputs.depth_m == outputs.sparse_m)[returned].all()
+    assert (outputs.confidence[returned] > 0).all() and (outputs.depth_m[:34] > 15).all()
+    with DepthCompleter(backend="onnxruntime") as completer:
+        pose = outputs.capture.camera_from_lidar
+        result = completer.complete_points(rig.rgb, rig.points_m, rig.camera.matrix, pose)
+    np.testing.assert_array_equal(result.surface_m, outputs.depth_m)
+
+
 def test_enlarged_depth_has_every_return_at_its_own_pixel_and_nothing_in_the_air():
     rig = Rig(elevations_deg=(22, -22, 16))
     returns_m = rig.outputs().sparse_m
@@ -150,9 +168,12 @@ def test_the_cloud_is_published_pixels_and_leaves_no_gaps_in_a_wall_at_a_grazing
     assert columns[200:].mean() < 0.4 * CAMERA.height
 
 
-def test_the_wall_is_seen_between_the_bars_of_a_railing():
-    bars = [box(2, y_m, size_m=(0.02, 0.02, 3)) for y_m in np.arange(-0.8, 0.8, 0.12)]
-    rig = Rig([wall(10), *bars], above_m=0.3, elevations_deg=(15, -15, 8))
+@pytest.mark.parametrize(("left_m", "above_m"), [(0, 0.3), (0.15, 0), (-0.2, 0.1)])
+def test_the_wall_is_seen_between_the_bars_of_a_railing(left_m, above_m):
+    bars = [
+        box(2, y_m, size_m=(0.02, 0.02, 3)) for y_m in np.arange(-0.8, 0.8, 0.12 + abs(left_m) / 3)
+    ]
+    rig = Rig([wall(10), *bars], above_m, (15, -15, 8), left_m=left_m)
     returns_m = CAMERA.project(apply(rig.camera_from_lidar, rig.points_m))
     visible = (returns_m > 8) & inside(rig.truth_m > 8, 3)  # Parallax is judged in cells of 4 px.
     assert visible.sum() > 300 and (rig.outputs().depth_m[visible] > 8).all()
