@@ -234,6 +234,8 @@ class ScanJoiner:
             scans, silent_ns = _SILENT_SCANS * len(others), _SILENT_NS
             if key[0] != heard[0] and not lidar.fresh:
                 # On a topic of its own, a LiDAR is given up as soon as it is overdue.
-                scans, silent_ns = 2, lidar.interval_ns * 3 // 2
+                # One late message shortens the next interval, but not the period of the stamps.
+                usual_ns = max(lidar.interval_ns, min(lidar.period_ns, _SILENT_NS))
+                scans, silent_ns = 2, usual_ns * 3 // 2
             if lidar.missed >= scans and now_ns - lidar.heard_ns > silent_ns:
                 del self._lidars[key]

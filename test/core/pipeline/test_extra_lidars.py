@@ -111,6 +111,20 @@ def test_scans_that_come_late_and_in_the_other_order_lose_no_lidar(robot):
     assert [len(capture.scans) for capture in captures] == [1] + [2] * 11
 
 
+def test_a_slow_lidar_with_jitter_is_not_given_up_beside_a_fast_one(robot):
+    intake, captures, rng = intake_of(robot), [], np.random.default_rng(0)
+    sent = [(ms + rng.integers(50), ms, "", "low") for ms in range(0, 8000, 100)]
+    sent += [(ms + rng.integers(50), ms, EXTRA, "high") for ms in range(0, 8000, 50)]
+    sent += [(ms, ms, "", "camera") for ms in range(0, 8000, 50)]
+    for arrival_ms, ms, topic, sensor in sorted(sent):
+        time_ns, arrival_ns = START_NS + ms * MS, START_NS + int(arrival_ms) * MS
+        if sensor == "camera":
+            captures += intake.image(robot.rig.image(time_ns), arrival_ns)
+        else:
+            captures += intake.cloud(robot.cloud(sensor, time_ns), arrival_ns, topic)
+    assert len(captures) > 75 and {len(capture.scans) for capture in captures[2:]} == {2}
+
+
 @pytest.mark.parametrize("lidar", ["low", "high"])
 def test_a_lidar_on_another_clock_is_left_out(robot, lidar):
     intake = intake_of(robot)
