@@ -12,11 +12,10 @@ from jetson_completion_core.errors import BackendError, CompletionError, Setting
 from jetson_completion_core.pipeline.parameter_file import NODE_NAME
 from jetson_completion_core.pipeline.pipeline import Pipeline
 from jetson_completion_core.pipeline.settings import PipelineSettings
-from jetson_completion_core.settings import entries
 
 from .camera import Camera
 from .inputs import Input
-from .parameters import Parameters, ros_value
+from .parameters import Parameters
 from .shared import Shared
 
 _FOLLOW_NS, _REPORT_NS = 250_000_000, 1_000_000_000
@@ -33,6 +32,7 @@ class CompletionNode(Node):
         super().__init__(NODE_NAME, automatically_declare_parameters_from_overrides=True, **options)
         self.camera_nodes: list[Node] = []
         self._cameras: list[Camera] = []
+        self._camera_parameters: dict[str, Parameters] = {}
         self._shared: Shared | None = None
         self._followed_ns = self._reported_ns = 0
         self._built_ns: dict[Pipeline, int] = {}
@@ -100,24 +100,22 @@ class CompletionNode(Node):
             automatically_declare_parameters_from_overrides=True,
         )
         self.camera_nodes.append(node)
-        parameters = Parameters(node, lambda new: setattr(camera.intake, "settings", new))
+        parameters = Parameters(node, lambda new, _: setattr(camera.intake, "settings", new))
         if parameters.settings.decoder != self._settings.decoder:
             raise SettingsError("the cameras share one `decoder`, so set it in the /** section")
         camera = Camera(node, parameters.settings, shared, name)
         self._cameras.append(camera)
+        self._camera_parameters[name] = parameters
 
-    def _reconfigure(self, settings: PipelineSettings) -> None:
-        """With several cameras, a parameter that is set on this node is set on each of them."""
-        changed = [
-            Parameter(new.name, value=ros_value(new))
-            for new, old in zip(entries(settings), entries(self._settings))
-            if new.value != old.value
-        ]
-        self._settings = settings
+    def _reconfigure(self, settings: PipelineSettings, given: list[Parameter]) -> None:
+        """With several cameras, a parameter that is set on this node is set on all or on none."""
+        for name, parameters in self._camera_parameters.items():
+            try:
+                parameters.settings_with(given)
+            except SettingsError as error:
+                raise SettingsError(f"camera '{name}': {error}") from error
         for node in self.camera_nodes:
-            result = node.set_parameters_atomically(changed)
-            if not result.successful:
-                node.get_logger().warning(f"this camera keeps its parameters: {result.reason}")
+            node.set_parameters_atomically(given)
         if not self.camera_nodes:
             self._cameras[0].intake.settings = settings
 

@@ -21,9 +21,15 @@ from jetson_completion_core.settings import Entry, entries, updated
 
 
 class Parameters:
-    """Declares every setting on a node that has declared its overrides by itself."""
+    """Declares every setting on a node that has declared its overrides by itself.
 
-    def __init__(self, node: Node, changed: Callable[[PipelineSettings], None]) -> None:
+    `changed` gets the new settings and the parameters that were set. It may refuse them with a
+    `SettingsError`.
+    """
+
+    def __init__(
+        self, node: Node, changed: Callable[[PipelineSettings, list[Parameter]], None]
+    ) -> None:
         given = [p for p in node.get_parameters_by_prefix("").values() if not is_ros_own(p.name)]
         self.settings = updated(PipelineSettings(), _values(given))
         self._changed = changed
@@ -35,14 +41,18 @@ class Parameters:
             )
         node.add_on_set_parameters_callback(self._on_set)
 
+    def settings_with(self, parameters: list[Parameter]) -> PipelineSettings:
+        """What the settings would be, once these parameters were set."""
+        return updated(self.settings, _values(parameters))
+
     def _on_set(self, parameters: list[Parameter]) -> SetParametersResult:
+        ours = [each for each in parameters if not is_ros_own(each.name)]
         try:
-            self.settings = updated(
-                self.settings, _values(p for p in parameters if not is_ros_own(p.name))
-            )
+            settings = self.settings_with(ours)
+            self._changed(settings, ours)
         except SettingsError as error:
             return SetParametersResult(successful=False, reason=str(error))
-        self._changed(self.settings)
+        self.settings = settings
         return SetParametersResult(successful=True)
 
 

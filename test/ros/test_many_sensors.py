@@ -100,8 +100,18 @@ def test_two_cameras_and_two_lidars_and_each_of_them_may_stop(start, player, rob
 
     client = player.node.create_client(SetParameters, "/bot/jetson_completion/set_parameters")
     player.wait_for(client.service_is_ready, "the parameter service")
-    limit = Parameter("output.max_depth_m", value=5.0).to_parameter_msg()
-    client.call_async(SetParameters.Request(parameters=[limit]))
+
+    def set_limit(name, metres):
+        limit = Parameter(f"output.{name}_depth_m", value=metres).to_parameter_msg()
+        reply = client.call_async(SetParameters.Request(parameters=[limit]))
+        player.wait_for(reply.done, "the reply")
+        return reply.result().results[0]
+
+    refused = set_limit("min", 12.0)
+    assert not refused.successful and "camera 'rear'" in refused.reason
+    assert set_limit("max", 0.0).successful  # No change for this node, but one for the rear camera.
+    assert set_limit("min", 12.0).successful and set_limit("min", 0.0).successful
+    assert set_limit("max", 5.0).successful
     send_until(lambda: front and not (decode_depth(front[-1][0]) > 5).any(), "the new limit")
 
 
