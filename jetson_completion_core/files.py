@@ -38,12 +38,12 @@ def write_json(path: Path, content: object) -> None:
     write_atomically(path, json.dumps(content, indent=2).encode() + b"\n")
 
 
-def check_json_replaceable(path: Path, command: str, key: str) -> None:
-    """Raise unless `path` is new, empty, or an earlier result of `command`, which has this key."""
+def check_json_replaceable(path: Path, command: str, keys: set[str]) -> None:
+    """Raise unless `path` is new, empty, or an earlier result of `command`, which has these keys."""
 
     def is_own(file: Path) -> bool:
         with contextlib.suppress(ValueError, TypeError):
-            return not file.stat().st_size or key in dict(json.loads(file.read_bytes()))
+            return not file.stat().st_size or keys <= set(dict(json.loads(file.read_bytes())))
         return False
 
     check_replaceable(path, command, True, is_own)
@@ -68,7 +68,7 @@ def check_replaceable(
     if not (path.is_file() and is_own(path)):
         raise DataError(
             f"{path} exists and was not written by `{command}`, or has been changed since; "
-            "move it away, or choose another --out"
+            "move it away, or choose another place"
         )
     if not overwrite:
         raise DataError(f"{path} exists; choose another place, or add --overwrite")
@@ -170,7 +170,7 @@ class Results:
 
     def _is_own(self, path: Path) -> bool:
         recorded = self._recorded.get(path.relative_to(self.folder).as_posix())
-        return recorded is not None and path.is_file() and recorded == _fingerprint(path)
+        return recorded is not None and path.is_file() and recorded == fingerprint(path)
 
     def _read_record(self) -> dict[str, str]:
         try:
@@ -178,20 +178,21 @@ class Results:
         except (TypeError, ValueError):
             return {}  # With a damaged record, no file counts as ours.
         return {
-            name: fingerprint
-            for name, fingerprint in recorded.items()
+            name: mark
+            for name, mark in recorded.items()
             if not Path(name).is_absolute() and ".." not in Path(name).parts
         }
 
 
-def _fingerprint(path: Path) -> str:
+def fingerprint(path: Path) -> str:
+    """A short text that changes when the file does."""
     with path.open("rb") as stream:
         digest = hashlib.sha256(stream.read(_FINGERPRINT_BYTES)).hexdigest()
     return f"{path.stat().st_size}:{digest[:16]}"
 
 
 def _fingerprints(folder: Path, paths: Iterable[Path]) -> dict[str, str]:
-    return {path.relative_to(folder).as_posix(): _fingerprint(path) for path in sorted(paths)}
+    return {path.relative_to(folder).as_posix(): fingerprint(path) for path in sorted(paths)}
 
 
 def _remove_empty(folders: Iterable[Path]) -> None:

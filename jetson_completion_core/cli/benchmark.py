@@ -47,7 +47,9 @@ def run(arguments: argparse.Namespace) -> int:
     if load.live and not importlib.util.find_spec("rclpy"):  # Say so before an engine is built.
         raise SettingsError("--live needs rclpy; source ROS 2's setup.bash first, or leave it out")
     if arguments.json:
-        check_json_replaceable(arguments.json, "benchmark", "results")
+        check_json_replaceable(
+            arguments.json, "benchmark", {"machine", "peak_memory_mb", "results"}
+        )
     figures = benchmark(candidates, arguments.size, load)
     print(report(figures), flush=True)
     if load.live:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import argparse
 import logging
-from pathlib import Path
-from typing import Iterator
 
 from tqdm import tqdm
 
@@ -14,6 +12,7 @@ from ..datasets import open_dataset
 from ..depth_images import colourise, depth_range, write_depth, write_rgb
 from ..files import Results
 from ..inference.completer import CompleterSettings, DepthCompleter
+from ..tools.earlier_results import unrecorded_completions
 from . import options
 
 log = logging.getLogger(__name__)
@@ -43,7 +42,12 @@ def run(arguments: argparse.Namespace) -> None:
     dataset = open_dataset(arguments.data, options.chosen(arguments, Selection()))
     out, settings = arguments.out, options.chosen(arguments, CompleterSettings())
     results = Results(
-        out, "complete", arguments.overwrite, _unrecorded, merge=True, keep_interrupted=True
+        out,
+        "complete",
+        arguments.overwrite,
+        unrecorded_completions,
+        merge=True,
+        keep_interrupted=True,
     )
     results.check(f"{folder}/{name}.png" for folder in _FOLDERS for name in dataset.names)
     written = 0
@@ -63,11 +67,3 @@ def run(arguments: argparse.Namespace) -> None:
             write_depth(results.path(f"depth/{frame.name}.png"), depth_m)
             written += 1
     print(f"{written} frames in {out / 'depth'} (metres x 256) and {out / 'preview'}")
-
-
-def _unrecorded(folder: Path) -> Iterator[Path]:
-    """The first release kept no record. It wrote each map with a preview of the same name."""
-    for preview in (folder / "preview").rglob("*.png"):
-        depth = folder / "depth" / preview.relative_to(folder / "preview")
-        if depth.is_file():
-            yield from (depth, preview)

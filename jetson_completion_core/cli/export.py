@@ -9,7 +9,7 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from ..files import check_replaceable
-from ..inference.model_file import VERSION_KEY, find_model
+from ..inference.model_file import LICENCE_KEY, VERSION_KEY, WRITER_KEY, find_model
 from ..learning.model.checkpoints import Checkpoint
 from ..learning.model.export import export_onnx
 from ..learning.model.networks import NetworkSettings, build_network
@@ -37,7 +37,7 @@ def run(arguments: argparse.Namespace) -> None:
         network = build_network(NetworkSettings(variant="paper"))
     else:
         network = Checkpoint(inputs[0]).network()
-    export_onnx(network, arguments.out)
+    export_onnx(network, arguments.out, "export")
     print(f"wrote {arguments.out}")
 
 
@@ -46,4 +46,9 @@ def _is_exported(path: Path) -> bool:
         model = onnx.load_model_from_string(path.read_bytes())
     except DecodeError:
         return False
-    return any(entry.key == VERSION_KEY for entry in model.metadata_props)
+    metadata = {entry.key: entry.value for entry in model.metadata_props}
+    if LICENCE_KEY in metadata:
+        return metadata.get(WRITER_KEY) == "export"
+    # The first release left no mark. Its `train` wrote model.onnx beside the final weights.
+    is_trained = path.name == "model.onnx" and path.with_name("final.safetensors").exists()
+    return VERSION_KEY in metadata and not is_trained

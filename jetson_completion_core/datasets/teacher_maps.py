@@ -1,12 +1,14 @@
 """Teachers' maps on disk: `teacher_<kind>/<frame name>.png`, 16-bit, with 0 for no value.
 
 A completion map is a depth PNG. A monocular map is inverse depth of unknown scale and shift,
-stretched over 1 to 65535.
+stretched over 1 to 65535. `teacher.json` beside them says where they came from.
 """
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +24,17 @@ class TeacherMaps:
     def __init__(self, root: Path, kind: str) -> None:
         self.kind = kind
         self.folder = root / f"teacher_{kind}"
+        self.note = self.folder / "teacher.json"
+
+    def origin(self) -> dict[str, Any]:
+        """The note's `teacher` and, where known, its `weights`, its `licence` and its `maps`.
+
+        `weights`, and each name in `maps`, hold a file's fingerprint. Without a note it is empty.
+        """
+        try:
+            return dict(json.loads(self.note.read_bytes())) if self.note.exists() else {}
+        except (TypeError, ValueError) as error:
+            raise DataError(f"{self.note} is damaged: {error}") from error
 
     def path(self, name: str) -> Path:
         """Where a frame's map is, or will be."""

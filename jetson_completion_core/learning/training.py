@@ -71,10 +71,9 @@ def _check(recipe: Recipe, out: Path) -> None:
         )
 
 
-def _joined_licence(recipe: Recipe, init: Checkpoint | None) -> str:
-    """New weights fall under the terms of their data and under those of the weights before."""
-    terms = [*(init.licence.split(" AND ") if init else []), recipe.licence or "unknown"]
-    return " AND ".join(dict.fromkeys(terms))
+def _joined(*licences: str) -> str:
+    """Each of their terms once."""
+    return " AND ".join(dict.fromkeys(" AND ".join(licences).split(" AND ")))
 
 
 @contextlib.contextmanager
@@ -124,7 +123,10 @@ class _Run:
         else:
             if init:
                 init.initialise(self.network)
-            self.network.licence = _joined_licence(recipe, init)
+            # New weights fall under the terms of the weights before, their teachers and their data.
+            taught = [each for source in self.batches.sources for each in source.teacher_licences()]
+            before = [init.licence] if init else []
+            self.network.licence = _joined(*before, *taught, recipe.licence or "unknown")
         self.model: torch.nn.Module = self.network
         if self.grouped:
             if len(set(self._gathered(self.done))) > 1:
@@ -247,4 +249,9 @@ class _Run:
         self.weights = AdaptiveWeights(**progress["weights"])
         if progress["scaler"]:
             self.scaler.load_state_dict(progress["scaler"])
+        licence = _joined(checkpoint.licence, self.recipe.licence or checkpoint.licence)
+        if licence != checkpoint.licence and checkpoint.notes["format_version"] > 1:
+            self.network.licence = licence
+            self._save(CHECKPOINT)
+            log.warning("a run keeps the terms that it began with, so its licence is %s", licence)
         log.info("resuming at step %d", self.done)

@@ -5,14 +5,12 @@ from __future__ import annotations
 import contextlib
 import functools
 from pathlib import Path
-from typing import Mapping
+from typing import Mapping, Sequence
 
 from ..datasets import Dataset
 from ..datasets.teacher_maps import TeacherMaps
-from ..files import Results
+from ..files import Results, fingerprint
 from ..learning.data.teachers import teach
-
-_NOTE = "teacher.json"  # `teach` writes it before the first map, so it marks the folder as ours.
 
 
 def teach_all(
@@ -26,7 +24,7 @@ def teach_all(
             present = [maps.path(name) for name in dataset.names if maps.path(name).exists()]
             in_place = Path(source).expanduser().resolve() == maps.folder.resolve()
             if overwrite and present and not in_place:
-                own = functools.partial(_own_files, maps.folder / _NOTE, present)
+                own = functools.partial(_own_files, maps, dataset.names)
                 results = Results(root, "teach", True, own, keep_record=False)
                 results.check(path.relative_to(root).as_posix() for path in present)
                 maps = TeacherMaps(stack.enter_context(results).staging, kind)
@@ -35,5 +33,14 @@ def teach_all(
     return written
 
 
-def _own_files(note: Path, maps: list[Path], root: Path) -> list[Path]:
-    return [note, *maps] if note.exists() else []
+def _own_files(maps: TeacherMaps, names: Sequence[str], root: Path) -> list[Path]:
+    """`teach` writes the note before the first map. A map that has changed since is the user's."""
+    if not maps.note.exists():
+        return []
+    recorded = maps.origin().get("maps", {})
+    unchanged = [
+        path
+        for name, path in zip(names, map(maps.path, names))
+        if path.is_file() and recorded.get(name) in (None, fingerprint(path))
+    ]
+    return [maps.note, *unchanged]

@@ -16,7 +16,7 @@ from ...datasets.scans import without_hidden
 from ...datasets.teacher_maps import KINDS, TeacherMaps
 from ...errors import DataError, SettingsError
 from ..recipe import Source
-from .teachers import Teacher, completion_teacher
+from .teachers import Teacher, completion_teacher, teacher_licence
 
 
 class Sample(NamedTuple):
@@ -103,6 +103,13 @@ class OpenSource:
                     f"{len(missing)} of {count} frames have no {kind} teacher's map, such as "
                     f"{maps.path(missing[0])}. Run `teach`, or set {kind}_teacher to none"
                 )
+
+    def teacher_licences(self) -> list[str]:
+        """Those of the teachers that are models of ours."""
+        licences = [maps.origin().get("licence", "") for maps in self._maps.values()]
+        if self.source.teacher_model:
+            licences.append(teacher_licence(self.source.teacher_model))
+        return list(filter(None, licences))
 
     def draw(self, rng: np.random.Generator) -> LoadedFrame:
         """A random frame."""

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-import json
 from collections import Counter
 from pathlib import Path
 from typing import Any, Callable
 
 import cv2
 import numpy as np
+import onnx
 import torch
+from google.protobuf.message import DecodeError
 from tqdm import tqdm
 
 from ...datasets import Dataset, Frame
 from ...datasets.teacher_maps import TeacherMaps
 from ...depth_images import read_depth
 from ...errors import DataError, ModelError
-from ...files import write_json
+from ...files import fingerprint, write_json
 from ...inference.completer import DepthCompleter
-from ...inference.model_file import SHIPPED, VERSION_KEY
+from ...inference.model_file import LICENCE_KEY, SHIPPED, VERSION_KEY, find_model
 from ...inference.validity import Coverage
 from ..model.checkpoints import Checkpoint
 from ..model.prediction import predict
@@ -29,38 +30,67 @@ Teacher = Callable[[Frame], np.ndarray]
 
 def teach(dataset: Dataset, maps: TeacherMaps, source: str, overwrite: bool = False) -> int:
     """Write the maps that are missing, and return how many that were."""
-    note, path = maps.folder / "teacher.json", Path(source).expanduser()
+    path = Path(source).expanduser()
     if path.resolve() == maps.folder.resolve():
         raise DataError(
             f"{source} is where these maps belong already; `train` can use them as they are"
         )
-    identity = str(path.resolve()) if path.exists() else source
-    earlier = json.loads(note.read_bytes())["teacher"] if note.exists() else None
+    earlier, file = maps.origin(), _model_file(source)
+    note: dict[str, Any] = {"teacher": str(path.resolve()) if path.exists() else source}
+    note["weights"] = fingerprint(file) if file else ""
     missing = [name for name in dataset.names if overwrite or not maps.path(name).exists()]
-    if len(missing) < len(dataset) and earlier != identity:
+    # The first release noted no weights, and its shipped models were others than today's.
+    assumed = "" if source in SHIPPED and missing else note["weights"]
+    same_name = earlier.get("teacher") == note["teacher"]
+    same_teacher = same_name and earlier.get("weights", assumed) == note["weights"]
+    if len(missing) < len(dataset) and not same_teacher:
         raise DataError(
-            f"{maps.folder} holds maps from {earlier or 'another teacher'}; choose "
-            "another --out, or add --overwrite"
+            f"{maps.folder} holds maps from {'other weights of ' if same_name else ''}"
+            f"{earlier.get('teacher', 'another teacher')}; choose another --out, or add --overwrite"
         )
     teacher = (monocular_teacher if maps.kind == "monocular" else completion_teacher)(
         source, dataset
     )
-    for index, name in enumerate(
-        tqdm(
-            missing,
-            maps.kind,
-            initial=len(dataset) - len(missing),
-            total=len(dataset),
-            disable=None,
-        )
-    ):
-        values = teacher(dataset.read(name))
-        if not index:  # Only now is the teacher known to work. Two teachers' maps never mix.
-            for stale in missing:
-                maps.path(stale).unlink(missing_ok=True)
-            write_json(note, {"teacher": identity})
-        maps.write(name, values)
+    note.update(licence=teacher_licence(source), maps=earlier.get("maps", {}))
+    progress = tqdm(
+        missing, maps.kind, initial=len(dataset) - len(missing), total=len(dataset), disable=None
+    )
+    started = False
+    try:
+        for name in progress:
+            values = teacher(dataset.read(name))
+            if not started:  # Only now is the teacher known to work. Two teachers' maps never mix.
+                for stale in missing:
+                    maps.path(stale).unlink(missing_ok=True)
+                    note["maps"].pop(stale, None)
+                write_json(maps.note, note)
+                started = True
+            maps.write(name, values)
+            note["maps"][name] = fingerprint(maps.path(name))
+    finally:
+        if started:
+            write_json(maps.note, note)
     return len(missing)
+
+
+def teacher_licence(source: str) -> str:
+    """The licence that one of our models or checkpoints carries. It is empty for any other teacher."""
+    file = _model_file(source)
+    if file is None:
+        return ""
+    if file.suffix == ".safetensors":
+        return Checkpoint(file).licence
+    try:
+        model = onnx.load_model_from_string(file.read_bytes())
+    except DecodeError as error:
+        raise ModelError(f"{file} is not an ONNX model or a checkpoint: {error}") from error
+    metadata = {entry.key: entry.value for entry in model.metadata_props}
+    return str(metadata.get(LICENCE_KEY, "unknown")) if VERSION_KEY in metadata else ""
+
+
+def _model_file(source: str) -> Path | None:
+    path = find_model(source) if source in SHIPPED else Path(source).expanduser()
+    return path if path.is_file() else None
 
 
 def completion_teacher(source: str, dataset: Dataset) -> Teacher:

@@ -47,6 +47,20 @@ def test_the_licence_follows_the_weights_and_another_init_is_never_resumed(train
     assert model.read_bytes() == find_model("generated").read_bytes()
 
 
+@pytest.mark.parametrize("teacher", ["model, teacher_model: large", "maps, teachers: maps"])
+def test_a_teachers_licence_passes_to_its_student(train, cli, tmp_path, teacher):
+    cli("teach", "generated:rooms:1", "--completion", "default", "--out", tmp_path / "maps")
+    datasets = f"datasets=[{{path: 'generated:rooms:1', completion_teacher: {teacher}}}]"
+    printed = train("--data", tmp_path, "--set", datasets, "--set", "licence=Apache-2.0")
+    assert "licence: CC-BY-NC-SA-3.0 AND Apache-2.0" in printed
+
+
+def test_a_licence_that_is_corrected_later_is_added_for_good(train):
+    train("--set", "licence=Apache-2.0")
+    assert "licence: Apache-2.0 AND CC-BY-NC-4.0" in train("--set", "licence=CC-BY-NC-4.0")
+    assert "licence: Apache-2.0 AND CC-BY-NC-4.0" in train()
+
+
 def test_a_finished_run_of_the_first_release_is_recognised(cli, tmp_path):
     for name in ("checkpoint.safetensors", "model.onnx"):
         shutil.copy(VERSION_1 / name, tmp_path)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -158,6 +159,39 @@ def test_complete_spares_other_depth_and_gives_none_without_returns(frames, cli,
     assert set(content(out)) == {"depth/a.png", "preview/a.png"}
 
 
+def test_complete_spares_another_programs_maps_and_previews(frames, rig, cli, tmp_path):
+    out = tmp_path / "out"
+    plant(out, "depth/a.png")
+    write_rgb(out / "preview/a.png", rig.rgb)
+    before = content(out)
+    assert "not written by" in cli("complete", frames, "--out", out, "--overwrite", *FAST, status=1)
+    assert content(out) == before
+
+
+def test_evaluate_knows_the_first_releases_pictures_from_others(frames, rig, cli, tmp_path):
+    for name in "ab":
+        write_depth(frames / f"groundtruth_depth/{name}.png", rig.truth_m)
+    out = tmp_path / "out"
+    command = "evaluate", frames, "--pictures", out, *FAST
+    cli(*command)
+    (out / ".jetson-completion-evaluate.json").unlink()
+    cli(*command)
+    (out / ".jetson-completion-evaluate.json").unlink()
+    write_rgb(out / "a.png", np.vstack([rig.rgb] * 3))
+    assert "a.png exists and was not written" in cli(*command, status=1)
+
+
+def test_scores_replace_earlier_scores_and_no_other_json(frames, rig, cli, tmp_path):
+    for name in "ab":
+        write_depth(frames / f"groundtruth_depth/{name}.png", rig.truth_m)
+    scores = tmp_path / "scores.json"
+    for _ in range(2):
+        cli("evaluate", frames, "--json", scores, *FAST)
+    scores.write_text('{"rmse_mm": 700, "results": "from my own script"}')
+    for command in ("evaluate", frames), ("benchmark",):
+        assert "was not written by" in cli(*command, "--json", scores, *FAST, status=1)
+
+
 def test_complete_can_write_the_surface_that_the_node_publishes(frames, cli, tmp_path):
     cli("complete", frames, "--out", tmp_path, "--surface", "--threads", 1)
     with DepthCompleter(threads=1) as completer:
@@ -180,20 +214,31 @@ def test_teach_keeps_the_earlier_maps_if_it_fails_and_spares_foreign_ones(frames
     note = frames / "teacher_completion/teacher.json"
     assert json.loads(note.read_text())["teacher"] == str(other)
     assert content(frames)["teacher_completion/b.png"] == (other / "b.png").read_bytes()
+    edited = plant(frames, "teacher_completion/a.png")
+    assert "a.png exists and was not written" in cli(*command, other, status=1)
+    assert edited.items() <= content(frames).items()
     note.unlink()
     assert "was not written by `teach`" in cli(*command, frames / "velodyne_raw", status=1)
 
 
-def test_export_replaces_neither_its_input_nor_a_foreign_model(cli, tmp_path, monkeypatch):
+def test_export_replaces_neither_its_input_nor_a_foreign_model(cli, tmp_path):
     pytest.importorskip("torch")
-    from jetson_completion_core.cli import export
     from jetson_completion_core.inference.model_file import find_model
 
-    monkeypatch.setattr(export, "export_onnx", lambda *_, **__: None)
     checkpoint = shutil.copy(find_model("generated", ".safetensors"), tmp_path)
     command = "export", checkpoint, "--overwrite", "--out"
     (tmp_path / "link.onnx").symlink_to(checkpoint)
     assert "is the input" in cli(*command, tmp_path / "link.onnx", status=1)
     plant(tmp_path, "model.onnx")
     assert "was not written by `export`" in cli(*command, tmp_path / "model.onnx", status=1)
-    cli(*command, shutil.copy(find_model("generated"), tmp_path))
+    trained = shutil.copy(find_model("generated"), tmp_path)
+    assert "was not written by `export`" in cli(*command, trained, status=1)
+
+    first_release = Path(__file__).parents[2] / "stored/version1/model.onnx"
+    shutil.copy(first_release, tmp_path)
+    (tmp_path / "final.safetensors").touch()
+    assert "was not written by `export`" in cli(*command, tmp_path / "model.onnx", status=1)
+    exported = shutil.copy(first_release, tmp_path / "exported.onnx")
+    for _ in range(2):
+        cli(*command, exported)
+    assert exported.read_bytes() != first_release.read_bytes()

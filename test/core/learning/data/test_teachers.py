@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import onnx
@@ -39,6 +40,21 @@ def test_a_checkpoint_and_its_onnx_file_teach_alike_and_teaching_resumes(cli, tm
     assert "add --overwrite" in cli(
         "teach", SCENES, "--completion", "generated", "--out", tmp_path / "a", status=1
     )
+
+
+def test_teaching_never_goes_on_with_other_weights_under_the_same_name(cli, tmp_path, frame):
+    teacher = shutil.copy(find_model("default"), tmp_path / "model.onnx")
+    command = "teach", SCENES, "--out", tmp_path, "--completion"
+    cli(*command, teacher)
+    maps = TeacherMaps(tmp_path, "completion")
+    maps.path(frame.name).unlink()
+    shutil.copy(find_model("generated"), teacher)
+    assert "holds maps from other weights of" in cli(*command, teacher, status=1)
+    # The first release noted only the name.
+    maps.note.write_text(json.dumps({"teacher": "default"}))
+    assert "holds maps from other weights of" in cli(*command, "default", status=1)
+    maps.note.write_text(json.dumps({"teacher": str(teacher)}))
+    assert "1 of them new" in cli(*command, teacher)
 
 
 def test_another_networks_onnx_file_of_a_fixed_size_gets_the_bottom_centre(cli, tmp_path, frame):
