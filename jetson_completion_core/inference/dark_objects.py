@@ -23,12 +23,12 @@ def maybe_covered(
 ) -> np.ndarray | None:
     """HxW bool, or None for no pixel. `valid` and `depth_m` hold the image's rows from `top` on."""
     firsts, ends, columns = _holes(valid)
-    foot_m = depth_m[ends, columns]
-    step = 1 / foot_m - 1 / depth_m[firsts - 1, columns]
+    foot_m, above_m = depth_m[ends, columns], depth_m[firsts - 1, columns]
+    step, has_background = 1 / foot_m - 1 / above_m, above_m > _MIN_RATIO * foot_m
     covered = None
     for parallax in parallaxes:
         down, across = (shift * step for shift in parallax.at(firsts + top, columns))
-        shifted = (step > 0) & (np.hypot(down, across) > _MIN_SHIFT_PX)
+        shifted = has_background & (np.hypot(down, across) > _MIN_SHIFT_PX)
         if not shifted.any():
             continue
         # Each strip of a hole goes back to where the camera would see it at its foot's depth.
