@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING, Any
 
 from . import _released
@@ -12,6 +13,9 @@ if TYPE_CHECKING:
 
 __all__ = ["Completion", "CompletionError", "DepthCompleter"]
 __version__ = "0.2.0"
+
+# Both libraries report usage to their makers unless these are set before they are imported.
+os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 
 _released.install()
 
