@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Any
 
-from . import _released
 from .errors import CompletionError
 
 if TYPE_CHECKING:
@@ -16,8 +15,6 @@ __version__ = "0.2.0"
 
 # Both libraries report usage to their makers unless these are set before they are imported.
 os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
-
-_released.install()
 
 
 def __getattr__(name: str) -> Any:

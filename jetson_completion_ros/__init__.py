@@ -1,3 +1,3 @@
 """The ROS 2 node around jetson_completion_core. It uses only what Foxy, Humble and Jazzy share."""
 
-import jetson_completion_core  # noqa: F401  It also serves this package's import paths of earlier releases.
+import jetson_completion_core  # noqa: F401  It switches telemetry off.

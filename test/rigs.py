@@ -4,6 +4,8 @@ import copy
 
 import numpy as np
 
+from jetson_completion_core.geometry.projection import Pinhole
+from jetson_completion_core.geometry.transforms import OPTICAL_FROM_BODY, rigid, to_pose
 from jetson_completion_core.pipeline.findings import worst_first
 from jetson_completion_core.pipeline.intake import Intake
 from jetson_completion_core.pipeline.pipeline import Pipeline
@@ -11,8 +13,6 @@ from jetson_completion_core.pipeline.settings import PipelineSettings
 from jetson_completion_core.pipeline.sparse_input import project
 from jetson_completion_core.sensors.camera import Calibration
 from jetson_completion_core.sensors.messages import Messages, as_records
-from jetson_completion_core.sensors.projection import Pinhole
-from jetson_completion_core.sensors.transforms import OPTICAL_FROM_BODY, rigid, to_pose
 from jetson_completion_core.settings import updated
 from jetson_completion_core.simulation.camera import render
 from jetson_completion_core.simulation.lidar import Lidar, spinning

@@ -3,7 +3,7 @@
 import numpy as np
 from rigs import PLAIN, SECOND, START_NS, Rig, box, cloud_of, wall
 
-from jetson_completion_core.sensors.transforms import (
+from jetson_completion_core.geometry.transforms import (
     OPTICAL_FROM_BODY,
     apply,
     rigid,

@@ -22,7 +22,7 @@ ROOT = Path(__file__).parents[1]
 
 # Each part of the core may import only from those before it.
 LAYERS = (
-    "_released errors extras files settings depth_images sensors simulation inference pipeline "
+    "errors extras files settings depth_images geometry sensors simulation inference memory pipeline "
     "calibration bags datasets evaluation benchmark learning tools cli __main__"
 ).split()
 

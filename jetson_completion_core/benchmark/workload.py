@@ -8,10 +8,10 @@ from typing import Any
 import cv2
 import numpy as np
 
+from ..geometry.projection import Pinhole, size_within
+from ..geometry.transforms import OPTICAL_FROM_BODY, rigid, to_pose
 from ..sensors.camera import Calibration
 from ..sensors.messages import Messages, as_records
-from ..sensors.projection import Pinhole, size_within
-from ..sensors.transforms import OPTICAL_FROM_BODY, rigid, to_pose
 from ..simulation.camera import render
 from ..simulation.lidar import Lidar, spinning
 from ..simulation.streets import street

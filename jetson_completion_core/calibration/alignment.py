@@ -6,9 +6,9 @@ from collections import deque
 
 import numpy as np
 
+from ..geometry import transforms
+from ..geometry.projection import Pinhole
 from ..pipeline.findings import BLOCKER, OK, WARNING, Finding
-from ..sensors import transforms
-from ..sensors.projection import Pinhole
 from .evidence import FrameEdges
 from .frames import Frame, same_scene
 from .peak import RIGHT_DEG, coarse_scorer, find_peaks, grid_scores

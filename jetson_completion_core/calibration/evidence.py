@@ -11,7 +11,7 @@ import dataclasses
 
 import numpy as np
 
-from ..sensors import transforms
+from ..geometry import transforms
 from .contrast import Contrast
 from .edges import find_edges, upright
 from .frames import Frame

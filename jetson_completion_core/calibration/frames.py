@@ -11,11 +11,11 @@ import cv2
 import numpy as np
 
 from ..errors import FrameError
+from ..geometry import transforms
+from ..geometry.motion import VELOCITY_SPAN_S
+from ..geometry.projection import Pinhole, size_within
 from ..pipeline.intake import Capture
-from ..sensors import transforms
 from ..sensors.decoder import Decoder
-from ..sensors.motion import VELOCITY_SPAN_S
-from ..sensors.projection import Pinhole, size_within
 
 T = TypeVar("T")
 

@@ -6,10 +6,10 @@ from typing import Sequence
 
 import numpy as np
 
+from ..geometry import transforms
+from ..geometry.projection import z_buffer
 from ..inference.completer import DepthCompleter
-from ..sensors import transforms
 from ..sensors.beams import find_beams
-from ..sensors.projection import z_buffer
 from .evidence import corrected_frame
 from .frames import Frame
 

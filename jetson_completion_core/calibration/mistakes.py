@@ -6,9 +6,9 @@ from typing import Callable
 
 import numpy as np
 
+from ..geometry import transforms
+from ..geometry.projection import Pinhole
 from ..inference.validity import Coverage
-from ..sensors import transforms
-from ..sensors.projection import Pinhole
 
 _UPRIGHT = 0.7  # The cosine between the LiDAR's up and the camera's.
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..geometry import transforms
 from ..pipeline.findings import BLOCKER, OK, WARNING, Finding
 from ..pipeline.intake import Capture
-from ..sensors import transforms
 from ..sensors.beams import scan_beams
 from ..sensors.clouds import Scan
 from .alignment import Alignment

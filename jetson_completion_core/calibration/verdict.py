@@ -6,8 +6,8 @@ from typing import Callable, NamedTuple, Sequence
 
 import numpy as np
 
+from ..geometry import transforms
 from ..inference.completer import DepthCompleter
-from ..sensors import transforms
 from .evidence import ROTATION, TIME, TRANSLATION, corrected
 from .fit import MAX_OFFSET_S, MAX_TRANSLATION_M, Fit, Search
 from .frames import Frame, spread

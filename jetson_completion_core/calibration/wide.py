@@ -12,7 +12,7 @@ from typing import Sequence
 import cv2
 import numpy as np
 
-from ..sensors import transforms
+from ..geometry import transforms
 from .contrast import Contrast
 from .edges import bearings_rad, find_edges, upright
 from .evidence import edge_weights

@@ -17,6 +17,7 @@ from ..errors import CompletionError
 from ..evaluation.metrics import Scores
 from ..evaluation.views import clouds_side_by_side
 from ..files import Results
+from ..geometry.transforms import apply, to_pose
 from ..pipeline.intake import Intake
 from ..pipeline.pipeline import Pipeline
 from ..pipeline.settings import PipelineSettings
@@ -24,7 +25,6 @@ from ..sensors.clouds import stamp_ns
 from ..sensors.decoder import Decoder
 from ..sensors.images import decode_depth, decode_image
 from ..sensors.messages import Messages
-from ..sensors.transforms import apply, to_pose
 from ..simulation.drive import Drive, DriveSettings
 from ..tools import make_bag
 from . import options

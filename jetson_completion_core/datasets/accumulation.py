@@ -13,8 +13,8 @@ from typing import Iterator, NamedTuple
 import cv2
 import numpy as np
 
-from ..sensors import transforms
-from ..sensors.projection import z_buffer
+from ..geometry import transforms
+from ..geometry.projection import z_buffer
 from .frame import Dataset, PointFrame
 from .registration import Planes
 from .scans import without_hidden

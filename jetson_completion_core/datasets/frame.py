@@ -12,7 +12,7 @@ from typing import Iterator, NamedTuple
 import numpy as np
 
 from ..errors import DataError
-from ..sensors.projection import Pinhole
+from ..geometry.projection import Pinhole
 
 NYU_POINTS = 500
 

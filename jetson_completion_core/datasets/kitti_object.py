@@ -9,8 +9,8 @@ from typing import Callable
 import numpy as np
 
 from ..depth_images import read_depth, read_rgb, write_depth, write_rgb
-from ..sensors.projection import Pinhole
-from ..sensors.transforms import rigid
+from ..geometry.projection import Pinhole
+from ..geometry.transforms import rigid
 from .frame import Dataset, Frame, PointFrame, pictures_in
 from .scans import own_from_reference, read_matrices, read_scan, scan_frame
 

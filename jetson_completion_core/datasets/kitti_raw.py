@@ -8,8 +8,8 @@ import numpy as np
 
 from ..depth_images import read_rgb
 from ..errors import DataError
-from ..sensors.projection import Pinhole
-from ..sensors.transforms import rigid
+from ..geometry.projection import Pinhole
+from ..geometry.transforms import rigid
 from .frame import Dataset, Frame, PointFrame
 from .scans import own_from_reference, read_matrices, read_scan, scan_frame
 

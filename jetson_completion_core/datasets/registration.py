@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ..sensors import transforms
+from ..geometry import transforms
 
 _VOXEL_M = 0.3
 _NEIGHBOURS = 8

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 
 from ..errors import DataError
-from ..sensors import transforms
+from ..geometry import transforms
+from ..geometry.projection import Pinhole
 from ..sensors.beams import find_beams
-from ..sensors.projection import Pinhole
 from .frame import Frame
 
 

@@ -10,7 +10,7 @@ from typing import Any, Sequence
 import cv2
 import numpy as np
 
-from ..sensors.projection import Pinhole
+from ..geometry.projection import Pinhole
 from .frame import Frame
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from ..sensors.projection import Pinhole
+from ..geometry.projection import Pinhole
 from .metrics import Averages
 
 VOXEL_M, RANGE_M = 0.2, 25.0

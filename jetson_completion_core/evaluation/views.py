@@ -7,8 +7,8 @@ from typing import Mapping
 import cv2
 import numpy as np
 
-from ..sensors import transforms
-from ..sensors.projection import Pinhole, z_buffer
+from ..geometry import transforms
+from ..geometry.projection import Pinhole, z_buffer
 from .obstacles import RANGE_M, VOXEL_M, Obstacles, back_projected
 
 TITLES = {"lidar": "Raw LiDAR", "published": "JetsonCompletion"}

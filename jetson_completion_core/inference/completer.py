@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 
 from ..errors import DataError, FrameError
-from ..sensors.occlusion import Parallax
-from ..sensors.projection import MAX_DEPTH_M, MIN_DEPTH_M, resize_sparse, size_within, z_buffer
+from ..geometry.projection import MAX_DEPTH_M, MIN_DEPTH_M, resize_sparse, size_within, z_buffer
+from ..geometry.visibility import Parallax
 from ..sensors.sparse_depth import WEATHER_RANGE_M, enlarged_returns, sparse_depth
 from ..settings import setting, updated
 from .backends import BackendSettings, open_backend

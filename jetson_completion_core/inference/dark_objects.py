@@ -11,7 +11,7 @@ from typing import Sequence
 
 import numpy as np
 
-from ..sensors.occlusion import Parallax
+from ..geometry.visibility import Parallax
 
 _STRIP_PX = 3
 _MIN_SHIFT_PX = 5.0

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from ..errors import DataError, FrameError
+from ..geometry.projection import Pinhole
 from ..sensors.camera import Calibration, CameraView
 from ..sensors.clouds import Scan
 from ..sensors.messages import as_records
-from ..sensors.projection import Pinhole
 from ..sensors.sparse_depth import PlacedScan
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ..geometry.motion import Sweep
 from ..sensors.camera import CameraView
 from ..sensors.clouds import Scan
-from ..sensors.motion import Sweep
 from ..sensors.sparse_depth import PlacedScan
 from .health import Health
 from .settings import PipelineSettings

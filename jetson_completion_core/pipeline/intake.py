@@ -9,7 +9,7 @@ from typing import Any, Callable, Iterable, Iterator
 import numpy as np
 
 from ..errors import FrameError
-from ..sensors import transforms
+from ..geometry import transforms
 from ..sensors.body_mask import read_body_mask
 from ..sensors.camera import Calibration, CameraView
 from ..sensors.camera_infos import CameraInfos

@@ -9,13 +9,13 @@ import cv2
 import numpy as np
 
 from ..depth_images import colourise, depth_range, millimetres
+from ..geometry.projection import resize_sparse
 from ..inference.completion import Completion, masked
 from ..inference.flying_pixels import on_surface
 from ..inference.masking import MaskedMaps
 from ..inference.resizing import enlarged, enlarged_surface, resized_nearest
 from ..sensors.camera import Calibration
 from ..sensors.messages import Messages, as_records
-from ..sensors.projection import resize_sparse
 from ..sensors.sparse_depth import enlarged_returns
 from .intake import Capture
 

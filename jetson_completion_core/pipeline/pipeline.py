@@ -8,9 +8,9 @@ from typing import Iterator, NamedTuple
 
 import numpy as np
 
+from ..geometry.visibility import Parallax
 from ..inference.completer import CompleterSettings, DepthCompleter, NetworkRun
 from ..sensors.decoder import Decoder
-from ..sensors.occlusion import Parallax
 from .intake import Capture
 from .outputs import Outputs
 from .sparse_input import project

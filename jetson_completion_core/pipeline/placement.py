@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..errors import FrameError, SettingsError
-from ..sensors import transforms
+from ..geometry import transforms
+from ..geometry.motion import Sweep, sweep_at
 from ..sensors.conflicts import TransformWatch
 from ..sensors.frames import FrameSource, Mounting, conflict_between
-from ..sensors.motion import Sweep, sweep_at
 from ..sensors.odometry import Odometry
 from .health import Health
 from .settings import PipelineSettings

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Tuple
 
 from ..errors import SettingsError
+from ..geometry.motion import MotionSettings
+from ..geometry.transforms import from_pose
 from ..inference.completer import CompleterSettings
-from ..sensors.motion import MotionSettings
 from ..sensors.pairing import SyncSettings
 from ..sensors.sparse_depth import WEATHER_RANGE_M
-from ..sensors.transforms import from_pose
 from ..settings import Settings, setting
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..sensors.projection import Pinhole
+from ..geometry.projection import Pinhole
 from ..sensors.sparse_depth import sparse_depth
 from .capture import Capture
 

@@ -14,9 +14,9 @@ import cv2
 import numpy as np
 
 from ..errors import DataError, FrameError
+from ..geometry.projection import Pinhole
+from ..geometry.transforms import rigid
 from .calibration_files import read_calibration
-from .projection import Pinhole
-from .transforms import rigid
 
 _COEFFICIENTS = {
     "plumb_bob": (4, 5),

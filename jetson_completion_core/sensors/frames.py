@@ -7,10 +7,10 @@ from typing import Any, Callable, Protocol
 import numpy as np
 
 from ..errors import FrameError, SettingsError
-from . import transforms
+from ..geometry import transforms
+from ..geometry.motion import Trajectory
 from .clouds import stamp_ns
 from .conflicts import Conflict, TransformWatch, path_to_root
-from .motion import Trajectory
 
 _VELOCITY_SPAN_NS = 20_000_000
 

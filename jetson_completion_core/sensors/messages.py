@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ..geometry.transforms import to_pose
 from .camera import Calibration
-from .transforms import to_pose
 
 _ENCODINGS = {("uint8", 3): "rgb8", ("float32", 2): "32FC1", ("uint16", 2): "16UC1"}
 _DATATYPES = {"i1": 1, "u1": 2, "i2": 3, "u2": 4, "i4": 5, "u4": 6, "f4": 7, "f8": 8}

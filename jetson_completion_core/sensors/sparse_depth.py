@@ -6,12 +6,13 @@ from typing import Callable, NamedTuple, Sequence
 
 import numpy as np
 
-from . import transforms, weather
+from ..geometry import transforms
+from ..geometry.motion import Sweep
+from ..geometry.projection import Pinhole, z_buffer
+from ..geometry.visibility import hidden
+from . import weather
 from .camera import CameraView
 from .clouds import Scan
-from .motion import Sweep
-from .occlusion import hidden
-from .projection import Pinhole, z_buffer
 
 WEATHER_RANGE_M = 5.0
 

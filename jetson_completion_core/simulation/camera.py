@@ -7,7 +7,7 @@ from typing import NamedTuple, Sequence
 import cv2
 import numpy as np
 
-from ..sensors.projection import Pinhole
+from ..geometry.projection import Pinhole
 from .raycast import Hits, Solid, cast, noise
 
 _SKY = np.array([[0.72], [0.82], [0.95]], np.float32)

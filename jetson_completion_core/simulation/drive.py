@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..sensors.projection import Pinhole
-from ..sensors.transforms import OPTICAL_FROM_BODY, rigid, rotation_from_angles
+from ..geometry.projection import Pinhole
+from ..geometry.transforms import OPTICAL_FROM_BODY, rigid, rotation_from_angles
 from ..settings import Settings, setting
 from .camera import render
 from .lidar import Lidar, spinning

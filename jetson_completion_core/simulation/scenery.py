@@ -6,7 +6,7 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from ..sensors.transforms import rotation_from_angles
+from ..geometry.transforms import rotation_from_angles
 from .raycast import Solid
 
 

@@ -11,8 +11,8 @@ from typing import Sequence
 import cv2
 import numpy as np
 
-from ..sensors.projection import Pinhole
-from ..sensors.transforms import rotation_about
+from ..geometry.projection import Pinhole
+from ..geometry.transforms import rotation_about
 from .camera import Trace, trace
 from .raycast import Solid, cast, noise
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..sensors import transforms
-from ..sensors.projection import Pinhole
-from ..sensors.transforms import OPTICAL_FROM_BODY, rigid, rotation_about, rotation_from_angles
+from ..geometry import transforms
+from ..geometry.projection import Pinhole
+from ..geometry.transforms import OPTICAL_FROM_BODY, rigid, rotation_about, rotation_from_angles
 from .lidar import Lidar, Shots, rosette, spinning
 from .raycast import Solid
 from .roadside import roadside_details

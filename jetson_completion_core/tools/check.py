@@ -14,6 +14,7 @@ from ..bags.topics import ODOMETRY, RigTopics, of_kind
 from ..depth_images import overlay
 from ..errors import FrameError
 from ..evaluation.series import Series
+from ..geometry.transforms import to_pose
 from ..pipeline.findings import BLOCKER, OK, STALE, WARNING, Finding, worst_first
 from ..pipeline.health import UNEXPECTED
 from ..pipeline.outputs import Outputs
@@ -21,7 +22,6 @@ from ..pipeline.parameter_file import cameras_text, parameter_text, ros_paramete
 from ..pipeline.pipeline import Pipeline
 from ..pipeline.settings import PipelineSettings
 from ..sensors.images import decode_image
-from ..sensors.transforms import to_pose
 from ..settings import updated
 from .recording import RecordingAssessor, seems_rectified
 

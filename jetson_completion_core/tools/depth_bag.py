@@ -12,9 +12,9 @@ from ..bags.playback import Listeners
 from ..bags.topics import transform_topics
 from ..bags.writer import BagWriter
 from ..errors import FrameError, SettingsError
+from ..geometry import transforms
 from ..pipeline.capture import Capture
 from ..pipeline.outputs import TOPICS, Outputs
-from ..sensors import transforms
 from ..sensors.clouds import stamp_ns
 from ..sensors.conflicts import path_to_root
 

@@ -12,10 +12,10 @@ from ..datasets import kitti_raw
 from ..datasets.scans import read_matrices, read_scan
 from ..depth_images import read_rgb
 from ..errors import DataError
+from ..geometry.projection import Pinhole
+from ..geometry.transforms import rigid, rotation_from_angles
 from ..sensors.camera import Calibration
 from ..sensors.messages import Messages, as_records
-from ..sensors.projection import Pinhole
-from ..sensors.transforms import rigid, rotation_from_angles
 from ..simulation.drive import Drive
 
 IMAGE, CAMERA_INFO, TRUE_DEPTH = "/camera/image", "/camera/camera_info", "/camera/true_depth"

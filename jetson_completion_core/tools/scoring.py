@@ -10,6 +10,7 @@ import numpy as np
 from ..errors import FrameError
 from ..evaluation.metrics import Scores
 from ..evaluation.obstacles import ObstacleScores
+from ..geometry.projection import Pinhole, resize_sparse
 from ..inference.resizing import resized_nearest
 from ..pipeline.health import Health
 from ..pipeline.outputs import Outputs
@@ -18,7 +19,6 @@ from ..pipeline.sparse_input import project
 from ..sensors.beams import scan_beams
 from ..sensors.clouds import stamp_ns
 from ..sensors.images import decode_depth
-from ..sensors.projection import Pinhole, resize_sparse
 
 _SAME_MOMENT_NS = 10_000_000
 

@@ -14,8 +14,8 @@ from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from robots import EXTRA, MAIN, MS, TwoLidars
 
+from jetson_completion_core.geometry.transforms import to_pose
 from jetson_completion_core.sensors.images import decode_depth
-from jetson_completion_core.sensors.transforms import to_pose
 from jetson_completion_ros.messages import MESSAGES, message_class
 
 PARAMETERS = """\ufeff/**:

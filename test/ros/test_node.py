@@ -17,13 +17,13 @@ from rigs import SECOND, START_NS, Rig
 
 from jetson_completion_core.datasets import kitti_raw
 from jetson_completion_core.depth_images import read_depth
+from jetson_completion_core.geometry.transforms import rigid, to_pose
 from jetson_completion_core.pipeline.outputs import TOPICS
 from jetson_completion_core.pipeline.parameter_file import parameter_text
 from jetson_completion_core.pipeline.settings import PipelineSettings
 from jetson_completion_core.sensors.clouds import stamp_ns
 from jetson_completion_core.sensors.images import decode_depth
 from jetson_completion_core.sensors.messages import Messages
-from jetson_completion_core.sensors.transforms import rigid, to_pose
 from jetson_completion_core.settings import entries
 from jetson_completion_core.tools import make_bag
 from jetson_completion_ros.messages import MESSAGES, RclpyMessages, message_class

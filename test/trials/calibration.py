@@ -24,8 +24,8 @@ from jetson_completion_core.bags.playback import Playback
 from jetson_completion_core.calibration.evidence import TIME, TRANSLATION, corrected
 from jetson_completion_core.calibration.verdict import RIGHT, WRONG, judge
 from jetson_completion_core.cli import main as command
+from jetson_completion_core.geometry.transforms import rigid, rotation_about
 from jetson_completion_core.pipeline.settings import PipelineSettings
-from jetson_completion_core.sensors.transforms import rigid, rotation_about
 from jetson_completion_core.settings import updated
 from jetson_completion_core.tools.calibrate import sample, with_guesses
 

@@ -15,6 +15,7 @@ import numpy as np
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT))
 
+from jetson_completion_core.geometry.transforms import apply
 from jetson_completion_core.pipeline.intake import Intake
 from jetson_completion_core.pipeline.pipeline import Pipeline
 from jetson_completion_core.pipeline.settings import PipelineSettings
@@ -22,7 +23,6 @@ from jetson_completion_core.sensors.decoder import Decoder
 from jetson_completion_core.sensors.frames import FrameTree
 from jetson_completion_core.sensors.images import decode_depth
 from jetson_completion_core.sensors.messages import Messages
-from jetson_completion_core.sensors.transforms import apply
 from jetson_completion_core.settings import read_yaml, updated
 from jetson_completion_core.simulation.drive import Drive, DriveSettings
 from jetson_completion_core.tools import make_bag

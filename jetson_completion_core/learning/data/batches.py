@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
+from ...geometry.projection import resize_sparse
 from ...inference.resizing import resized_nearest
-from ...sensors.projection import resize_sparse
 from ..recipe import Augmentation, Recipe
 from .sources import LoadedFrame, OpenSource, Sample
 

@@ -16,9 +16,9 @@ import bags
 from jetson_completion_core.bags.bag import Bag
 from jetson_completion_core.bags.cameras import camera_playbacks
 from jetson_completion_core.bags.layout import Selection
+from jetson_completion_core.geometry.transforms import from_pose, rigid, rotation_about
 from jetson_completion_core.pipeline.parameter_file import camera_parameters, node_parameters
 from jetson_completion_core.pipeline.settings import PipelineSettings
-from jetson_completion_core.sensors.transforms import from_pose, rigid, rotation_about
 from jetson_completion_core.settings import updated
 from jetson_completion_core.simulation.drive import Drive, DriveSettings
 from jetson_completion_core.tools.make_bag import CAMERA_INFO, IMAGE, POINTS, generated_records

@@ -4,7 +4,7 @@ from rigs import CAMERA, Rig, box, wall
 
 from jetson_completion_core.evaluation import obstacles
 from jetson_completion_core.evaluation.views import top_view
-from jetson_completion_core.sensors.transforms import apply, rigid, rotation_about
+from jetson_completion_core.geometry.transforms import apply, rigid, rotation_about
 
 FLOOR = box(0.5, 0, -1.6, (100, 100, 0.2))
 

@@ -4,7 +4,7 @@ from rigs import Rig
 
 from jetson_completion_core import CompletionError, DepthCompleter
 from jetson_completion_core.errors import FrameError
-from jetson_completion_core.sensors.transforms import apply
+from jetson_completion_core.geometry.transforms import apply
 
 
 @pytest.fixture(scope="module")

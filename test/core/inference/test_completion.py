@@ -5,9 +5,9 @@ import pytest
 from rigs import Rig, box, wall
 
 from jetson_completion_core import Completion, DepthCompleter
+from jetson_completion_core.geometry.transforms import apply
 from jetson_completion_core.inference.masking import SURFACE_CONFIDENCE, MaskedMaps
 from jetson_completion_core.inference.resizing import enlarged_surface, resized_nearest
-from jetson_completion_core.sensors.transforms import apply
 
 VERSION_1 = Path(__file__).parents[2] / "stored/version1/model.onnx"
 

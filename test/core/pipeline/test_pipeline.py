@@ -7,16 +7,16 @@ from rigs import CAMERA, PLAIN, Rig, box, wall
 
 from jetson_completion_core import DepthCompleter
 from jetson_completion_core.calibration.rig import RigAssessor
-from jetson_completion_core.pipeline.findings import WARNING
-from jetson_completion_core.pipeline.outputs import TOPICS
-from jetson_completion_core.sensors.camera import Calibration
-from jetson_completion_core.sensors.transforms import (
+from jetson_completion_core.geometry.transforms import (
     apply,
     from_pose,
     rigid,
     rotation_about,
     to_pose,
 )
+from jetson_completion_core.pipeline.findings import WARNING
+from jetson_completion_core.pipeline.outputs import TOPICS
+from jetson_completion_core.sensors.camera import Calibration
 
 FLOOR = box(0.5, 0, -1.6, (100, 100, 0.2))
 

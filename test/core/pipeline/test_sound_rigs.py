@@ -9,10 +9,10 @@ from rigs import problems
 from jetson_completion_core.bags.bag import Bag
 from jetson_completion_core.bags.layout import Selection
 from jetson_completion_core.bags.playback import Playback
+from jetson_completion_core.geometry.projection import size_within, z_buffer
+from jetson_completion_core.geometry.visibility import hidden
 from jetson_completion_core.pipeline.settings import PipelineSettings
 from jetson_completion_core.pipeline.sparse_input import project
-from jetson_completion_core.sensors.occlusion import hidden
-from jetson_completion_core.sensors.projection import size_within, z_buffer
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from rigs import Rig, box, problems, sparse_of, wall
 
+from jetson_completion_core.geometry.transforms import apply, rigid, rotation_from_angles
 from jetson_completion_core.pipeline.sparse_input import project
-from jetson_completion_core.sensors.transforms import apply, rigid, rotation_from_angles
 
 
 def with_returns_at(rig, shots, ranges_m):

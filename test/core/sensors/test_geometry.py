@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from rigs import CAMERA, PLAIN
 
 from jetson_completion_core.errors import FrameError
-from jetson_completion_core.sensors import transforms
+from jetson_completion_core.geometry import transforms
+from jetson_completion_core.geometry.projection import Pinhole, resize_sparse
+from jetson_completion_core.geometry.visibility import hidden
 from jetson_completion_core.sensors.camera import Calibration, CameraView
-from jetson_completion_core.sensors.occlusion import hidden
-from jetson_completion_core.sensors.projection import Pinhole, resize_sparse
 
 CLEAN = Calibration.from_pinhole(CAMERA)
 VECTORS = st.lists(st.floats(-1.7, 1.7), min_size=3, max_size=3)

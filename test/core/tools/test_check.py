@@ -14,7 +14,7 @@ from rosbags.typesys import get_types_from_msg
 
 from jetson_completion_core.calibration.mistakes import pose_words
 from jetson_completion_core.datasets import kitti_raw
-from jetson_completion_core.sensors.transforms import (
+from jetson_completion_core.geometry.transforms import (
     OPTICAL_FROM_BODY,
     apply,
     rigid,

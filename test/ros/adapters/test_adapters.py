@@ -10,9 +10,9 @@ pytest.importorskip("rclpy", reason="neither ROS 2 nor the rclpy wheels are inst
 from live import LATCHED
 from rigs import SECOND, START_NS
 
+from jetson_completion_core.geometry.transforms import rigid
 from jetson_completion_core.sensors.clouds import stamp_ns
 from jetson_completion_core.sensors.images import decode_depth
-from jetson_completion_core.sensors.transforms import rigid
 from jetson_completion_ros.messages import MESSAGES, message_class
 
 

@@ -1,0 +1,1 @@
+"""Transforms, motion, projection and visibility, on arrays alone."""
