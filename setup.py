@@ -25,7 +25,7 @@ setup(
     version="0.2.0",
     python_requires=">=3.8",
     packages=find_packages(include=["jetson_completion_*"]),
-    package_data={CORE.name: ["tools/report.html"]},
+    package_data={CORE.name: ["commands/replay/report.html"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         *(
@@ -54,7 +54,7 @@ setup(
     },
     entry_points={
         "console_scripts": [
-            "jetson-completion = jetson_completion_core.cli:main",
+            "jetson-completion = jetson_completion_core.commands:main",
             f"completion_node = {NAME}.process:main",
         ]
     },

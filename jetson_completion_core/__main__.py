@@ -1,5 +1,5 @@
 """`python -m jetson_completion_core`."""
 
-from .cli import main
+from .commands import main
 
 raise SystemExit(main())

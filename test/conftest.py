@@ -46,7 +46,7 @@ def own_cache(tmp_path_factory):
 @pytest.fixture
 def cli(capsys):
     """Runs a command, checks its exit status, and returns all that it printed."""
-    from jetson_completion_core.cli import main
+    from jetson_completion_core.commands import main
 
     def run(*words, status=0):
         code = main([str(word) for word in words])
@@ -60,7 +60,7 @@ def cli(capsys):
 @pytest.fixture(scope="session")
 def kitti_bag(data, tmp_path_factory):
     pytest.importorskip("rosbags")
-    from jetson_completion_core.cli import main
+    from jetson_completion_core.commands import main
 
     path = tmp_path_factory.mktemp("kitti") / "bag"
     assert main(["make-bag", str(data / "kitti_raw"), "--out", str(path)]) == 0

@@ -3,8 +3,8 @@
 import rclpy.qos
 from rigs import SECOND, START_NS
 
+from jetson_completion_core.commands.make_bag.records import CAMERA_INFO, IMAGE, POINTS
 from jetson_completion_core.sensors.clouds import stamp_ns
-from jetson_completion_core.tools.make_bag import CAMERA_INFO, IMAGE, POINTS
 from jetson_completion_ros.messages import MESSAGES, message_class
 
 BEST_EFFORT = rclpy.qos.qos_profile_sensor_data

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import jetson_completion_core as core
-from jetson_completion_core.cli import COMMANDS
+from jetson_completion_core.commands import COMMANDS
 from jetson_completion_core.pipeline.outputs import TOPICS
 from jetson_completion_core.pipeline.settings import PipelineSettings
 from jetson_completion_core.settings import entries
@@ -23,7 +23,7 @@ ROOT = Path(__file__).parents[1]
 # Each part of the core may import only from those before it.
 LAYERS = (
     "errors extras files settings depth_images geometry sensors simulation inference memory pipeline "
-    "calibration bags datasets evaluation benchmark learning tools cli __main__"
+    "calibration bags datasets evaluation learning commands __main__"
 ).split()
 
 
@@ -65,7 +65,7 @@ def test_heavy_libraries_stay_in_their_places():
     assert all(path.startswith("core/learning/") for path in importers("torch"))
     assert all(path.startswith("ros/") for path in importers("rclpy", "sensor_msgs", "tf2_ros"))
     assert all(
-        path.startswith(("core/cli/", "ros/")) for path in importers("jetson_completion_ros")
+        path.startswith(("core/commands/", "ros/")) for path in importers("jetson_completion_ros")
     )
     assert importers("pycuda") == {"core/inference/backends/cuda.py"}
     builders = [

@@ -44,7 +44,7 @@ def main_job_runs(prefix, script, tmp_path):
         str(prefix)
     )
     assert "MAE" in run(sys.executable, script, *JOB, cwd=tmp_path, PYTHONPATH=str(packages))
-    assert (packages / "jetson_completion_core/tools/report.html").exists()
+    assert (packages / "jetson_completion_core/commands/replay/report.html").exists()
 
 
 def test_a_wheel_runs_and_asks_nothing_of_a_robot_that_would_harm_it(source, tmp_path):

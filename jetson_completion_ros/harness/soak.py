@@ -11,12 +11,12 @@ from typing import Any, Mapping
 
 from tqdm import tqdm
 
-from jetson_completion_core.benchmark.power import PowerMeter, describe_power
-from jetson_completion_core.benchmark.workload import Workload
+from jetson_completion_core.commands.benchmark.power import PowerMeter, describe_power
+from jetson_completion_core.commands.benchmark.workload import Workload
+from jetson_completion_core.commands.make_bag.records import CAMERA_INFO, IMAGE, POINTS
 from jetson_completion_core.evaluation.series import Series
 from jetson_completion_core.pipeline.settings import PipelineSettings
 from jetson_completion_core.sensors.clouds import stamp_ns
-from jetson_completion_core.tools.make_bag import CAMERA_INFO, IMAGE, POINTS
 
 from ..messages import message_class
 from .loopback import FIRST_DEPTH_S, Player, node_and_player

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from jetson_completion_core.cli.options import rig_settings
+from jetson_completion_core.commands.options import rig_settings
 from jetson_completion_core.errors import SettingsError
 from jetson_completion_core.inference.model_file import shipped_folder
 from jetson_completion_core.pipeline.parameter_file import parameter_text, read_parameters

@@ -9,7 +9,7 @@ pytest.importorskip("rclpy", reason="neither ROS 2 nor the rclpy wheels are inst
 
 from rigs import SECOND, Rig
 
-from jetson_completion_core.tools.make_bag import CAMERA_INFO, IMAGE, POINTS
+from jetson_completion_core.commands.make_bag.records import CAMERA_INFO, IMAGE, POINTS
 from jetson_completion_ros.harness import loopback
 from jetson_completion_ros.messages import MESSAGES, message_class
 

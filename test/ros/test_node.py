@@ -15,6 +15,7 @@ from rcl_interfaces.srv import DescribeParameters, SetParameters
 from rclpy.parameter import Parameter
 from rigs import SECOND, START_NS, Rig
 
+from jetson_completion_core.commands.make_bag import records as make_bag
 from jetson_completion_core.datasets import kitti_raw
 from jetson_completion_core.depth_images import read_depth
 from jetson_completion_core.geometry.transforms import rigid, to_pose
@@ -25,7 +26,6 @@ from jetson_completion_core.sensors.clouds import stamp_ns
 from jetson_completion_core.sensors.images import decode_depth
 from jetson_completion_core.sensors.messages import Messages
 from jetson_completion_core.settings import entries
-from jetson_completion_core.tools import make_bag
 from jetson_completion_ros.messages import MESSAGES, RclpyMessages, message_class
 
 

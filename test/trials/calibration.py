@@ -23,11 +23,11 @@ from jetson_completion_core.bags.layout import Selection
 from jetson_completion_core.bags.playback import Playback
 from jetson_completion_core.calibration.evidence import TIME, TRANSLATION, corrected
 from jetson_completion_core.calibration.verdict import RIGHT, WRONG, judge
-from jetson_completion_core.cli import main as command
+from jetson_completion_core.commands import main as command
+from jetson_completion_core.commands.calibrate.fitting import sample, with_guesses
 from jetson_completion_core.geometry.transforms import rigid, rotation_about
 from jetson_completion_core.pipeline.settings import PipelineSettings
 from jetson_completion_core.settings import updated
-from jetson_completion_core.tools.calibrate import sample, with_guesses
 
 DATA = Path(__file__).resolve().parents[3] / "shared/data"
 DRIVES = {  # A bag, or the arguments of make-bag.

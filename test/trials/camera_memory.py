@@ -19,11 +19,11 @@ from rclpy.serialization import deserialize_message
 from jetson_completion_core.bags.bag import Bag
 from jetson_completion_core.bags.cameras import camera_playbacks
 from jetson_completion_core.bags.layout import Selection
+from jetson_completion_core.commands.check.verdict import with_topics
 from jetson_completion_core.geometry.transforms import to_pose
 from jetson_completion_core.pipeline.parameter_file import cameras_text
 from jetson_completion_core.pipeline.settings import PipelineSettings
 from jetson_completion_core.settings import updated
-from jetson_completion_core.tools.check import with_topics
 from jetson_completion_ros.harness.loopback import (
     INPUTS,
     Player,

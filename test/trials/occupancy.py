@@ -15,6 +15,7 @@ import numpy as np
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT))
 
+from jetson_completion_core.commands.make_bag import records as make_bag
 from jetson_completion_core.geometry.transforms import apply
 from jetson_completion_core.pipeline.intake import Intake
 from jetson_completion_core.pipeline.pipeline import Pipeline
@@ -25,7 +26,6 @@ from jetson_completion_core.sensors.images import decode_depth
 from jetson_completion_core.sensors.messages import Messages
 from jetson_completion_core.settings import read_yaml, updated
 from jetson_completion_core.simulation.drive import Drive, DriveSettings
-from jetson_completion_core.tools import make_bag
 
 RECIPE = read_yaml(ROOT / "config/nav2_obstacle_layer.yaml")
 COSTMAP = RECIPE["local_costmap"]["local_costmap"]["ros__parameters"]

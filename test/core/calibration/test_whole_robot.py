@@ -16,13 +16,18 @@ import bags
 from jetson_completion_core.bags.bag import Bag
 from jetson_completion_core.bags.cameras import camera_playbacks
 from jetson_completion_core.bags.layout import Selection
+from jetson_completion_core.commands.check.recording import calibrate_command
+from jetson_completion_core.commands.make_bag.records import (
+    CAMERA_INFO,
+    IMAGE,
+    POINTS,
+    generated_records,
+)
 from jetson_completion_core.geometry.transforms import from_pose, rigid, rotation_about
 from jetson_completion_core.pipeline.parameter_file import camera_parameters, node_parameters
 from jetson_completion_core.pipeline.settings import PipelineSettings
 from jetson_completion_core.settings import updated
 from jetson_completion_core.simulation.drive import Drive, DriveSettings
-from jetson_completion_core.tools.make_bag import CAMERA_INFO, IMAGE, POINTS, generated_records
-from jetson_completion_core.tools.recording import calibrate_command
 
 DRIVE = Drive(DriveSettings(seed=3, seconds=0.8, speed_m_s=12, width=576, height=192, beams=16))
 CAMERAS, LIDARS = ("front", "left"), ("roof", "bumper")

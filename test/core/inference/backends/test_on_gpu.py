@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from jetson_completion_core import DepthCompleter
-from jetson_completion_core.benchmark.latency import BenchmarkSettings, benchmark
+from jetson_completion_core.commands.benchmark.latency import BenchmarkSettings, benchmark
 from jetson_completion_core.pipeline.settings import PipelineSettings
 from jetson_completion_core.simulation.views import random_view
 

@@ -1,0 +1,70 @@
+"""`benchmark`: rate, latency, memory, power and parity, as a table."""
+
+from __future__ import annotations
+
+import argparse
+import importlib.util
+import itertools
+
+from ...errors import SettingsError
+from ...files import check_json_replaceable, write_json
+from ...inference.completer import CompleterSettings
+from ...pipeline.settings import PipelineSettings
+from ...settings import updated
+from .. import options
+from .latency import BenchmarkSettings, benchmark, report
+from .workload import Workload
+
+_COMPARED = ("model", "backend", "precision")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--size",
+        type=options.size,
+        default=(1216, 352),
+        metavar="WxH",
+        help="The camera's (default: 1216x352)",
+    )
+    parser.add_argument(
+        "--json", type=options.path, metavar="FILE", help="Also write the figures here"
+    )
+    for name in _COMPARED:
+        parser.add_argument(f"--{name}", dest=f"{name}s", nargs="+", help="One or more, to compare")
+    options.add_settings(parser, "the load", BenchmarkSettings())
+    options.add_settings(parser, "the model", CompleterSettings(), _COMPARED)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    base = options.chosen(arguments, PipelineSettings())
+    choices = [getattr(arguments, f"{name}s") or [getattr(base, name)] for name in _COMPARED]
+    candidates = [
+        updated(base, dict(zip(_COMPARED, choice))) for choice in itertools.product(*choices)
+    ]
+    load = options.chosen(arguments, BenchmarkSettings())
+    if load.live and not load.duration:
+        raise SettingsError("--live needs a --duration")
+    if load.live and not importlib.util.find_spec("rclpy"):  # Say so before an engine is built.
+        raise SettingsError("--live needs rclpy; source ROS 2's setup.bash first, or leave it out")
+    if arguments.json:
+        check_json_replaceable(
+            arguments.json, "benchmark", {"machine", "peak_memory_mb", "results"}
+        )
+    figures = benchmark(candidates, arguments.size, load)
+    print(report(figures), flush=True)
+    if load.live:
+        from jetson_completion_ros.harness import soak
+        from jetson_completion_ros.messages import MESSAGES
+
+        workload = Workload(
+            arguments.size[0], arguments.size[1], load.points, load.distorted, MESSAGES
+        )
+        for settings, result in zip(candidates, figures["results"]):
+            result["live"] = soak.soak_test(settings, workload, load.duration, load.rate)
+            print(soak.report(result["live"]))
+    if arguments.json:
+        write_json(arguments.json, figures)
+    for result in figures["results"]:
+        if not (result.get("agrees", True) and result.get("parity", {}).get("passes", True)):
+            return 1
+    return 0

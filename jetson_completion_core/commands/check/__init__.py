@@ -1,0 +1,1 @@
+"""`check`: why a bag does or does not work."""

@@ -1,0 +1,110 @@
+"""The flags of `check`, and what it prints."""
+
+from __future__ import annotations
+
+import argparse
+import functools
+import itertools
+import os
+from pathlib import Path
+
+import numpy as np
+
+from ...bags.bag import Bag
+from ...bags.cameras import camera_playbacks
+from ...bags.layout import Selection
+from ...depth_images import write_rgb
+from ...errors import DataError, SettingsError
+from ...files import Results
+from ...pipeline.findings import BLOCKER, OK, Finding
+from .. import options
+from .recording import CHECKED_S
+from .verdict import Verdict, check, commented_cameras, launch_command
+
+_SELECTION = Selection(duration=CHECKED_S)
+_OVERLAY = Path("overlay.png")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--overlay",
+        type=options.path,
+        metavar="FILE",
+        help="For the points on an image (default: a new overlay.png)",
+    )
+    options.add_bag(parser, _SELECTION)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    picture_path(arguments.overlay or _OVERLAY)
+    settings, selection = options.rig_settings(arguments), options.chosen(arguments, _SELECTION)
+    verdicts = []
+    with Bag(arguments.bag) as bag:
+        settings_of = functools.partial(options.camera_settings, arguments)
+        for playback in camera_playbacks(bag, selection, settings, settings_of):
+            verdicts.append(check(playback))
+            overlay = of_camera(arguments.overlay or _OVERLAY, playback.name)
+            _show(playback.name, verdicts[-1])
+            if verdicts[-1].overlay is not None:
+                named = bool(arguments.overlay)
+                path = overlay if named else unused(overlay)
+                save_overlay("The points on the image", path, verdicts[-1].overlay, named)
+    if any(verdict.findings[0].level >= BLOCKER for verdict in verdicts):
+        return 1
+    parameters = verdicts[0].parameters
+    if settings.cameras:
+        lines = ["Save as rig.yaml, then:", launch_command("rig.yaml")]
+        parameters = commented_cameras(lines, [verdict.settings for verdict in verdicts], selection)
+    print(f"\n{parameters}", end="")
+    return 0
+
+
+def _show(camera: str, verdict: Verdict) -> None:
+    blocked = verdict.findings[0].level >= BLOCKER
+    headline = "This rig will not work as it is." if blocked else _headline(verdict.findings)
+    print(f"{camera}: {headline}" if camera else headline)
+    for finding in verdict.findings:
+        print(f"  {finding.label:<8} {finding.message}")
+
+
+def of_camera(path: Path, camera: str) -> Path:
+    """The path with the camera's name after its stem, if the camera has one."""
+    return path.with_name(f"{path.stem}_{camera}{path.suffix}") if camera else path
+
+
+def picture_path(path: Path) -> Path:
+    """The path, if its suffix names a format that can be written."""
+    if path.suffix.lower() not in (".png", ".jpg", ".jpeg"):
+        raise SettingsError(f"--overlay must name a .png or .jpg file, not {path}")
+    return path
+
+
+def unused(path: Path) -> Path:
+    """The path or, if that exists, the first free one with a number after its stem."""
+    numbered = (path.with_name(f"{path.stem}_{n}{path.suffix}") for n in itertools.count(2))
+    return next(name for name in itertools.chain([path], numbered) if not os.path.lexists(name))
+
+
+def save_overlay(title: str, path: Path, rgb: np.ndarray, named: bool = False) -> None:
+    """Write a picture and say where it is. If that fails, the other results still count.
+
+    A file that the user `named` may exist. It is replaced only if it is an earlier overlay.
+    """
+    try:
+        if named:
+            with Results(path.absolute().parent, "overlay", overwrite=True, merge=True) as results:
+                write_rgb(results.path(path.name), rgb)
+        else:
+            write_rgb(path, rgb)
+    except DataError:
+        print(f"{path} is not an earlier overlay, so it stays as it is; choose another --overlay")
+    except OSError as error:
+        print(f"The overlay could not be written to {path}: {error.strerror or error}")
+    else:
+        print(f"{title}: {path}")
+
+
+def _headline(findings: list[Finding]) -> str:
+    if {found.level for found in findings if found.subject == "alignment"} == {OK}:
+        return "This rig will work."
+    return "Nothing blocks this rig, but its calibration is not verified."

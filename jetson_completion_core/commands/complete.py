@@ -1,0 +1,69 @@
+"""`complete`: frames on disk to depth PNGs and colour previews."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+
+from tqdm import tqdm
+
+from ..bags.layout import Selection
+from ..datasets import open_dataset
+from ..depth_images import colourise, depth_range, write_depth, write_rgb
+from ..files import Results
+from ..inference.completer import CompleterSettings, DepthCompleter
+from . import options
+from .earlier_results import unrecorded_completions
+
+log = logging.getLogger(__name__)
+
+_FOLDERS = ("depth", "preview")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_dataset(parser)
+    parser.add_argument(
+        "--out", type=options.path, required=True, metavar="DIR", help="Gets depth/ and preview/"
+    )
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument(
+        "--masked", action="store_true", help="Write 0 where the LiDAR gives no support"
+    )
+    form.add_argument(
+        "--surface",
+        action="store_true",
+        help="Write what the node publishes: the most likely surface, and 0 where in doubt",
+    )
+    parser.add_argument("--overwrite", action="store_true", help="Replace earlier results in DIR")
+    options.add_settings(parser, "the model", CompleterSettings())
+
+
+def run(arguments: argparse.Namespace) -> None:
+    dataset = open_dataset(arguments.data, options.chosen(arguments, Selection()))
+    out, settings = arguments.out, options.chosen(arguments, CompleterSettings())
+    results = Results(
+        out,
+        "complete",
+        arguments.overwrite,
+        unrecorded_completions,
+        merge=True,
+        keep_interrupted=True,
+    )
+    results.check(f"{folder}/{name}.png" for folder in _FOLDERS for name in dataset.names)
+    written = 0
+    with DepthCompleter.from_settings(settings) as completer, results:
+        for frame in tqdm(dataset, unit="frame", disable=None):
+            if not (frame.sparse_m > 0).any():
+                log.warning(
+                    "warning: %s has no LiDAR return in view, so it gets no depth", frame.name
+                )
+                continue
+            result = completer.complete(frame.rgb, frame.sparse_m)
+            depth_m = result.masked_m if arguments.masked else result.depth_m
+            if arguments.surface:
+                depth_m = result.surface_m
+            preview = colourise(result.masked_m, depth_range(frame.sparse_m))
+            write_rgb(results.path(f"preview/{frame.name}.png"), preview)
+            write_depth(results.path(f"depth/{frame.name}.png"), depth_m)
+            written += 1
+    print(f"{written} frames in {out / 'depth'} (metres x 256) and {out / 'preview'}")

@@ -1,0 +1,52 @@
+"""`evaluate`: a model's scores on a dataset."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import functools
+
+from ..bags.layout import Selection
+from ..datasets import open_dataset
+from ..evaluation.accuracy import Protocol, evaluate, table
+from ..files import Results, check_json_replaceable, write_json
+from ..inference.completer import CompleterSettings, DepthCompleter
+from . import options
+from .earlier_results import unrecorded_pictures
+
+_KEYS = {"rmse_mm", "bands", "confident_rmse_mm", "labels", "backend", "baseline"}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_dataset(parser)
+    parser.add_argument(
+        "--json", type=options.path, metavar="FILE", help="Also write the scores here"
+    )
+    parser.add_argument(
+        "--pictures",
+        type=options.path,
+        metavar="DIR",
+        help="Write each frame's errors here, with its obstacles from above",
+    )
+    options.add_settings(parser, "scoring", Protocol())
+    options.add_settings(parser, "the model", CompleterSettings())
+
+
+def run(arguments: argparse.Namespace) -> None:
+    dataset = open_dataset(arguments.data, options.chosen(arguments, Selection()))
+    if arguments.json:
+        check_json_replaceable(arguments.json, "evaluate", _KEYS)
+    with contextlib.ExitStack() as stack:
+        pictures = None
+        if arguments.pictures:
+            names = [f"{name}.png" for name in dataset.names]
+            earlier = functools.partial(unrecorded_pictures, names)
+            folder = Results(arguments.pictures, "evaluate", True, earlier, merge=True)
+            folder.check(names)
+            pictures = stack.enter_context(folder).staging
+        settings = options.chosen(arguments, CompleterSettings())
+        completer = stack.enter_context(DepthCompleter.from_settings(settings))
+        results = evaluate(dataset, completer, options.chosen(arguments, Protocol()), pictures)
+    print(table(results))
+    if arguments.json:
+        write_json(arguments.json, results)

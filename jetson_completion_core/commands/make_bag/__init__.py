@@ -1,0 +1,1 @@
+"""`make-bag`: a drive as a ROS 2 bag."""

@@ -1,0 +1,41 @@
+"""The flags of `make-bag`, and what it prints."""
+
+from __future__ import annotations
+
+import argparse
+
+from tqdm import tqdm
+
+from ...bags.writer import BagWriter
+from ...simulation.drive import Drive, DriveSettings
+from .. import options
+from .records import generated_records, kitti_records
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "data", metavar="DATA", help="A KITTI raw drive's folder, or the word generated"
+    )
+    parser.add_argument(
+        "--out", type=options.path, required=True, metavar="BAG", help="The bag's folder"
+    )
+    parser.add_argument(
+        "--storage", choices=("sqlite3", "mcap"), default="sqlite3", help="Foxy plays only sqlite3"
+    )
+    parser.add_argument(
+        "--overwrite", action="store_true", help="Replace a bag that make-bag wrote"
+    )
+    options.add_settings(parser, "a generated drive", DriveSettings())
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if arguments.data == "generated":
+        records = generated_records(
+            Drive(options.chosen(arguments, DriveSettings())), BagWriter.messages
+        )
+    else:
+        records = kitti_records(options.path(arguments.data), BagWriter.messages)
+    with BagWriter(arguments.out, arguments.storage, arguments.overwrite) as writer:
+        for record in tqdm(records, unit=" messages", disable=None):
+            writer.write(record.topic, record.time_ns, record.message)
+    print(f"wrote {arguments.out}")

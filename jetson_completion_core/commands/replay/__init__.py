@@ -1,0 +1,1 @@
+"""`replay`: a bag through the node's pipeline."""

@@ -1,0 +1,254 @@
+"""`replay`: a bag through the node's own pipeline, into depth files, figures and a report."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Sequence
+
+import cv2
+import numpy as np
+
+from ...bags.layout import storage_files
+from ...bags.playback import Playback, captures_of
+from ...bags.topics import IMAGES, named
+from ...bags.writer import BagWriter
+from ...depth_images import side_by_side, write_depth
+from ...errors import DataError, FrameError, SettingsError
+from ...evaluation.series import Series
+from ...files import Results, write_atomically, write_json
+from ...pipeline.findings import Finding, worst_first
+from ...pipeline.health import UNEXPECTED
+from ...pipeline.intake import Capture
+from ...pipeline.outputs import Outputs
+from ...pipeline.pipeline import STAGES
+from ...pipeline.pool import PipelinePool
+from ...settings import Settings, setting
+from ..check.recording import RecordingAssessor
+from ..check.verdict import playback_findings
+from ..earlier_results import unrecorded_replay
+from .depth_bag import DepthBag
+from .report import CameraReport, Example, cameras_verdict, render_cameras, verdict
+from .scoring import DepthTopic, HeldOutBeams
+
+_EXAMPLES = 2
+
+
+@dataclass(frozen=True)
+class ReplayOptions(Settings):
+    """What to write besides the depth, the figures and the report."""
+
+    write_bag: bool = setting(False, "Also write the node's topics as a ROS 2 bag, DIR/bag")
+    video: bool = setting(False, "Also write the input beside the depth as DIR/video.mp4")
+    depth_topic: str = setting("", "Score against this depth Image, registered to the camera")
+    score_every: int = setting(1, "Hold out beams on every n-th frame", within=(1, 1e6))
+    overwrite: bool = setting(False, "Replace what an earlier replay wrote in DIR")
+    storage: str = setting("sqlite3", "The format of DIR/bag", choices=("sqlite3", "mcap"))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.storage != "sqlite3" and not self.write_bag:
+            raise SettingsError("--storage is the format of the written bag; add --write-bag")
+
+
+def replay(playback: Playback, out: Path, options: ReplayOptions) -> dict[str, Any]:
+    """Returns the content of metrics.json. A failure leaves earlier results as they were.
+
+    So does an interrupt. Where there are none, it leaves whole results of the part done.
+    """
+    return replay_cameras([playback], out, options)
+
+
+def replay_cameras(
+    playbacks: Sequence[Playback], out: Path, options: ReplayOptions
+) -> dict[str, Any]:
+    """As `replay`, for all cameras of one bag in one pass. A named camera gets a folder."""
+    bag = playbacks[0].bag
+    if options.depth_topic and len(playbacks) > 1:
+        raise SettingsError("--depth-topic is for one camera; choose it with --cameras NAME")
+    truth_topic = options.depth_topic and named(bag, options.depth_topic, IMAGES[:1])
+    with contextlib.ExitStack() as stack:
+        results = stack.enter_context(_checked_results(playbacks, out, options))
+        pool = stack.enter_context(contextlib.closing(PipelinePool()))
+        written = None
+        if options.write_bag:
+            writer = stack.enter_context(BagWriter(results.staging / "bag", options.storage))
+            written = DepthBag(bag, writer)
+        runs = {each: _Replay(each, pool, results, written, options, stack) for each in playbacks}
+        listeners = dict(written.listeners if written else {})
+        if truth_topic:
+            listeners[truth_topic] = runs[playbacks[0]].truth.add_truth
+        try:
+            for playback, capture in captures_of(playbacks, listeners):
+                runs[playback].process(capture)
+        except KeyboardInterrupt:
+            if any(run.series.count for run in runs.values()):
+                _write_results(list(runs.values()), results, finished=False)
+            else:
+                results.keep_interrupted = False  # There is only an empty bag.
+            raise
+        if not any(run.series.count for run in runs.values()):
+            cause = runs[playbacks[0]].findings()[0].message
+            raise DataError(f"the bag produced no depth: {cause}. `check` says more")
+        for playback, run in runs.items():
+            folder = f"{playback.name}/"
+            if not run.series.count and any(name.startswith(folder) for name in results.earlier()):
+                raise DataError(
+                    f"the earlier results stay, since the camera '{playback.name}' now produced no "
+                    f"depth: {run.findings()[0].message}. Fix that, or choose another --out"
+                )
+        return _write_results(list(runs.values()), results, finished=True)
+
+
+def _write_results(runs: Sequence[_Replay], results: Results, finished: bool) -> dict[str, Any]:
+    reports = [run.report(finished) for run in runs]
+    metrics = dict(reports[0].metrics)
+    if reports[0].name:
+        metrics = {
+            "verdict": cameras_verdict(reports),
+            "bag": metrics["bag"],
+            "finished": finished,
+            "frames": sum(report.metrics["frames"] for report in reports),
+            "cameras": {report.name: report.metrics for report in reports},
+        }
+    write_json(results.path("metrics.json"), metrics)
+    write_atomically(results.path("report.html"), render_cameras(reports).encode())
+    return metrics
+
+
+def _checked_results(playbacks: Sequence[Playback], out: Path, options: ReplayOptions) -> Results:
+    """Refuse, before any work, what could not be written in the end."""
+    results = Results(out, "replay", options.overwrite, unrecorded_replay, keep_interrupted=True)
+    if playbacks[0].bag.path.resolve().is_relative_to((out / "bag").resolve()):
+        if options.write_bag or "bag/metadata.yaml" in results.earlier():
+            raise DataError(f"this would replace the input, {out / 'bag'}; choose another --out")
+    results.check(["metrics.json", "report.html"])
+    if options.video:
+        results.check(str(Path(playback.name, "video.mp4")) for playback in playbacks)
+    if options.write_bag:
+        present = [f"bag/{file.name}" for file in storage_files(out / "bag")]
+        results.check(["bag/metadata.yaml", *present])
+    return results
+
+
+class _Replay:
+    """One camera's part."""
+
+    def __init__(
+        self,
+        playback: Playback,
+        pool: PipelinePool,
+        results: Results,
+        bag: DepthBag | None,
+        options: ReplayOptions,
+        stack: contextlib.ExitStack,
+    ) -> None:
+        self._playback, self._results, self._options = playback, results, options
+        self._pool, self._bag, self._stack = pool, bag, stack
+        self._folder = f"{playback.name}/" if playback.name else ""
+        self._pipeline = pool.for_settings(playback.settings)
+        self._held_out, self.truth = HeldOutBeams(self._pipeline), DepthTopic(playback.health)
+        self._rig, self.series = RecordingAssessor(playback), Series()
+        self._examples: list[Example] = []
+        self._video: tuple[cv2.VideoWriter, tuple[int, int]] | None = None
+
+    def process(self, capture: Capture) -> None:
+        try:
+            self._pipeline = self._held_out.pipeline = self._pool.for_capture(self, capture)
+            outputs = self._pipeline.process(capture)
+            errors = (
+                self._held_out.add(outputs)
+                if self.series.count % self._options.score_every == 0
+                else {}
+            )
+        except FrameError as error:
+            self._playback.health.dropped(error.cause, str(error))
+            return
+        except UNEXPECTED as error:
+            self._playback.health.crashed(error)
+            return
+        if self._options.video and not self._video:
+            self._open_video(outputs)
+        stamp_ns = capture.stamp_ns or capture.arrival_ns
+        path = self._results.path(f"{self._folder}depth/{stamp_ns}.png")
+        if path.exists():
+            self._playback.health.warn(
+                "repeated_stamp", "stamps repeat; each depth file is its stamp's first"
+            )
+        else:
+            write_depth(path, outputs.depth_m)
+        self._playback.health.published(bool(outputs.network_sparse_m.any()))
+        if self._options.depth_topic:
+            self.truth.add(outputs)
+        if self._rig.wants(capture):
+            self._rig.add(capture, outputs.network_rgb, outputs.network_sparse_m)
+        self._rig.offer(capture)
+        time_s = (capture.arrival_ns - self._playback.bag.start_ns) / 1e9
+        valid_share = float((outputs.network_depth_m > 0).mean())
+        row = {"time_s": time_s, "offset_ms": 1000 * capture.offset_s, "valid_share": valid_share}
+        self.series.add({**row, "gap_ms": abs(row["offset_ms"]), **outputs.timings_ms, **errors})
+        if "network_mae_mm" in errors:
+            self._keep_if_extreme(errors["network_mae_mm"], time_s, outputs)
+        if self._bag:
+            self._bag.add(self._playback.name, outputs, stamp_ns)
+        if self._video:
+            self._video[0].write(cv2.resize(_picture(outputs)[..., ::-1].copy(), self._video[1]))
+
+    def findings(self, finished: bool = True) -> list[Finding]:
+        rig = self._rig.conclude() if finished else self._rig.findings  # Concluding takes seconds.
+        return worst_first([*playback_findings(self._playback), *rig])
+
+    def report(self, finished: bool) -> CameraReport:
+        playback, series, findings = self._playback, self.series, self.findings(finished)
+        metrics = {
+            "bag": str(playback.bag.path),
+            "topics": playback.topics._asdict(),
+            "backend": self._pipeline.completer.backend.description,
+            "finished": finished,
+            "frames": series.count,
+            "images": playback.health.images.count,
+            "scans": playback.health.scans.count,
+            "drops": playback.health.drops,
+            "rejected_returns": playback.health.rejected_returns,
+            "held_out": self._held_out.summary(),
+            **({"depth_topic": self.truth.summary()} if self._options.depth_topic else {}),
+            "valid_share": float(series.column("valid_share").mean()) if series.count else 0.0,
+            "pairing_offset_ms": series.spread("gap_ms") if series.count else {},
+            "timings_ms": {stage: series.spread(stage) for stage in STAGES if series.count},
+            "findings": [
+                {"level": f.label, "subject": f.subject, "message": f.message} for f in findings
+            ],
+            "settings": dataclasses.asdict(playback.settings),
+        }
+        metrics = {"verdict": verdict(metrics, findings), **metrics}
+        obstacles = self.truth.obstacles.example or self._held_out.obstacles.example
+        return CameraReport(playback.name, metrics, series, self._examples, obstacles)
+
+    def _open_video(self, outputs: Outputs) -> None:
+        height, width = (side & ~1 for side in _picture(outputs).shape[:2])
+        bag, topics = self._playback.bag, self._playback.topics
+        leader = topics.image if self._playback.settings.sync.rate == "camera" else topics.points
+        rate_hz = round(bag.topics[leader].messages * 1e9 / (bag.end_ns - bag.start_ns + 1))
+        path = self._results.path(f"{self._folder}video.mp4").absolute()
+        codec = cv2.VideoWriter.fourcc(*"mp4v")
+        video = cv2.VideoWriter(str(path), codec, float(np.clip(rate_hz, 1, 60)), (width, height))
+        if not video.isOpened():
+            raise DataError("OpenCV cannot write video.mp4; leave out --video")
+        self._video = video, (width, height)
+        self._stack.callback(video.release)
+
+    def _keep_if_extreme(self, mae_mm: float, time_s: float, outputs: Outputs) -> None:
+        kept = self._examples
+        if (
+            len(kept) < 2 * _EXAMPLES
+            or not kept[_EXAMPLES - 1].mae_mm < mae_mm < kept[-_EXAMPLES].mae_mm
+        ):
+            kept.append(Example(mae_mm, time_s, _picture(outputs)))
+            kept.sort(key=lambda example: example.mae_mm)
+            del kept[_EXAMPLES:-_EXAMPLES]
+
+
+def _picture(outputs: Outputs) -> np.ndarray:
+    return side_by_side(outputs.network_rgb, outputs.network_sparse_m, outputs.network_depth_m)
