@@ -9,23 +9,23 @@ import re
 
 from ..errors import DataError
 from ..files import cache_folder, write_atomically
-from ..simulation.views import SCANS_PER_VIEW, random_view
+from ..simulation.views import KINDS, SCANS_PER_VIEW, random_view
 from .frame import Dataset, Frame
 from .stored import packed, unpacked
 
 PREFIX = "generated:"
-_CACHE = "scenes-2"  # Renumber when the generator changes, so that old renders are not reused.
+_CACHE = "scenes-3"  # Renumber when the generator changes, so that old renders are not reused.
 
 
 class GeneratedScenes(Dataset):
     """`generated:KIND:COUNT[:FIRST]`: COUNT scenes from seed FIRST on, each with four scans."""
 
     def __init__(self, description: str) -> None:
-        match = re.fullmatch(rf"{PREFIX}(streets|rooms):([1-9]\d*)(?::(\d+))?", description)
+        match = re.fullmatch(rf"{PREFIX}({'|'.join(KINDS)}):([1-9]\d*)(?::(\d+))?", description)
         if not match:
             raise DataError(
-                f"'{description}' should be {PREFIX}streets:COUNT or {PREFIX}rooms:COUNT, "
-                "with :FIRST_SEED after it if wanted"
+                f"'{description}' should be {PREFIX}KIND:COUNT, with :FIRST_SEED after it if "
+                f"wanted. KIND is one of {', '.join(KINDS)}"
             )
         first = int(match[3] or 0)
         seeds = range(first, first + int(match[2]))

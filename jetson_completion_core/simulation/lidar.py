@@ -38,6 +38,22 @@ def rosette(count: int, field_deg: float, turns: float, start_rad: float = 0.0) 
     return Shots(_directions(spot.real, spot.imag), (phases * 64).astype(int), phases)
 
 
+def weave(
+    count: int, elevations_deg: Sequence[float], turns: float, waves: float, start: float = 0.0
+) -> Shots:
+    """Four lasers that spin while they nod between two elevations, as in a Livox Mid-360.
+
+    A sweep has so many `turns` and `waves`, and follows `start` earlier sweeps, which it does not
+    repeat. Its beams are time slices.
+    """
+    phases, laser = np.arange(count) / count, np.arange(count) % 4
+    nod = np.arccos(np.cos(2 * np.pi * waves * (start + phases))) / np.pi
+    low_rad, high_rad = np.radians(elevations_deg)
+    elevation = low_rad + (high_rad - low_rad) * (0.91 * nod + 0.03 * laser)
+    azimuth = 2 * np.pi * turns * (start + phases) + 0.004 * laser
+    return Shots(_directions(azimuth, elevation), (phases * 64).astype(int), phases)
+
+
 def _directions(azimuth: np.ndarray, elevation: np.ndarray) -> np.ndarray:
     flat = np.cos(elevation)
     return np.stack([flat * np.cos(azimuth), flat * np.sin(azimuth), np.sin(elevation)], axis=1)

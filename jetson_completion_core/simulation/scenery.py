@@ -31,6 +31,10 @@ class Scenery:
         """A uniformly random number."""
         return float(self.rng.uniform(low, high))
 
+    def spread(self, low: float, high: float) -> float:
+        """A random size: uniform in its logarithm."""
+        return float(low * (high / low) ** self.rng.random())
+
     def chance(self, probability: float) -> bool:
         """True with this probability."""
         return bool(self.rng.random() < probability)
@@ -39,6 +43,10 @@ class Scenery:
         """A random colour, more often drab than vivid."""
         tint = self.rng.normal(0, 0.22 if self.chance(0.3) else 0.05, 3)
         return np.clip(self.between(0.12, 0.9) + tint, 0.02, 1)
+
+    def vivid(self) -> np.ndarray:
+        """A random colour, more often vivid than drab."""
+        return self.rng.uniform(0.05, 1, 3) if self.chance(0.7) else self.paint()
 
     def add(
         self,
@@ -60,6 +68,16 @@ class Scenery:
         self.solids.append(
             Solid(shape, tuple(centre_m), tuple(half_size_m), rotation=rotation, **looks)
         )
+
+    def add_rod(
+        self, start_m: Any, end_m: Any, width_m: float, shape: str = "cylinder", **looks: Any
+    ) -> None:
+        """Add a long solid from one point to another."""
+        x_m, y_m, z_m = span_m = np.subtract(end_m, start_m)
+        length_m = float(np.linalg.norm(span_m)) + width_m / 2
+        tilt_rad = (0, np.arctan2(np.hypot(x_m, y_m), z_m), np.arctan2(y_m, x_m))
+        base_m = start_m + span_m / 2 - (0, 0, length_m / 2)
+        self.add(shape, base_m, (width_m, width_m, length_m), tilt_rad, **looks)
 
     def add_foliage(self, shape: str, base_m: Sequence[float], size_m: Sequence[float]) -> None:
         """Add a bush, a hedge or a tree's crown."""

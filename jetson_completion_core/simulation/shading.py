@@ -30,17 +30,24 @@ def realistic_render(
     seen = trace(solids, camera, world_from_camera)
     hits, shape = seen.hits, seen.depth_m.shape
     elevation_rad, azimuth_rad = rng.uniform(0.3, 1.1), rng.uniform(0, 2 * np.pi)
-    sun = np.array([np.cos(azimuth_rad), np.sin(azimuth_rad), np.tan(elevation_rad)], np.float32)
+    sun: np.ndarray = np.array(
+        [np.cos(azimuth_rad), np.sin(azimuth_rad), np.tan(elevation_rad)], np.float32
+    )
     sun /= np.linalg.norm(sun)
 
     lit: np.ndarray | float = 1.0
-    if indoors:
+    direct, kind = rng.uniform(0.2, 1), rng.random()
+    if not indoors and kind < 0.75:
+        lit, direct = _lit(solids, seen, sun * _SUN_DISTANCE_M, 0.25), rng.uniform(1.5, 6)
+    elif indoors and kind < 0.15:  # Patches of daylight.
         lit = (noise(_warped(seen.points_m / 2)) > 0.25).astype(np.float32)
-    elif rng.random() < 0.75:
-        lit = _sunlit(solids, seen, sun)
-    direct = rng.uniform(0.2, 1) if isinstance(lit, float) or indoors else rng.uniform(1.5, 6)
+    elif indoors and kind < 0.6:
+        lamp_m = rng.uniform((-1, -1.2, 1.5), (2, 1.2, 2.3)).astype(np.float32)
+        sun = (lamp_m - (4, 0, 0)) / np.linalg.norm(lamp_m - (4, 0, 0))
+        lit, direct = _lit(solids, seen, lamp_m, 0.04), rng.uniform(0.5, 2.5)
+        lit = cv2.GaussianBlur(lit.reshape(shape), (0, 0), rng.uniform(0.5, 4)).ravel()
     light = 0.8 + 0.25 * hits.normal[2] + direct * lit * np.maximum(sun @ hits.normal, 0)
-    radiance = _albedo(solids, seen, camera.fx, rng) * light
+    radiance = _albedo(solids, seen, camera.fx, rng, indoors) * light.astype(np.float32)
 
     sky = (rng.uniform(0.8, 3) * rng.uniform((0.6, 0.8, 1), 1)).astype(np.float32)[:, None]
     radiance += sky * _reflections(solids, seen)
@@ -55,32 +62,34 @@ def _warped(points: np.ndarray) -> np.ndarray:
     return points + 0.6 * np.sin(points[[1, 2, 0]] * 2.3)
 
 
-def _sunlit(solids: Sequence[Solid], seen: Trace, sun: np.ndarray) -> np.ndarray:
-    """Per pixel, from 0 in shadow to 1. Rays are cast from the sun to every second pixel."""
+def _lit(solids: Sequence[Solid], seen: Trace, origin_m: np.ndarray, slack_m: float) -> np.ndarray:
+    """Per pixel, from 0 in shadow to 1. Rays are cast from the light to every second pixel."""
     height, width = seen.depth_m.shape
     points_m = seen.points_m.reshape(3, height, width)[:, ::2, ::2]
-    origin_m = sun * _SUN_DISTANCE_M
     rays = points_m.reshape(3, -1).T - origin_m
     range_m = np.linalg.norm(rays, axis=1)
-    lit = cast(solids, origin_m, rays / range_m[:, None]).range_m > range_m - 0.25
+    lit = cast(solids, origin_m, rays / range_m[:, None]).range_m > range_m - slack_m
     return cv2.resize(lit.reshape(points_m.shape[1:]).astype(np.float32), (width, height)).ravel()
 
 
 def _albedo(
-    solids: Sequence[Solid], seen: Trace, focal_px: float, rng: np.random.Generator
+    solids: Sequence[Solid], seen: Trace, focal_px: float, rng: np.random.Generator, indoors: bool
 ) -> np.ndarray:
-    """3xN. Each solid has noise at three scales, and some have windows, bricks or stripes."""
+    """3xN. Each solid has noise at three scales, and some have windows, stripes or a print."""
     table = np.array([(*s.colour, s.grain_m, s.contrast) for s in solids], np.float32)
     grey = table[:, :3].mean(1, keepdims=True)
-    table[:, :3] = (grey + rng.uniform(0.15, 0.8) * (table[:, :3] - grey)) ** 2
+    table[:, :3] = (grey + rng.uniform(0.15, 1 if indoors else 0.8) * (table[:, :3] - grey)) ** 2
     upright = np.array([s.half_size_m[2] > 0.3 and not s.leaf_m for s in solids])
-    patterned = upright & (rng.random(len(solids)) < 0.5)
+    busy = rng.random() if indoors else 1  # Some places are bare, and some are full of patterns.
+    patterned = upright & (rng.random(len(solids)) < 0.5 * busy)
+    printed = rng.random(len(solids)) < (0.5 * busy**2 if indoors else 0.05)
     patterns = [
         rng.uniform(-0.9, 1, len(solids)) * patterned,
         *rng.uniform(0.1, 0.9, (2, len(solids))),
+        rng.uniform(0.1, 0.5, len(solids)) * printed,
     ]
     looks = np.vstack([table.T, *patterns]).astype(np.float32).take(seen.hits.solid, 1)
-    colour, (grain_m, contrast, strength, across, up) = looks[:3], looks[3:]
+    colour, (grain_m, contrast, strength, across, up, ink) = looks[:3], looks[3:]
 
     points_m = rotation_about(rng.normal(0, 1, 3)).astype(np.float32) @ seen.points_m
     grains = _warped(points_m / grain_m)
@@ -91,6 +100,11 @@ def _albedo(
     x_m, y_m, z_m = seen.points_m / (grain_m * 2.5)
     panels = ((x_m + y_m) % 1 < across) & (z_m % 1 < up) & (np.abs(seen.hits.normal[2]) < 0.5)
     tint = rng.normal(1, 0.2, (3, 1)).astype(np.float32)
+    inked = np.flatnonzero(ink)
+    blots = noise(_warped(grains[:, inked] * 1.3 + 5))
+    inked, blots = inked[blots < ink[inked]], blots[blots < ink[inked]]
+    inks = rng.random((3, 16), np.float32) ** 2 * rng.random(16, np.float32)
+    colour[:, inked] = inks[:, (seen.hits.solid[inked] + (blots * 8).astype(int)) % 16]
     return colour * np.exp(tint * (texture * (1.6 * contrast + 0.1))) * (1 + strength * panels)
 
 
@@ -105,7 +119,7 @@ def _developed(radiance: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """HxWx3 uint8: exposure, blur, glare, colour fringes, a tone curve and noise."""
     height, width = radiance.shape[:2]
     level = np.percentile(radiance[::8, ::8], 70) + 1e-4
-    image = radiance * np.float32(np.exp(rng.normal(-1.3, 0.45)) / level)
+    image = radiance * np.float32(np.exp(rng.normal(-1.15, 0.45)) / level)
     image = cv2.GaussianBlur(np.minimum(image, 3), (5, 5), rng.uniform(0.45, 1))
     image = cv2.addWeighted(image, 1, cv2.blur(image, (25, 25)), rng.uniform(0, 0.08), 0)
     for channel in (0, 2):
@@ -113,6 +127,6 @@ def _developed(radiance: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         image[..., channel] = cv2.warpAffine(
             image[..., channel], shift, (width, height), borderMode=cv2.BORDER_REPLICATE
         )
-    image = np.clip(image, 0, 1) ** np.float32(rng.uniform(0.45, 1))
+    image = np.clip(image, 0, 1) ** np.float32(rng.uniform(0.42, 0.8))
     image += rng.standard_normal(image.shape, np.float32) * np.float32(rng.uniform(0.002, 0.02))
     return np.clip(image * 255, 0, 255).astype(np.uint8)
