@@ -28,7 +28,7 @@ def expected_m(stored):
 
 
 def test_a_model_and_a_teachers_map(stored):
-    depth_m = DepthCompleter(stored / "model.onnx", "onnxruntime").backend.run(
+    depth_m = DepthCompleter(stored / "model.onnx", "onnxruntime").backend.infer(
         FRAME.rgb, FRAME.sparse_m
     )[0]
     assert np.abs(depth_m - expected_m(stored)).max() < 0.01

@@ -19,6 +19,7 @@ import onnxruntime
 from doubles import cuda
 
 VERSIONS = ["8.5.2.2", "10.3.0", "11.0.0"]
+_KINDS = {"tensor(uint8)": np.uint8, "tensor(float)": np.float32}
 _IMPORTERS = [
     f"jetson_completion_core.inference.backends.{name}"
     for name in ("cuda", "engine_runner", "tensorrt_builder", "tensorrt_runtime")
@@ -198,17 +199,13 @@ def _tensorrt(gpu):
 
     class Context:
         def __init__(self, shapes, content):
-            self._profile, self._shapes, self._addresses = shapes, {}, {}
+            self._shapes, self._addresses = shapes, {}
             self._has_run = False
             options = onnxruntime.SessionOptions()
             options.intra_op_num_threads, options.log_severity_level = 1, 3
             # Fused INT8 kernels overflow on some CPUs, which a GPU's do not.
             options.add_session_config_entry("session.disable_quant_qdq", "1")
             self._session = onnxruntime.InferenceSession(content, options)
-
-        def set_input_shape(self, name, shape):
-            assert list(shape) == self._profile[name]
-            self._shapes[name] = shape
 
         def set_tensor_address(self, name, address):
             self._addresses[name] = gpu.memory[address]
@@ -225,7 +222,7 @@ def _tensorrt(gpu):
             return gpu.runs_ok
 
         def _run(self):
-            kinds = {"rgb": np.uint8, "sparse_m": np.float32}
+            kinds = {each.name: _KINDS[each.type] for each in self._session.get_inputs()}
             feeds = {
                 n: np.frombuffer(self._addresses[n], kinds[n]).reshape(self._shapes[n])
                 for n in kinds

@@ -102,10 +102,10 @@ class _Candidate:
         for row in rows:
             with timed(row, "complete"):
                 self.pipeline.completer.complete(*inputs)
-        self.backend.run(*self._whole_frame)
+        self.backend.infer(*self._whole_frame)
         for row in rows:
             with timed(row, "whole_frame_inference"):
-                self.backend.run(*self._whole_frame)
+                self.backend.infer(*self._whole_frame)
             self.series.add(row)
 
     def answer(self) -> Answer | None:

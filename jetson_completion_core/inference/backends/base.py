@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Mapping, TypeVar
 
 import numpy as np
 
@@ -46,35 +46,31 @@ class Backend(ABC):
 
     name: str
     description: str  # What runs, in words.
+    input_names: tuple[str, ...]  # The arguments of `infer` that it uses.
+    metadata: Mapping[str, str]  # The model file's: its licence and its format version.
     reason = "it was asked for"  # Why this backend.
     activity = ""  # Something slow that is under way; other threads may read it.
     any_shape = True  # Whether a new shape costs little.
-    reuses_outputs = True  # Whether the next call overwrites the arrays that `run` returned.
+    reuses_outputs = True  # Whether the next call overwrites the arrays that `infer` returned.
 
     def prepare(self, height: int, width: int) -> None:  # noqa: B027
         """Do ahead of time whatever this shape needs."""
 
     @abstractmethod
-    def run(self, rgb: np.ndarray, sparse_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """HxW depth and confidence, finished when this returns and valid until the next call."""
+    def infer(
+        self, rgb: np.ndarray, sparse_m: np.ndarray, remembered_m: np.ndarray | None = None
+    ) -> tuple[np.ndarray, ...]:
+        """HxW maps in the model file's order: depth, confidence, and the surface if it has one.
 
-    def infer(self, rgb: np.ndarray, sparse_m: np.ndarray) -> tuple[np.ndarray, ...]:
-        """As `run`, but with every map that the model has, in the order of the model file."""
-        return self.run(rgb, sparse_m)
+        The model gets only its `input_names`, and no `remembered_m` means no remembered returns.
+        The maps are finished when this returns, and valid until the next call.
+        """
 
     def close(self) -> None:  # noqa: B027
         """Release what the backend holds."""
 
 
 class NetworkBackend(Backend):
-    """A backend that runs a model file, which may have more maps than `run` returns."""
+    """A backend that runs a model file."""
 
     precision: str  # The one in force, never auto.
-
-    @abstractmethod
-    def infer(self, rgb: np.ndarray, sparse_m: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Every map of the model file, in its order, valid until the next call."""
-
-    def run(self, rgb: np.ndarray, sparse_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        depth_m, confidence = self.infer(rgb, sparse_m)[:2]
-        return depth_m, confidence

@@ -19,7 +19,12 @@ class ClassicalBackend(Backend):
     description = "classical interpolation"
     reuses_outputs = False
 
-    def run(self, rgb: np.ndarray, sparse_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def __init__(self) -> None:
+        self.input_names, self.metadata = ("sparse_m",), {}
+
+    def infer(
+        self, rgb: np.ndarray, sparse_m: np.ndarray, remembered_m: np.ndarray | None = None
+    ) -> tuple[np.ndarray, ...]:
         empty = sparse_m <= 0
         _, numbers = cv2.distanceTransformWithLabels(
             empty.view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL

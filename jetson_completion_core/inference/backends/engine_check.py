@@ -12,11 +12,11 @@ from typing import Callable, NamedTuple, Sequence
 import numpy as np
 
 from ...errors import BackendError
-from ..model_file import INPUTS
+from .inputs import feeds
 from .numpy_ops import run_model
-from .precision import load_graph
+from .precision import input_names_of, load_graph
 
-Run = Callable[[np.ndarray, np.ndarray], Sequence[np.ndarray]]
+Run = Callable[[np.ndarray, np.ndarray, np.ndarray], Sequence[np.ndarray]]
 
 _UNSURE_SHARE = 0.25
 _OTHER_SURFACE = 0.05  # A pixel whose surface_m differs by more has chosen another surface.
@@ -51,7 +51,15 @@ def limits_for(precision: str) -> Difference:
 
 
 def probe_frame(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
-    """A road, a wall at 90 m and some boxes, under a sky: the ranges at which FP16 goes wrong."""
+    """The image and the scan of `probe_inputs`."""
+    return probe_inputs(height, width)[:2]
+
+
+def probe_inputs(height: int, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A road, a wall at 90 m and some boxes, under a sky: the ranges at which FP16 goes wrong.
+
+    Only the right half has remembered returns, so that both kinds of frame are checked.
+    """
     rng = np.random.default_rng(0)
     below_horizon = np.linspace(-0.2, 0.3, height, dtype=np.float32)[:, None]
     depth_m = np.tile(1.6 / np.maximum(below_horizon, 1.6 / 90), (1, width))
@@ -61,7 +69,9 @@ def probe_frame(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
     shades = np.log(depth_m)[..., None] * 45 + rng.uniform(0, 40, (height, width, 3))
     sparse_m = np.zeros_like(depth_m)
     sparse_m[height // 4 :: 5, ::3] = depth_m[height // 4 :: 5, ::3]
-    return shades.astype(np.uint8), sparse_m
+    remembered = rng.random((height, width)) < 0.15
+    remembered[: height // 4] = remembered[:, : width // 2] = False
+    return shades.astype(np.uint8), sparse_m, depth_m * remembered
 
 
 def compare(maps: Sequence[np.ndarray], expected: Sequence[np.ndarray]) -> Difference:
@@ -93,11 +103,11 @@ def difference_from_fp32(
     run: Run, model: Path, height: int, width: int, precision: str
 ) -> Difference:
     """How far `run` is from the model file on the probe frame, below its sky."""
-    rgb, sparse_m = probe_frame(height, width)
-    expected = run_model(load_graph(model), dict(zip(INPUTS, (rgb[None], sparse_m[None, None]))))
+    frame, graph = probe_inputs(height, width), load_graph(model)
+    expected = run_model(graph, feeds(input_names_of(graph), *frame))
     ground = np.zeros((height, width), bool)
     ground[height // 4 :] = True
-    return compare_in(precision, run(rgb, sparse_m), [each[0, 0] for each in expected], ground)
+    return compare_in(precision, run(*frame), [each[0, 0] for each in expected], ground)
 
 
 def check_engine(run: Run, model: Path, height: int, width: int, precision: str = "fp16") -> float:

@@ -13,23 +13,20 @@ import onnx
 from onnx import helper, numpy_helper
 
 from ...errors import ModelError
-from ..model_file import INPUTS
+from .inputs import input_shape
 from .numpy_ops import opset_of, run_node
 
 _MAX_SHAPE_VALUES = 16  # Shape inference reads only small constants, such as sizes and axes.
 
 
-def input_shapes(height: int, width: int) -> dict[str, tuple[int, ...]]:
-    """The shape of each of the model's inputs."""
-    return dict(zip(INPUTS, ((1, height, width, 3), (1, 1, height, width))))
-
-
 def folded(model: onnx.ModelProto, height: int, width: int) -> onnx.ModelProto:
     """A copy that takes only this size, and whose every node depends on the pixels."""
-    graph, opset, shapes = model.graph, opset_of(model), input_shapes(height, width)
+    graph, opset = model.graph, opset_of(model)
     constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
     types = {
-        each.name: helper.make_tensor_type_proto(each.type.tensor_type.elem_type, shapes[each.name])
+        each.name: helper.make_tensor_type_proto(
+            each.type.tensor_type.elem_type, input_shape(each.name, height, width)
+        )
         for each in graph.input
     }
     nodes = []

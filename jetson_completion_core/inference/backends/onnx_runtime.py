@@ -12,9 +12,10 @@ import numpy as np
 import onnxruntime
 
 from ...errors import BackendError, ModelError
-from ..model_file import INPUTS, check_format, find_model
+from ..model_file import check_format, find_model
 from .base import BackendSettings, NetworkBackend
 from .engine_cache import EngineCache, engine_folder
+from .inputs import feeds, known_inputs, read_model
 
 log = logging.getLogger(__name__)
 
@@ -42,9 +43,11 @@ class OnnxRuntimeBackend(NetworkBackend):
         self._sessions: dict[tuple[int, ...], Any] = {}
         self._last_used: dict[tuple[int, ...], int] = {}
         self._frames = 0
-        self._content = self._path.read_bytes()
+        self._content = read_model(self._path)
         session = self._open(self._content, optimised=False)
-        check_format(self._path, session.get_modelmeta().custom_metadata_map)
+        self.metadata = session.get_modelmeta().custom_metadata_map
+        check_format(self._path, self.metadata)
+        self.input_names = known_inputs(self._path, (each.name for each in session.get_inputs()))
         self._axes = session.get_inputs()[1].shape[2:]
         self.precision = "fp32" if settings.precision == "auto" else settings.precision
         if self.precision == "fp16":
@@ -56,12 +59,21 @@ class OnnxRuntimeBackend(NetworkBackend):
         what = f"{self._path.name}, {self.precision}, threads: {self._threads}"
         self.description = f"ONNX Runtime on the CPU ({what})"
 
-    def infer(self, rgb: np.ndarray, sparse_m: np.ndarray) -> tuple[np.ndarray, ...]:
-        return _run(self._session_for(sparse_m.shape), rgb, sparse_m)
+    def infer(
+        self, rgb: np.ndarray, sparse_m: np.ndarray, remembered_m: np.ndarray | None = None
+    ) -> tuple[np.ndarray, ...]:
+        return self._run(self._session_for(sparse_m.shape), rgb, sparse_m, remembered_m)
 
     def close(self) -> None:
         self._content = b""
         self._sessions.clear()
+
+    def _run(self, session: Any, *frame: Any) -> tuple[np.ndarray, ...]:
+        try:
+            outputs = session.run(None, feeds(self.input_names, *frame))
+        except Exception as error:
+            raise BackendError(f"ONNX Runtime failed: {error}") from error
+        return tuple(output[0, 0] for output in outputs)
 
     def _session_for(self, shape: tuple[int, ...]) -> Any:
         if not self._content:
@@ -112,7 +124,7 @@ class OnnxRuntimeBackend(NetworkBackend):
             "quantising %s to INT8, which takes some seconds and is done once", self._path.name
         )
         content = with_int8_trunk(self._path, symmetric=False).SerializeToString()
-        run = functools.partial(_run, self._open(content))
+        run = functools.partial(self._run, self._open(content))
         difference = check_engine(run, self._path, *_CHECKED_SHAPE, "int8")
         log.info("the INT8 model's depth is within %.2f %% of FP32 on average", 100 * difference)
         cache.write(path, content)
@@ -130,14 +142,6 @@ def _register_shared_arena() -> None:
         onnxruntime.create_and_register_allocator(
             onnxruntime.OrtMemoryInfo("Cpu", arena, 0, default), onnxruntime.OrtArenaCfg({})
         )
-
-
-def _run(session: Any, rgb: np.ndarray, sparse_m: np.ndarray) -> tuple[np.ndarray, ...]:
-    try:
-        outputs = session.run(None, dict(zip(INPUTS, (rgb[None], sparse_m[None, None]))))
-    except Exception as error:
-        raise BackendError(f"ONNX Runtime failed: {error}") from error
-    return tuple(output[0, 0] for output in outputs)
 
 
 def _usable_cores() -> int:

@@ -11,6 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from ...errors import ModelError
 from ..model_file import TRUNK, check_format
+from .inputs import known_inputs, read_model
 
 # ONNX Runtime 1.19, the last for Python 3.8, gets the last three wrong in FP16. They round nothing.
 _KEPT = ("Cast", "Min", "Max", "Clip")
@@ -19,11 +20,22 @@ _KEPT = ("Cast", "Min", "Max", "Clip")
 def load_graph(path: Path) -> onnx.ModelProto:
     """A model file whose format this release reads."""
     try:
-        model = onnx.load_model_from_string(path.read_bytes())
+        model = onnx.load_model_from_string(read_model(path))
     except DecodeError as error:
         raise ModelError(f"{path} is damaged, or is not an ONNX model: {error}") from error
-    check_format(path, {entry.key: entry.value for entry in model.metadata_props})
+    check_format(path, metadata_of(model))
+    known_inputs(path, input_names_of(model))
     return model
+
+
+def metadata_of(model: onnx.ModelProto) -> dict[str, str]:
+    """What `export` noted in the file."""
+    return {entry.key: entry.value for entry in model.metadata_props}
+
+
+def input_names_of(model: onnx.ModelProto) -> tuple[str, ...]:
+    """The names of its inputs, in order."""
+    return tuple(each.name for each in model.graph.input)
 
 
 def with_half_trunk(model: onnx.ModelProto) -> onnx.ModelProto:

@@ -11,16 +11,19 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Iterator
+from typing import Iterator, Sequence
 
 import numpy as np
 import onnx
 
 from ...errors import BackendError
-from ..model_file import INPUTS, TRUNK
+from ..model_file import TRUNK
+from .inputs import feeds
+from .precision import input_names_of
 
 _OPERATORS = ["Conv", "Add", "Relu", "Resize"]
 _SCENES = (("streets", 0), ("streets", 1), ("rooms", 2), ("streets", 3))
+_REMEMBERED_SHARE = 0.1
 _TIMEOUT_S = 600
 
 
@@ -70,19 +73,22 @@ def convolutional_nodes(graph: onnx.GraphProto) -> list[str]:
     return names
 
 
-def _calibration_inputs() -> Iterator[dict[str, np.ndarray]]:
+def _calibration_inputs(names: Sequence[str]) -> Iterator[dict[str, np.ndarray]]:
+    """Every other scene has remembered returns, as a random share of its true depth."""
     from ...simulation.views import random_view
 
     for kind, seed in _SCENES:
         view = random_view(kind, seed)
-        for sparse_m, _ in view.scans[:1]:
-            yield dict(zip(INPUTS, (view.rgb[None], sparse_m[None, None])))
+        draws = np.random.default_rng(seed).random(view.depth_m.shape)
+        remembered_m = view.depth_m.astype(np.float32) * (draws < _REMEMBERED_SHARE * (seed % 2))
+        yield feeds(names, view.rgb, view.scans[0][0], remembered_m)
 
 
 def _quantise(model: str, result: str, form: str) -> None:
     from onnxruntime import quantization
 
-    inputs, symmetric = _calibration_inputs(), form == "symmetric"
+    graph = onnx.load(model)
+    inputs, symmetric = _calibration_inputs(input_names_of(graph)), form == "symmetric"
 
     class Reader(quantization.CalibrationDataReader):
         def get_next(self) -> dict[str, np.ndarray] | None:
@@ -97,7 +103,7 @@ def _quantise(model: str, result: str, form: str) -> None:
         Reader(),
         quant_format=quantization.QuantFormat.QDQ,
         op_types_to_quantize=_OPERATORS,
-        nodes_to_quantize=convolutional_nodes(onnx.load(source).graph),
+        nodes_to_quantize=convolutional_nodes(graph.graph),
         per_channel=True,
         # On x86 CPUs without VNNI, products of full 8-bit weights overflow their 16-bit sums.
         reduce_range=not symmetric,

@@ -15,7 +15,7 @@ from .cuda import Device
 from .engine_cache import EngineCache, engine_folder
 from .engine_check import check_engine
 from .engine_runner import EngineRunner
-from .precision import load_graph
+from .precision import input_names_of, load_graph, metadata_of
 from .quantisation import with_int8_trunk
 from .tensorrt_builder import build_engine
 
@@ -36,6 +36,7 @@ class TensorRtBackend(NetworkBackend):
             raise BackendError(f"TensorRT {trt.__version__} is too old; 8.5 came with JetPack 5.1")
         self._path = find_model(settings.model)
         self._model = load_graph(self._path)
+        self.input_names, self.metadata = input_names_of(self._model), metadata_of(self._model)
         self.precision = "fp16" if settings.precision == "auto" else settings.precision
         self._device = Device()
         self._cache = EngineCache(engine_folder(settings), trt.__version__, self._device.name)
@@ -75,11 +76,13 @@ class TensorRtBackend(NetworkBackend):
             self.activity = ""
         log.info("engine: %s", path)
 
-    def infer(self, rgb: np.ndarray, sparse_m: np.ndarray) -> tuple[np.ndarray, ...]:
+    def infer(
+        self, rgb: np.ndarray, sparse_m: np.ndarray, remembered_m: np.ndarray | None = None
+    ) -> tuple[np.ndarray, ...]:
         self.prepare(*sparse_m.shape)
         assert self._runner is not None
         with self._device.current():
-            return self._runner.run(rgb, sparse_m)
+            return self._runner.run(rgb, sparse_m, remembered_m)
 
     def close(self) -> None:
         if self._runtime is not None:
@@ -95,10 +98,10 @@ class TensorRtBackend(NetworkBackend):
 
     def _load(self, plan: bytes, height: int, width: int) -> EngineRunner | None:
         engine = self._runtime.deserialize_cuda_engine(plan) if plan else None
-        outputs = tuple(output.name for output in self._model.graph.output)
-        return (
-            None if engine is None else EngineRunner(self._device, engine, outputs, height, width)
-        )
+        if engine is None:
+            return None
+        outputs = [output.name for output in self._model.graph.output]
+        return EngineRunner(self._device, engine, self.input_names, outputs, (height, width))
 
     def _build(self, path: Path, height: int, width: int) -> EngineRunner:
         model = self._model

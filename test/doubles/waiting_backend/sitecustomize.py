@@ -10,16 +10,12 @@ import numpy as np
 from jetson_completion_core.inference.backends.classical import ClassicalBackend
 
 
-def _wait(self, rgb, sparse_m):
+def _wait(self, rgb, sparse_m, remembered_m=None):
     time.sleep(0.02)
-    return np.full_like(sparse_m, 10), np.ones_like(sparse_m)
+    depth_m = np.full_like(sparse_m, 10)
+    return depth_m, np.ones_like(sparse_m), depth_m
 
 
-def _with_surface(self, rgb, sparse_m):
-    depth_m, confidence = _wait(self, rgb, sparse_m)
-    return depth_m, confidence, depth_m
-
-
-ClassicalBackend.run, ClassicalBackend.infer = _wait, _with_surface
+ClassicalBackend.infer = _wait
 ClassicalBackend.any_shape = False
 ClassicalBackend.description = "a stand-in that waits 20 ms"

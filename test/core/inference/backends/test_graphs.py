@@ -6,15 +6,17 @@ import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
 
-from jetson_completion_core.inference.backends.engine_check import probe_frame
+from jetson_completion_core.inference.backends.engine_check import probe_inputs
 from jetson_completion_core.inference.backends.folding import folded
+from jetson_completion_core.inference.backends.inputs import feeds as feeds_of
 from jetson_completion_core.inference.backends.numpy_ops import run_model
-from jetson_completion_core.inference.backends.precision import load_graph, with_half_trunk
+from jetson_completion_core.inference.backends.precision import (
+    input_names_of,
+    load_graph,
+    with_half_trunk,
+)
 from jetson_completion_core.inference.backends.quantisation import convolutional_nodes
 from jetson_completion_core.inference.model_file import SHIPPED, find_model
-
-RGB, SPARSE_M = probe_frame(64, 96)
-FEEDS = {"rgb": RGB[None], "sparse_m": SPARSE_M[None, None]}
 
 
 def run(model, feeds):
@@ -39,8 +41,9 @@ def test_folding_and_numpy_give_the_maps_that_onnx_runtime_gives(name):
     model = load_graph(find_model(name))
     fixed = folded(model, 64, 96)
     onnx.checker.check_model(fixed, full_check=True)
-    expected = run(model, FEEDS)
-    for maps in run(fixed, FEEDS), run_model(model, FEEDS):
+    feeds = feeds_of(input_names_of(model), *probe_inputs(64, 96))
+    expected = run(model, feeds)
+    for maps in run(fixed, feeds), run_model(model, feeds):
         for values, expected_values in zip(maps, expected):
             assert np.isclose(values, expected_values, rtol=1e-3, atol=1e-4).mean() > 0.999
     assert len(fixed.graph.node) < 0.6 * len(model.graph.node)

@@ -18,7 +18,7 @@ def test_a_built_and_a_cached_engine_agree_with_the_cpu(precision, limit, tmp_pa
     view = random_view("streets", 900_000)
     frame = view.rgb, view.scans[0][0]
     with DepthCompleter(backend="onnxruntime") as completer:
-        expected_m = completer.backend.run(*frame)[0]
+        expected_m = completer.backend.infer(*frame)[0]
     for _ in range(2):
         with DepthCompleter(
             backend="tensorrt", precision=precision, engine_cache=str(tmp_path)

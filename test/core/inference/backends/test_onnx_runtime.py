@@ -23,11 +23,11 @@ def test_shapes_that_recur_are_fixed_and_the_sessions_stay_few(monkeypatch):
 
     monkeypatch.setattr(onnxruntime, "InferenceSession", session)
     for height in [32, 64, 96, 128, 160, 192] * 2:
-        assert backend.run(*probe_frame(height, 32))[0].shape == (height, 32)
+        assert backend.infer(*probe_frame(height, 32))[0].shape == (height, 32)
     assert shapes == [32, 64, 96, 128, "height"]
-    free_m = backend.run(*probe_frame(160, 32))[0]
+    free_m = backend.infer(*probe_frame(160, 32))[0]
     for _ in range(25):  # The rig has changed for good.
-        fixed_m = backend.run(*probe_frame(160, 32))[0]
+        fixed_m = backend.infer(*probe_frame(160, 32))[0]
     assert shapes[5:] == [160] and fixed_m == pytest.approx(free_m, rel=1e-3)
 
 

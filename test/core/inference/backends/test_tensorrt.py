@@ -38,7 +38,7 @@ def test_each_version_builds_once_allocates_once_and_cleans_up(version, tmp_path
                 doubled_m = (
                     other_thread.submit(completer.complete, FRAME[0], FRAME[1] * 2).result().depth_m
                 )
-            assert gpu.allocations == 2 + len(completer.backend.infer(*FRAME))
+            assert gpu.allocations == len(completer.backend.input_names) + 3
         assert (complete(tmp_path) == first_m).all()
     assert np.abs(first_m / expected_m - 1)[16:].mean() < 0.002
     assert doubled_m == pytest.approx(2 * first_m, rel=0.02)
@@ -126,7 +126,7 @@ def test_int8_reaches_tensorrt_as_symmetric_qdq_nodes(tmp_path):
     ((network, config),) = gpu.builds
     assert {flag.name for flag in config.flags} == {"INT8"}
     assert sum(node.op_type == "QuantizeLinear" for node in network.graph.node) > 20
-    expected_m = DepthCompleter(backend="onnxruntime").backend.run(*FRAME)[0]
+    expected_m = DepthCompleter(backend="onnxruntime").backend.infer(*FRAME)[0]
     assert 1e-5 < np.median(np.abs(depth_m / expected_m - 1)[16:]) < 0.005
 
 

@@ -46,7 +46,7 @@ def test_fusing_and_exporting_leave_the_output_unchanged(settings, tmp_path):
     assert predict(fused, FRAME) == pytest.approx(expected_m, rel=1e-4)
     export_onnx(network, tmp_path / "model.onnx")
     backend = DepthCompleter(tmp_path / "model.onnx", "onnxruntime").backend
-    assert backend.run(FRAME.rgb, FRAME.sparse_m)[0] == pytest.approx(expected_m, rel=1e-3)
+    assert backend.infer(FRAME.rgb, FRAME.sparse_m)[0] == pytest.approx(expected_m, rel=1e-3)
 
 
 def test_the_paper_variant_has_the_papers_size():
@@ -58,7 +58,7 @@ def test_the_paper_variant_has_the_papers_size():
 def test_each_shipped_onnx_file_is_its_checkpoint(name):
     expected_m = predict(Checkpoint(find_model(name, ".safetensors")).network(), FRAME)
     backend = DepthCompleter(name, "onnxruntime").backend
-    assert backend.run(FRAME.rgb, FRAME.sparse_m)[0] == pytest.approx(expected_m, rel=1e-3)
+    assert backend.infer(FRAME.rgb, FRAME.sparse_m)[0] == pytest.approx(expected_m, rel=1e-3)
 
 
 def test_a_trunk_that_really_computes_in_fp16_keeps_the_rmse(data):
