@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from jetson_completion_core.errors import SettingsError
-from jetson_completion_core.pipeline.parameter_file import NODE_NAME, node_parameters, sections_text
+from jetson_completion_core.rig.parameter_file import NODE_NAME, node_parameters, sections_text
 from jetson_completion_core.settings import parse_yaml
 
 

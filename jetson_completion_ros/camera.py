@@ -17,7 +17,7 @@ from jetson_completion_core.pipeline.findings import STALE, Finding
 from jetson_completion_core.pipeline.health import UNEXPECTED
 from jetson_completion_core.pipeline.intake import Capture, Intake
 from jetson_completion_core.pipeline.outputs import TOPICS, Outputs
-from jetson_completion_core.pipeline.settings import CameraSettings, PipelineSettings
+from jetson_completion_core.rig.settings import CameraSettings, PipelineSettings
 
 from . import adapters
 from .diagnostics import Diagnostics

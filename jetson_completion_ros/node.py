@@ -9,9 +9,9 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from jetson_completion_core.errors import BackendError, CompletionError, SettingsError
-from jetson_completion_core.pipeline.parameter_file import NODE_NAME
 from jetson_completion_core.pipeline.pipeline import Pipeline
-from jetson_completion_core.pipeline.settings import PipelineSettings
+from jetson_completion_core.rig.parameter_file import NODE_NAME
+from jetson_completion_core.rig.settings import PipelineSettings
 
 from .camera import Camera
 from .inputs import Input

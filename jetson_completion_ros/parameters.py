@@ -15,8 +15,8 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from jetson_completion_core.errors import SettingsError
-from jetson_completion_core.pipeline.parameter_file import is_ros_own
-from jetson_completion_core.pipeline.settings import PipelineSettings
+from jetson_completion_core.rig.parameter_file import is_ros_own
+from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.settings import Entry, entries, updated
 
 

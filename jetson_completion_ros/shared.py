@@ -6,11 +6,11 @@ from typing import Any, Callable
 
 from rclpy.node import Node
 
+from jetson_completion_core.geometry.frames import FrameSource
 from jetson_completion_core.pipeline.pipeline import Pipeline
 from jetson_completion_core.pipeline.pool import PipelinePool
-from jetson_completion_core.pipeline.settings import PipelineSettings
+from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.sensors.decoder import SharedScans
-from jetson_completion_core.sensors.frames import FrameSource
 
 from . import adapters
 from .inputs import Input

@@ -9,8 +9,7 @@ from jetson_completion_core.geometry.transforms import OPTICAL_FROM_BODY, rigid,
 from jetson_completion_core.pipeline.findings import worst_first
 from jetson_completion_core.pipeline.intake import Intake
 from jetson_completion_core.pipeline.pipeline import Pipeline
-from jetson_completion_core.pipeline.settings import PipelineSettings
-from jetson_completion_core.pipeline.sparse_input import project
+from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.sensors.camera import Calibration
 from jetson_completion_core.sensors.messages import Messages, as_records
 from jetson_completion_core.settings import updated
@@ -96,7 +95,7 @@ def tf(parent, child, parent_from_child, stamp_ns=0, messages=PLAIN):
 
 
 def sparse_of(capture):
-    return project(capture, capture.view.pinhole)
+    return capture.sparse_m(capture.view.pinhole)
 
 
 def problems(intake, ever=False):

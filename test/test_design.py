@@ -14,7 +14,7 @@ import pytest
 import jetson_completion_core as core
 from jetson_completion_core.commands import COMMANDS
 from jetson_completion_core.pipeline.outputs import TOPICS
-from jetson_completion_core.pipeline.settings import PipelineSettings
+from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.settings import entries
 
 ROOT = Path(__file__).parents[1]
@@ -22,7 +22,7 @@ ROOT = Path(__file__).parents[1]
 
 # Each part of the core may import only from those before it.
 LAYERS = (
-    "errors extras files settings depth_images geometry sensors simulation inference memory pipeline "
+    "errors extras files settings depth_images geometry sensors simulation inference memory rig pipeline "
     "calibration bags datasets evaluation learning commands __main__"
 ).split()
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from jetson_completion_core.pipeline.outputs import TOPICS
-from jetson_completion_core.pipeline.parameter_file import read_sections
+from jetson_completion_core.rig.parameter_file import read_sections
 from jetson_completion_core.simulation.drive import DriveSettings
 
 ROOT = Path(__file__).resolve().parents[1]

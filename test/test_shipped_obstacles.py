@@ -13,7 +13,7 @@ from jetson_completion_core.bags.playback import Playback
 from jetson_completion_core.evaluation.metrics import Averages
 from jetson_completion_core.evaluation.obstacles import Reference
 from jetson_completion_core.pipeline.pipeline import Pipeline
-from jetson_completion_core.pipeline.settings import PipelineSettings
+from jetson_completion_core.rig.settings import PipelineSettings
 
 
 def frame_figures(outputs, stored):

@@ -11,7 +11,7 @@ from jetson_completion_core.datasets import Frame
 from jetson_completion_core.datasets.teacher_maps import TeacherMaps
 from jetson_completion_core.errors import ModelError
 from jetson_completion_core.inference.backends.engine_check import probe_frame
-from jetson_completion_core.pipeline.parameter_file import read_parameters
+from jetson_completion_core.rig.parameter_file import read_parameters
 
 STORED = Path(__file__).with_name("stored")
 FRAME = Frame("probe", *probe_frame(64, 96))

@@ -6,7 +6,7 @@ import re
 from typing import Callable
 
 from ..errors import DataError, SettingsError
-from ..pipeline.settings import PipelineSettings
+from ..rig.settings import PipelineSettings
 from ..sensors.decoder import Decoder, SharedScans
 from ..settings import updated
 from .bag import Bag

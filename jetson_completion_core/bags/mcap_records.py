@@ -11,8 +11,7 @@ from mcap.data_stream import ReadDataStream
 from mcap.records import Chunk, Message
 from mcap.stream_reader import StreamReader, breakup_chunk
 
-from ..sensors.limits import MAX_MESSAGE_BYTES
-from .unpacking import unpacked
+from .unpacking import MAX_MESSAGE_BYTES, unpacked
 
 _RECORD_HEADER_BYTES = 9
 Damaged = Callable[[Exception], None]  # Hears of each part that cannot be read.

@@ -10,11 +10,11 @@ from typing import Any, Callable, Collection, Iterator, Mapping, Sequence
 from tqdm import tqdm
 
 from ..errors import DataError, FrameError
+from ..geometry.frames import FrameTree
 from ..pipeline.health import Health
 from ..pipeline.intake import Capture, Intake
-from ..pipeline.settings import PipelineSettings
+from ..rig.settings import PipelineSettings
 from ..sensors.decoder import Decoder
-from ..sensors.frames import FrameTree
 from ..settings import updated
 from .bag import END_OF_TIME_NS, Bag, Entry
 from .layout import Selection

@@ -13,9 +13,8 @@ from mcap.records import Channel, Header, Message, Schema
 from mcap.writer import Writer
 from rosbags import rosbag1
 
-from ..sensors.limits import MAX_MESSAGE_BYTES
 from . import mcap_records
-from .unpacking import unpacked
+from .unpacking import MAX_MESSAGE_BYTES, unpacked
 
 _SINGLE_STEPS = (
     2000  # Past damage, the next rows are tried one by one, and then in growing strides.

@@ -15,10 +15,9 @@ from mcap.records import Channel, Message, Schema
 from rosbags import rosbag1, rosbag2
 
 from ..errors import DataError, FrameError
-from ..sensors.limits import MAX_MESSAGE_BYTES
 from . import mcap_records
 from .repair import repair_advice
-from .unpacking import unpacked
+from .unpacking import MAX_MESSAGE_BYTES, unpacked
 
 log = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ import lz4.frame
 import zstandard
 
 from ..errors import DataError, FrameError
-from ..sensors.limits import MAX_MESSAGE_BYTES
 
+MAX_MESSAGE_BYTES = 2**28  # Of a message, or a chunk of messages, once it is decompressed.
 _BLOCK_BYTES = 1 << 22
 _KEPT_BYTES = 1 << 26  # A larger result is measured first, and only then kept.
 _MAX_FILE_RATIO = 1000

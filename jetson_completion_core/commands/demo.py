@@ -20,7 +20,7 @@ from ..files import Results
 from ..geometry.transforms import apply, to_pose
 from ..pipeline.intake import Intake
 from ..pipeline.pipeline import Pipeline
-from ..pipeline.settings import PipelineSettings
+from ..rig.settings import PipelineSettings
 from ..sensors.clouds import stamp_ns
 from ..sensors.decoder import Decoder
 from ..sensors.images import decode_depth, decode_image

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, Collection, Tuple, TypeVar, get_origin
 
 from ..bags.layout import Selection
-from ..pipeline.parameter_file import camera_parameters, read_parameters
-from ..pipeline.settings import PipelineSettings
-from ..sensors.limits import MAX_IMAGE_PIXELS, MAX_IMAGE_SIDE
+from ..depth_images import MAX_IMAGE_PIXELS, MAX_IMAGE_SIDE
+from ..rig.parameter_file import camera_parameters, read_parameters
+from ..rig.settings import PipelineSettings
 from ..settings import entries, updated
 
 S = TypeVar("S")

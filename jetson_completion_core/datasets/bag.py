@@ -10,9 +10,9 @@ from pathlib import Path
 from ..bags.layout import Selection, storage_files
 from ..errors import DataError, FrameError
 from ..files import cache_folder, write_atomically, write_json
-from ..pipeline.parameter_file import read_parameters
 from ..pipeline.pipeline import Pipeline
-from ..pipeline.settings import PipelineSettings
+from ..rig.parameter_file import read_parameters
+from ..rig.settings import PipelineSettings
 from ..sensors.beams import scan_beams
 from .frame import Dataset, Frame
 from .stored import packed, unpacked

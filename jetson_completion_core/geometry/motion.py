@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import bisect
 from collections import deque
-from dataclasses import dataclass
-from typing import NamedTuple, Tuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from ..errors import SettingsError
-from ..settings import Settings, setting
 from . import transforms
 
 _KEPT_POSES = 4000
@@ -19,24 +16,6 @@ _MAX_GAP_NS = 600_000_000
 _MAX_EXTRAPOLATION_NS = 250_000_000
 VELOCITY_SPAN_S = 0.05
 _VELOCITY_SPAN_NS = round(VELOCITY_SPAN_S * 1e9)
-
-
-@dataclass(frozen=True)
-class MotionSettings(Settings):
-    """Where the rig's motion comes from. With neither source, scans are used as they are."""
-
-    odometry_topic: str = setting("", "A nav_msgs/Odometry topic")
-    fixed_frame: str = setting("", "Or a frame that stands still in TF, such as odom")
-    body_from_lidar: Tuple[float, ...] = setting(
-        (), "x y z qx qy qz qw: the LiDAR in the odometry's child frame; unset: from TF"
-    )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.odometry_topic and self.fixed_frame:
-            raise SettingsError("set motion.odometry_topic or motion.fixed_frame, not both")
-        if self.body_from_lidar:
-            transforms.from_pose(self.body_from_lidar)
 
 
 class Trajectory:

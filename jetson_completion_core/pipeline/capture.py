@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from ..geometry.motion import Sweep
+from ..geometry.projection import Pinhole
+from ..rig.settings import PipelineSettings
 from ..sensors.camera import CameraView
 from ..sensors.clouds import Scan
-from ..sensors.sparse_depth import PlacedScan
+from ..sensors.sparse_depth import PlacedScan, sparse_depth
 from .health import Health
-from .settings import PipelineSettings
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,13 @@ class Capture:
     def view_from_lidar(self) -> np.ndarray:
         """Takes the points of `scan` to the rectified view."""
         return self.view.view_from_camera @ self.camera_from_lidar
+
+    def sparse_m(self, camera: Pinhole, shots: np.ndarray | None = None) -> np.ndarray:
+        """The scans as `camera` sees them, or only the `shots` of the first."""
+        scans = self.scans if shots is None else self.scans[:1]
+        rejected = self.health.rejected if self.health and shots is None else None
+        weather_range_m = self.settings.lidar.weather_range_m
+        return sparse_depth(scans, self.view, camera, weather_range_m, shots, rejected)
 
     def points_in_view_m(self) -> np.ndarray:
         """Every shot of `scan`, in the rectified view's frame at the image's time."""

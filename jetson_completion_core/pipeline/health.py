@@ -9,8 +9,8 @@ from typing import Iterator, NamedTuple
 
 import cv2
 
+from ..rig.settings import PipelineSettings
 from .findings import BLOCKER, OK, STALE, WARNING, Finding
-from .settings import PipelineSettings
 from .traffic import RECENT_NS, SILENCE_NS, Traffic
 
 log = logging.getLogger(__name__)

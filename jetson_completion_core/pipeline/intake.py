@@ -10,21 +10,21 @@ import numpy as np
 
 from ..errors import FrameError
 from ..geometry import transforms
+from ..geometry.frames import FrameSource, FrameTree
+from ..rig.settings import PipelineSettings
 from ..sensors.body_mask import read_body_mask
 from ..sensors.camera import Calibration, CameraView
 from ..sensors.camera_infos import CameraInfos
 from ..sensors.clouds import Scan, stamp_ns
 from ..sensors.decoder import Decoder
-from ..sensors.frames import FrameSource, FrameTree
 from ..sensors.images import image_fingerprint, image_size
-from ..sensors.joining import ScanJoiner, TimedScan
-from ..sensors.pairing import JUMP_NS, Pair, Pairing, SyncSettings, Timed, core_pairing
 from .capture import Capture, PlacedScan
 from .findings import BLOCKER, WARNING
 from .health import UNEXPECTED, Health
+from .joining import ScanJoiner, TimedScan
+from .pairing import JUMP_NS, Pair, Pairing, SyncSettings, Timed, core_pairing
 from .placement import Placement
 from .rounds import Attendance, WaitingScan, ranked, span_s, waiting_scan
-from .settings import PipelineSettings
 from .traffic import Traffic
 
 __all__ = ["Capture", "Intake"]

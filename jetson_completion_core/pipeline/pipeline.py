@@ -13,7 +13,6 @@ from ..inference.completer import CompleterSettings, DepthCompleter, NetworkRun
 from ..sensors.decoder import Decoder
 from .intake import Capture
 from .outputs import Outputs
-from .sparse_input import project
 
 STAGES = ("decode", "rectify", "project", "network", "mask")
 
@@ -62,7 +61,7 @@ class Pipeline:
         with timed(timings_ms, "rectify"):
             rgb = view.rectify(raw_rgb, camera.width, camera.height)
         with timed(timings_ms, "project"):
-            sparse_m = project(capture, camera, shots)
+            sparse_m = capture.sparse_m(camera, shots)
         return PreparedFrame(capture, raw_rgb, rgb, sparse_m, timings_ms)
 
     def run_network(self, frame: PreparedFrame) -> NetworkRun:

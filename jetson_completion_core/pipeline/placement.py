@@ -9,12 +9,12 @@ import numpy as np
 
 from ..errors import FrameError, SettingsError
 from ..geometry import transforms
+from ..geometry.conflicts import TransformWatch
+from ..geometry.frames import FrameSource, Mounting, conflict_between
 from ..geometry.motion import Sweep, sweep_at
-from ..sensors.conflicts import TransformWatch
-from ..sensors.frames import FrameSource, Mounting, conflict_between
-from ..sensors.odometry import Odometry
+from ..geometry.odometry import Odometry
+from ..rig.settings import PipelineSettings
 from .health import Health
-from .settings import PipelineSettings
 
 _MAX_FRAMES = 32
 

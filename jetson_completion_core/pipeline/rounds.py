@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..sensors.clouds import Scan
-from ..sensors.joining import TimedScan
 from .health import Health
+from .joining import TimedScan
 
 _OTHER_CLOCK_NS = 10**9
 _LEADING_SHARE = 0.25

@@ -5,7 +5,7 @@ from __future__ import annotations
 import statistics
 from collections import deque
 
-from ..sensors.pairing import JUMP_NS
+from .pairing import JUMP_NS
 
 RECENT_NS = 3 * 10**9
 SILENCE_NS = 10**9

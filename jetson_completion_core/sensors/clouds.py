@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..errors import FrameError
-from .limits import MAX_POINTS
 
+MAX_POINTS = (
+    2**23
+)  # Beyond any real LiDAR. A cloud that claims more is refused before it costs memory.
 LIVOX_ADVICE = "set the Livox driver to publish PointCloud2 (xfer_format: 0), not its CustomMsg"
 _KINDS = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8"}
 _TIME_FIELDS = ("time", "t", "timestamp", "time_stamp", "offset_time", "time_offset")

@@ -8,10 +8,10 @@ from typing import Any, Callable
 from rclpy.node import Node
 
 from jetson_completion_core.errors import SettingsError
-from jetson_completion_core.pipeline.settings import PipelineSettings
+from jetson_completion_core.geometry.frames import FrameSource
+from jetson_completion_core.pipeline.pairing import Pairing, core_pairing
+from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.sensors.decoder import Decoder
-from jetson_completion_core.sensors.frames import FrameSource
-from jetson_completion_core.sensors.pairing import Pairing, core_pairing
 
 
 def decoder(settings: PipelineSettings) -> Decoder:

@@ -6,7 +6,7 @@ from typing import Any, Callable, NamedTuple
 
 import message_filters
 
-from jetson_completion_core.sensors.pairing import Pair, Pairing, SyncSettings, Timed
+from jetson_completion_core.pipeline.pairing import Pair, Pairing, SyncSettings, Timed
 
 from ..messages import MESSAGES
 

@@ -11,10 +11,10 @@ from rclpy.node import Node
 from rclpy.time import Time
 
 from jetson_completion_core.errors import SettingsError
+from jetson_completion_core.geometry.conflicts import TransformWatch
+from jetson_completion_core.geometry.frames import no_transform
 from jetson_completion_core.geometry.transforms import from_message, pose_numbers
 from jetson_completion_core.sensors.clouds import stamp_ns
-from jetson_completion_core.sensors.conflicts import TransformWatch
-from jetson_completion_core.sensors.frames import no_transform
 
 
 class _WatchedBuffer(tf2_ros.Buffer):

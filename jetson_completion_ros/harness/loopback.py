@@ -20,8 +20,8 @@ from rclpy.executors import SingleThreadedExecutor
 from jetson_completion_core.commands.make_bag import records as make_bag
 from jetson_completion_core.errors import CompletionError
 from jetson_completion_core.inference.model_file import shipped_folder
-from jetson_completion_core.pipeline.parameter_file import parameter_text
-from jetson_completion_core.pipeline.settings import PipelineSettings
+from jetson_completion_core.rig.parameter_file import parameter_text
+from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.sensors.clouds import stamp_ns
 
 from ..messages import message_class

@@ -15,7 +15,7 @@ from jetson_completion_core.commands.benchmark.power import PowerMeter, describe
 from jetson_completion_core.commands.benchmark.workload import Workload
 from jetson_completion_core.commands.make_bag.records import CAMERA_INFO, IMAGE, POINTS
 from jetson_completion_core.evaluation.series import Series
-from jetson_completion_core.pipeline.settings import PipelineSettings
+from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.sensors.clouds import stamp_ns
 
 from ..messages import message_class

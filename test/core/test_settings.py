@@ -6,8 +6,8 @@ import pytest
 from jetson_completion_core.commands.options import rig_settings
 from jetson_completion_core.errors import SettingsError
 from jetson_completion_core.inference.model_file import shipped_folder
-from jetson_completion_core.pipeline.parameter_file import parameter_text, read_parameters
-from jetson_completion_core.pipeline.settings import PipelineSettings
+from jetson_completion_core.rig.parameter_file import parameter_text, read_parameters
+from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.settings import entries, updated
 from jetson_completion_ros.arguments import readable_by_rcl
 

@@ -24,7 +24,7 @@ def start(player, tmp_path):
     """Starts the node as its own process, and returns what drives it."""
     from live import Live
 
-    from jetson_completion_core.pipeline.parameter_file import parameter_text
+    from jetson_completion_core.rig.parameter_file import parameter_text
     from jetson_completion_ros.harness.loopback import node_process
 
     with contextlib.ExitStack() as stack:

@@ -14,7 +14,7 @@ from launch.launch_description_sources import PythonLaunchDescriptionSource
 from live import Live
 from rigs import Rig
 
-from jetson_completion_core.pipeline.parameter_file import parameter_text
+from jetson_completion_core.rig.parameter_file import parameter_text
 from jetson_completion_core.sensors.images import decode_depth
 from jetson_completion_ros.harness.loopback import INPUTS, Player
 from launch import LaunchDescription

@@ -20,8 +20,8 @@ from jetson_completion_core.datasets import kitti_raw
 from jetson_completion_core.depth_images import read_depth
 from jetson_completion_core.geometry.transforms import rigid, to_pose
 from jetson_completion_core.pipeline.outputs import TOPICS
-from jetson_completion_core.pipeline.parameter_file import parameter_text
-from jetson_completion_core.pipeline.settings import PipelineSettings
+from jetson_completion_core.rig.parameter_file import parameter_text
+from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.sensors.clouds import stamp_ns
 from jetson_completion_core.sensors.images import decode_depth
 from jetson_completion_core.sensors.messages import Messages

@@ -11,8 +11,8 @@ pytest.importorskip("rclpy", reason="neither ROS 2 nor the rclpy wheels are inst
 
 from rigs import PLAIN, START_NS, tf
 
+from jetson_completion_core.geometry.frames import FrameTree, conflict_between
 from jetson_completion_core.geometry.transforms import rigid
-from jetson_completion_core.sensors.frames import FrameTree, conflict_between
 
 ADAPTER = Path(__file__).resolve().parents[2] / "jetson_completion_ros/adapters/tf.py"
 

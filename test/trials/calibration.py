@@ -26,7 +26,7 @@ from jetson_completion_core.calibration.verdict import RIGHT, WRONG, judge
 from jetson_completion_core.commands import main as command
 from jetson_completion_core.commands.calibrate.fitting import sample, with_guesses
 from jetson_completion_core.geometry.transforms import rigid, rotation_about
-from jetson_completion_core.pipeline.settings import PipelineSettings
+from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.settings import updated
 
 DATA = Path(__file__).resolve().parents[3] / "shared/data"

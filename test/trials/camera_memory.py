@@ -21,8 +21,8 @@ from jetson_completion_core.bags.cameras import camera_playbacks
 from jetson_completion_core.bags.layout import Selection
 from jetson_completion_core.commands.check.verdict import with_topics
 from jetson_completion_core.geometry.transforms import to_pose
-from jetson_completion_core.pipeline.parameter_file import cameras_text
-from jetson_completion_core.pipeline.settings import PipelineSettings
+from jetson_completion_core.rig.parameter_file import cameras_text
+from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.settings import updated
 from jetson_completion_ros.harness.loopback import (
     INPUTS,

@@ -16,12 +16,12 @@ ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT))
 
 from jetson_completion_core.commands.make_bag import records as make_bag
+from jetson_completion_core.geometry.frames import FrameTree
 from jetson_completion_core.geometry.transforms import apply
 from jetson_completion_core.pipeline.intake import Intake
 from jetson_completion_core.pipeline.pipeline import Pipeline
-from jetson_completion_core.pipeline.settings import PipelineSettings
+from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.sensors.decoder import Decoder
-from jetson_completion_core.sensors.frames import FrameTree
 from jetson_completion_core.sensors.images import decode_depth
 from jetson_completion_core.sensors.messages import Messages
 from jetson_completion_core.settings import read_yaml, updated

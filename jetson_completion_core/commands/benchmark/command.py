@@ -9,7 +9,7 @@ import itertools
 from ...errors import SettingsError
 from ...files import check_json_replaceable, write_json
 from ...inference.completer import CompleterSettings
-from ...pipeline.settings import PipelineSettings
+from ...rig.settings import PipelineSettings
 from ...settings import updated
 from .. import options
 from .latency import BenchmarkSettings, benchmark, report

@@ -19,8 +19,8 @@ from ...inference.model_file import SIZE_MULTIPLE, find_model
 from ...pipeline.intake import Intake
 from ...pipeline.outputs import Outputs
 from ...pipeline.pipeline import STAGES, Pipeline, timed
-from ...pipeline.settings import PipelineSettings
-from ...sensors.limits import MAX_POINTS
+from ...rig.settings import PipelineSettings
+from ...sensors.clouds import MAX_POINTS
 from ...sensors.messages import Messages
 from ...settings import Settings, setting
 from .agreement import Answer, agreement, parity

@@ -22,7 +22,7 @@ from ...depth_images import depth_range, overlay
 from ...errors import DataError
 from ...pipeline.findings import BLOCKER, worst_first
 from ...pipeline.intake import Capture
-from ...pipeline.settings import PipelineSettings
+from ...rig.settings import PipelineSettings
 from ...settings import updated
 from ..check.recording import calibrate_command, seems_rectified, witness
 from ..check.verdict import playback_findings

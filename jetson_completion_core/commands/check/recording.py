@@ -23,8 +23,8 @@ from ...errors import ModelError
 from ...inference.completer import DepthCompleter
 from ...pipeline.findings import BLOCKER, OK, WARNING, Finding
 from ...pipeline.intake import Capture
-from ...pipeline.parameter_file import read_parameters
-from ...pipeline.settings import PipelineSettings
+from ...rig.parameter_file import read_parameters
+from ...rig.settings import PipelineSettings
 from ...settings import entries, updated
 
 log = logging.getLogger(__name__)

@@ -18,9 +18,9 @@ from ...geometry.transforms import to_pose
 from ...pipeline.findings import BLOCKER, OK, STALE, WARNING, Finding, worst_first
 from ...pipeline.health import UNEXPECTED
 from ...pipeline.outputs import Outputs
-from ...pipeline.parameter_file import cameras_text, parameter_text, ros_parameters
 from ...pipeline.pipeline import Pipeline
-from ...pipeline.settings import PipelineSettings
+from ...rig.parameter_file import cameras_text, parameter_text, ros_parameters
+from ...rig.settings import PipelineSettings
 from ...sensors.images import decode_image
 from ...settings import updated
 from .recording import RecordingAssessor, seems_rectified

@@ -13,10 +13,10 @@ from ...bags.topics import transform_topics
 from ...bags.writer import BagWriter
 from ...errors import FrameError, SettingsError
 from ...geometry import transforms
+from ...geometry.conflicts import path_to_root
 from ...pipeline.capture import Capture
 from ...pipeline.outputs import TOPICS, Outputs
 from ...sensors.clouds import stamp_ns
-from ...sensors.conflicts import path_to_root
 
 
 class DepthBag:

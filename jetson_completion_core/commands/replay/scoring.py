@@ -15,7 +15,6 @@ from ...inference.resizing import resized_nearest
 from ...pipeline.health import Health
 from ...pipeline.outputs import Outputs
 from ...pipeline.pipeline import Pipeline
-from ...pipeline.sparse_input import project
 from ...sensors.beams import scan_beams
 from ...sensors.clouds import stamp_ns
 from ...sensors.images import decode_depth
@@ -39,7 +38,7 @@ class HeldOutBeams:
         beams = scan_beams(capture.scan)
         kept, self._method = beams.numbers % 2 == 0, beams.method
         camera = capture.view.pinhole.resized(*outputs.network_sparse_m.shape[::-1])
-        labels_m, figures = project(capture, camera, ~kept), {}
+        labels_m, figures = capture.sparse_m(camera, ~kept), {}
         for name, pipeline in ("network", self.pipeline), ("classical", self._classical):
             half = pipeline.process(capture, kept)
             truth_m = labels_m * (half.network_sparse_m == 0)

@@ -27,8 +27,8 @@ from jetson_completion_core.commands.calibrate.fitting import sample, with_guess
 from jetson_completion_core.commands.make_bag.records import IMAGE, TRUE_DEPTH, generated_records
 from jetson_completion_core.geometry.transforms import from_pose, rigid, rotation_about
 from jetson_completion_core.pipeline.findings import BLOCKER, OK, WARNING
-from jetson_completion_core.pipeline.parameter_file import read_parameters
-from jetson_completion_core.pipeline.settings import PipelineSettings
+from jetson_completion_core.rig.parameter_file import read_parameters
+from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.simulation.drive import Drive, DriveSettings
 
 DRIVE = Drive(DriveSettings(seed=3, seconds=0.8, speed_m_s=12, width=576, height=192, beams=16))

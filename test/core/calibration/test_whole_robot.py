@@ -24,8 +24,8 @@ from jetson_completion_core.commands.make_bag.records import (
     generated_records,
 )
 from jetson_completion_core.geometry.transforms import from_pose, rigid, rotation_about
-from jetson_completion_core.pipeline.parameter_file import camera_parameters, node_parameters
-from jetson_completion_core.pipeline.settings import PipelineSettings
+from jetson_completion_core.rig.parameter_file import camera_parameters, node_parameters
+from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.settings import updated
 from jetson_completion_core.simulation.drive import Drive, DriveSettings
 

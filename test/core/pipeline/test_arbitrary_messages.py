@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from rigs import CAMERA, PLAIN, SECOND, START_NS, Rig, tf
 
 from jetson_completion_core.errors import FrameError
+from jetson_completion_core.geometry.frames import FrameTree
 from jetson_completion_core.geometry.transforms import rigid
 from jetson_completion_core.pipeline.outputs import TOPICS
 from jetson_completion_core.pipeline.pipeline import Pipeline
 from jetson_completion_core.sensors.beams import scan_beams
-from jetson_completion_core.sensors.frames import FrameTree
 
 RIG = Rig(camera=CAMERA.resized(64, 40), elevations_deg=(15, -15, 8))
 NUMBERS = st.one_of(st.floats(), st.sampled_from([0, 1, -1, 1e-9, 1e9, 1e300, 30, 60]))

@@ -9,9 +9,9 @@ from robots import EXTRA, MS, TwoLidars
 
 from jetson_completion_core.calibration.rig import RigAssessor
 from jetson_completion_core.errors import SettingsError
+from jetson_completion_core.geometry.frames import FrameTree
 from jetson_completion_core.geometry.transforms import OPTICAL_FROM_BODY, apply, rigid, to_pose
 from jetson_completion_core.pipeline.findings import BLOCKER, WARNING
-from jetson_completion_core.sensors.frames import FrameTree
 
 
 @pytest.fixture(scope="module")

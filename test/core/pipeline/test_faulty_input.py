@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from rigs import PLAIN, SECOND, START_NS, Rig, problems, published, tf, varied
 
+from jetson_completion_core.geometry.frames import FrameTree
 from jetson_completion_core.geometry.transforms import rigid, rotation_about, rotation_from_angles
 from jetson_completion_core.pipeline.findings import BLOCKER, WARNING
-from jetson_completion_core.sensors.frames import FrameTree
 
 MS = 10**6
 ODOMETRY = {"motion.odometry_topic": "odom", "motion.body_from_lidar": [0, 0, 0, 0, 0, 0, 1]}

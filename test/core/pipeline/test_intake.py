@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from rigs import PLAIN, SECOND, START_NS, Rig, tf
 
+from jetson_completion_core.geometry.frames import FrameTree
 from jetson_completion_core.geometry.transforms import rigid, rotation_about
 from jetson_completion_core.pipeline.findings import BLOCKER, STALE, worst_first
 from jetson_completion_core.pipeline.intake import Intake
-from jetson_completion_core.sensors.frames import FrameTree
 
 MS = 10**6
 

@@ -7,13 +7,13 @@ import pytest
 from jetson_completion_core.errors import SettingsError
 from jetson_completion_core.inference.backends.classical import ClassicalBackend
 from jetson_completion_core.inference.model_file import shipped_folder
-from jetson_completion_core.pipeline.parameter_file import (
+from jetson_completion_core.pipeline.pool import PipelinePool
+from jetson_completion_core.rig.parameter_file import (
     camera_parameters,
     cameras_text,
     read_parameters,
 )
-from jetson_completion_core.pipeline.pool import PipelinePool
-from jetson_completion_core.pipeline.settings import PipelineSettings
+from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.settings import updated
 
 

@@ -19,11 +19,11 @@ from rigs import (
     wall,
 )
 
+from jetson_completion_core.geometry.frames import FrameTree
 from jetson_completion_core.geometry.transforms import apply, rigid, rotation_from_angles
 from jetson_completion_core.pipeline.findings import BLOCKER
 from jetson_completion_core.pipeline.intake import Intake
 from jetson_completion_core.sensors.camera import Calibration
-from jetson_completion_core.sensors.frames import FrameTree
 
 MS = 10**6
 

@@ -11,8 +11,7 @@ from jetson_completion_core.bags.layout import Selection
 from jetson_completion_core.bags.playback import Playback
 from jetson_completion_core.geometry.projection import size_within, z_buffer
 from jetson_completion_core.geometry.visibility import hidden
-from jetson_completion_core.pipeline.settings import PipelineSettings
-from jetson_completion_core.pipeline.sparse_input import project
+from jetson_completion_core.rig.settings import PipelineSettings
 
 
 @pytest.mark.parametrize(
@@ -34,7 +33,7 @@ def test_every_scan_is_paired_whole_and_no_return_is_rejected(name, camera, poin
             _, pixels, depth_m = view.locate(capture.points_in_view_m())
             seen = ~hidden(view, pixels, depth_m, capture.view_from_lidar[:3, 3])
             unfiltered_m = z_buffer(pixels[seen], depth_m[seen], (view.height, view.width))
-            assert (project(capture, view) == unfiltered_m).all()
+            assert (capture.sparse_m(view) == unfiltered_m).all()
             assert not capture.others and abs(capture.offset_s) < 0.055
             playback.health.published(True)
     assert playback.health.outputs.count == frames

@@ -5,7 +5,6 @@ import pytest
 from rigs import Rig, box, problems, sparse_of, wall
 
 from jetson_completion_core.geometry.transforms import apply, rigid, rotation_from_angles
-from jetson_completion_core.pipeline.sparse_input import project
 
 
 def with_returns_at(rig, shots, ranges_m):
@@ -45,7 +44,7 @@ def test_rain_is_rejected_and_counted(beams, share, left):
     sparse_of(capture)
     assert intake.health.rejected_returns == pytest.approx(drops - remaining, rel=0.05)
     assert "rejected as rain, dust or snow" in problems(intake)["weather"].message
-    held_out_m = project(capture, rig.camera, np.arange(len(rig.points_m)) % 2 == 0)
+    held_out_m = capture.sparse_m(rig.camera, np.arange(len(rig.points_m)) % 2 == 0)
     assert ((held_out_m > 0) & (held_out_m < 4.5)).sum() <= remaining
 
 

@@ -3,9 +3,9 @@ import pytest
 from rigs import PLAIN, SECOND, tf
 
 from jetson_completion_core.errors import FrameError
+from jetson_completion_core.geometry.frames import FrameTree
 from jetson_completion_core.geometry.motion import Trajectory, sweep_at
 from jetson_completion_core.geometry.transforms import apply, rigid, rotation_from_angles
-from jetson_completion_core.sensors.frames import FrameTree
 
 
 def pose(time_s):

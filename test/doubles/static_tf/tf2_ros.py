@@ -5,7 +5,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from jetson_completion_core.errors import FrameError
-from jetson_completion_core.sensors.frames import FrameTree
+from jetson_completion_core.geometry.frames import FrameTree
 from jetson_completion_core.sensors.messages import Messages
 
 TransformException = FrameError

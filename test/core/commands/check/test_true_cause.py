@@ -11,7 +11,7 @@ from rigs import CAMERA, SECOND, START_NS, Rig
 from jetson_completion_core.bags.bag import Bag
 from jetson_completion_core.bags.layout import Selection
 from jetson_completion_core.bags.playback import Playback
-from jetson_completion_core.pipeline.settings import PipelineSettings
+from jetson_completion_core.rig.settings import PipelineSettings
 
 IMAGE = "/cam/image_raw"
 

@@ -20,10 +20,10 @@ from jetson_completion_core.commands import calibrate
 from jetson_completion_core.commands.calibrate.fitting import Calibrated
 from jetson_completion_core.depth_images import read_depth
 from jetson_completion_core.errors import DataError
-from jetson_completion_core.pipeline.parameter_file import camera_parameters
+from jetson_completion_core.geometry.frames import FrameTree
 from jetson_completion_core.pipeline.pipeline import Pipeline
-from jetson_completion_core.pipeline.settings import PipelineSettings
-from jetson_completion_core.sensors.frames import FrameTree
+from jetson_completion_core.rig.parameter_file import camera_parameters
+from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.settings import updated
 
 BOTH = "--points", MAIN, "--lidar.extra-topics", EXTRA, "--backend", "classical"

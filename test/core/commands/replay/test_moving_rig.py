@@ -11,8 +11,8 @@ from jetson_completion_core.bags.bag import Bag
 from jetson_completion_core.bags.layout import Selection
 from jetson_completion_core.bags.playback import Playback
 from jetson_completion_core.commands import main
-from jetson_completion_core.pipeline.pipeline import Pipeline, project
-from jetson_completion_core.pipeline.settings import PipelineSettings
+from jetson_completion_core.pipeline.pipeline import Pipeline
+from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.settings import updated
 
 
@@ -48,7 +48,7 @@ def test_compensation_cuts_the_error_of_using_the_previous_scan(kitti_bag):
             pipeline.process(each).completion.masked_m
             for each in (dataclasses.replace(moved, sweep=None), moved)
         ]
-        labels_m = project(truth, truth.view.pinhole.resized(*results[0].shape[::-1]))
+        labels_m = truth.sparse_m(truth.view.pinhole.resized(*results[0].shape[::-1]))
         window, known = np.ones((9, 9), np.uint8), labels_m > 0
         scored = known & (results[0] > 0) & (results[1] > 0)
         smooth = cv2.dilate(labels_m, window) < 1.15 * cv2.erode(
@@ -81,9 +81,9 @@ def test_point_times_undo_the_sweeps_own_motion(drive):
         middle = (sweep.now_from_start + sweep.now_from_end) / 2
         variants = sweep, sweep._replace(now_from_start=middle, now_from_end=middle), None
         for errors, variant in zip(errors_m.values(), variants):
-            sparse_m = project(
-                dataclasses.replace(capture, sweep=variant), capture.view.pinhole
-            ).ravel()
+            sparse_m = (
+                dataclasses.replace(capture, sweep=variant).sparse_m(capture.view.pinhole).ravel()
+            )
             truth_m = truths[capture.stamp_ns]
             errors.append(np.abs(sparse_m - truth_m)[(sparse_m > 0) & (truth_m > 0)])
     medians_m = {

@@ -5,7 +5,7 @@ import pytest
 
 from jetson_completion_core import DepthCompleter
 from jetson_completion_core.commands.benchmark.latency import BenchmarkSettings, benchmark
-from jetson_completion_core.pipeline.settings import PipelineSettings
+from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.simulation.views import random_view
 
 pytestmark = pytest.mark.gpu

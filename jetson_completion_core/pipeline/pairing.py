@@ -4,53 +4,13 @@ from __future__ import annotations
 
 import statistics
 from collections import deque
-from dataclasses import dataclass
 from typing import Any, Callable, NamedTuple
 
-from ..errors import SettingsError
-from ..settings import Settings, setting
-from .limits import MAX_QUEUE
+from ..rig.settings import SyncSettings
 
 JUMP_NS = 250_000_000  # A stamp this far behind its forerunner is on another timeline.
 _SILENCE_NS = 250_000_000
 _PATIENCE_NS = 2_000_000_000
-
-
-@dataclass(frozen=True)
-class SyncSettings(Settings):
-    """How images and scans are matched in time."""
-
-    policy: str = setting(
-        "nearest",
-        "nearest is the core's pairing; approximate and exact are message_filters' synchronisers",
-        choices=("nearest", "approximate", "exact"),
-    )
-    rate: str = setting(
-        "lidar",
-        "Publish for every scan, or for every image from the latest scan",
-        choices=("lidar", "camera"),
-    )
-    tolerance_s: float = setting(0.055, "Most time between an image and its scan", within=(0, 10))
-    max_scan_age_s: float = setting(
-        0.3, "At the camera's rate, an older scan is not used", within=(0, 10)
-    )
-    queue_size: int = setting(15, "Images, and scans, kept for pairing", within=(2, MAX_QUEUE))
-    clock: str = setting(
-        "stamp", "Go by the headers' stamps, or by arrival time", choices=("stamp", "arrival")
-    )
-    lidar_offset_s: float = setting(
-        0.0,
-        "Added to every scan's time, to bring it onto the camera's clock",
-        within=(-5e9, 5e9),
-        live=True,
-    )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.rate == "camera" and self.policy != "nearest":
-            raise SettingsError(
-                "sync.rate camera needs sync.policy nearest, which can reuse a scan"
-            )
 
 
 class Timed(NamedTuple):

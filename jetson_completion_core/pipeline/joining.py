@@ -10,9 +10,9 @@ from typing import Callable, NamedTuple
 
 import numpy as np
 
-from .clouds import Scan
-from .limits import MAX_POINTS, MAX_QUEUE
-from .messages import as_records
+from ..rig.settings import MAX_QUEUE
+from ..sensors.clouds import MAX_POINTS, Scan
+from ..sensors.messages import as_records
 
 _AZIMUTH_BINS, _ELEVATION_BINS = 180, 60
 _FEW_RETURNS = 30

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..geometry.motion import Trajectory, scaled
+from .motion import Trajectory, scaled
 
 # A pose has jumped if it is further than this from where the last velocity predicts it.
 _JUMP_M, _JUMP_RAD = 0.3, np.radians(8)

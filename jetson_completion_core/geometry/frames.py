@@ -7,10 +7,9 @@ from typing import Any, Callable, Protocol
 import numpy as np
 
 from ..errors import FrameError, SettingsError
-from ..geometry import transforms
-from ..geometry.motion import Trajectory
-from .clouds import stamp_ns
+from . import transforms
 from .conflicts import Conflict, TransformWatch, path_to_root
+from .motion import Trajectory
 
 _VELOCITY_SPAN_NS = 20_000_000
 
@@ -99,10 +98,11 @@ class FrameTree:
             except SettingsError:
                 continue
             child, parent = link.child_frame_id.lstrip("/"), link.header.frame_id.lstrip("/")
-            self.watch.add(parent, child, numbers, None if static else stamp_ns(link))
+            time_ns = link.header.stamp.sec * 10**9 + link.header.stamp.nanosec
+            self.watch.add(parent, child, numbers, None if static else time_ns)
             known = self._links.get(child)
             trajectory = known if isinstance(known, Trajectory) else Trajectory()
-            trajectory.add(stamp_ns(link), pose)
+            trajectory.add(time_ns, pose)
             self._parents[child], self._links[child] = parent, pose if static else trajectory
 
     def latest(self, target: str, source: str) -> tuple[np.ndarray, int]:

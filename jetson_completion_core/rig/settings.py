@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Tuple
 
 from ..errors import SettingsError
-from ..geometry.motion import MotionSettings
 from ..geometry.transforms import from_pose
 from ..inference.completer import CompleterSettings
-from ..sensors.pairing import SyncSettings
 from ..sensors.sparse_depth import WEATHER_RANGE_M
 from ..settings import Settings, setting
+
+MAX_QUEUE = 200
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,61 @@ class LidarSettings(Settings):
             raise SettingsError(
                 "lidar.extra_topics must name each further topic once, and not the main one"
             )
+
+
+@dataclass(frozen=True)
+class SyncSettings(Settings):
+    """How images and scans are matched in time."""
+
+    policy: str = setting(
+        "nearest",
+        "nearest is the core's pairing; approximate and exact are message_filters' synchronisers",
+        choices=("nearest", "approximate", "exact"),
+    )
+    rate: str = setting(
+        "lidar",
+        "Publish for every scan, or for every image from the latest scan",
+        choices=("lidar", "camera"),
+    )
+    tolerance_s: float = setting(0.055, "Most time between an image and its scan", within=(0, 10))
+    max_scan_age_s: float = setting(
+        0.3, "At the camera's rate, an older scan is not used", within=(0, 10)
+    )
+    queue_size: int = setting(15, "Images, and scans, kept for pairing", within=(2, MAX_QUEUE))
+    clock: str = setting(
+        "stamp", "Go by the headers' stamps, or by arrival time", choices=("stamp", "arrival")
+    )
+    lidar_offset_s: float = setting(
+        0.0,
+        "Added to every scan's time, to bring it onto the camera's clock",
+        within=(-5e9, 5e9),
+        live=True,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.rate == "camera" and self.policy != "nearest":
+            raise SettingsError(
+                "sync.rate camera needs sync.policy nearest, which can reuse a scan"
+            )
+
+
+@dataclass(frozen=True)
+class MotionSettings(Settings):
+    """Where the rig's motion comes from. With neither source, scans are used as they are."""
+
+    odometry_topic: str = setting("", "A nav_msgs/Odometry topic")
+    fixed_frame: str = setting("", "Or a frame that stands still in TF, such as odom")
+    body_from_lidar: Tuple[float, ...] = setting(
+        (), "x y z qx qy qz qw: the LiDAR in the odometry's child frame; unset: from TF"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.odometry_topic and self.fixed_frame:
+            raise SettingsError("set motion.odometry_topic or motion.fixed_frame, not both")
+        if self.body_from_lidar:
+            from_pose(self.body_from_lidar)
 
 
 @dataclass(frozen=True)

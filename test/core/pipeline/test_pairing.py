@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jetson_completion_core.sensors.pairing import SyncSettings, Timed, core_pairing
+from jetson_completion_core.pipeline.pairing import SyncSettings, Timed, core_pairing
 
 MS = 10**6
 

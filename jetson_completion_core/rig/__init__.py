@@ -1,0 +1,1 @@
+"""The parameters, their file, and the rig that they resolve to."""
