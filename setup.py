@@ -54,7 +54,7 @@ setup(
     },
     entry_points={
         "console_scripts": [
-            "jetson-completion = jetson_completion_core.commands:main",
+            "jetson-completion = jetson_completion_core.commands:program",
             f"completion_node = {NAME}.process:main",
         ]
     },

@@ -1,5 +1,5 @@
 """`python -m jetson_completion_core`."""
 
-from .commands import main
+from .commands import program
 
-raise SystemExit(main())
+raise SystemExit(program())

@@ -129,12 +129,6 @@ def colourise(depth_m: np.ndarray, range_m: tuple[float, float] | None = None) -
     return _PALETTE[np.clip(level + 10, 0, 255).astype(np.uint8)] * known[..., None]
 
 
-def is_colourised(rgb: np.ndarray) -> bool:
-    """Whether a picture is not blank, and has only the colours that `colourise` gives."""
-    packing = np.array([1 << 16, 1 << 8, 1])
-    return bool(rgb.any() and np.isin(rgb @ packing, np.append(_PALETTE @ packing, 0)).all())
-
-
 def overlay(
     rgb: np.ndarray, sparse_m: np.ndarray, range_m: tuple[float, float] | None = None
 ) -> np.ndarray:

@@ -3,17 +3,28 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import hashlib
 import json
 import os
 import shutil
+import tempfile
 import uuid
 from pathlib import Path
-from typing import Callable, Iterable
+from typing import Iterable, Iterator
 
 from .errors import DataError
 
 _FINGERPRINT_BYTES = 1 << 24  # The size and this much content identify a file, even a long bag.
+
+
+@contextlib.contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Puts the path into the system's errors. A full disk's has none."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -21,13 +32,12 @@ def write_atomically(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        with partial.open("wb") as stream:
-            stream.write(content)
-            stream.flush()
-            os.fsync(stream.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
+        with naming(path):
+            with partial.open("wb") as stream:
+                stream.write(content)
+                stream.flush()
+                os.fsync(stream.fileno())
+            partial.replace(path)
     finally:
         with contextlib.suppress(OSError):
             partial.unlink()
@@ -38,52 +48,74 @@ def write_json(path: Path, content: object) -> None:
     write_atomically(path, json.dumps(content, indent=2).encode() + b"\n")
 
 
-def check_json_replaceable(path: Path, command: str, keys: set[str]) -> None:
-    """Raise unless `path` is new, empty, or an earlier result of `command`, which has these keys."""
-
-    def is_own(file: Path) -> bool:
-        with contextlib.suppress(ValueError, TypeError):
-            return not file.stat().st_size or keys <= set(dict(json.loads(file.read_bytes())))
-        return False
-
-    check_replaceable(path, command, True, is_own)
+@contextlib.contextmanager
+def plain_name(path: Path) -> Iterator[Path]:
+    """A link to `path`, for libraries that take only UTF-8, or give '#', '?' and '%' a meaning."""
+    with tempfile.TemporaryDirectory() as scratch:
+        link = Path(scratch, f"link{path.suffix if path.suffix[1:].isalnum() else ''}")
+        link.symlink_to(path.resolve())
+        yield link
 
 
-def check_replaceable(
-    path: Path,
-    command: str,
-    overwrite: bool,
-    is_own: Callable[[Path], bool],
-    inputs: Iterable[Path] = (),
-) -> None:
-    """Raise unless `command` may write the one file `path`.
+@contextlib.contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Keeps other runs out of a folder. The claim ends with the process, however that ends."""
+    with _made(folder), contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(_locked(folder / ".jetson-completion.lock", fcntl.LOCK_NB))
+        except BlockingIOError:
+            raise DataError(
+                f"another run is writing into {folder}; wait for it, or choose another --out"
+            ) from None
+        yield
 
-    It may if the file is new, or if `overwrite` is set and `is_own` recognises the file as an
-    earlier result of that command. It may never replace one of its `inputs`.
+
+class Manifest:
+    """The hidden list of the files that a command wrote into a folder, with their fingerprints.
+
+    What it does not list, or what has changed since, is the user's.
     """
-    if not os.path.lexists(path):
-        return
-    if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
-        raise DataError(f"{path} is the input of `{command}`; choose another --out")
-    if not (path.is_file() and is_own(path)):
-        raise DataError(
-            f"{path} exists and was not written by `{command}`, or has been changed since; "
-            "move it away, or choose another place"
-        )
-    if not overwrite:
-        raise DataError(f"{path} exists; choose another place, or add --overwrite")
+
+    def __init__(self, folder: Path, command: str) -> None:
+        self.folder, self.path = folder, folder / f".jetson-completion-{command}.json"
+        try:
+            listed = dict(json.loads(self.path.read_bytes()))
+        except (FileNotFoundError, NotADirectoryError, TypeError, ValueError):
+            listed = {}
+        self.files: dict[str, str] = {
+            name: mark
+            for name, mark in listed.items()
+            if not Path(name).is_absolute() and ".." not in Path(name).parts
+        }
+
+    def owns(self, name: str) -> bool:
+        """Whether a file, named relative to the folder, is still as the command wrote it."""
+        path = self.folder / name
+        return name in self.files and path.is_file() and self.files[name] == fingerprint(path)
+
+    def is_free(self, name: str) -> bool:
+        """Whether there is nothing to lose under this name. `mktemp` leaves an empty file."""
+        path = self.folder / name
+        return not os.path.lexists(path) or (path.is_file() and not path.stat().st_size)
+
+    def add(self, path: Path) -> None:
+        """List a file that the command has just written."""
+        self.files[path.relative_to(self.folder).as_posix()] = fingerprint(path)
+
+    def save(self) -> None:
+        """Write the list."""
+        write_json(self.path, self.files)
 
 
 class Results:
     """The files that one run of a command puts into a folder. Use it in a `with` block.
 
     They are written into a hidden folder inside it, and move into place when the block ends
-    without an error. A hidden record lists them, so that the next run replaces only those.
+    without an error. If the process is killed during that move, the next run finishes it.
 
-    `unrecorded` names the command's own earlier files where there is no record yet. With `merge`,
-    earlier results under other names stay. With `keep_interrupted`, Ctrl-C keeps the files written
-    so far, unless they would replace earlier results. Results that carry their own mark need no
-    record: set `keep_record` to False.
+    With `merge`, earlier results under other names stay. With `keep_interrupted`, Ctrl-C keeps the
+    files written so far, unless they would replace earlier results. Unless the folder is `shared`,
+    a second run into it is refused.
     """
 
     def __init__(
@@ -91,29 +123,36 @@ class Results:
         folder: Path,
         command: str,
         overwrite: bool,
-        unrecorded: Callable[[Path], Iterable[Path]] = lambda folder: (),
+        *,
         merge: bool = False,
         keep_interrupted: bool = False,
-        keep_record: bool = True,
+        shared: bool = False,
     ) -> None:
         self.folder, self._command, self._overwrite = folder, command, overwrite
-        self._merge, self.keep_interrupted = merge, keep_interrupted
-        self._keep_record = keep_record
-        self._record = folder / f".jetson-completion-{command}.json"
-        self._scratch = folder / f".{command}-{uuid.uuid4().hex[:8]}.partial"
-        self.staging = self._scratch / "new"
-        self._created = [path for path in (folder, *folder.parents) if not path.exists()]
-        if self._record.is_file():
-            self._recorded = self._read_record()
-        else:
-            self._recorded = _fingerprints(folder, filter(Path.is_file, unrecorded(folder)))
+        self._merge, self.keep_interrupted, self._shared = merge, keep_interrupted, shared
+        self.staging = folder / f".{command}{f'-{uuid.uuid4().hex[:8]}' if shared else ''}.partial"
+        self._manifest = Manifest(folder, command)
+        self._finished = self._manifest.path.with_suffix(".finished")
+        if self._finished.exists():
+            with self._swapping():
+                pass
         if not (merge or overwrite):
             self.check(self.earlier())
 
     def check(self, names: Iterable[str]) -> None:
         """Raise now if any of these files, named relative to the folder, may not be written."""
         for name in names:
-            check_replaceable(self.folder / name, self._command, self._overwrite, self._is_own)
+            if self._manifest.is_free(name):
+                continue
+            if not self._manifest.owns(name):
+                raise DataError(
+                    f"{self.folder / name} exists and was not written by `{self._command}`, or "
+                    "has been changed since; move it away, or choose another place"
+                )
+            if not self._overwrite:
+                raise DataError(
+                    f"{self.folder / name} exists; choose another place, or add --overwrite"
+                )
 
     def path(self, name: str) -> Path:
         """Where to write the file that will become `folder / name`."""
@@ -123,65 +162,88 @@ class Results:
 
     def earlier(self) -> list[str]:
         """The names of the command's own earlier files that are still as it wrote them."""
-        return [name for name in self._recorded if self._is_own(self.folder / name)]
+        return list(filter(self._manifest.owns, self._manifest.files))
 
     def __enter__(self) -> Results:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        self.staging.mkdir(parents=True)
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(_made(self.folder) if self._shared else claimed(self.folder))
+            shutil.rmtree(self.staging, ignore_errors=True)  # What a killed run left unfinished.
+            self.staging.mkdir()
+            stack.callback(shutil.rmtree, self.staging, ignore_errors=True)
+            self._stack = stack.pop_all()
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        try:
+        with self._stack:
             if failure is None or (failure is KeyboardInterrupt and self.keep_interrupted):
-                new = _fingerprints(self.staging, filter(Path.is_file, self.staging.rglob("*")))
-                replaced = [name for name in self.earlier() if name in new or not self._merge]
-                if new and (failure is None or not replaced):
-                    self._swap_in(new, replaced)
-        finally:
-            shutil.rmtree(self.staging, ignore_errors=True)
-            # Only empty folders go here, so a swap that could not be undone loses nothing.
-            leftovers = sorted(self._scratch.rglob("*"), reverse=True)
-            _remove_empty([*leftovers, self._scratch, *self._created])
+                with self._swapping():
+                    self._finish(interrupted=failure is not None)
 
-    def _swap_in(self, new: dict[str, str], replaced: list[str]) -> None:
-        self.check(new)
-        incoming, outgoing = list(new), list(replaced)
-        if self._keep_record:
-            kept = self._recorded if self._merge else {}
-            write_json(self.staging / self._record.name, {**kept, **new})
-            incoming.insert(0, self._record.name)
-        if self._record.exists():
-            outgoing.append(self._record.name)
-        old = self._scratch / "old"
-        moves = [(self.folder / name, old / name) for name in outgoing]
-        moves += [(self.staging / name, self.folder / name) for name in incoming]
-        done = []
-        try:
-            for source, target in moves:
-                target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.move(str(source), str(target))
-                done.append((source, target))
-        except BaseException:
-            for source, target in reversed(done):
-                shutil.move(str(target), str(source))
-            raise
-        shutil.rmtree(old, ignore_errors=True)
-        _remove_empty({(self.folder / name).parent for name in replaced})
+    def _finish(self, interrupted: bool) -> None:
+        old, new = self._manifest, Manifest(self.staging, self._command)
+        for path in sorted(filter(Path.is_file, self.staging.rglob("*"))):
+            if path != new.path:
+                new.add(path)
+        if not new.files:
+            return
+        if interrupted and any(name in new.files or not self._merge for name in self.earlier()):
+            return
+        self.check(new.files)
+        if self._merge:
+            kept = {name: mark for name, mark in old.files.items() if not old.is_free(name)}
+            new.files = {**kept, **new.files}
+        new.save()
+        self.staging.rename(self._finished)
 
-    def _is_own(self, path: Path) -> bool:
-        recorded = self._recorded.get(path.relative_to(self.folder).as_posix())
-        return recorded is not None and path.is_file() and recorded == fingerprint(path)
+    @contextlib.contextmanager
+    def _swapping(self) -> Iterator[None]:
+        """One run at a time sees the manifest, with no finished results waiting before or after."""
+        with _locked(self._manifest.path.with_suffix(".lock")):
+            self._move_in()
+            yield
+            try:
+                self._move_in()
+            except KeyboardInterrupt:
+                self._move_in()
+                raise
 
-    def _read_record(self) -> dict[str, str]:
-        try:
-            recorded = dict(json.loads(self._record.read_bytes()))
-        except (TypeError, ValueError):
-            return {}  # With a damaged record, no file counts as ours.
-        return {
-            name: mark
-            for name, mark in recorded.items()
-            if not Path(name).is_absolute() and ".." not in Path(name).parts
-        }
+    def _move_in(self) -> None:
+        """Can be repeated from any point, and each name holds a whole file throughout."""
+        old, new = Manifest(self.folder, self._command), Manifest(self._finished, self._command)
+        if new.path.exists():
+            for name in new.files:
+                if (self._finished / name).exists() and (old.is_free(name) or old.owns(name)):
+                    (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.move(str(self._finished / name), str(self.folder / name))
+            outdated = [self.folder / n for n in old.files if n not in new.files and old.owns(n)]
+            for path in outdated:
+                path.unlink()
+            _remove_empty({path.parent for path in outdated})
+            new.path.replace(old.path)
+        shutil.rmtree(self._finished, ignore_errors=True)
+        self._manifest = Manifest(self.folder, self._command)
+
+
+class ResultFile:
+    """One file that a command will write, checked at once. A `with` block gives where to write it.
+
+    It never replaces one of the command's `inputs`.
+    """
+
+    def __init__(
+        self, path: Path, command: str, overwrite: bool = True, inputs: Iterable[Path] = ()
+    ) -> None:
+        if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
+            raise DataError(f"{path} is the input of `{command}`; choose another --out")
+        self._results = Results(path.parent, command, overwrite, merge=True, shared=True)
+        self._results.check([path.name])
+        self._name = path.name
+
+    def __enter__(self) -> Path:
+        return self._results.__enter__().staging / self._name
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        self._results.__exit__(failure)
 
 
 def fingerprint(path: Path) -> str:
@@ -191,25 +253,46 @@ def fingerprint(path: Path) -> str:
     return f"{path.stat().st_size}:{digest[:16]}"
 
 
-def _fingerprints(folder: Path, paths: Iterable[Path]) -> dict[str, str]:
-    return {path.relative_to(folder).as_posix(): fingerprint(path) for path in sorted(paths)}
+def cache_folder(name: str) -> Path:
+    """The folder for things that can be made again, following the XDG convention."""
+    root = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return Path(root) / "jetson_completion" / name
+
+
+@contextlib.contextmanager
+def _locked(path: Path, flags: int = 0) -> Iterator[None]:
+    while True:
+        with path.open("ab") as stream:
+            try:
+                fcntl.flock(stream, fcntl.LOCK_EX | flags)
+            except BlockingIOError:
+                raise
+            except OSError:
+                pass  # Some network file systems have no locks, and must still be usable.
+            try:
+                if not os.path.samestat(os.fstat(stream.fileno()), path.stat()):
+                    continue
+            except FileNotFoundError:  # Its last holder has removed it meanwhile.
+                continue
+            try:
+                yield
+            finally:
+                path.unlink(missing_ok=True)
+            return
+
+
+@contextlib.contextmanager
+def _made(folder: Path) -> Iterator[None]:
+    """Makes the folder, and takes it away again if nothing is left in it."""
+    created = [path for path in (folder, *folder.parents) if not path.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        yield
+    finally:
+        _remove_empty(created)
 
 
 def _remove_empty(folders: Iterable[Path]) -> None:
     for folder in folders:
         with contextlib.suppress(OSError):
             folder.rmdir()
-
-
-def make_way(paths: Iterable[Path], overwrite: bool) -> None:
-    """Remove these files, or refuse to without `overwrite`. Commands use `Results` instead."""
-    for path in filter(Path.exists, paths):
-        if not overwrite:
-            raise DataError(f"{path} exists; choose another place, or add --overwrite")
-        path.unlink()
-
-
-def cache_folder(name: str) -> Path:
-    """The folder for things that can be made again, following the XDG convention."""
-    root = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(root) / "jetson_completion" / name

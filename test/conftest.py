@@ -1,5 +1,6 @@
 import os
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from unittest import mock
 
@@ -44,13 +45,14 @@ def own_cache(tmp_path_factory):
 
 
 @pytest.fixture
-def cli(capsys):
+def cli(capsysbinary):
     """Runs a command, checks its exit status, and returns all that it printed."""
     from jetson_completion_core.commands import main
+    from jetson_completion_ros.harness import LiveNode
 
     def run(*words, status=0):
-        code = main([str(word) for word in words])
-        printed = "".join(capsys.readouterr())
+        code = main([str(word) for word in words], LiveNode() if find_spec("rclpy") else None)
+        printed = os.fsdecode(b"".join(capsysbinary.readouterr()))
         assert code == status, printed
         return printed
 

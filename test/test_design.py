@@ -64,9 +64,7 @@ def test_the_core_has_few_loose_modules():
 def test_heavy_libraries_stay_in_their_places():
     assert all(path.startswith("core/learning/") for path in importers("torch"))
     assert all(path.startswith("ros/") for path in importers("rclpy", "sensor_msgs", "tf2_ros"))
-    assert all(
-        path.startswith(("core/commands/", "ros/")) for path in importers("jetson_completion_ros")
-    )
+    assert all(path.startswith("ros/") for path in importers("jetson_completion_ros"))
     assert importers("pycuda") == {"core/inference/backends/cuda.py"}
     builders = [
         path.name for path in ROOT.glob("jetson_*/**/*.py") if b"trt.Builder" in path.read_bytes()

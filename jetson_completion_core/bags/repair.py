@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 import re
 import shlex
 import shutil
@@ -14,7 +15,7 @@ from pathlib import Path
 from rosbags import rosbag1
 
 from ..errors import DataError
-from ..files import Results
+from ..files import ResultFile
 from . import salvage
 from .unpacking import unpack_file
 
@@ -50,9 +51,10 @@ def repair(path: Path, out: Path) -> int:
         raise DataError(f"{path} is not a .mcap, .db3 or .bag file")
     if out.suffix.lower() != suffix:
         raise DataError(f"--out must name a {suffix} file, not {out}")
-    results = Results(out.parent, "repair", False, keep_record=False)
-    with results, tempfile.TemporaryDirectory() as scratch:
-        target, plain = results.path(out.name), path
+    if os.path.lexists(out):
+        raise DataError(f"{out} exists; choose another --out")
+    with ResultFile(out, "repair", False) as target, tempfile.TemporaryDirectory() as scratch:
+        plain = path
         if path.suffix.lower() == ".zstd":
             plain = Path(scratch, "unpacked")
             unpack_file(path, plain)

@@ -10,24 +10,12 @@ from typing import Any, Iterator
 
 from rosbags import interfaces, rosbag2
 
-from ..errors import CompletionError, DataError
-from ..files import Results
+from ..errors import DataError
+from ..files import plain_name
 from ..sensors.messages import Messages
-from ..settings import read_yaml
 from .bag import typestore
 from .layout import storage_files
 
-_MARK = {"written_by": "jetson_completion"}
-# The first release did not mark its bags. Those of make-bag and of replay have these topics.
-_DRIVE_TOPICS = {
-    "/camera/image",
-    "/camera/camera_info",
-    "/lidar/points",
-    "/odom",
-    "/tf",
-    "/tf_static",
-}
-_RESULT_TOPICS = {"/depth/dense", "/depth/camera_info", "/depth/sparse", "/depth/preview"}
 _NEVER = interfaces.QosTime(9223372036, 854775807)
 _LATCHED = interfaces.Qos(
     interfaces.QosHistory.KEEP_LAST,
@@ -50,33 +38,27 @@ class BagMessages(Messages):
 
 
 class BagWriter:
-    """A bag that appears at `path`, whole, when this is closed.
+    """A bag whose files appear in `folder` when this is closed. An error leaves none.
 
-    In a `with` block, an error leaves no bag and keeps the earlier one.
+    They are named after the folder, unless there is a `name`.
     """
 
     messages = BagMessages()
 
-    def __init__(self, path: Path, storage: str = "sqlite3", overwrite: bool = False) -> None:
-        self._path, own = path, own_bag_files(path)
-        occupied = path.exists() and not own and (not path.is_dir() or any(path.iterdir()))
-        if occupied or set(storage_files(path)) - set(own):
-            raise DataError(f"{path} exists and is not just a bag of ours; choose another place")
+    def __init__(self, folder: Path, storage: str = "sqlite3", name: str = "") -> None:
+        if storage_files(folder):
+            raise DataError(f"{folder} holds a bag already; choose another place")
+        self._path = folder
         self._connections: dict[str, Any] = {}
+        folder.mkdir(parents=True, exist_ok=True)
         with contextlib.ExitStack() as stack:
-            results = Results(
-                path, "make-bag", overwrite, own_bag_files, keep_interrupted=True, keep_record=False
-            )
-            self._staging = stack.enter_context(results).staging
-            # rosbags puts its path into a URI as it is, where '#', '?' and '%' have a meaning.
-            alias = Path(stack.enter_context(tempfile.TemporaryDirectory()), "alias")
-            alias.symlink_to(self._staging.resolve())
-            self._folder = alias / re.sub("[#?%]", "_", path.resolve().name)
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=folder)))
+            plain = re.sub(r"[^\w .-]", "_", name or folder.resolve().name)
+            self._folder = stack.enter_context(plain_name(scratch)) / plain
             plugin = rosbag2.StoragePlugin[storage.upper()]
             with self._one_line():
                 # Version 8 is the last whose metadata Foxy and Humble read.
                 self._writer = rosbag2.Writer(self._folder, version=8, storage_plugin=plugin)
-                self._writer.set_custom_data(*next(iter(_MARK.items())))
                 self._writer.open()
             stack.push(self._finish)
             self._stack = stack.pop_all()
@@ -110,9 +92,8 @@ class BagWriter:
             return
         with self._one_line():
             self._writer.close()
-        folder = self._folder.resolve().rename(self._staging.with_name("bag"))
-        for file in folder.iterdir():
-            file.rename(self._staging / file.name)
+        for file in self._folder.iterdir():
+            file.rename(self._path / file.name)
 
     @contextlib.contextmanager
     def _one_line(self) -> Iterator[None]:
@@ -120,21 +101,3 @@ class BagWriter:
             yield
         except Exception as error:  # rosbags lets its database's errors through.
             raise DataError(f"the bag {self._path} cannot be written: {error}") from error
-
-
-def own_bag_files(folder: Path, of_depth: bool = False) -> list[Path]:
-    """The files of the bag in this folder, if we wrote it: as a drive, or as `replay`'s depth."""
-    try:
-        about = read_yaml(folder / "metadata.yaml")["rosbag2_bagfile_information"]
-        names = [Path(name).name for name in about["relative_file_paths"]]
-        topics = {entry["topic_metadata"]["name"] for entry in about["topics_with_message_count"]}
-    except (CompletionError, OSError, KeyError, TypeError):
-        return []
-    if of_depth:
-        unmarked = topics >= _RESULT_TOPICS and all(name.startswith("/depth/") for name in topics)
-    else:
-        unmarked = topics - {"/camera/true_depth"} == _DRIVE_TOPICS
-    ours = about.get("custom_data") == _MARK or (unmarked and about.get("ros_distro") == "rosbags")
-    if ours and of_depth == any(name.endswith("/depth/dense") for name in topics):
-        return [folder / name for name in ("metadata.yaml", *names)]
-    return []

@@ -6,12 +6,14 @@ Each command has `configure(parser)` and `run(arguments)`, in its module or its 
 from __future__ import annotations
 
 import argparse
-import importlib
+import importlib.util
+import io
 import logging
+import os
 import signal
 import sys
 from types import ModuleType
-from typing import Sequence
+from typing import Any, Protocol, Sequence
 
 from .. import __version__
 from ..errors import CompletionError
@@ -35,6 +37,30 @@ COMMANDS = {
 }
 
 
+class Harness(Protocol):
+    """What `demo` and `benchmark --live` need of the node's package, as `arguments.harness`."""
+
+    def messages(self) -> Any:
+        """A `Messages` that makes rclpy's classes."""
+
+    def play(self, records: Any, settings: Any, /) -> tuple[list[tuple[Any, float]], float]:
+        """Each depth message that the node published with its latency in ms, and their rate."""
+
+    def soak(
+        self, settings: Any, workload: Any, seconds: float, rate_hz: float, /
+    ) -> tuple[dict[str, Any], str]:
+        """The figures of the node under a steady load, and their table."""
+
+
+def program() -> int:
+    """The command line. Where ROS is installed, commands that can use the node run from there."""
+    if sys.argv[1:2] in (["demo"], ["benchmark"]) and importlib.util.find_spec("rclpy"):
+        os.execv(
+            sys.executable, [sys.executable, "-m", "jetson_completion_ros.harness", *sys.argv[1:]]
+        )
+    return main()
+
+
 def load(name: str) -> ModuleType:
     """The module with a command's `configure` and `run`."""
     module = importlib.import_module(f".{name.replace('-', '_')}", __name__)
@@ -42,13 +68,14 @@ def load(name: str) -> ModuleType:
     return importlib.import_module(".command", module.__name__) if is_folder else module
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main(argv: Sequence[str] | None = None, harness: Harness | None = None) -> int:
     """Run one command, and return the exit status."""
     argv = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(
         "jetson-completion", description="Dense depth from a camera and a LiDAR."
     )
     parser.add_argument("--version", action="version", version=__version__)
+    parser.set_defaults(harness=harness)
     commands = parser.add_subparsers(required=True, dest="command", metavar="COMMAND")
     parsers = {
         name: commands.add_parser(name, help=job, description=f"{job}.")
@@ -56,6 +83,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     }
     if not argv or argv[0] not in COMMANDS:
         parser.parse_args(argv[:1])  # Prints the help, the version or the mistake, and exits.
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A path is printed as the bytes that it is.
+        sys.stdout.reconfigure(errors="surrogateescape")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("jetson_completion_core").setLevel(logging.INFO)
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)

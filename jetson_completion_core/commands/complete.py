@@ -13,7 +13,6 @@ from ..depth_images import colourise, depth_range, write_depth, write_rgb
 from ..files import Results
 from ..inference.completer import CompleterSettings, DepthCompleter
 from . import options
-from .earlier_results import unrecorded_completions
 
 log = logging.getLogger(__name__)
 
@@ -41,14 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     dataset = open_dataset(arguments.data, options.chosen(arguments, Selection()))
     out, settings = arguments.out, options.chosen(arguments, CompleterSettings())
-    results = Results(
-        out,
-        "complete",
-        arguments.overwrite,
-        unrecorded_completions,
-        merge=True,
-        keep_interrupted=True,
-    )
+    results = Results(out, "complete", arguments.overwrite, merge=True, keep_interrupted=True)
     results.check(f"{folder}/{name}.png" for folder in _FOLDERS for name in dataset.names)
     written = 0
     with DepthCompleter.from_settings(settings) as completer, results:

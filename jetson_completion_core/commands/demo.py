@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import importlib.util
 import time
 from pathlib import Path
 from typing import Any, Sequence
@@ -47,16 +46,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    # The last release kept no record of the picture that it wrote into the default folder.
-    unrecorded = [_OUT / "demo.png"] if arguments.out == _OUT else []
-    pictures = Results(arguments.out, "demo", True, lambda _: unrecorded)
+    pictures = Results(arguments.out, "demo", True)
     pictures.check(["demo.png", "demo_3d.png"])
     drive = Drive(options.chosen(arguments, _DRIVE))
     settings = PipelineSettings(arguments.model, camera_from_lidar=to_pose(drive.camera_from_lidar))
     play, messages = _play_directly, Messages()
-    if not arguments.no_ros and importlib.util.find_spec("rclpy"):
-        from jetson_completion_ros.harness.loopback import play_through_node as play
-        from jetson_completion_ros.messages import MESSAGES as messages
+    if not arguments.no_ros and arguments.harness:
+        play, messages = arguments.harness.play, arguments.harness.messages()
     else:
         print("rclpy is not used here, so the pipeline runs directly, without the node.")
     sensors = make_bag.generated_sensors(drive, messages)

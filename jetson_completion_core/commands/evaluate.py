@@ -4,17 +4,13 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import functools
 
 from ..bags.layout import Selection
 from ..datasets import open_dataset
 from ..evaluation.accuracy import Protocol, evaluate, table
-from ..files import Results, check_json_replaceable, write_json
+from ..files import ResultFile, Results, write_json
 from ..inference.completer import CompleterSettings, DepthCompleter
 from . import options
-from .earlier_results import unrecorded_pictures
-
-_KEYS = {"rmse_mm", "bands", "confident_rmse_mm", "labels", "backend", "baseline"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -34,19 +30,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     dataset = open_dataset(arguments.data, options.chosen(arguments, Selection()))
-    if arguments.json:
-        check_json_replaceable(arguments.json, "evaluate", _KEYS)
+    json_file = arguments.json and ResultFile(arguments.json, "evaluate")
     with contextlib.ExitStack() as stack:
         pictures = None
         if arguments.pictures:
             names = [f"{name}.png" for name in dataset.names]
-            earlier = functools.partial(unrecorded_pictures, names)
-            folder = Results(arguments.pictures, "evaluate", True, earlier, merge=True)
+            folder = Results(arguments.pictures, "evaluate", True, merge=True)
             folder.check(names)
             pictures = stack.enter_context(folder).staging
         settings = options.chosen(arguments, CompleterSettings())
         completer = stack.enter_context(DepthCompleter.from_settings(settings))
         results = evaluate(dataset, completer, options.chosen(arguments, Protocol()), pictures)
     print(table(results))
-    if arguments.json:
-        write_json(arguments.json, results)
+    if json_file:
+        with json_file as path:
+            write_json(path, results)

@@ -3,13 +3,9 @@
 from __future__ import annotations
 
 import argparse
-from pathlib import Path
 
-import onnx
-from google.protobuf.message import DecodeError
-
-from ..files import check_replaceable
-from ..inference.model_file import LICENCE_KEY, VERSION_KEY, WRITER_KEY, find_model
+from ..files import ResultFile
+from ..inference.model_file import find_model
 from ..learning.model.checkpoints import Checkpoint
 from ..learning.model.export import export_onnx
 from ..learning.model.networks import NetworkSettings, build_network
@@ -32,23 +28,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     untrained = arguments.checkpoint == "paper"
     inputs = [] if untrained else [find_model(arguments.checkpoint, ".safetensors")]
-    check_replaceable(arguments.out, "export", arguments.overwrite, _is_exported, inputs)
+    out = ResultFile(arguments.out, "export", arguments.overwrite, inputs)
     if untrained:
         network = build_network(NetworkSettings(variant="paper"))
     else:
         network = Checkpoint(inputs[0]).network()
-    export_onnx(network, arguments.out, "export")
+    with out as path:
+        export_onnx(network, path)
     print(f"wrote {arguments.out}")
-
-
-def _is_exported(path: Path) -> bool:
-    try:
-        model = onnx.load_model_from_string(path.read_bytes())
-    except DecodeError:
-        return False
-    metadata = {entry.key: entry.value for entry in model.metadata_props}
-    if LICENCE_KEY in metadata:
-        return metadata.get(WRITER_KEY) == "export"
-    # The first release left no mark. Its `train` wrote model.onnx beside the final weights.
-    is_trained = path.name == "model.onnx" and path.with_name("final.safetensors").exists()
-    return VERSION_KEY in metadata and not is_trained

@@ -16,7 +16,7 @@ from ..learning.adapt import Adaptation
 from ..learning.model.checkpoints import Checkpoint
 from ..learning.model.export import export_onnx
 from ..learning.recipe import Recipe, load_recipe
-from ..learning.training import CHECKPOINT, FINAL, train
+from ..learning.training import train
 from ..settings import parse_yaml
 from . import options
 
@@ -74,7 +74,7 @@ def run(arguments: argparse.Namespace) -> None:
     )
     recipe = adaptation.recipe(recipe) if adaptation else recipe
     earlier = [] if init else [_earlier(run, dict(arguments.set)) for run in recipe.earlier_runs]
-    results = Results(arguments.out, "train", True, _first_release_results, merge=True)
+    results = Results(arguments.out, "train", True, merge=True)
     results.check([_MODEL, _COMPARISON] if adaptation else [_MODEL])
     final = train(recipe, arguments.data, arguments.out, init, max(arguments.workers, 0), earlier)
     if os.environ.get("RANK", "0") != "0":
@@ -94,14 +94,6 @@ def _earlier(names: str, changes: dict[str, Any]) -> Recipe:
     """Of the changes, only the precision applies to an earlier run, since it suits the machine."""
     kept = {name: value for name, value in changes.items() if name == "optimiser.precision"}
     return load_recipe([_recipe_file(name) for name in names.split()], kept)
-
-
-def _first_release_results(folder: Path) -> list[Path]:
-    """That release kept no record of its files. It wrote these once its run had finished."""
-    finished = (folder / FINAL).exists() and (folder / CHECKPOINT).exists()
-    if finished and Checkpoint(folder / CHECKPOINT).notes["format_version"] == 1:
-        return [folder / _MODEL, folder / _COMPARISON]
-    return []
 
 
 def _change(text: str) -> tuple[str, Any]:

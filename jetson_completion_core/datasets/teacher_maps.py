@@ -21,15 +21,15 @@ KINDS = ("completion", "monocular")
 class TeacherMaps:
     """One teacher's maps of one dataset."""
 
-    def __init__(self, root: Path, kind: str) -> None:
+    def __init__(self, root: Path, kind: str, folder: Path | None = None) -> None:
         self.kind = kind
-        self.folder = root / f"teacher_{kind}"
+        self.folder = folder or root / f"teacher_{kind}"
         self.note = self.folder / "teacher.json"
 
     def origin(self) -> dict[str, Any]:
-        """The note's `teacher` and, where known, its `weights`, its `licence` and its `maps`.
+        """The note's `teacher` and, where known, its `licence` and its `weights`' fingerprint.
 
-        `weights`, and each name in `maps`, hold a file's fingerprint. Without a note it is empty.
+        Without a note it is empty.
         """
         try:
             return dict(json.loads(self.note.read_bytes())) if self.note.exists() else {}

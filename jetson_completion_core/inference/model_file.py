@@ -15,7 +15,6 @@ from ..errors import ModelError
 FORMAT_VERSION = 2
 VERSION_KEY = "jetson_completion.format_version"
 LICENCE_KEY = "jetson_completion.licence"
-WRITER_KEY = "jetson_completion.written_by"
 INPUTS = ("rgb", "sparse_m")
 OUTPUTS = ("depth_m", "confidence")
 SURFACE_OUTPUT = "surface_m"

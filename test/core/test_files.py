@@ -1,9 +1,11 @@
-import shutil
+import itertools
+import subprocess
+import sys
 
 import pytest
 
 from jetson_completion_core.errors import DataError
-from jetson_completion_core.files import Results, write_atomically
+from jetson_completion_core.files import ResultFile, Results, write_atomically
 
 
 def write(folder, files, overwrite=True, failure=None, **options):
@@ -50,21 +52,52 @@ def test_a_failed_first_run_leaves_no_folder(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("failing_move", range(6))
-def test_a_swap_that_fails_half_way_is_undone(failing_move, tmp_path, monkeypatch):
-    def move(source, target):
-        if next(moves) == failing_move:
-            raise PermissionError
-        real(source, target)
+KILLED = """
+import os, sys
+from pathlib import Path
+from jetson_completion_core.files import Results
 
-    write(tmp_path, {"a": "old", "b": "old"})
-    real, moves = shutil.move, iter(range(99))
-    monkeypatch.setattr(shutil, "move", move)
-    with pytest.raises(PermissionError):
-        write(tmp_path, {"a": "new", "c": "new"})
-    assert content(tmp_path) == {"a": "old", "b": "old"}
-    write(tmp_path, {"a": "new"})
-    assert content(tmp_path) == {"a": "new"}
+steps = iter(range(int(sys.argv[2]), -1, -1))
+def audit(event, arguments):
+    if event in ("os.rename", "os.remove") and not next(steps):
+        os._exit(9)
+with Results(Path(sys.argv[1]), "test", True) as results:
+    for name in "ac":
+        results.path(name).write_text("new")
+    sys.addaudithook(audit)
+"""
+
+
+def test_a_kill_at_any_step_of_the_swap_leaves_the_old_results_or_the_new(tmp_path):
+    old, new, outcomes = {"a": "old", "b": "old"}, {"a": "new", "c": "new"}, []
+    for step in itertools.count():
+        folder = tmp_path / str(step)
+        write(folder, old)
+        if not subprocess.run([sys.executable, "-c", KILLED, folder, str(step)]).returncode:
+            break
+        assert (folder / "a").exists()
+        write(folder, {})
+        outcomes.append(content(folder))
+        write(folder, {"a": "next"})
+        assert content(folder) == {"a": "next"} and len(list(folder.iterdir())) == 2
+    assert outcomes[0] == old and outcomes.count(old) + outcomes.count(new) == len(outcomes)
+    assert outcomes.count(new) >= 4
+
+
+def test_a_second_run_into_a_folder_is_refused_at_its_start(tmp_path):
+    with Results(tmp_path, "test", True) as first:
+        first.path("a").write_text("first")
+        with pytest.raises(DataError, match="another run is writing into"):
+            Results(tmp_path, "other", True).__enter__()
+    assert content(tmp_path) == {"a": "first"}
+
+
+def test_single_files_share_their_folder_and_its_manifest(tmp_path):
+    for text in "first", "second":
+        with ResultFile(tmp_path / "a", "test") as a, ResultFile(tmp_path / "b", "test") as b:
+            a.write_text(text)
+            b.write_text(text)
+    assert content(tmp_path) == {"a": "second", "b": "second"}
 
 
 def test_a_full_disk_names_the_file_and_keeps_the_old_one(tmp_path, monkeypatch):

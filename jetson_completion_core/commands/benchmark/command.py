@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import argparse
-import importlib.util
 import itertools
 
 from ...errors import SettingsError
-from ...files import check_json_replaceable, write_json
+from ...files import ResultFile, write_json
 from ...inference.completer import CompleterSettings
 from ...rig.settings import PipelineSettings
 from ...settings import updated
 from .. import options
-from .latency import BenchmarkSettings, benchmark, report
+from .latency import BenchmarkSettings, benchmark
+from .table import report
 from .workload import Workload
 
 _COMPARED = ("model", "backend", "precision")
@@ -44,26 +44,27 @@ def run(arguments: argparse.Namespace) -> int:
     load = options.chosen(arguments, BenchmarkSettings())
     if load.live and not load.duration:
         raise SettingsError("--live needs a --duration")
-    if load.live and not importlib.util.find_spec("rclpy"):  # Say so before an engine is built.
+    if load.live and not arguments.harness:  # Say so before an engine is built.
         raise SettingsError("--live needs rclpy; source ROS 2's setup.bash first, or leave it out")
-    if arguments.json:
-        check_json_replaceable(
-            arguments.json, "benchmark", {"machine", "peak_memory_mb", "results"}
-        )
+    json_file = arguments.json and ResultFile(arguments.json, "benchmark")
     figures = benchmark(candidates, arguments.size, load)
     print(report(figures), flush=True)
     if load.live:
-        from jetson_completion_ros.harness import soak
-        from jetson_completion_ros.messages import MESSAGES
-
         workload = Workload(
-            arguments.size[0], arguments.size[1], load.points, load.distorted, MESSAGES
+            arguments.size[0],
+            arguments.size[1],
+            load.points,
+            load.distorted,
+            arguments.harness.messages(),
         )
         for settings, result in zip(candidates, figures["results"]):
-            result["live"] = soak.soak_test(settings, workload, load.duration, load.rate)
-            print(soak.report(result["live"]))
-    if arguments.json:
-        write_json(arguments.json, figures)
+            result["live"], table = arguments.harness.soak(
+                settings, workload, load.duration, load.rate
+            )
+            print(table)
+    if json_file:
+        with json_file as path:
+            write_json(path, figures)
     for result in figures["results"]:
         if not (result.get("agrees", True) and result.get("parity", {}).get("passes", True)):
             return 1

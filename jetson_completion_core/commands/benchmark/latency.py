@@ -26,10 +26,7 @@ from ...settings import Settings, setting
 from .agreement import Answer, agreement, parity
 from .machine import available_memory_mb, describe_machine, peak_memory_mb
 from .power import PowerMeter
-from .table import report
 from .workload import Workload
-
-__all__ = ["BenchmarkSettings", "benchmark", "report"]
 
 _PIPELINE_ROWS = ("pair", *STAGES, "messages", "all_but_network", "pipeline")
 _ROWS = (*_PIPELINE_ROWS, "complete", "whole_frame_inference")

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import argparse
 import functools
-import hashlib
-from pathlib import Path
 
 from ...bags.bag import Bag
 from ...bags.cameras import camera_playbacks
 from ...bags.layout import Selection
 from ...bags.playback import Playback
 from ...errors import DataError
-from ...files import check_replaceable, write_atomically
+from ...files import ResultFile, write_atomically
 from .. import options
 from ..check.command import of_camera, picture_path, save_overlay, unused
 from ..check.verdict import commented, commented_cameras, launch_command, with_topics
@@ -44,7 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
     out, overlay = arguments.out, arguments.overlay
     selection, settings = options.chosen(arguments, Selection()), options.rig_settings(arguments)
     inputs = [options.path(name) for name in (selection.params, settings.camera.info_file) if name]
-    check_replaceable(out, "calibrate", arguments.overwrite, _is_own, inputs)
+    out_file = ResultFile(out, "calibrate", arguments.overwrite, inputs)
     if overlay and picture_path(overlay).resolve() == out.resolve():
         raise DataError("--overlay and --out name the same file")
     if overlay and overlay.exists() and not arguments.overwrite:
@@ -61,8 +59,8 @@ def run(arguments: argparse.Namespace) -> None:
         content = commented_cameras(summary, cameras, selection).encode()
     else:
         content = commented(summary, cameras[0], selection).encode()
-    check_replaceable(out, "calibrate", arguments.overwrite, _is_own, inputs)
-    write_atomically(out, _first_line(content) + content)
+    with out_file as path:
+        write_atomically(path, content)
     for playback, result in results.items():
         named = of_camera(overlay or out.with_name(f"{out.stem}.png"), playback.name)
         before, after = (
@@ -99,14 +97,3 @@ def _calibrate_each(playbacks: list[Playback]) -> tuple[dict[Playback, Calibrate
     if not results:
         raise refusals[0]
     return results, summary
-
-
-def _first_line(content: bytes) -> bytes:
-    """Marks the file as ours for as long as nobody edits it."""
-    digest = hashlib.sha256(content).hexdigest()[:12]
-    return f"# Written by jetson-completion calibrate ({digest}).\n".encode()
-
-
-def _is_own(path: Path) -> bool:
-    with path.open("rb") as stream:
-        return stream.readline(100) == _first_line(stream.read(1 << 20))

@@ -15,7 +15,7 @@ from ...bags.cameras import camera_playbacks
 from ...bags.layout import Selection
 from ...depth_images import write_rgb
 from ...errors import DataError, SettingsError
-from ...files import Results
+from ...files import ResultFile
 from ...pipeline.findings import BLOCKER, OK, Finding
 from .. import options
 from .recording import CHECKED_S
@@ -92,8 +92,8 @@ def save_overlay(title: str, path: Path, rgb: np.ndarray, named: bool = False) -
     """
     try:
         if named:
-            with Results(path.absolute().parent, "overlay", overwrite=True, merge=True) as results:
-                write_rgb(results.path(path.name), rgb)
+            with ResultFile(path, "overlay") as staged:
+                write_rgb(staged, rgb)
         else:
             write_rgb(path, rgb)
     except DataError:

@@ -6,7 +6,9 @@ import argparse
 
 from tqdm import tqdm
 
+from ...bags.layout import storage_files
 from ...bags.writer import BagWriter
+from ...files import Results
 from ...simulation.drive import Drive, DriveSettings
 from .. import options
 from .records import generated_records, kitti_records
@@ -35,7 +37,10 @@ def run(arguments: argparse.Namespace) -> None:
         )
     else:
         records = kitti_records(options.path(arguments.data), BagWriter.messages)
-    with BagWriter(arguments.out, arguments.storage, arguments.overwrite) as writer:
+    out = arguments.out
+    results = Results(out, "make-bag", arguments.overwrite, keep_interrupted=True)
+    results.check(["metadata.yaml", *(file.name for file in storage_files(out))])
+    with results, BagWriter(results.staging, arguments.storage, out.resolve().name) as writer:
         for record in tqdm(records, unit=" messages", disable=None):
             writer.write(record.topic, record.time_ns, record.message)
     print(f"wrote {arguments.out}")

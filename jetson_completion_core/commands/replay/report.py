@@ -84,16 +84,6 @@ def verdict(metrics: Mapping[str, Any], findings: Sequence[Finding]) -> str:
     )
 
 
-def render_report(
-    metrics: Mapping[str, Any],
-    series: Series,
-    examples: Sequence[Example],
-    obstacles: Mapping[str, Obstacles] | None = None,
-) -> str:
-    """The page. `examples` run from the best frame to the worst; `obstacles` is shown from above."""
-    return render_cameras([CameraReport("", metrics, series, examples, obstacles)])
-
-
 def render_cameras(reports: Sequence[CameraReport]) -> str:
     """The page for one camera, or for several with a table of them all at its top."""
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)

@@ -18,7 +18,7 @@ from ...bags.writer import BagWriter
 from ...depth_images import side_by_side, write_depth
 from ...errors import DataError, FrameError, SettingsError
 from ...evaluation.series import Series
-from ...files import Results, write_atomically, write_json
+from ...files import Results, plain_name, write_atomically, write_json
 from ...pipeline.findings import Finding, worst_first
 from ...pipeline.health import UNEXPECTED
 from ...pipeline.intake import Capture
@@ -28,7 +28,6 @@ from ...pipeline.pool import PipelinePool
 from ...settings import Settings, setting
 from ..check.recording import RecordingAssessor
 from ..check.verdict import playback_findings
-from ..earlier_results import unrecorded_replay
 from .depth_bag import DepthBag
 from .report import CameraReport, Example, cameras_verdict, render_cameras, verdict
 from .scoring import DepthTopic, HeldOutBeams
@@ -53,18 +52,14 @@ class ReplayOptions(Settings):
             raise SettingsError("--storage is the format of the written bag; add --write-bag")
 
 
-def replay(playback: Playback, out: Path, options: ReplayOptions) -> dict[str, Any]:
-    """Returns the content of metrics.json. A failure leaves earlier results as they were.
-
-    So does an interrupt. Where there are none, it leaves whole results of the part done.
-    """
-    return replay_cameras([playback], out, options)
-
-
 def replay_cameras(
     playbacks: Sequence[Playback], out: Path, options: ReplayOptions
 ) -> dict[str, Any]:
-    """As `replay`, for all cameras of one bag in one pass. A named camera gets a folder."""
+    """All cameras of one bag in one pass; a named one gets a folder. Returns metrics.json's content.
+
+    A failure leaves earlier results as they were. So does an interrupt. Where there are none, it
+    leaves whole results of the part done.
+    """
     bag = playbacks[0].bag
     if options.depth_topic and len(playbacks) > 1:
         raise SettingsError("--depth-topic is for one camera; choose it with --cameras NAME")
@@ -114,13 +109,13 @@ def _write_results(runs: Sequence[_Replay], results: Results, finished: bool) ->
             "cameras": {report.name: report.metrics for report in reports},
         }
     write_json(results.path("metrics.json"), metrics)
-    write_atomically(results.path("report.html"), render_cameras(reports).encode())
+    write_atomically(results.path("report.html"), render_cameras(reports).encode(errors="replace"))
     return metrics
 
 
 def _checked_results(playbacks: Sequence[Playback], out: Path, options: ReplayOptions) -> Results:
     """Refuse, before any work, what could not be written in the end."""
-    results = Results(out, "replay", options.overwrite, unrecorded_replay, keep_interrupted=True)
+    results = Results(out, "replay", options.overwrite, keep_interrupted=True)
     if playbacks[0].bag.path.resolve().is_relative_to((out / "bag").resolve()):
         if options.write_bag or "bag/metadata.yaml" in results.earlier():
             raise DataError(f"this would replace the input, {out / 'bag'}; choose another --out")
@@ -231,7 +226,8 @@ class _Replay:
         bag, topics = self._playback.bag, self._playback.topics
         leader = topics.image if self._playback.settings.sync.rate == "camera" else topics.points
         rate_hz = round(bag.topics[leader].messages * 1e9 / (bag.end_ns - bag.start_ns + 1))
-        path = self._results.path(f"{self._folder}video.mp4").absolute()
+        path = self._results.path(f"{self._folder}video.mp4")
+        path = self._stack.enter_context(plain_name(path))
         codec = cv2.VideoWriter.fourcc(*"mp4v")
         video = cv2.VideoWriter(str(path), codec, float(np.clip(rate_hz, 1, 60)), (width, height))
         if not video.isOpened():

@@ -17,7 +17,7 @@ from ...datasets import Dataset, Frame
 from ...datasets.teacher_maps import TeacherMaps
 from ...depth_images import read_depth
 from ...errors import DataError, ModelError
-from ...files import fingerprint, write_json
+from ...files import Manifest, Results, fingerprint, write_json
 from ...inference.completer import DepthCompleter
 from ...inference.model_file import LICENCE_KEY, SHIPPED, VERSION_KEY, find_model
 from ...inference.validity import Coverage
@@ -28,7 +28,7 @@ from ..model.prediction import predict
 Teacher = Callable[[Frame], np.ndarray]
 
 
-def teach(dataset: Dataset, maps: TeacherMaps, source: str, overwrite: bool = False) -> int:
+def teach(dataset: Dataset, maps: TeacherMaps, source: str) -> int:
     """Write the maps that are missing, and return how many that were."""
     path = Path(source).expanduser()
     if path.resolve() == maps.folder.resolve():
@@ -38,11 +38,9 @@ def teach(dataset: Dataset, maps: TeacherMaps, source: str, overwrite: bool = Fa
     earlier, file = maps.origin(), _model_file(source)
     note: dict[str, Any] = {"teacher": str(path.resolve()) if path.exists() else source}
     note["weights"] = fingerprint(file) if file else ""
-    missing = [name for name in dataset.names if overwrite or not maps.path(name).exists()]
-    # The first release noted no weights, and its shipped models were others than today's.
-    assumed = "" if source in SHIPPED and missing else note["weights"]
+    missing = [name for name in dataset.names if not maps.path(name).exists()]
     same_name = earlier.get("teacher") == note["teacher"]
-    same_teacher = same_name and earlier.get("weights", assumed) == note["weights"]
+    same_teacher = same_name and earlier.get("weights", "") == note["weights"]
     if len(missing) < len(dataset) and not same_teacher:
         raise DataError(
             f"{maps.folder} holds maps from {'other weights of ' if same_name else ''}"
@@ -51,25 +49,25 @@ def teach(dataset: Dataset, maps: TeacherMaps, source: str, overwrite: bool = Fa
     teacher = (monocular_teacher if maps.kind == "monocular" else completion_teacher)(
         source, dataset
     )
-    note.update(licence=teacher_licence(source), maps=earlier.get("maps", {}))
+    note["licence"] = teacher_licence(source)
     progress = tqdm(
         missing, maps.kind, initial=len(dataset) - len(missing), total=len(dataset), disable=None
     )
-    started = False
+    manifest = Manifest(maps.folder, "teach")
     try:
-        for name in progress:
+        for count, name in enumerate(progress):
             values = teacher(dataset.read(name))
-            if not started:  # Only now is the teacher known to work. Two teachers' maps never mix.
-                for stale in missing:
-                    maps.path(stale).unlink(missing_ok=True)
-                    note["maps"].pop(stale, None)
+            if not (count or same_teacher):  # Only now is the teacher known to work.
+                Results(maps.folder, "teach", True, merge=True).check([maps.note.name])
                 write_json(maps.note, note)
-                started = True
+                manifest.add(maps.note)
             maps.write(name, values)
-            note["maps"][name] = fingerprint(maps.path(name))
+            manifest.add(maps.path(name))
+            if count % 100 == 0:
+                manifest.save()
     finally:
-        if started:
-            write_json(maps.note, note)
+        if manifest.files:
+            manifest.save()
     return len(missing)
 
 

@@ -19,7 +19,6 @@ from ...inference.model_file import (
     OUTPUTS,
     SURFACE_OUTPUT,
     VERSION_KEY,
-    WRITER_KEY,
 )
 from .blocks import fuse
 from .networks import Network
@@ -44,13 +43,10 @@ class Deployed(nn.Module):
         return depth_m, torch.sigmoid(math.log(0.1) - log_error)
 
 
-def export_onnx(network: Network, path: Path, written_by: str = "") -> None:
-    """Write a model that takes any height and width in multiples of 32.
-
-    `written_by` names the command that may replace the file.
-    """
+def export_onnx(network: Network, path: Path) -> None:
+    """Write a model that takes any height and width in multiples of 32."""
     example = torch.zeros(1, 64, 96, 3, dtype=torch.uint8), torch.ones(1, 1, 64, 96)
-    outputs, version = list(OUTPUTS), 1  # Version 1 files also run on the first release.
+    outputs, version = list(OUTPUTS), 1
     if isinstance(network, SurfaceNetwork):
         outputs, version = [*OUTPUTS, SURFACE_OUTPUT], FORMAT_VERSION
     axes = {name: {2: "height", 3: "width"} for name in (INPUTS[1], *outputs)}
@@ -69,7 +65,7 @@ def export_onnx(network: Network, path: Path, written_by: str = "") -> None:
             dynamo=False,
         )
     model = onnx.load_model_from_string(content.getvalue())
-    metadata = {VERSION_KEY: str(version), LICENCE_KEY: network.licence, WRITER_KEY: written_by}
+    metadata = {VERSION_KEY: str(version), LICENCE_KEY: network.licence}
     onnx.helper.set_model_props(model, metadata)
     onnx.checker.check_model(model, full_check=True)
     write_atomically(path, model.SerializeToString())

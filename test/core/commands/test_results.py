@@ -1,6 +1,7 @@
 """No command loses a file of the user's, or its own earlier results."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from jetson_completion_core import DepthCompleter
 from jetson_completion_core.bags.bag import Bag
 from jetson_completion_core.commands.replay import run as replay
 from jetson_completion_core.depth_images import read_depth, read_rgb, write_depth, write_rgb
+from jetson_completion_core.files import plain_name
 
 FAST = "--backend", "classical"
 
@@ -48,16 +50,9 @@ def plant(folder, *names):
     return {name: (folder / name).read_bytes() for name in names}
 
 
-@pytest.mark.parametrize("from_first_release", [False, True])
-def test_replay_replaces_its_own_files_and_no_others(from_first_release, bag, cli, tmp_path):
+def test_replay_replaces_its_own_files_and_no_others(bag, cli, tmp_path):
     command = "replay", bag, "--out", tmp_path, *FAST
     cli(*command, "--write-bag")
-    if from_first_release:
-        (tmp_path / ".jetson-completion-replay.json").unlink()
-        about = tmp_path / "bag/metadata.yaml"
-        # Its bags had no mark, and no topic outside /depth.
-        text = about.read_text().replace("written_by", "other")
-        about.write_text(text.replace("/tf_static", "/depth/other"))
     theirs = plant(tmp_path, "depth/000001.png", "depth/17.png", "video.mp4", "bag/notes.txt")
     assert "video.mp4 exists and was not written" in cli(
         *command, "--overwrite", "--video", status=1
@@ -78,7 +73,6 @@ def test_replay_spares_another_programs_metrics_and_a_bag_in_its_folder(bag, cli
     command = "replay", bag, "--out", tmp_path, "--overwrite", *FAST
     assert "was not written" in cli(*command, "--write-bag", status=1)
     cli(*command)
-    (tmp_path / ".jetson-completion-replay.json").unlink()
     cli(*command)
     assert content(tmp_path / "bag") == content(bag)
     (tmp_path / "metrics.json").write_text('{"accuracy": 0.9}')
@@ -102,13 +96,14 @@ def test_a_replay_that_fails_late_leaves_the_earlier_results(
     assert content(tmp_path) == before
 
 
-@pytest.mark.parametrize("name", ["run #3", "50%20d", "what?"])
+@pytest.mark.parametrize("name", ["run #3", "50%20d", "what?", os.fsdecode(b"Stra\xdfe")])
 def test_any_name_will_do_for_a_folder(name, rig, cli, tmp_path):
     source = bags.write(tmp_path / name, bags.entries(rig, 2))
     cli("replay", source, "--out", source / name, "--write-bag", "--video", *FAST)
     with Bag(source / name / "bag") as written:
         assert written.topics["/depth/dense"].messages == 2
-    assert cv2.VideoCapture(str(source / name / "video.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == 2
+    with plain_name(source / name / "video.mp4") as video:
+        assert cv2.VideoCapture(str(video)).get(cv2.CAP_PROP_FRAME_COUNT) == 2
     assert list(tmp_path.iterdir()) == [source]
 
 
@@ -120,8 +115,9 @@ def test_make_bag_replaces_only_its_own_bag_and_only_with_a_whole_one(
 
     command = "make-bag", "generated", "--seconds", 0.1, "--overwrite", "--out"
     theirs = bags.write_compressed(tmp_path / "theirs", bags.entries(rig, 1), "MESSAGE")
-    assert "not just a bag of ours" in cli(*command, theirs, status=1)
-    ours = shutil.copytree(bag, tmp_path / "ours")
+    assert "was not written by `make-bag`" in cli(*command, theirs, status=1)
+    ours = tmp_path / "ours"
+    cli(*command, ours)
     notes, before = plant(ours, "notes.txt"), content(ours)
     with monkeypatch.context() as patch:
         patch.setattr(rosbag2.Writer, "write", full)
@@ -130,7 +126,12 @@ def test_make_bag_replaces_only_its_own_bag_and_only_with_a_whole_one(
         )
     assert content(ours) == before
     cli(*command, ours, "--storage", "mcap")
-    assert set(content(ours)) == {"metadata.yaml", "ours.mcap", *notes}
+    assert set(content(ours)) == {
+        ".jetson-completion-make-bag.json",
+        "metadata.yaml",
+        "ours.mcap",
+        *notes,
+    }
 
 
 @pytest.fixture
@@ -154,9 +155,8 @@ def test_complete_spares_other_depth_and_gives_none_without_returns(frames, cli,
     write_depth(frames / "velodyne_raw/b.png", np.zeros((64, 96)))
     for _ in range(2):
         assert "1 frames" in cli(*command)
-        (out / ".jetson-completion-complete.json").unlink()  # As the first release left it.
     assert "b has no LiDAR return in view" in caplog.text
-    assert set(content(out)) == {"depth/a.png", "preview/a.png"}
+    assert {Path(name).name for name in content(out) if name[0] != "."} == {"a.png"}
 
 
 def test_complete_spares_another_programs_maps_and_previews(frames, rig, cli, tmp_path):
@@ -168,15 +168,13 @@ def test_complete_spares_another_programs_maps_and_previews(frames, rig, cli, tm
     assert content(out) == before
 
 
-def test_evaluate_knows_the_first_releases_pictures_from_others(frames, rig, cli, tmp_path):
+def test_evaluate_replaces_its_own_pictures_and_no_others(frames, rig, cli, tmp_path):
     for name in "ab":
         write_depth(frames / f"groundtruth_depth/{name}.png", rig.truth_m)
     out = tmp_path / "out"
     command = "evaluate", frames, "--pictures", out, *FAST
     cli(*command)
-    (out / ".jetson-completion-evaluate.json").unlink()
     cli(*command)
-    (out / ".jetson-completion-evaluate.json").unlink()
     write_rgb(out / "a.png", np.vstack([rig.rgb] * 3))
     assert "a.png exists and was not written" in cli(*command, status=1)
 
@@ -217,7 +215,7 @@ def test_teach_keeps_the_earlier_maps_if_it_fails_and_spares_foreign_ones(frames
     edited = plant(frames, "teacher_completion/a.png")
     assert "a.png exists and was not written" in cli(*command, other, status=1)
     assert edited.items() <= content(frames).items()
-    note.unlink()
+    (frames / "teacher_completion/.jetson-completion-teach.json").unlink()
     assert "was not written by `teach`" in cli(*command, frames / "velodyne_raw", status=1)
 
 
@@ -233,12 +231,21 @@ def test_export_replaces_neither_its_input_nor_a_foreign_model(cli, tmp_path):
     assert "was not written by `export`" in cli(*command, tmp_path / "model.onnx", status=1)
     trained = shutil.copy(find_model("generated"), tmp_path)
     assert "was not written by `export`" in cli(*command, trained, status=1)
-
-    first_release = Path(__file__).parents[2] / "stored/version1/model.onnx"
-    shutil.copy(first_release, tmp_path)
-    (tmp_path / "final.safetensors").touch()
-    assert "was not written by `export`" in cli(*command, tmp_path / "model.onnx", status=1)
-    exported = shutil.copy(first_release, tmp_path / "exported.onnx")
     for _ in range(2):
-        cli(*command, exported)
-    assert exported.read_bytes() != first_release.read_bytes()
+        cli(*command, tmp_path / "exported.onnx")
+
+
+def test_without_its_manifest_a_copy_of_results_is_the_users(bag, cli, tmp_path):
+    cli("replay", bag, "--out", tmp_path / "out", *FAST)
+    copy = shutil.copytree(tmp_path / "out", tmp_path / "copy", ignore=shutil.ignore_patterns(".*"))
+    (copy / "report.html").write_text("my notes")
+    before = content(copy)
+    assert "was not written" in cli("replay", bag, "--out", copy, "--overwrite", *FAST, status=1)
+    assert content(copy) == before
+
+
+def test_the_demo_spares_a_picture_of_the_users(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    theirs = plant(tmp_path, "demo_output/demo.png")
+    assert "was not written by `demo`" in cli("demo", "--no-ros", "--seconds", 0.2, status=1)
+    assert content(tmp_path) == theirs

@@ -15,7 +15,6 @@ augmentation: {crop: [64, 64]}
 optimiser: {batch_size: 2}
 schedule: {stage1_steps: 0, stage2_steps: 2}
 """
-VERSION_1 = Path(__file__).parents[2] / "stored/version1"
 
 
 @pytest.fixture
@@ -59,16 +58,6 @@ def test_a_licence_that_is_corrected_later_is_added_for_good(train):
     train("--set", "licence=Apache-2.0")
     assert "licence: Apache-2.0 AND CC-BY-NC-4.0" in train("--set", "licence=CC-BY-NC-4.0")
     assert "licence: Apache-2.0 AND CC-BY-NC-4.0" in train()
-
-
-def test_a_finished_run_of_the_first_release_is_recognised(cli, tmp_path):
-    for name in ("checkpoint.safetensors", "model.onnx"):
-        shutil.copy(VERSION_1 / name, tmp_path)
-    assert "model.onnx exists" in cli(
-        "train", VERSION_1 / "recipe.yaml", "--out", tmp_path, status=1
-    )
-    shutil.copy(VERSION_1 / "checkpoint.safetensors", tmp_path / "final.safetensors")
-    assert "licence: unknown" in cli("train", VERSION_1 / "recipe.yaml", "--out", tmp_path)
 
 
 def test_earlier_runs_come_first_and_hand_on_their_weights(train, tmp_path):

@@ -50,11 +50,6 @@ def test_teaching_never_goes_on_with_other_weights_under_the_same_name(cli, tmp_
     maps.path(frame.name).unlink()
     shutil.copy(find_model("generated"), teacher)
     assert "holds maps from other weights of" in cli(*command, teacher, status=1)
-    # The first release noted only the name.
-    maps.note.write_text(json.dumps({"teacher": "default"}))
-    assert "holds maps from other weights of" in cli(*command, "default", status=1)
-    maps.note.write_text(json.dumps({"teacher": str(teacher)}))
-    assert "1 of them new" in cli(*command, teacher)
 
 
 def test_another_networks_onnx_file_of_a_fixed_size_gets_the_bottom_centre(cli, tmp_path, frame):
