@@ -15,6 +15,7 @@ from .files import write_atomically
 STEPS_PER_M = 256
 MAX_IMAGE_SIDE = 16_384
 MAX_IMAGE_PIXELS = 2**25
+_MAX_FILE_BYTES = 9 * MAX_IMAGE_PIXELS  # Four channels of 16 bits, uncompressed, with a margin.
 _JPEG_FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _LEVELS = np.arange(255, -1, -1, dtype=np.uint8)[:, None]
 _PALETTE = cv2.applyColorMap(_LEVELS, cv2.COLORMAP_TURBO)[:, 0, ::-1]
@@ -59,6 +60,8 @@ def eight_bits(pixels: np.ndarray) -> np.ndarray:
 
 def read_picture(path: Path, flags: int) -> np.ndarray:
     """As cv2.imread with these flags, but a file that is too large or damaged is an error."""
+    if Path(path).stat().st_size > _MAX_FILE_BYTES:
+        raise DataError(f"{path} is too large for a picture: over {_MAX_FILE_BYTES >> 20} MiB")
     content = np.fromfile(path, np.uint8)
     try:
         size = stored_size(content)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import shlex
+import sys
 from typing import Iterator
 
 # Extra: {module: requirement}.
@@ -47,10 +48,15 @@ def install_hints() -> Iterator[None]:
         groups = [*EXTRAS.values(), *({name: package} for name, package in _REQUIRED.items())]
         for group in groups:
             if module in group:
-                command = f"python3 -m pip install {shlex.join(group.values())}"
+                command = f"run: python3 -m pip install {shlex.join(group.values())}"
+                if group is EXTRAS["bags"] and sys.version_info < (3, 10):
+                    command = (
+                        "bags need Python 3.10 or later, so copy the bag to a laptop and run this "
+                        "command there"
+                    )
                 if module == "cv2":
                     command += " (beside ROS, use: sudo apt install python3-opencv)"
                 raise ModuleNotFoundError(
-                    f"{module} is not installed; run: {command}", name=module
+                    f"{module} is not installed; {command}", name=module
                 ) from error
         raise

@@ -7,6 +7,7 @@ import fcntl
 import hashlib
 import json
 import os
+import re
 import shutil
 import tempfile
 import uuid
@@ -50,7 +51,10 @@ def write_json(path: Path, content: object) -> None:
 
 @contextlib.contextmanager
 def plain_name(path: Path) -> Iterator[Path]:
-    """A link to `path`, for libraries that take only UTF-8, or give '#', '?' and '%' a meaning."""
+    """The path or a link to it, for libraries that take only UTF-8 or give #, ? and % a meaning."""
+    if not re.search("[#?%\udc80-\udcff]", str(path.absolute())):
+        yield path.absolute()
+        return
     with tempfile.TemporaryDirectory() as scratch:
         link = Path(scratch, f"link{path.suffix if path.suffix[1:].isalnum() else ''}")
         link.symlink_to(path.resolve())

@@ -1,18 +1,21 @@
 """The rules of the layout, and the names that are promised to users."""
 
+import argparse
 import ast
 import dataclasses
 import inspect
 import re
 import subprocess
 import sys
-from importlib.util import resolve_name
+from importlib.util import find_spec, resolve_name
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import jetson_completion_core as core
-from jetson_completion_core.commands import COMMANDS
+from jetson_completion_core import extras
+from jetson_completion_core.commands import COMMANDS, load
 from jetson_completion_core.pipeline.outputs import TOPICS
 from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.settings import entries
@@ -107,4 +110,42 @@ def test_a_missing_extra_gives_the_pip_line(module, command, hint):
     program = f"import sys; sys.modules[{module!r}] = None; import jetson_completion_core.__main__"
     done = subprocess.run([sys.executable, "-c", program, command], capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
-    assert f"pip install {hint}" in done.stderr
+    too_old = module == "mcap" and sys.version_info < (3, 10)
+    assert ("need Python 3.10" if too_old else f"pip install {hint}") in done.stderr
+
+
+def test_no_hint_names_a_package_that_the_robots_python_cannot_install(monkeypatch):
+    monkeypatch.setattr(extras, "sys", SimpleNamespace(version_info=(3, 8, 10)))
+    with pytest.raises(ModuleNotFoundError, match="need Python 3.10") as raised:
+        with extras.install_hints():
+            raise ModuleNotFoundError(name="rosbags")
+    assert "pip" not in str(raised.value)
+
+
+def test_the_robots_commands_load_without_any_extra():
+    absent = sorted({*extras.EXTRAS["bags"], *extras.EXTRAS["train"]})
+    program = (
+        f"import sys; sys.modules.update(dict.fromkeys({absent})); "
+        "from jetson_completion_core.commands import load; list(map(load, sys.argv[1:]))"
+    )
+    names = "demo", "complete", "evaluate", "build-engine", "benchmark"
+    subprocess.run([sys.executable, "-c", program, *names], check=True)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_command_loads_and_has_the_flags_that_the_docs_show(name):
+    try:
+        command = load(name)
+    except ModuleNotFoundError as error:
+        package = error.name.partition(".")[0]
+        if find_spec(package) or not any(package in group for group in extras.EXTRAS.values()):
+            raise
+        pytest.skip(f"the optional {package} is not installed")
+    parser = argparse.ArgumentParser()
+    command.configure(parser)
+    pages = "".join(
+        page.read_text("utf-8") for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"))
+    )
+    uses = re.findall(rf"(?:jetson-completion|jetson_completion_core) {name}( [^`#\n]*)", pages)
+    flags = re.compile(r"--[a-z][a-z.-]*[a-z]")
+    assert set(flags.findall(" ".join(uses))) <= set(flags.findall(parser.format_usage()))

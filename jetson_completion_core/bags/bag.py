@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import heapq
 import logging
 import tempfile
 from pathlib import Path
@@ -84,10 +85,21 @@ class Bag:
         self, topics: Collection[str], start_ns: int = 0, end_ns: int = END_OF_TIME_NS
     ) -> Iterator[Entry]:
         """The messages of these topics, in the order in which they were recorded."""
+        # The parts of a split bag follow one another in a lane, so few files are read at once.
+        # Files that were recorded side by side, one for each sensor, get a lane each.
+        lanes: list[list[Storage]] = []
         for storage in self._storages:
-            wanted = [topic for topic in topics if topic in storage.topics]
+            wanted = any(topic in storage.topics for topic in topics)
             if wanted and storage.start_ns < end_ns and storage.end_ns >= start_ns:
-                yield from map(Entry._make, storage.read(wanted, start_ns, end_ns))
+                lane = next((each for each in lanes if each[-1].end_ns <= storage.start_ns), [])
+                lanes += [] if lane else [lane]
+                lane.append(storage)
+
+        def entries(lane: list[Storage]) -> Iterator[Entry]:
+            for storage in lane:
+                yield from map(Entry._make, storage.read(topics, start_ns, end_ns))
+
+        yield from heapq.merge(*map(entries, lanes), key=lambda entry: entry.time_ns)
 
     def message(self, entry: Entry) -> Any:
         """The deserialised message, or a `FrameError`."""

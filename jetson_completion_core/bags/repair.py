@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import os
 import re
@@ -44,8 +45,8 @@ def repair_advice(path: Path) -> str:
     return f"You do not need {_KINDS[suffix][1]}. To repair it: {command}"
 
 
-def repair(path: Path, out: Path) -> int:
-    """Copy a file's readable messages into a new file of its kind, and return their number."""
+def repair(path: Path, out: Path) -> salvage.Salvaged:
+    """Copy a file's readable messages into a new file of its kind."""
     suffix = storage_kind(path)
     if suffix not in _KINDS or not path.is_file():
         raise DataError(f"{path} is not a .mcap, .db3 or .bag file")
@@ -53,15 +54,18 @@ def repair(path: Path, out: Path) -> int:
         raise DataError(f"--out must name a {suffix} file, not {out}")
     if os.path.lexists(out):
         raise DataError(f"{out} exists; choose another --out")
-    with ResultFile(out, "repair", False) as target, tempfile.TemporaryDirectory() as scratch:
-        plain = path
+    # What is unpacked on the way goes beside the result: the temporary disk is often small.
+    with ResultFile(out, "repair", False) as target, contextlib.ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=target.parent)))
+        plain, copy = path, scratch / f"copy{suffix}"
         if path.suffix.lower() == ".zstd":
-            plain = Path(scratch, "unpacked")
+            plain = scratch / "unpacked"
             unpack_file(path, plain)
         try:
-            count = _KINDS[suffix][0](plain, target)
+            salvaged = _KINDS[suffix][0](plain, copy)
         except (sqlite3.Error, rosbag1.WriterError, KeyError, ValueError) as error:
-            raise DataError(f"{path} cannot be repaired: {error}") from error
-        if not count:
+            raise DataError(f"{path} cannot be repaired into {out}: {error}") from error
+        if not salvaged.messages:
             raise DataError(f"{path} holds no readable message")
-    return count
+        copy.rename(target)
+    return salvaged

@@ -5,19 +5,17 @@ from __future__ import annotations
 import contextlib
 import functools
 import logging
-import shlex
 from collections import Counter
 from pathlib import Path
 from typing import Any, Collection, Iterator, NamedTuple
 
-from mcap.reader import SeekingReader
 from mcap.records import Channel, Message, Schema
 from rosbags import rosbag1, rosbag2
 
 from ..errors import DataError, FrameError
 from . import mcap_records
 from .repair import repair_advice
-from .unpacking import MAX_MESSAGE_BYTES, unpacked
+from .unpacking import unpacked
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +50,7 @@ class Storage:
 
 
 class McapStorage(Storage):
-    """Without its index, which is written last, the file is read from the front as far as it goes.
+    """Without its index, which is written last, the file is read from the front.
 
     `alias` is the file to open, where that is not `path` itself.
     """
@@ -64,8 +62,8 @@ class McapStorage(Storage):
         self._reason = ""
         schemas: dict[int, Any] = {}
         counts: Counter[int] = Counter()
-        with self._file.open("rb") as stream, contextlib.suppress(Exception):  # Of many kinds.
-            summary: Any = SeekingReader(stream, record_size_limit=MAX_MESSAGE_BYTES).get_summary()
+        with self._file.open("rb") as stream, contextlib.suppress(AttributeError):  # It has none.
+            summary = mcap_records.summary(stream)
             statistics = summary.statistics
             if summary.chunk_indexes and statistics.channel_message_counts and summary.channels:
                 self._chunks, self._channels = summary.chunk_indexes, summary.channels
@@ -145,10 +143,7 @@ class RosbagsStorage(Storage):
             self._count(connection.topic, connection.msgtype, connection.msgcount, self._ros1)
         journal = path.with_name(f"{path.name}-wal")
         if journal.exists() and journal.stat().st_size:
-            self.damage = (
-                f"the recording was cut off, and its end is still in {journal}; to use that too, "
-                f"run: sqlite3 {shlex.quote(str(path))} 'PRAGMA wal_checkpoint'"
-            )
+            self.damage = f"the recording was cut off, and its end is still in {journal}. {repair_advice(path)}"
             log.warning("%s", self.damage)
 
     def read(

@@ -11,6 +11,7 @@ import lz4.frame
 import zstandard
 
 from ..errors import DataError, FrameError
+from ..files import naming
 
 MAX_MESSAGE_BYTES = 2**28  # Of a message, or a chunk of messages, once it is decompressed.
 _BLOCK_BYTES = 1 << 22
@@ -49,7 +50,7 @@ def unpacked(data: bytes, compression: str, what: str) -> bytes:
 def unpack_file(path: Path, target: Path) -> None:
     """Decompress a .zstd file, as far as it can be."""
     limit = MAX_MESSAGE_BYTES + _MAX_FILE_RATIO * path.stat().st_size
-    with zstandard.open(path) as packed, target.open("wb") as plain:
+    with zstandard.open(path) as packed, naming(target), target.open("wb") as plain:
         try:
             for block in iter(lambda: packed.read(1 << 17), b""):
                 if plain.tell() > limit:

@@ -25,4 +25,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    print(f"{repair(arguments.file, arguments.out)} messages in {arguments.out}")
+    messages, lost, cut_off = repair(arguments.file, arguments.out)
+    print(f"{messages} messages in {arguments.out}")
+    if lost is None:
+        print(
+            "Part of the file could not be read. Its index is gone too, so the loss is not known."
+        )
+    elif lost:
+        print(f"{lost} of {messages + lost} could not be read, and are lost.")
+    if cut_off:
+        print("The file's end could not be read, and it is not known how many messages that held.")
+    elif lost == 0:
+        print("Nothing was lost.")

@@ -26,3 +26,11 @@ def test_twelve_bit_files_and_upper_case_suffixes(tmp_path):
     cv2.imwrite(str(tmp_path / "a.png"), PICTURE[..., ::-1].astype(np.uint16) << 4)
     write_rgb(tmp_path / "B.PNG", read_rgb(tmp_path / "a.png"))
     assert (read_rgb(tmp_path / "B.PNG") == PICTURE).all()
+
+
+def test_a_file_too_large_for_a_picture_is_refused_unread(tmp_path, monkeypatch):
+    with (tmp_path / "mask.png").open("wb") as stream:
+        stream.truncate(4 << 30)
+    monkeypatch.delattr(np, "fromfile")
+    with pytest.raises(DataError, match="too large for a picture"):
+        read_depth(tmp_path / "mask.png")

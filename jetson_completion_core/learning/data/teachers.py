@@ -18,6 +18,7 @@ from ...datasets.teacher_maps import TeacherMaps
 from ...depth_images import read_depth
 from ...errors import DataError, ModelError
 from ...files import Manifest, Results, fingerprint, write_json
+from ...inference.backends.inputs import read_model
 from ...inference.completer import DepthCompleter
 from ...inference.model_file import LICENCE_KEY, SHIPPED, VERSION_KEY, find_model
 from ...inference.validity import Coverage
@@ -79,7 +80,7 @@ def teacher_licence(source: str) -> str:
     if file.suffix == ".safetensors":
         return Checkpoint(file).licence
     try:
-        model = onnx.load_model_from_string(file.read_bytes())
+        model = onnx.load_model_from_string(read_model(file))
     except DecodeError as error:
         raise ModelError(f"{file} is not an ONNX model or a checkpoint: {error}") from error
     metadata = {entry.key: entry.value for entry in model.metadata_props}

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from ...errors import ModelError
-from ...files import write_atomically
+from ...files import plain_name, write_atomically
 from ...settings import updated
 from .growth import grow
 from .networks import Network, NetworkSettings, build_network
@@ -54,10 +54,11 @@ class Checkpoint:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            with safetensors.safe_open(path, "pt") as stored:
-                self.notes: dict[str, Any] = json.loads((stored.metadata() or {})[_KEY])
-            self._tensors = safetensors.torch.load_file(path)
-        except (OSError, KeyError, safetensors.SafetensorError) as error:
+            with plain_name(path) as link:
+                with safetensors.safe_open(link, "pt") as stored:
+                    self.notes: dict[str, Any] = json.loads((stored.metadata() or {})[_KEY])
+                self._tensors = safetensors.torch.load_file(link)
+        except (OSError, KeyError, MemoryError, safetensors.SafetensorError) as error:
             raise ModelError(
                 f"{path} is not a whole checkpoint written by `train`: {error}"
             ) from error

@@ -1,7 +1,6 @@
 import shlex
 import shutil
 import sqlite3
-import subprocess
 import tracemalloc
 
 import numpy as np
@@ -13,9 +12,10 @@ import bags
 import mcap.writer
 import zstandard
 from rigs import START_NS, Rig
+from rosbags import rosbag1
 
 from jetson_completion_core.bags import unpacking
-from jetson_completion_core.bags.bag import Bag, Entry
+from jetson_completion_core.bags.bag import Bag, Entry, typestore
 from jetson_completion_core.depth_images import read_depth
 from jetson_completion_core.errors import DataError, FrameError
 from jetson_completion_core.sensors.decoder import Decoder
@@ -35,6 +35,16 @@ def split(folder, rig):
     return folder
 
 
+def side_by_side(folder, rig, frames=4):
+    content = bags.entries(rig, frames)
+    for name, storage, is_lidar in ("lidar", "mcap", True), ("camera", "sqlite3", False):
+        part = [entry for entry in content if (entry[0] == "/points") == is_lidar]
+        written = bags.write(folder / name, part, storage)
+        file = next(written.glob(f"{name}.*"))
+        file.rename(folder / file.name)
+    return folder
+
+
 FORMS = {
     "db3": lambda path, rig: bags.write(path, bags.entries(rig)),
     "mcap": lambda path, rig: bags.write(path, bags.entries(rig), "mcap"),
@@ -47,6 +57,7 @@ FORMS = {
         path, bags.entries(rig), "MESSAGE"
     ),
     "split, without metadata": split,
+    "a file for each sensor": side_by_side,
     "upper case": lambda path, rig: (bags.write(path, bags.entries(rig)) / "bag.db3").rename(
         path.with_name("100% TAKE.DB3")
     ),
@@ -122,15 +133,15 @@ def test_the_repair_that_is_printed_works(kind, damage, rig, cli, tmp_path, monk
     readable, (said,) = read_all(path)
     assert len(readable) >= 12 or not kind.startswith("mcap")
     words = shlex.split(said.partition("To repair it: ")[2])
-    cli(*words[words.index("repair") :])
+    assert "Nothing was lost" not in cli(*words[words.index("repair") :])
     repaired, said = read_all(tmp_path / words[-1])
     assert not said and len(repaired) >= 12
     assert len(set(repaired) - set(read_all(whole)[0])) <= 1  # The message at the edge.
     assert (path.read_bytes(), taken.read_text()) == (content, "the user's")
 
 
-@pytest.mark.skipif(not shutil.which("sqlite3"), reason="needs the sqlite3 program")
-def test_the_command_for_an_end_that_is_still_in_the_journal_works(rig, tmp_path):
+def test_the_command_for_an_end_that_is_still_in_the_journal_works(rig, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     recorded, path = (
         bags.write(tmp_path / "bag", bags.entries(rig)) / "bag.db3",
         tmp_path / "a b.db3",
@@ -138,15 +149,69 @@ def test_the_command_for_an_end_that_is_still_in_the_journal_works(rig, tmp_path
     recorder = sqlite3.connect(recorded, isolation_level=None)
     recorder.execute("PRAGMA journal_mode = WAL")
     recorder.execute(
-        "INSERT INTO messages SELECT id + 99, topic_id, timestamp + 1, data FROM messages"
+        "INSERT INTO messages SELECT id + 13, topic_id, timestamp + 1, data FROM messages"
     )
     for suffix in ("", "-wal"):
         shutil.copy(f"{recorded}{suffix}", f"{path}{suffix}")
     recorder.close()
     before, (said,) = read_all(path)
-    subprocess.run(said.partition("run: ")[2], shell=True, check=True, capture_output=True)
-    after, said = read_all(path)
+    words = shlex.split(said.partition("To repair it: ")[2])
+    assert "Nothing was lost" in cli(*words[words.index("repair") :])
+    assert read_all(path)[0] == before
+    after, said = read_all(tmp_path / words[-1])
     assert (len(after), said) == (2 * len(before), [])
+
+
+def test_files_recorded_side_by_side_are_merged_by_time(rig, tmp_path):
+    with Bag(side_by_side(tmp_path / "bag", rig)) as bag:
+        read = [entry[:2] for entry in bag.read(bag.topics)]
+    assert read == [tuple(entry[:2]) for entry in bags.entries(rig)]
+
+
+def numbered_bag(path, form):
+    """200 messages of 3 kB that do not compress, in chunks of about five."""
+    rng = np.random.default_rng(0)
+    messages = [(START_NS + number, rng.bytes(3000)) for number in range(200)]
+    if path.suffix == ".bag":
+        writer = rosbag1.Writer(path)
+        writer.chunk_threshold = 15_000
+        if form == "lz4":
+            writer.set_compression(rosbag1.Writer.CompressionFormat.LZ4)
+        with writer:
+            topic = writer.add_connection("/a", "std_msgs/msg/String", typestore=typestore(True))
+            for message in messages:
+                writer.write(topic, *message)
+    else:
+        packing = mcap.writer.CompressionType["ZSTD" if form == "zstd" else "NONE"]
+        options = {"use_chunking": form != "no chunks", "enable_crcs": form != "plain"}
+        with path.open("wb") as stream:
+            writer = mcap.writer.Writer(stream, 15_000, packing, **options)
+            writer.start("ros2")
+            schema = writer.register_schema("std_msgs/msg/String", "ros2msg", b"string data")
+            channel = writer.register_channel("/a", "cdr", schema)
+            for time_ns, data in messages:
+                writer.add_message(channel, time_ns, data, time_ns)
+            writer.finish()
+    return set(messages)
+
+
+@pytest.mark.parametrize("hole_at", [20, 60_000])
+@pytest.mark.parametrize(
+    "name", ["zstd.mcap", "crc.mcap", "plain.mcap", "no chunks.mcap", "plain.bag", "lz4.bag"]
+)
+def test_a_hole_costs_only_the_messages_near_it_and_repair_counts_them(
+    name, hole_at, cli, tmp_path
+):
+    path = tmp_path / name
+    whole, content = numbered_bag(path, path.stem), bytearray(path.read_bytes())
+    hole_at += 4096 * (path.suffix == ".bag")  # Past the header that says where its index is.
+    content[hole_at : hole_at + 20_000] = bytes(20_000)
+    path.write_bytes(content)
+    printed = cli("repair", path, "--out", tmp_path / f"new{path.suffix}")
+    with Bag(tmp_path / f"new{path.suffix}") as bag:
+        repaired = {(entry.time_ns, bytes(entry.data)) for entry in bag.read(["/a"])}
+    assert repaired < whole and len(repaired) >= 185
+    assert f"{200 - len(repaired)} of 200 could not be read" in printed
 
 
 def test_a_file_that_is_no_bag_gets_no_repair_command(tmp_path):

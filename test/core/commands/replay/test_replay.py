@@ -79,9 +79,6 @@ def test_earlier_results_go_only_when_asked_and_only_for_new_ones(rig, cli, tmp_
     assert len(depths(tmp_path / "out")) == 5
     cli(*command, "--overwrite", "--duration", 0.1)
     assert list(depths(tmp_path / "out")) == [NAMES[0], "mine.png"]
-    assert "not just a bag" in cli(
-        "make-bag", "generated", "--out", tmp_path / "out", "--overwrite", status=1
-    )
 
 
 def test_make_bag_never_replaces_other_recordings(cli, tmp_path):
