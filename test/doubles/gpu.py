@@ -16,7 +16,9 @@ from unittest import mock
 import numpy as np
 import onnx
 import onnxruntime
-from doubles import cuda
+from doubles import cuda, tensorrt_8
+
+from jetson_completion_core.inference.backends import own_process
 
 VERSIONS = ["8.5.2.2", "10.3.0", "11.0.0"]
 _KINDS = {"tensor(uint8)": np.uint8, "tensor(float)": np.float32}
@@ -51,6 +53,7 @@ class Gpu:
         self.gain, self.runs_ok = 1.0, True
         self.spoil = lambda maps: None  # May change the engine's maps, which it gets by name.
         self.needs_cublas = self.refuses_timings = self.lacks_an_fp32_kernel = False
+        self.fp16 = "works"
         self.capture, self.capturing = "works", False
         self.graphs, self.instantiated, self.enqueued = {}, 0, 0
         self._thread = threading.local()
@@ -71,20 +74,23 @@ class Gpu:
         )
 
     @contextlib.contextmanager
-    def installed(self):
-        with installed(self.modules()), self.libcuda():
+    def installed(self, builds_here=True):
+        """With `builds_here`, the builder runs in this process, where a test can watch it."""
+
+        def call(function, *arguments, real=own_process.call, **options):
+            if builds_here and function.__name__ == "build_engine":
+                return function(*arguments)
+            return real(function, *arguments, **options)
+
+        with installed(self.modules()), self.libcuda(), mock.patch.object(
+            own_process, "call", call
+        ):
             yield self
 
     def modules(self):
         pycuda = ModuleType("pycuda")
         pycuda.driver = cuda.driver(self)
         return {"tensorrt": _tensorrt(self), "pycuda": pycuda, "pycuda.driver": pycuda.driver}
-
-
-def _is_symmetric_int8(graph):
-    zero_points = {node.input[2] for node in graph.node if node.op_type.endswith("uantizeLinear")}
-    values = [onnx.numpy_helper.to_array(t) for t in graph.initializer if t.name in zero_points]
-    return all(value.dtype == np.int8 and not value.any() for value in values)
 
 
 def _tensorrt(gpu):
@@ -112,14 +118,10 @@ def _tensorrt(gpu):
             "precision",
         )
 
-        def __init__(self, node, types):
-            tensors = [
-                [SimpleNamespace(dtype=types.get(name)) for name in names]
-                for names in (node.input, node.output)
-            ]
-            self.name, self.pinned = node.name, False
-            self.num_inputs, self.num_outputs = map(len, tensors)
-            self.get_input, self.get_output = (side.__getitem__ for side in tensors)
+        def __init__(self, name, inputs, outputs):
+            self.name, self.pinned = name, False
+            self.num_inputs, self.num_outputs = len(inputs), len(outputs)
+            self.get_input, self.get_output = inputs.__getitem__, outputs.__getitem__
 
         def set_output_type(self, index, dtype):
             assert gpu.major == 8 and self.get_output(index).dtype == dtype == float32
@@ -136,21 +138,24 @@ def _tensorrt(gpu):
             self.network = network
 
         def parse(self, content):
-            graph = onnx.shape_inference.infer_shapes(onnx.load_model_from_string(content)).graph
-            types = {
-                v.name: v.type.tensor_type.elem_type
-                for v in (*graph.value_info, *graph.input, *graph.output)
-            }
-            layers = [Layer(node, types) for node in graph.node]
-            half = onnx.TensorProto.FLOAT16 in types.values()
+            model = onnx.shape_inference.infer_shapes(onnx.load_model_from_string(content))
+            graph, tensors = model.graph, tensorrt_8.tensors_of(model.graph)
+            problems = list(tensorrt_8.refusals(model)) if gpu.major == 8 else []
+            self.num_errors, self.get_error = len(problems), problems.__getitem__
+            layers = [Layer(each.name, [], [tensors[each.name]]) for each in graph.initializer]
+            for node in graph.node:
+                sides = ([tensors[n] for n in names if n] for names in (node.input, node.output))
+                layers.append(Layer(node.name, *sides))
+            half = any(each.dtype == onnx.TensorProto.FLOAT16 for each in tensors.values())
             vars(self.network).update(
                 graph=graph,
-                content=content,
+                model=model,
+                layers=layers,
                 num_layers=len(layers),
                 get_layer=layers.__getitem__,
                 half=half,
             )
-            return True
+            return not problems
 
     class Config:
         def __init__(self):
@@ -180,7 +185,7 @@ def _tensorrt(gpu):
             for each in network.graph.input
         }
         assert all(map(all, shapes.values())), "free shapes need an optimisation profile"
-        assert gpu.pushed and config.workspace
+        assert config.workspace
         assert gpu.major == 8 or config.flags <= {flags.TF32}, (
             "precision flags clash with strong typing"
         )
@@ -191,10 +196,17 @@ def _tensorrt(gpu):
             return None
         if any(node.op_type == "QuantizeLinear" for node in network.graph.node):
             assert gpu.major > 8 or flags.INT8 in config.flags
-            assert _is_symmetric_int8(network.graph)
+        model = network.model
+        half = network.half or "FP16" in {flag.name for flag in config.flags}
+        if half and gpu.fp16 == "cannot be built":
+            return None
+        if half and gpu.major == 8:
+            heeded = any(flag.name.endswith("CONSTRAINTS") for flag in config.flags)
+            pinned = {layer.name for layer in network.layers if layer.pinned and heeded}
+            model = tensorrt_8.with_fp16(model, set() if gpu.fp16 == "ignores pins" else pinned)
         gpu.builds.append((network, config))
         return memoryview(
-            json.dumps([gpu.version, gpu.name, shapes]).encode() + b"\n" + network.content
+            json.dumps([gpu.version, gpu.name, shapes]).encode() + b"\n" + model.SerializeToString()
         )
 
     class Context:

@@ -27,7 +27,7 @@ class BackendSettings(Settings):
     )
     precision: str = setting(
         "auto",
-        "Of the network's trunk; auto is fp16 with tensorrt and fp32 on the CPU. "
+        "Of the network's trunk; auto is fp16 with tensorrt, or fp32 if that fails, and fp32 on the CPU. "
         "int8 trades a little accuracy for speed",
         choices=("auto", "fp16", "fp32", "int8"),
     )

@@ -43,6 +43,14 @@ class EngineCache:
         """Where this model's INT8 graph for the CPU belongs. It fits every shape."""
         return self.folder / f"{hashlib.sha256(model).hexdigest()[:16]}-ort{self._version}.int8"
 
+    def failure(self, engine: Path) -> str:
+        """Why this engine could not be had at an earlier start, if that was noted."""
+        return self.read(engine.with_suffix(".failed")).decode()
+
+    def note_failure(self, engine: Path, cause: str) -> None:
+        """Spare later starts the minutes that it took to fail."""
+        self.write(engine.with_suffix(".failed"), cause.encode())
+
     def read(self, path: Path) -> bytes:
         """What was stored, or nothing if it is missing or damaged."""
         stored = path.read_bytes() if path.is_file() else b""

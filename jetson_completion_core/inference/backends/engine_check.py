@@ -22,6 +22,10 @@ _UNSURE_SHARE = 0.25
 _OTHER_SURFACE = 0.05  # A pixel whose surface_m differs by more has chosen another surface.
 
 
+class ParityError(BackendError):
+    """A build gives other maps than the model does, as it would if it were made again."""
+
+
 class Difference(NamedTuple):
     """How far one run's maps are from another's. All are fractions."""
 
@@ -115,7 +119,7 @@ def check_engine(run: Run, model: Path, height: int, width: int, precision: str 
     difference = difference_from_fp32(run, model, height, width, precision)
     if not difference.within(limits_for(precision)):
         hint = "please report this" if precision == "fp32" else "try precision fp32"
-        raise BackendError(
+        raise ParityError(
             f"the {precision} build of {model.name} disagrees with the FP32 reference "
             f"({difference}) and was not kept; {hint}"
         )

@@ -16,11 +16,12 @@ from ...errors import ModelError
 from .inputs import input_shape
 from .numpy_ops import opset_of, run_node
 
+_QDQ = ("QuantizeLinear", "DequantizeLinear")
 _MAX_SHAPE_VALUES = 16  # Shape inference reads only small constants, such as sizes and axes.
 
 
 def folded(model: onnx.ModelProto, height: int, width: int) -> onnx.ModelProto:
-    """A copy that takes only this size, and whose every node depends on the pixels."""
+    """A copy that takes only this size, whose nodes all depend on the pixels and have shapes."""
     graph, opset = model.graph, opset_of(model)
     constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
     types = {
@@ -35,20 +36,24 @@ def folded(model: onnx.ModelProto, height: int, width: int) -> onnx.ModelProto:
             limits = {attribute.name: attribute.i for attribute in node.attribute}
             shape = _shape(node, types[node.input[0]])[limits.get("start") : limits.get("end")]
             constants[node.output[0]] = np.array(shape, np.int64)
-        elif any(name in types for name in node.input) or node.op_type == "DequantizeLinear":
-            # A backend needs the DequantizeLinear of a weight to see that the weight is INT8.
+        elif any(name in types for name in node.input) or node.op_type in _QDQ:
+            # A backend needs these nodes of a weight to see that the weight is INT8.
             types.update(_output_types(node, types, constants, opset))
             nodes.append(node)
         else:
             inputs = [constants.get(name) for name in node.input]
             constants.update(zip(node.output, run_node(node, inputs, opset)))
     used = {name for node in nodes for name in node.input}
+    ends = {each.name for each in (*graph.input, *graph.output)}
     fixed = helper.make_graph(
         nodes,
         graph.name,
         [helper.make_value_info(each.name, types[each.name]) for each in graph.input],
         [helper.make_value_info(each.name, types[each.name]) for each in graph.output],
         [numpy_helper.from_array(value, name) for name, value in constants.items() if name in used],
+        value_info=[
+            helper.make_value_info(name, kind) for name, kind in types.items() if name not in ends
+        ],
     )
     result = helper.make_model(fixed, ir_version=model.ir_version, opset_imports=model.opset_import)
     result.metadata_props.extend(model.metadata_props)

@@ -7,8 +7,7 @@ logger, their memory would stay with the node, and ONNX Runtime can abort on Arm
 
 from __future__ import annotations
 
-import subprocess
-import sys
+import logging
 import tempfile
 from pathlib import Path
 from typing import Iterator, Sequence
@@ -18,8 +17,9 @@ import onnx
 
 from ...errors import BackendError
 from ..model_file import TRUNK
+from . import own_process
 from .inputs import feeds
-from .precision import input_names_of
+from .precision import input_names_of, load_graph
 
 _OPERATORS = ["Conv", "Add", "Relu", "Resize"]
 _SCENES = (("streets", 0), ("streets", 1), ("rooms", 2), ("streets", 3))
@@ -29,25 +29,14 @@ _TIMEOUT_S = 600
 
 def with_int8_trunk(model: Path, symmetric: bool) -> onnx.ModelProto:
     """The model file with its trunk in INT8. TensorRT reads only `symmetric` scales."""
-    with tempfile.TemporaryDirectory() as scratch:
-        result = Path(scratch) / "int8.onnx"
-        form = "symmetric" if symmetric else "asymmetric"
-        try:
-            subprocess.run(
-                [sys.executable, "-m", __name__, str(model.resolve()), str(result), form],
-                cwd=Path(__file__).parents[3],
-                capture_output=True,
-                timeout=_TIMEOUT_S,
-                check=True,
-            )
-        except subprocess.SubprocessError as error:
-            printed = (getattr(error, "stderr", None) or b"").decode(errors="replace").strip()
-            cause = printed.splitlines()[-1] if printed else error
-            raise BackendError(
-                f"ONNX Runtime could not quantise {model.name}: {cause}. "
-                "On a Jetson, bring all cores online with nvpmodel, or use precision fp16"
-            ) from error
-        return onnx.load_model_from_string(result.read_bytes())
+    try:
+        content = own_process.call(_quantised, model.resolve(), symmetric, timeout_s=_TIMEOUT_S)
+    except BackendError as error:
+        raise BackendError(
+            f"ONNX Runtime could not quantise {model.name}: {error}. "
+            "On a Jetson, bring all cores online with nvpmodel, or use precision fp16"
+        ) from error
+    return onnx.load_model_from_string(content)
 
 
 def convolutional_nodes(graph: onnx.GraphProto) -> list[str]:
@@ -84,40 +73,39 @@ def _calibration_inputs(names: Sequence[str]) -> Iterator[dict[str, np.ndarray]]
         yield feeds(names, view.rgb, view.scans[0][0], remembered_m)
 
 
-def _quantise(model: str, result: str, form: str) -> None:
+def _quantised(path: Path, symmetric: bool) -> bytes:
     from onnxruntime import quantization
 
-    graph = onnx.load(model)
-    inputs, symmetric = _calibration_inputs(input_names_of(graph)), form == "symmetric"
+    logging.disable(logging.WARNING)  # The tools advise steps that this graph does not need.
+    model = load_graph(path)
+    inputs = _calibration_inputs(input_names_of(model))
 
     class Reader(quantization.CalibrationDataReader):
         def get_next(self) -> dict[str, np.ndarray] | None:
             return next(inputs, None)
 
+    kinds = quantization.QuantType
     # The tools write scratch files beside their input, and an installed model's folder is read-only.
-    source = Path(result).with_name("fp32.onnx")
-    source.write_bytes(Path(model).read_bytes())
-    quantization.quantize_static(
-        source,
-        result,
-        Reader(),
-        quant_format=quantization.QuantFormat.QDQ,
-        op_types_to_quantize=_OPERATORS,
-        nodes_to_quantize=convolutional_nodes(graph.graph),
-        per_channel=True,
-        # On x86 CPUs without VNNI, products of full 8-bit weights overflow their 16-bit sums.
-        reduce_range=not symmetric,
-        activation_type=quantization.QuantType.QInt8
-        if symmetric
-        else quantization.QuantType.QUInt8,
-        extra_options={
-            # The mean of each frame's extremes wastes fewer steps on outliers than their maximum.
-            "CalibMovingAverage": True,
-            "ActivationSymmetric": symmetric,
-            "QuantizeBias": not symmetric,  # TensorRT cannot dequantise an int32 bias.
-        },
-    )
-
-
-if __name__ == "__main__":
-    _quantise(*sys.argv[1:])
+    with tempfile.TemporaryDirectory() as scratch:
+        source, result = Path(scratch, "fp32.onnx"), Path(scratch, "int8.onnx")
+        onnx.save(model, source)
+        quantization.quantize_static(
+            source,
+            result,
+            Reader(),
+            quant_format=quantization.QuantFormat.QDQ,
+            op_types_to_quantize=_OPERATORS,
+            nodes_to_quantize=convolutional_nodes(model.graph),
+            per_channel=True,
+            # On x86 CPUs without VNNI, products of full 8-bit weights overflow their 16-bit sums.
+            reduce_range=not symmetric,
+            activation_type=kinds.QInt8 if symmetric else kinds.QUInt8,
+            extra_options={
+                # The mean of each frame's extremes wastes fewer steps on outliers than their maximum.
+                "CalibMovingAverage": True,
+                "ActivationSymmetric": symmetric,
+                "QuantizeBias": not symmetric,  # TensorRT cannot dequantise an int32 bias.
+                "AddQDQPairToWeight": symmetric,  # TensorRT 8 refuses weights stored as INT8.
+            },
+        )
+        return result.read_bytes()

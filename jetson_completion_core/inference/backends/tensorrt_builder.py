@@ -1,4 +1,8 @@
-"""Building a TensorRT engine for one shape, with TensorRT 8.5, 10 or 11."""
+"""Building a TensorRT engine for one shape, with TensorRT 8.5, 10 or 11.
+
+Call it in a process of its own. In 8.5, a network and each layer that was asked for keep each other
+alive beyond the garbage collector's reach, and with them all of the builder's memory.
+"""
 
 from __future__ import annotations
 
@@ -11,6 +15,7 @@ import tensorrt as trt
 from ...errors import BackendError
 from ..model_file import TRUNK
 from .folding import folded
+from .pinning import pinnable
 from .precision import with_half_trunk
 
 log = logging.getLogger(__name__)
@@ -20,22 +25,23 @@ _WORKSPACE_BYTES = 512 << 20
 
 
 def build_engine(
-    model: onnx.ModelProto, height: int, width: int, half: bool, logger: Any, timings: bytes = b""
+    model: onnx.ModelProto, height: int, width: int, half: bool, timings: bytes = b""
 ) -> tuple[bytes, bytes]:
     """The serialised engine, and the kernel timings that make the next build faster."""
+    logger = trt.Logger(trt.Logger.WARNING)
     builder = trt.Builder(logger)
     creation = trt.NetworkDefinitionCreationFlag
     # From 8.6 to 9 strong typing is missing or new; flags work in all of those.
     by_flags = hasattr(trt.BuilderFlag, "FP16") and int(trt.__version__.split(".")[0]) < 10
     mode = creation.EXPLICIT_BATCH if by_flags else getattr(creation, "STRONGLY_TYPED", None)
     network = builder.create_network(0 if mode is None else 1 << int(mode))
-    model = folded(model, height, width)
+    model = pinnable(folded(model, height, width))
     parser = trt.OnnxParser(network, logger)
     graph = with_half_trunk(model) if half and not by_flags else model
     content = graph.SerializeToString()  # Held until the build is over: weights may point into it.
     if not parser.parse(content):
         problems = "; ".join(str(parser.get_error(index)) for index in range(parser.num_errors))
-        raise BackendError(f"TensorRT {trt.__version__} cannot read the model: {problems}")
+        raise BackendError(f"it cannot read the model: {problems}")
 
     config = builder.create_builder_config()
     config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, _WORKSPACE_BYTES)
@@ -57,9 +63,7 @@ def build_engine(
     else:  # From 10 on, those libraries are not used by default.
         engine = builder.build_serialized_network(network, config)
     if engine is None:
-        raise BackendError(
-            f"TensorRT {trt.__version__} could not build the engine; see its log above"
-        )
+        raise BackendError("see its log above")
     return bytes(engine), bytes(cache.serialize())
 
 
@@ -80,7 +84,9 @@ def _pin_metres(network: Any) -> None:
     """Hold every floating-point layer outside the trunk to FP32."""
     for layer in map(network.get_layer, range(network.num_layers)):
         outputs = [layer.get_output(index) for index in range(layer.num_outputs)]
-        if TRUNK in layer.name or any(output.dtype != trt.float32 for output in outputs):
+        # The parser leaves some operators' last layer unnamed, and gives its result the node's name.
+        name = outputs[0].name if layer.name.startswith("(Unnamed") else layer.name
+        if TRUNK in name or any(output.dtype != trt.float32 for output in outputs):
             continue
         # A cast from uint8 or int32 has no precision to set, only a result.
         if not layer.num_inputs or layer.get_input(0).dtype == trt.float32:

@@ -1,15 +1,11 @@
 import onnx
 import pytest
+from doubles import tensorrt_8
 
 from jetson_completion_core import DepthCompleter
 from jetson_completion_core.errors import ModelError
 from jetson_completion_core.inference.backends.precision import load_graph, with_half_trunk
 from jetson_completion_core.inference.model_file import SHIPPED, TRUNK, VERSION_KEY, find_model
-
-# Those of TensorRT 8.5's operators that the model may use.
-OPERATORS = """Abs Add Cast Ceil Clip Concat Constant ConstantOfShape Conv Div Exp Gather Identity Log MatMul
-Max MaxPool Min Mul Neg Pad Range Reciprocal ReduceMax ReduceSum Relu Reshape Resize Shape Sigmoid Slice
-Split Sqrt Squeeze Sub Tanh Transpose Unsqueeze"""
 
 
 @pytest.mark.parametrize("name", SHIPPED)
@@ -17,8 +13,7 @@ def test_the_saved_file_suits_tensorrt_8_5(name):
     model = load_graph(find_model(name))
     assert [(entry.domain, entry.version) for entry in model.opset_import] == [("", 17)]
     assert model.ir_version <= 8
-    assert {node.op_type for node in model.graph.node} <= set(OPERATORS.split())
-    assert [node.op_type for node in model.graph.node if "rgb" in node.input] == ["Cast"]
+    assert not list(tensorrt_8.refusals(onnx.shape_inference.infer_shapes(model)))
 
 
 def test_only_the_trunk_becomes_half_precision():

@@ -54,7 +54,7 @@ def test_an_int8_model_that_disagrees_with_fp32_is_not_kept(tmp_path, monkeypatc
 def test_int8_says_so_where_it_cannot_run(tmp_path, monkeypatch):
     with pytest.raises(BackendError, match="classical backend has no network"):
         DepthCompleter(backend="classical", precision="int8")
-    (tmp_path / "onnxruntime.py").write_text("raise SystemExit('a core is offline')")
+    (tmp_path / "onnxruntime.py").write_text("raise RuntimeError('a core is offline')")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     with pytest.raises(BackendError, match=r"could not quantise .* a core is offline.* nvpmodel"):
         DepthCompleter(backend="onnxruntime", precision="int8", engine_cache=str(tmp_path))

@@ -2,16 +2,23 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import onnx
 import pytest
+from doubles import tensorrt_8
 from doubles.gpu import VERSIONS, Gpu, installed
 
 from jetson_completion_core import DepthCompleter
 from jetson_completion_core.errors import BackendError
 from jetson_completion_core.inference import backends
 from jetson_completion_core.inference.backends.engine_check import probe_frame
+from jetson_completion_core.inference.backends.folding import folded
+from jetson_completion_core.inference.backends.pinning import pinnable
+from jetson_completion_core.inference.backends.precision import load_graph
+from jetson_completion_core.inference.model_file import SHIPPED, find_model
 
 FRAME = probe_frame(64, 96)
 
@@ -45,6 +52,7 @@ def test_each_version_builds_once_allocates_once_and_cleans_up(version, tmp_path
     assert (gpu.memory, gpu.pushed, gpu.retained, gpu.graphs) == ({}, [], 0, {})
 
     ((network, config),) = gpu.builds
+    assert not list(tmp_path.glob("*.failed"))
     assert network.half == (gpu.major > 8)
     assert {flag.name for flag in config.flags} == (
         {"FP16", "PREFER_PRECISION_CONSTRAINTS"} if gpu.major == 8 else set()
@@ -72,9 +80,68 @@ def test_an_engine_that_is_cut_short_or_foreign_is_rebuilt(gpu, tmp_path):
 
 def test_an_engine_that_disagrees_is_not_kept(gpu, tmp_path):
     gpu.gain = 1.01
-    with pytest.raises(BackendError, match="disagrees with the FP32 reference"):
-        complete(tmp_path)
+    for _ in range(2):
+        with pytest.raises(BackendError, match=r"fp32 build .* disagrees with the FP32 reference"):
+            complete(tmp_path)
+    assert len(gpu.builds) == 2  # FP16 and FP32, at the first start only.
     assert not list(tmp_path.glob("*.engine")) and not gpu.memory and not gpu.graphs
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"), [("cannot be built", "could not build"), ("ignores pins", "disagrees")]
+)
+def test_auto_falls_back_to_fp32_and_remembers_it(fault, cause, tmp_path, caplog):
+    with Gpu(VERSIONS[0]).installed() as gpu:
+        gpu.fp16 = fault
+        for _ in range(2):
+            caplog.clear()
+            with DepthCompleter(engine_cache=str(tmp_path)) as completer:
+                completer.complete(*FRAME)
+                assert "fp32" in completer.backend.description
+            assert "using FP32" in caplog.text and cause in caplog.text
+            gpu.before_build = lambda: pytest.fail("the second start built an engine")
+        gpu.before_build = lambda: None
+        with pytest.raises(BackendError, match=cause):
+            complete(tmp_path, precision="fp16")
+        gpu.fp16 = "works"
+        complete(tmp_path, precision="fp16")  # As the warning advises.
+        with DepthCompleter(engine_cache=str(tmp_path)) as completer:
+            completer.complete(*FRAME)
+            assert completer.backend.precision == "fp16"
+
+
+def test_a_failure_of_every_build_is_not_held_against_fp16(tmp_path):
+    def short_of_memory():
+        raise BackendError("out of memory")
+
+    with Gpu(VERSIONS[0]).installed() as gpu:
+        gpu.before_build = short_of_memory
+        with pytest.raises(BackendError, match="out of memory"):
+            complete(tmp_path)
+        gpu.before_build = lambda: None
+        complete(tmp_path)
+    assert len(list(tmp_path.glob("*-fp16-*.engine"))) == 1
+
+
+def test_the_builder_has_its_own_process_whose_crash_is_survived(tmp_path, monkeypatch, caplog):
+    (tmp_path / "tensorrt.py").write_text(
+        "import os, sys\n"
+        "from doubles import gpu, tensorrt_8\n"
+        "tensorrt_8.with_fp16 = lambda *_: os.kill(os.getpid(), 9)\n"
+        f"sys.modules[__name__] = gpu.Gpu('{VERSIONS[0]}').modules()['tensorrt']\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", f"{tmp_path}:{Path(__file__).parents[3]}")
+    with Gpu(VERSIONS[0]).installed(builds_here=False) as gpu:
+        assert complete(tmp_path).min() > 0
+    assert not gpu.builds and "ended with signal 9" in caplog.text
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_8_5_gets_no_constant_that_it_would_round_despite_its_pin(name):
+    fixed = folded(load_graph(find_model(name)), 64, 96)
+    model = onnx.shape_inference.infer_shapes(pinnable(fixed))
+    assert list(tensorrt_8.shuffled(fixed.graph))
+    assert not [*tensorrt_8.shuffled(model.graph), *tensorrt_8.refusals(model)]
 
 
 def test_an_engine_is_built_and_checked_without_onnx_runtime(gpu, tmp_path, monkeypatch):
@@ -173,9 +240,7 @@ def test_auto_falls_back_with_its_reason_except_on_a_jetson():
 @pytest.mark.parametrize("precision", ["fp16", "int8"])
 def test_a_real_tensorrt_parses_and_builds_the_graph(precision):
     trt = pytest.importorskip("tensorrt_rtx", reason="tensorrt-rtx-cu13 is not installed")
-    from jetson_completion_core.inference.backends.precision import load_graph
     from jetson_completion_core.inference.backends.quantisation import with_int8_trunk
-    from jetson_completion_core.inference.model_file import find_model
 
     path, half = find_model("default"), precision == "fp16"
     model = load_graph(path) if half else with_int8_trunk(path, symmetric=True)
@@ -190,5 +255,5 @@ def test_a_real_tensorrt_parses_and_builds_the_graph(precision):
     with installed({"tensorrt": trt}), mock.patch.object(trt, "Builder", Builder):
         from jetson_completion_core.inference.backends.tensorrt_builder import build_engine
 
-        engine, _ = build_engine(model, 352, 1216, half, trt.Logger())
+        engine, _ = build_engine(model, 352, 1216, half)
     assert len(engine) > 500_000
