@@ -14,6 +14,7 @@ from ..pipeline.pipeline import Pipeline
 from ..rig.parameter_file import read_parameters
 from ..rig.settings import PipelineSettings
 from ..sensors.beams import scan_beams
+from ..sensors.calibration_files import calibration_file
 from .frame import Dataset, Frame
 from .stored import packed, unpacked
 
@@ -27,7 +28,8 @@ class BagFrames(Dataset):
         settings = PipelineSettings()
         if selection.params:
             settings = read_parameters(Path(selection.params).expanduser(), selection.node)
-        named = settings.camera.info_file, settings.camera.mask_file
+        info_file = settings.camera.info_file
+        named = info_file and str(calibration_file(info_file)[0]), settings.camera.mask_file
         files = storage_files(path) + [Path(name).expanduser() for name in named if name]
         states = [(file.resolve(), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
         digest = hashlib.sha256(repr((_VERSION, states, selection, settings)).encode())

@@ -1,15 +1,16 @@
-"""A camera's calibration file, as ROS's calibrator, OpenCV's FileStorage or Kalibr writes it."""
+"""A camera's calibration file, as ROS's tools, OpenCV's FileStorage or Kalibr write it."""
 
 from __future__ import annotations
 
 import re
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import cv2
 import numpy as np
 
-from ..errors import DataError
+from ..errors import DataError, SettingsError
 from ..settings import MAX_YAML_DEPTH, parse_yaml, read_text
 
 # The names that calibration tools give each entry, in lower case.
@@ -19,6 +20,14 @@ _NAMES = {
     "r": ("rectification_matrix",),
     "p": ("projection_matrix",),
     "size": ("image_size", "imagesize", "resolution", "cameraresolution"),
+}
+_INI_NAMES = {
+    "width": "image_width",
+    "height": "image_height",
+    "matrix": "camera_matrix",
+    "distortion": "distortion_coefficients",
+    "rectification": "rectification_matrix",
+    "projection": "projection_matrix",
 }
 _MODELS = {
     "pinhole": "",
@@ -32,22 +41,41 @@ _MODELS = {
 }
 
 
+def calibration_file(name: str | Path) -> tuple[Path, str]:
+    """The file that a path or a file:// URL names, and the camera in `FILE#cam1`, if any."""
+    # A Path has already made one slash of the URL's three.
+    url = re.fullmatch(r"file:/*(?:localhost/)?(.+)", str(name), re.IGNORECASE)
+    path = Path("/", url[1]) if url else Path(name).expanduser()
+    if url and not path.exists():  # ROS takes the path as it stands; a file manager escapes it.
+        path = Path(unquote(str(path)))
+    if not path.exists() and re.search(r"#cam\d+$", path.name):
+        file, camera = path.name.rsplit("#", 1)
+        return path.with_name(file), camera
+    return path, ""
+
+
 def read_calibration(path: Path) -> dict[str, Any]:
     """The fields of a `Calibration`. `FILE#cam1` names one camera of a Kalibr camchain."""
-    file, camera = path, ""
-    if not path.exists() and re.search(r"#cam\d+$", path.name):
-        name, camera = path.name.rsplit("#", 1)
-        file = path.with_name(name)
+    if str(path).startswith("package:/"):
+        raise DataError(f"{path}: give the file's path; `ros2 pkg prefix --share` finds its folder")
+    file, camera = calibration_file(path)
     text = read_text(file)
     from_opencv = text.lstrip().startswith(("%YAML:", "<")) or "opencv-matrix" in text
-    content = _file_storage(text, file) if from_opencv else parse_yaml(text, str(file))
+    from_ini = bool(re.search(r"^\s*\[image\]", text, re.MULTILINE | re.IGNORECASE))
     try:
+        if re.search(r"^header:", text, re.MULTILINE) and "binning_x" in text:
+            return _echoed(text, file)
+        if from_ini:
+            content = _ini(text)
+        else:
+            content = _file_storage(text, file) if from_opencv else parse_yaml(text, str(file))
         if not isinstance(content, dict):
             raise ValueError("it should hold 'name: value' lines")
         content = _one_camera({str(name).lower(): value for name, value in content.items()}, camera)
         fields = _fields(content)
         unnamed = not (fields["distortion_model"] or "fisheye_model" in content)
-        from_ros = not from_opencv and _NAMES["d"][0] in content  # There the default is plumb_bob.
+        # In ROS's YAML, the default is plumb_bob.
+        from_ros = not (from_opencv or from_ini) and _NAMES["d"][0] in content
         if not from_ros and unnamed and len(fields["d"]) == 4 and any(fields["d"]):
             raise ValueError(
                 "four distortion coefficients may be a fisheye's or not; add the entry "
@@ -56,8 +84,50 @@ def read_calibration(path: Path) -> dict[str, Any]:
         return fields
     except KeyError as error:
         raise DataError(f"{file} is not a calibration file: it has no {error}") from error
+    except SettingsError:
+        raise
     except (TypeError, ValueError, OverflowError) as error:
         raise DataError(f"{file}: {error}") from error
+
+
+def _echoed(text: str, path: Path) -> dict[str, Any]:
+    """A CameraInfo as `ros2 topic echo` or `rostopic echo` prints it, once or again and again."""
+    # From the frame to the last field. Stamps differ, and Ctrl-C may have cut the last message.
+    pattern = r"^ +frame_id:(?:(?!^header:).)*?^ +do_rectify: *\w{4}"
+    found = re.findall(pattern, text, re.MULTILINE | re.DOTALL)
+    if not found:
+        raise ValueError("it holds no whole CameraInfo; save `ros2 topic echo` of it again")
+    if len(set(found)) > 1:
+        raise ValueError("it holds different CameraInfo messages; keep only your camera's")
+    printed = parse_yaml(f"header:\n{found[0]}", str(path))
+    info = {str(name).lower(): value for name, value in printed.items()}
+    return {
+        **{name: int(info[name]) for name in ("width", "height")},
+        **{name: _numbers(info[name]) for name in "kdrp"},
+        "distortion_model": str(info["distortion_model"] or ""),
+        "binning": tuple(max(1, int(info[f"binning_{axis}"])) for axis in "xy"),
+        "roi": tuple(
+            int(info["roi"][name]) for name in ("x_offset", "y_offset", "width", "height")
+        ),
+    }
+
+
+def _ini(text: str) -> dict[str, Any]:
+    """ROS's .ini, and the calibrator's ost.txt: each name is followed by its numbers."""
+    text = re.sub(r"[#;].*|\[.*\]", "", text.lower())
+    models = re.findall(r"distortion_model\W+(\w+)", text)
+    content: dict[str, Any] = {"distortion_model": "".join(models[:1])}
+    for name, numbers in re.findall(r"\b([a-z_]{2,})\b([^a-z]*(?:e[-+\d][^a-z]*)*)", text):
+        if _INI_NAMES.get(name) in content:
+            raise ValueError("it holds several cameras; keep only your camera's sections")
+        if name in _INI_NAMES:
+            if "," in numbers:
+                raise ValueError(f"'{name}' has a comma; write decimal points, and spaces between")
+            words = numbers.split()
+            content[_INI_NAMES[name]] = "".join(words) if name in ("width", "height") else words
+    if len(content.get(_NAMES["d"][0], ())) == 5 and not models:
+        content["distortion_model"] = "plumb_bob"
+    return content
 
 
 def _file_storage(text: str, path: Path) -> dict[str, Any]:

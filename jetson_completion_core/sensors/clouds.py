@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import FrameError
+from .missed_shots import missed_shots
 
 MAX_POINTS = (
     2**23
@@ -88,6 +89,13 @@ class Scan:
     @cached_property
     def points_m(self) -> np.ndarray:
         """Nx3 float32 in the LiDAR's frame. A shot without a return is NaN or all zero."""
+        points_m = self._written_m()
+        missed = missed_shots(points_m)
+        if missed is not None:
+            points_m[missed] = np.nan
+        return points_m
+
+    def _written_m(self) -> np.ndarray:
         fields: Any = self._records.dtype.fields
         start = fields["x"][1]
         if all(fields[name] == (np.float32, start + 4 * at) for at, name in enumerate("xyz")):

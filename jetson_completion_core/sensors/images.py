@@ -30,8 +30,15 @@ _ENCODINGS: dict[str, tuple[int, int, int | None]] = {
             ("bayer_grbg", 1, cv2.COLOR_BayerGB2RGB),
         )
     },
-    "8uc1": (1, 1, cv2.COLOR_GRAY2RGB),
-    "8uc3": (3, 1, cv2.COLOR_BGR2RGB),
+    **{
+        f"{8 * size}uc{channels}": (channels, size, conversion)
+        for size in (1, 2)
+        for channels, conversion in (
+            (1, cv2.COLOR_GRAY2RGB),
+            (3, cv2.COLOR_BGR2RGB),
+            (4, cv2.COLOR_BGRA2RGB),
+        )
+    },
     **dict.fromkeys(("yuv422", "uyvy"), (2, 1, cv2.COLOR_YUV2RGB_UYVY)),
     **dict.fromkeys(("yuv422_yuy2", "yuyv"), (2, 1, cv2.COLOR_YUV2RGB_YUY2)),
     "nv21": (1, 1, cv2.COLOR_YUV2RGB_NV21),

@@ -12,9 +12,9 @@ Pow PRelu Sub Sum Where Xor""".split()
 _OTHERS = """Abs ArgMax ArgMin AveragePool BatchNormalization Cast Ceil Clip Concat Constant
 ConstantOfShape Conv ConvTranspose Cos CumSum DepthToSpace DequantizeLinear Einsum Elu Erf Exp Expand
 Flatten Floor Gather GatherElements Gemm GlobalAveragePool GlobalMaxPool GridSample HardSigmoid HardSwish
-Identity IsNaN LeakyRelu Log LogSoftmax MaxPool Neg Not Pad QuantizeLinear Range Reciprocal ReduceMax ReduceMean
-ReduceMin ReduceSum Relu Reshape Resize Round ScatterElements ScatterND Shape Sigmoid Sign Sin Slice
-Softmax Softplus SpaceToDepth Split Sqrt Squeeze Tanh Tile TopK Transpose Unsqueeze""".split()
+Identity IsNaN LeakyRelu Log LogSoftmax MaxPool Neg Not Pad QuantizeLinear Range Reciprocal ReduceMax
+ReduceMean ReduceMin ReduceSum Relu Reshape Resize Round ScatterElements ScatterND Shape Sigmoid Sign Sin
+Slice Softmax Softplus SpaceToDepth Split Sqrt Squeeze Tanh Tile TopK Transpose Unsqueeze""".split()
 _ARITHMETIC = "Add Div Greater Less Max MatMul Min Mul Pow Sub Sum".split()
 _MAX_RANK = 8
 

@@ -1,8 +1,11 @@
 import json
+import re
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
+import yaml
 from rigs import CAMERA
 
 from jetson_completion_core.errors import CompletionError
@@ -131,3 +134,102 @@ def test_the_ros_calibrators_camera_model_makes_a_fisheye(model, tmp_path):
 def test_an_ambiguous_file_is_never_guessed_at(content, cause, tmp_path):
     with pytest.raises(CompletionError, match=cause):
         read(tmp_path, content)
+
+
+WHOLE = Calibration(320, 192, CLEAN.k, (-1e-05, *D), "plumb_bob", CLEAN.r, CLEAN.p)
+INI = """# oST version 5.0 parameters
+
+[image]
+
+width
+320
+
+height
+192
+
+[narrow_stereo/left]
+
+camera matrix
+300.0 0 159.5
+0 300.0 95.5
+0 0 1
+
+distortion
+-1e-05 0.05 -0.02 0.01 0.003
+
+rectification
+1 0 0
+0 1 0
+0 0 1
+
+projection
+300 0 159.5 0
+0 300 95.5 0
+0 0 1 0
+"""
+
+
+def echoed(second=7, frame="left", names="dkrp", flow=False):
+    info = {
+        "header": {"stamp": {"sec": second, "nanosec": 0}, "frame_id": frame},
+        "height": 192,
+        "width": 320,
+        "distortion_model": "plumb_bob",
+        **{name: list(getattr(WHOLE, name.lower())) for name in names},
+        "binning_x": 0,
+        "binning_y": 0,
+        "roi": {"x_offset": 0, "y_offset": 0, "height": 0, "width": 0, "do_rectify": False},
+    }
+    text = yaml.safe_dump(info, sort_keys=False)
+    if flow:
+        text = re.sub(r"(\n- .*)+", lambda rows: f" [{', '.join(rows[0].split()[1::2])}]", text)
+    return f"{text}---\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        INI,
+        INI.replace("\n", "\r\n").encode("utf-16"),
+        "[externals]\ntranslation\n0 0 0\nrotation\n0 0 0\n" + INI,
+        echoed(),
+        echoed(names="DKRP", flow=True),
+        "WARNING: topic [/info] does not appear to be published yet\n" + echoed(),
+        echoed(1) + "A message was lost!!!\n\ttotal count: 1---\n" + echoed(2) + echoed(3)[:200],
+    ],
+    ids=range(7),
+)
+def test_an_ini_file_and_a_saved_echo(content, tmp_path):
+    assert read(tmp_path, content) == WHOLE
+
+
+def test_a_saved_echo_keeps_its_binning(tmp_path):
+    assert read(tmp_path, echoed().replace("binning_x: 0", "binning_x: 2")).image_size == (160, 192)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (INI + INI, "several cameras"),
+        (INI.replace("159.5", "159,5"), "has a comma"),
+        (INI.replace("-1e-05 ", ""), "may be a fisheye's or not"),
+        (echoed() + echoed(frame="right"), "different CameraInfo"),
+        (echoed()[:-40], "no whole CameraInfo"),
+    ],
+    ids=range(5),
+)
+def test_an_ambiguous_ini_file_or_echo(content, cause, tmp_path):
+    with pytest.raises(CompletionError, match=cause):
+        read(tmp_path, content)
+
+
+def test_the_advice_for_a_fisheyes_ini_file_works(tmp_path):
+    content = INI.replace("-1e-05 ", "") + "distortion_model: equidistant\n"
+    assert read(tmp_path, content).distortion_model == "equidistant"
+
+
+def test_a_file_url_as_ros_or_a_file_manager_writes_it(tmp_path):
+    path = tmp_path / "front 100%.ini"
+    path.write_text(INI)
+    for url in f"file://{path}", path.as_uri(), f"file://localhost{path}":
+        assert Calibration.from_file(Path(url)) == WHOLE

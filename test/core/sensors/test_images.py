@@ -136,3 +136,9 @@ def test_depth_in_millimetres_or_metres():
         1.5
     )
     assert not decode_depth(message(np.full((48, 64), np.nan, "f4"), "32FC1")).any()
+
+
+@pytest.mark.parametrize("gain", [257, 16])
+def test_a_grey_camera_as_16uc1(gain):
+    grey = PICTURE[..., 0].astype("<u2") * gain
+    assert (decode_image(message(grey, "16UC1")) == decode_image(message(grey, "mono16"))).all()

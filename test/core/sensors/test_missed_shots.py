@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+
+from jetson_completion_core.sensors.clouds import Scan
+from jetson_completion_core.sensors.messages import as_records
+from jetson_completion_core.simulation.lidar import rosette, spinning
+
+SPINNING = spinning(np.arange(15, -16, -2.0), 900).directions
+FORWARD = rosette(10_000, 70, 70, 0).directions
+
+
+def ranges_m(rays, ahead=np.inf, aside=np.inf, up=np.inf, down=0.47):
+    """To the walls, the ceiling and the floor of a box around the sensor."""
+    with np.errstate(divide="ignore"):
+        vertical_m = np.where(rays[:, 2] > 0, up, down) / np.abs(rays[:, 2])
+        return np.minimum(((ahead, aside) / np.abs(rays[:, :2])).min(1), vertical_m)
+
+
+def returned(rays, range_m, noise_m):
+    range_m = range_m + np.random.default_rng(0).normal(0, noise_m, len(rays))
+    with np.errstate(invalid="ignore"):
+        return Scan(as_records(rays * range_m[:, None]), 0).returned
+
+
+@pytest.mark.parametrize("rays", [SPINNING, FORWARD], ids=["spinning", "forward"])
+@pytest.mark.parametrize(("limit_m", "noise_m"), [(30, 0), (65.535, 0), (100, 0.02), (30, 0.02)])
+def test_the_sky_at_the_maximum_range_is_no_return(rays, limit_m, noise_m):
+    true_m = ranges_m(rays, aside=9)
+    kept = returned(rays, np.minimum(true_m, limit_m), noise_m)
+    assert not kept[true_m > limit_m].any() and kept[true_m < 0.98 * limit_m].all()
+
+
+def test_one_beam_or_a_window_at_the_maximum_range_is_no_return():
+    window = (SPINNING[:, 0] > 0.995) & (SPINNING[:, 2] > 0)
+    for missed, limit_m in (SPINNING[:, 2] > 0.25, 100), (window, 65.535):
+        range_m = np.where(missed, limit_m, ranges_m(SPINNING, 8, 5, 3))
+        assert (returned(SPINNING, range_m, 0) == ~missed).all()
+
+
+@pytest.mark.parametrize("noise_m", [0, 0.01])
+@pytest.mark.parametrize("rays", [SPINNING, FORWARD], ids=["spinning", "forward"])
+@pytest.mark.parametrize(
+    "box",
+    [
+        {},
+        {"ahead": 10, "aside": 1.5, "up": 2},
+        {"ahead": 6, "aside": 6},
+        {"ahead": 20, "aside": 30},
+    ],
+    ids=["a level floor", "the middle of a corridor", "the middle of a room", "a yard"],
+)
+def test_real_surfaces_at_the_farthest_range_stay(box, rays, noise_m):
+    true_m = ranges_m(rays, **box)
+    assert returned(rays, true_m, noise_m)[np.isfinite(true_m)].mean() > 0.997
