@@ -52,6 +52,7 @@
 
     output:
       size: image  # or network, which is cheaper for a large camera
+      even_size: false  # true crops an odd width or height by a pixel, as nvblox needs
       depth: surface  # or mean, which has a lower RMSE and puts phantom obstacles behind edges
       min_confidence: 0.0  # depth with less confidence is NaN
       min_depth_m: 0.0  # nearer depth is NaN

@@ -1,8 +1,9 @@
-# Nav2's local costmap with obstacle layers, for Humble and Jazzy. See docs/downstream.md.
-# Heights are z in global_frame, so they suit level ground at z = 0. Ranges are from the sensor.
+# Nav2's local costmap with obstacle layers, for Foxy, Humble and Jazzy. See docs/downstream.md.
+# Heights are z in global_frame. Ranges are from the sensor; Foxy reads those without min or max.
 local_costmap:
   local_costmap:
     ros__parameters:
+      use_sim_time: false  # Humble's launch files set this only where it is already present.
       global_frame: odom
       robot_base_frame: base_link
       transform_tolerance: 0.3
@@ -17,8 +18,8 @@ local_costmap:
       # can then add obstacles, but never erase one that the LiDAR measured.
       plugins: [lidar_layer, depth_layer, inflation_layer]
 
-      # Nav2 drops points outside a source's heights before it clears. So each cloud is given
-      # twice: without the ground to mark, and with the ground to clear.
+      # Nav2 drops points outside a source's heights before it clears. So each layer has two
+      # sources: one without the ground to mark, and one with the ground to clear.
       lidar_layer:
         plugin: "nav2_costmap_2d::ObstacleLayer"
         enabled: true
@@ -35,6 +36,7 @@ local_costmap:
           max_obstacle_height: 2.0
           obstacle_min_range: 0.5
           obstacle_max_range: 15.0
+          obstacle_range: 15.0
           expected_update_rate: 0.5  # seconds; without the LiDAR, the costmap is stale
         lidar_clears:
           topic: /lidar/points
@@ -45,6 +47,7 @@ local_costmap:
           max_obstacle_height: 2.0
           raytrace_min_range: 0.0
           raytrace_max_range: 15.5
+          raytrace_range: 15.5
 
       depth_layer:
         plugin: "nav2_costmap_2d::ObstacleLayer"
@@ -54,24 +57,28 @@ local_costmap:
         max_obstacle_height: 2.0
         observation_sources: depth_marks depth_clears
         depth_marks:
-          topic: /depth/points
+          topic: /depth/obstacles
           data_type: PointCloud2
           marking: true
           clearing: false
-          min_obstacle_height: 0.25
+          # Seconds. With 0, Nav2 would mark the last cloud for ever. Keep it above the latency.
+          observation_persistence: 0.7
+          min_obstacle_height: -5.0  # The cloud has no ground, and a road may lead downhill.
           max_obstacle_height: 2.0
           obstacle_min_range: 0.0
           obstacle_max_range: 15.0
+          obstacle_range: 15.0
           expected_update_rate: 0.0  # without depth, the robot goes on by the LiDAR
         depth_clears:
           topic: /depth/points
           data_type: PointCloud2
           marking: false
           clearing: true
-          min_obstacle_height: -0.5
+          min_obstacle_height: -5.0
           max_obstacle_height: 2.0
-          raytrace_min_range: 0.0
+          raytrace_min_range: 1.0  # Nearer, a low obstacle may be under the view, and rays pass over it.
           raytrace_max_range: 15.5
+          raytrace_range: 15.5
 
       inflation_layer:
         plugin: "nav2_costmap_2d::InflationLayer"

@@ -1,4 +1,5 @@
 # Isaac ROS 3.2's nvblox_node. docs/downstream.md has the command and its remappings.
+# Start our node with output.even_size: true, because nvblox throws on an odd width or height.
 /**:
   ros__parameters:
     global_frame: odom
@@ -6,7 +7,9 @@
     num_cameras: 1
     use_depth: true
     use_color: true
-    use_lidar: false  # Every return in view is in the depth already. Nav2 keeps the raw LiDAR.
+    # In one map, the depth's many pixels would outvote the LiDAR's returns. So the LiDAR gets a
+    # costmap layer of its own, in nav2_nvblox_layer.yaml.
+    use_lidar: false
     input_qos: DEFAULT  # reliable
     mapping_type: static_tsdf
     voxel_size: 0.1

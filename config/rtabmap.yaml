@@ -7,16 +7,18 @@
     wait_for_transform: 0.2
     subscribe_rgb: true
     subscribe_depth: true
-    approx_sync: false  # Our image, depth and CameraInfo have the same stamp.
+    subscribe_scan_cloud: true
+    approx_sync: true  # The scan has a stamp of its own.
+    qos_scan: 2  # best-effort, which hears every driver
     qos_image: 1  # reliable
     qos_camera_info: 1
     topic_queue_size: 5
     sync_queue_size: 10
 
     # The library's own parameters must be text. Heights are above base_link.
-    Grid/Sensor: "1"  # from the depth image
+    # The grid comes from the LiDAR alone: in one grid, completed depth could clear what it measured.
+    Grid/Sensor: "0"
     Grid/CellSize: "0.1"
-    Grid/DepthDecimation: "1"  # A larger one is cheaper. Choose one that divides the image's sides.
     Grid/RangeMax: "15.0"
     Grid/NormalsSegmentation: "false"
     Grid/MaxGroundHeight: "0.25"

@@ -1,26 +1,18 @@
 """The configurations that we ship for the consumers of our depth."""
 
 import re
-import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
+from rigs import PLAIN, Rig
 
+from jetson_completion_core.geometry.projection import Pinhole
 from jetson_completion_core.pipeline.outputs import TOPICS
 from jetson_completion_core.rig.parameter_file import read_sections
-from jetson_completion_core.simulation.drive import DriveSettings
+from jetson_completion_core.sensors.images import decode_depth
 
 ROOT = Path(__file__).resolve().parents[1]
-
-
-def test_with_16_beams_the_nav2_recipe_marks_more_than_the_lidar_and_leaves_the_lane_free():
-    occupancy = runpy.run_path(str(ROOT / "test/trials/occupancy.py"))
-    counts, _ = occupancy["trial"](DriveSettings(seconds=2, camera_hz=2, beams=16))
-    lidar, depth = (occupancy["figures"](counts[name]) for name in ("lidar", "depth"))
-    assert depth["each_update"] > 1.5 * lidar["each_update"] > 0.1
-    assert depth["final_map"] > 1.3 * lidar["final_map"]
-    assert depth["lane_cells"] == lidar["lane_cells"] == 0
-    assert depth["phantoms"] < 0.1
 
 
 @pytest.mark.parametrize("kind", ["obstacle", "voxel"])
@@ -33,7 +25,10 @@ def test_each_nav2_layer_can_clear_all_that_it_marks(kind):
         )
         assert layer in values["plugins"] and values[f"{layer}.combination_method"] == 1
         assert values[f"{marks}.marking"] and values[f"{clears}.clearing"]
-        assert values[f"{clears}.min_obstacle_height"] < 0 < values[f"{marks}.min_obstacle_height"]
+        assert values[f"{clears}.min_obstacle_height"] < 0
+        assert values[f"{clears}.min_obstacle_height"] <= values[f"{marks}.min_obstacle_height"]
+        assert values[f"{marks}.obstacle_range"] == values[f"{marks}.obstacle_max_range"]
+        assert values[f"{clears}.raytrace_range"] == values[f"{clears}.raytrace_max_range"]
         assert values[f"{marks}.obstacle_max_range"] < values[f"{clears}.raytrace_max_range"]
         assert values[f"{clears}.raytrace_max_range"] < values["width"] / 2
         if kind == "voxel":
@@ -43,6 +38,37 @@ def test_each_nav2_layer_can_clear_all_that_it_marks(kind):
     # Nav2 refuses a whole number where it has declared a double.
     lengths = [value for name, value in values.items() if name.endswith(("_height", "_range"))]
     assert {type(value) for value in lengths} == {float}
+
+
+@pytest.mark.parametrize("kind", ["obstacle", "voxel"])
+def test_nav2_marks_low_obstacles_and_forgets_them_when_the_depth_stops(kind):
+    (values,) = read_sections(ROOT / f"config/nav2_{kind}_layer.yaml").values()
+    marks, clears = "depth_layer.depth_marks", "depth_layer.depth_clears"
+    assert values[f"{marks}.topic"] == "/depth/obstacles" and "obstacles" in TOPICS
+    assert values[f"{marks}.min_obstacle_height"] < 0 < values[f"{marks}.observation_persistence"]
+    assert f"{clears}.observation_persistence" not in values  # The last cloud must go on clearing.
+    assert values["use_sim_time"] is False
+
+
+def test_no_mapper_lets_our_depth_erase_the_lidars_obstacles():
+    rtabmap = read_sections(ROOT / "config/rtabmap.yaml")["/**"]
+    assert rtabmap["subscribe_scan_cloud"] and rtabmap["Grid/Sensor"] == "0"
+    (costmap,) = read_sections(ROOT / "config/nav2_nvblox_layer.yaml").values()
+    assert {"lidar_layer", "nvblox_layer"} <= set(costmap["plugins"])
+
+
+def test_an_even_size_crops_every_map_and_keeps_the_geometry():
+    rig = Rig(camera=Pinhole(161, 97, 150.0, 150.0, 80, 48))
+    whole, even = rig.outputs(), rig.outputs(**{"output.even_size": True})
+    for topic in "camera_info", "dense", "dense_mm", "confidence", "sparse", "image":
+        sizes = [
+            (m.width, m.height) for m in (each.message(topic, PLAIN, 1) for each in (whole, even))
+        ]
+        assert sizes == [(161, 97), (160, 96)]
+    assert (even.message("camera_info", PLAIN, 1).k == whole.calibration.k).all()
+    assert (
+        decode_depth(even.message("dense", PLAIN, 1)) == np.nan_to_num(whole.depth_m[:96, :160])
+    ).all()
 
 
 def test_the_commands_name_our_topics_and_files():

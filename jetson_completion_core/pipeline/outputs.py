@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Callable
 
@@ -9,6 +10,8 @@ import cv2
 import numpy as np
 
 from ..depth_images import colourise, depth_range, millimetres
+from ..geometry import transforms
+from ..geometry.ground import above_ground, find_ground
 from ..geometry.projection import resize_sparse
 from ..inference.completion import Completion, masked
 from ..inference.flying_pixels import on_surface
@@ -29,9 +32,12 @@ TOPICS = {
     "image": "Image",
     "preview": "Image",
     "points": "PointCloud2",
+    "obstacles": "PointCloud2",
 }
 # A step in depth from one pixel to the next that the cloud keeps: both in metres and as a share.
 _STEP_M, _STEP_SHARE = 0.1, 0.005
+# Of the cloud, beside a thousand shots of each scan. A table top may fill the view, but not a scan.
+_GROUND_SAMPLES = 300
 
 
 class Outputs:
@@ -121,20 +127,42 @@ class Outputs:
         points_m = np.stack([x_m, y_m, z_m], axis=1) - view.view_from_camera[:3, 3]
         return as_records(points_m, rgb=packed.view(np.float32)[rows, columns, 0])
 
+    @cached_property
+    def obstacles(self) -> np.ndarray:
+        """`points` without the ground. Where no ground is to be found, all of them."""
+        points_m = np.column_stack([self.points[axis] for axis in "xyz"])
+        samples_m = [points_m[:: len(points_m) // _GROUND_SAMPLES | 1]]
+        for placed in self.capture.scans:
+            sample = placed.scan.sample
+            samples_m += [
+                transforms.apply(placed.camera_from_lidar, sample.points_m[sample.returned])
+            ]
+        ups = self.capture.scans[0].camera_from_lidar[:3, 2], np.array([0.0, -1, 0])
+        ground = find_ground(np.concatenate(samples_m), ups)
+        return self.points if ground is None else self.points[above_ground(points_m, ground)]
+
     def message(self, topic: str, messages: Messages, stamp_ns: int) -> Any:
         """What to publish on one of `TOPICS`."""
         header = messages.header(stamp_ns, self.capture.image.header.frame_id)
-        builders: dict[str, Callable[[], Any]] = {
-            "camera_info": lambda: messages.camera_info(header, self.calibration),
-            "dense": lambda: messages.image(header, self.depth_m),
-            "dense_mm": lambda: messages.image(header, millimetres(self.depth_m)),
-            "confidence": lambda: messages.image(header, self.confidence),
-            "sparse": lambda: messages.image(header, self.sparse_m),
-            "image": lambda: messages.image(header, self.rgb),
-            "preview": lambda: messages.image(header, self.preview),
-            "points": lambda: messages.cloud(header, self.points),
+        width, height = self.size
+        if self.capture.settings.output.even_size:
+            width, height = width - width % 2, height - height % 2
+        if topic == "camera_info":
+            return messages.camera_info(
+                header, replace(self.calibration, width=width, height=height)
+            )
+        if topic == "preview":
+            return messages.image(header, self.preview)
+        if TOPICS[topic] == "PointCloud2":
+            return messages.cloud(header, getattr(self, topic))
+        maps: dict[str, Callable[[], np.ndarray]] = {
+            "dense": lambda: self.depth_m,
+            "dense_mm": lambda: millimetres(self.depth_m),
+            "confidence": lambda: self.confidence,
+            "sparse": lambda: self.sparse_m,
+            "image": lambda: self.rgb,
         }
-        return builders[topic]()
+        return messages.image(header, maps[topic]()[:height, :width])
 
     @cached_property
     def network_depth_m(self) -> np.ndarray:

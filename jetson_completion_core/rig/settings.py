@@ -119,6 +119,9 @@ class OutputSettings(Settings):
         choices=("image", "network"),
         live=True,
     )
+    even_size: bool = setting(
+        False, "Leave out the last row or column of an odd size, which nvblox refuses", live=True
+    )
     min_confidence: float = setting(
         0.0, "Depth with less confidence is published as NaN", within=(0, 1), live=True
     )
