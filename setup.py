@@ -1,5 +1,6 @@
 """One package for colcon and for pip."""
 
+import os
 import runpy
 from pathlib import Path
 
@@ -12,6 +13,17 @@ extras = {
     name: list(packages.values())
     for name, packages in runpy.run_path(str(CORE / "extras.py"))["EXTRAS"].items()
 }
+# OpenCV is an extra because a robot has its own, and a second one breaks cv_bridge.
+required = [
+    "numpy>=1.21",
+    # TensorRT 8.5, which a Xavier has, fails with NumPy 1.24. cv_bridge fails with NumPy 2.
+    'numpy<1.24; platform_machine == "aarch64" and python_version < "3.9"',
+    'numpy<2; platform_machine == "aarch64" and python_version < "3.13"',
+    "onnx>=1.14",
+    "onnxruntime>=1.16",
+    "PyYAML",
+    "tqdm",
+]
 shared = {
     ".": ["package.xml"],
     "launch": ["*.launch.py"],
@@ -36,17 +48,9 @@ setup(
             for folder, globs in shared.items()
         ),
     ],
-    # OpenCV is an extra because a robot has its own, and a second one breaks cv_bridge.
-    install_requires=[
-        "numpy>=1.21",
-        # TensorRT 8.5, which a Xavier has, fails with NumPy 1.24. cv_bridge fails with NumPy 2.
-        'numpy<1.24; platform_machine == "aarch64" and python_version < "3.9"',
-        'numpy<2; platform_machine == "aarch64" and python_version < "3.13"',
-        "onnx>=1.14",
-        "onnxruntime>=1.16",
-        "PyYAML",
-        "tqdm",
-    ],
+    # A robot's packages come from rosdep and docs/install.md. Listed here, Ubuntu 20.04's setuptools
+    # would stop the node for an equivalent, such as onnxruntime-gpu. colcon sets this variable.
+    install_requires=[] if "COLCON" in os.environ else required,
     extras_require={
         **extras,
         "desktop": extras["opencv"] + extras["bags"],

@@ -1,7 +1,8 @@
-"""Choosing the Fast DDS profile."""
+"""Choosing the Fast DDS profile. Run as a module, it prints the file for the user's drivers."""
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Mapping
 
@@ -18,7 +19,7 @@ def fastdds_profile(environment: Mapping[str, str]) -> str:
     """
     config = shipped_folder("config")
     usual, given = config / "fastdds.xml", environment.get(PROFILE_VARIABLE)
-    # The manual tells users to export the usual profile, for their drivers.
+    # The usual profile may have been exported before ROS_LOCALHOST_ONLY was.
     if given is not None and not _same_content(Path(given), usual):
         return given
     if environment.get("ROS_LOCALHOST_ONLY") == "1":  # The only value that ROS accepts.
@@ -28,3 +29,7 @@ def fastdds_profile(environment: Mapping[str, str]) -> str:
 
 def _same_content(path: Path, shipped: Path) -> bool:
     return path.is_file() and path.read_bytes() == shipped.read_bytes()
+
+
+if __name__ == "__main__":
+    print(fastdds_profile(os.environ))

@@ -39,7 +39,7 @@ def run(*command, cwd, **variables):
 
 def main_job_runs(prefix, script, tmp_path):
     (packages,) = (path.parent for path in prefix.glob("**/*-packages/jetson_completion_core"))
-    where = "from jetson_completion_core.model_file import find_model; print(find_model('default'))"
+    where = "from jetson_completion_core.inference.model_file import find_model; print(find_model('default'))"
     assert run(sys.executable, "-c", where, cwd=tmp_path, PYTHONPATH=str(packages)).startswith(
         str(prefix)
     )
@@ -47,8 +47,9 @@ def main_job_runs(prefix, script, tmp_path):
     assert (packages / "jetson_completion_core/commands/replay/report.html").exists()
 
 
-def test_a_wheel_runs_and_asks_nothing_of_a_robot_that_would_harm_it(source, tmp_path):
+def test_a_wheel_runs_and_asks_nothing_of_a_robot_that_would_harm_it(source, tmp_path, monkeypatch):
     pip = sys.executable, "-m", "pip"
+    monkeypatch.delenv("COLCON", raising=False)  # Set when `colcon test` runs this test.
     run(*pip, "wheel", "--no-deps", "--no-build-isolation", source, cwd=tmp_path)
     (wheel,) = tmp_path.glob("*.whl")
     run(
@@ -96,12 +97,22 @@ def test_colcon_builds_it_where_ros_looks_and_runs_its_tests(source, tmp_path):
     pytest.importorskip("colcon_ros", reason="colcon is not installed")
     run(sys.executable, "-m", "colcon", "build", cwd=tmp_path)
     tested = "test/ros/test_dds.py"
-    run(sys.executable, "-m", "colcon", "test", "--pytest-args", tested, cwd=tmp_path)
+    # launch_testing's plugins import each module as they collect, so one importorskip skips all.
+    plugins = tmp_path / "plugins/launch_testing-1.0.dist-info"
+    plugins.mkdir(parents=True)
+    (plugins / "METADATA").write_text("Name: launch-testing\nVersion: 1.0\n")
+    entries = [f"{name} = must_not_load" for name in ("launch", "launch_testing", "launch_ros")]
+    (plugins / "entry_points.txt").write_text("\n".join(["[pytest11]", *entries]))
+    command = sys.executable, "-m", "colcon", "test", "--pytest-args", tested
+    run(*command, cwd=tmp_path, PYTHONPATH=str(plugins.parent))
     results = (tmp_path / "build/jetson_completion_ros/pytest.xml").read_text()
     assert 'errors="0" failures="0"' in results and "test_udp_stays_on_loopback" in results
     shutil.rmtree(source)
     prefix = tmp_path / "install/jetson_completion_ros"
     main_job_runs(prefix, prefix / "lib/jetson_completion_ros/jetson-completion", tmp_path)
+    # With Ubuntu 20.04's setuptools, a script refuses to start unless these very packages are there.
+    (requirements,) = prefix.glob("**/requires.txt")
+    assert "onnxruntime" not in requirements.read_text()
     for path in (
         "lib/jetson_completion_ros/completion_node",
         "share/ament_index/resource_index/packages/jetson_completion_ros",

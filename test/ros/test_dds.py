@@ -1,6 +1,10 @@
-"""Which Fast DDS profile the node chooses. These tests only read files."""
+"""Which Fast DDS profile the node chooses. These tests start no DDS."""
 
+import os
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -34,3 +38,13 @@ def test_an_exported_copy_of_our_profile_gives_way_but_the_users_own_does_not(tm
     assert transports(fastdds_profile(environment))["UDPv4"] == ["127.0.0.1"]
     (tmp_path / "fastdds.xml").write_text("<profiles/>")
     assert fastdds_profile(environment) == copy
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/install.md", "docs/node.md"])
+def test_each_quick_start_gives_the_drivers_the_profile_that_the_node_uses(page):
+    lines = (Path(__file__).parents[2] / page).read_text("utf-8").splitlines()
+    (export,) = (line for line in lines if line.lstrip().startswith(f"export {PROFILE_VARIABLE}"))
+    script = f"{export.replace('python3', sys.executable)}\nprintenv {PROFILE_VARIABLE}"
+    environment = {**os.environ, "ROS_LOCALHOST_ONLY": "1"}
+    printed = subprocess.check_output(["sh", "-c", script], env=environment, text=True)
+    assert printed.strip() == fastdds_profile(environment)
