@@ -143,7 +143,8 @@ class RosbagsStorage(Storage):
             self._count(connection.topic, connection.msgtype, connection.msgcount, self._ros1)
         journal = path.with_name(f"{path.name}-wal")
         if journal.exists() and journal.stat().st_size:
-            self.damage = f"the recording was cut off, and its end is still in {journal}. {repair_advice(path)}"
+            self.damage = f"the recording was cut off, and its end is still in {journal}. "
+            self.damage += repair_advice(path)
             log.warning("%s", self.damage)
 
     def read(

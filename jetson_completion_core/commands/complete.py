@@ -16,22 +16,26 @@ from . import options
 
 log = logging.getLogger(__name__)
 
-_FOLDERS = ("depth", "preview")
+_FOLDERS = ("depth", "published", "preview")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_dataset(parser)
     parser.add_argument(
-        "--out", type=options.path, required=True, metavar="DIR", help="Gets depth/ and preview/"
+        "--out",
+        type=options.path,
+        required=True,
+        metavar="DIR",
+        help="Gets depth/, published/ and preview/",
     )
     form = parser.add_mutually_exclusive_group()
     form.add_argument(
-        "--masked", action="store_true", help="Write 0 where the LiDAR gives no support"
+        "--masked", action="store_true", help="In depth/, write 0 where the LiDAR gives no support"
     )
     form.add_argument(
         "--surface",
         action="store_true",
-        help="Write what the node publishes: the most likely surface, and 0 where in doubt",
+        help="Write the maps of published/ into depth/ too",
     )
     parser.add_argument("--overwrite", action="store_true", help="Replace earlier results in DIR")
     options.add_settings(parser, "the model", CompleterSettings())
@@ -54,8 +58,13 @@ def run(arguments: argparse.Namespace) -> None:
             depth_m = result.masked_m if arguments.masked else result.depth_m
             if arguments.surface:
                 depth_m = result.surface_m
-            preview = colourise(result.masked_m, depth_range(frame.sparse_m))
+            preview = colourise(result.surface_m, depth_range(frame.sparse_m))
             write_rgb(results.path(f"preview/{frame.name}.png"), preview)
             write_depth(results.path(f"depth/{frame.name}.png"), depth_m)
+            write_depth(results.path(f"published/{frame.name}.png"), result.surface_m)
             written += 1
-    print(f"{written} frames in {out / 'depth'} (metres x 256) and {out / 'preview'}")
+    print(f"{written} frames, as metres x 256:")
+    print(f"  {out / 'published'}: what the node would publish, with 0 for unknown. Use this in 3D")
+    if not arguments.surface:
+        print(f"  {out / 'depth'}: the mean depth, for benchmarks")
+    print(f"  {out / 'preview'}: the published depth in colour")

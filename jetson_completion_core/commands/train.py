@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from ..bags.layout import Selection
+from ..depth_images import write_rgb
 from ..errors import SettingsError
-from ..files import Results, write_json
+from ..files import ResultFile, Results, claimed, write_json
 from ..inference.model_file import find_model, shipped_folder
-from ..learning.adapt import Adaptation
+from ..learning.adapt import Adaptation, table
 from ..learning.model.checkpoints import Checkpoint
 from ..learning.model.export import export_onnx
 from ..learning.recipe import Recipe, load_recipe
@@ -20,7 +21,7 @@ from ..learning.training import train
 from ..settings import parse_yaml
 from . import options
 
-_MODEL, _COMPARISON = "model.onnx", "comparison.json"
+_MODEL, _COMPARISON, _PICTURE = "model.onnx", "comparison.json", "comparison.png"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -74,20 +75,26 @@ def run(arguments: argparse.Namespace) -> None:
     )
     recipe = adaptation.recipe(recipe) if adaptation else recipe
     earlier = [] if init else [_earlier(run, dict(arguments.set)) for run in recipe.earlier_runs]
-    results = Results(arguments.out, "train", True, merge=True)
-    results.check([_MODEL, _COMPARISON] if adaptation else [_MODEL])
-    final = train(recipe, arguments.data, arguments.out, init, max(arguments.workers, 0), earlier)
-    if os.environ.get("RANK", "0") != "0":
-        return
-    checkpoint, model = Checkpoint(final), arguments.out / _MODEL
-    with results:
-        export_onnx(checkpoint.network(), results.path(_MODEL))
-    print(f"wrote {final} and {model}; licence: {checkpoint.licence}")
-    if adaptation and init:
-        comparison = adaptation.compare(init, model)
-        with Results(arguments.out, "train", True, merge=True) as results:
-            write_json(results.path(_COMPARISON), comparison)
-        print(comparison["verdict"])
+    out, leads = arguments.out, os.environ.get("RANK", "0") == "0"
+    with claimed(out) if leads else contextlib.nullcontext():
+        model = ResultFile(out / _MODEL, "train")
+        compared = Results(out, "train", True, merge=True, shared=True)
+        compared.check([_COMPARISON, _PICTURE] if adaptation else [])
+        final = train(recipe, arguments.data, out, init, max(arguments.workers, 0), earlier)
+        if not leads:
+            return
+        checkpoint = Checkpoint(final)
+        with model as path:
+            export_onnx(checkpoint.network(), path)
+        print(f"wrote {final} and {out / _MODEL}; licence: {checkpoint.licence}")
+        if adaptation and init:
+            comparison, picture = adaptation.compare(init, out / _MODEL)
+            with compared:
+                write_json(compared.path(_COMPARISON), comparison)
+                write_rgb(compared.path(_PICTURE), picture)
+            print(table(comparison))
+            print(f"Both side by side: {out / _PICTURE}")
+            print(comparison["verdict"])
 
 
 def _earlier(names: str, changes: dict[str, Any]) -> Recipe:

@@ -16,7 +16,7 @@ from ..errors import DataError
 from ..geometry.projection import Pinhole
 from ..inference.completer import Completion, DepthCompleter
 from ..settings import Settings, setting
-from .metrics import Averages, Scores
+from .metrics import Averages, Scores, published_shares
 from .obstacles import ObstacleScores
 from .views import TITLES, top_view
 
@@ -56,7 +56,7 @@ def evaluate(
     """The scores, ready for JSON. Without ground truth, every other beam is held out as that."""
     classical = DepthCompleter.from_settings(completer.settings.classical())
     scores, baseline, extras = Scores(), Scores(), Averages()
-    obstacles = ObstacleScores()
+    obstacles, published = ObstacleScores(), Averages()
     count, held_out = min(protocol.limit or len(dataset), len(dataset)), False
     for index in tqdm(range(count), unit="frame", disable=None):
         whole = dataset.read(dataset.names[index * len(dataset) // count])
@@ -67,6 +67,7 @@ def evaluate(
         )
         if scores.add(result.depth_m, frame.truth_m):
             extras.add(_extras(result, frame.truth_m))
+            published.add(published_shares(result.surface_m, frame.truth_m))
         if protocol.baseline == "linear":
             from .linear import linear_depth
 
@@ -89,6 +90,7 @@ def evaluate(
         "labels": "held-out beams" if held_out else "ground truth",
         "backend": completer.backend.description,
         "baseline": {"name": protocol.baseline, **baseline.summary()},
+        "published": published.means(),
         "obstacles": obstacles.summary(),
     }
 
@@ -112,10 +114,13 @@ def table(results: Mapping[str, Any]) -> str:
         f"{results['valid_share']:.2%} of the scored pixels are valid. Without the least confident "
         f"tenth, RMSE is {results['confident_rmse_mm']:.0f} mm."
     )
+    lines.append(
+        "What the node publishes: {known:.1%} known, {right:.1%} within 5 %, {seen_through:.1%} over "
+        "10 % too far, {too_near:.1%} over 10 % too near.".format(**results["published"])
+    )
     if "edge_mae_mm" in results:
         lines.append(f"Within 2 px of a depth edge, MAE is {results['edge_mae_mm']:.0f} mm.")
-    if "obstacles" in results:
-        lines += _obstacle_table(results["obstacles"])
+    lines += _obstacle_table(results["obstacles"])
     return "\n".join(lines)
 
 
@@ -126,11 +131,12 @@ def _obstacle_table(obstacles: Mapping[str, Any]) -> list[str]:
         ]
     shares = ("found", "lost", "known")
     lines = [f"Obstacles in 3D, over {obstacles['frames']} frames; phantoms are voxels a frame:"]
-    lines.append(" " * 18 + "".join(f"{name:>10}" for name in ("phantoms", *shares)))
+    lines.append(" " * 18 + "".join(f"{name:>11}" for name in ("phantoms", "unverified", *shares)))
     for name, title in TITLES.items():
         row = obstacles[name]
-        cells = [f"{row['phantoms']:.0f}", *(f"{row[s]:.1%}" if s in row else "" for s in shares)]
-        lines.append(f"{title:<18}" + "".join(f"{cell:>10}" for cell in cells))
+        cells = [f"{row['phantoms']:.0f}", f"{row['unverified']:.0f}"]
+        cells += [f"{row[share]:.1%}" if share in row else "" for share in shares]
+        lines.append(f"{title:<18}" + "".join(f"{cell:>11}" for cell in cells))
     return lines
 
 

@@ -29,6 +29,22 @@ def depth_errors(depth_m: np.ndarray, truth_m: np.ndarray) -> dict[str, float]:
     return {name: float(score) for name, score in scores.items()}
 
 
+def published_shares(depth_m: np.ndarray, truth_m: np.ndarray) -> dict[str, float]:
+    """Shares of the pixels that have a truth, for a map in which NaN or 0 is unknown.
+
+    `right` is within 5 %. `seen_through` is over 10 % too far, so a mapper would clear something
+    real. `too_near` is over 10 % too near.
+    """
+    ratio = np.nan_to_num(depth_m[truth_m > 0]) / truth_m[truth_m > 0]
+    flags = {
+        "known": ratio > 0,
+        "right": np.abs(ratio - 1) < 0.05,
+        "seen_through": ratio > 1.1,
+        "too_near": (ratio > 0) & (ratio < 0.9),
+    }
+    return {name: float(values.mean()) for name, values in flags.items() if len(values)}
+
+
 class Averages:
     """Running means of named figures, in constant memory."""
 

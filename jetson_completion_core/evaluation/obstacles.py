@@ -1,12 +1,13 @@
 """Depth as an obstacle map sees it: phantom obstacles, obstacles found, and obstacles lost.
 
 An obstacle is a point 0.3 to 2.5 m above the ground and up to 25 m ahead, counted in voxels of
-0.2 m. The ground is the plane that fits most of the low reference points.
+0.2 m. The ground is the plane that fits most of the low reference points. A published voxel with
+no reference point nearby is a phantom if a real ray passed through it, and else unverified.
 """
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Sequence
 
 import cv2
 import numpy as np
@@ -17,6 +18,7 @@ from .metrics import Averages
 VOXEL_M, RANGE_M = 0.2, 25.0
 _HEIGHTS_M = 0.3, 2.5
 _PHANTOM_M = 0.5  # From the nearest reference point.
+_RAY_M = 0.15  # From a voxel's point to a ray that passes through the voxel.
 _LOST_RATIO = 1.2
 _ON_GROUND_M = 0.08
 _MAX_SLOPE = 0.6  # Of the ground in the camera's frame.
@@ -68,14 +70,23 @@ class Obstacles(NamedTuple):
     """One frame's obstacle voxels, as a point of each, Nx3."""
 
     confirmed_m: np.ndarray  # Published, with a reference point nearby.
-    phantoms_m: np.ndarray  # Published, with none.
+    phantoms_m: np.ndarray  # Published, with none, and a ray passed through.
+    unverified_m: np.ndarray  # Published, and nothing was measured there.
     missed_m: np.ndarray  # In the reference, with no published point nearby.
 
 
-class Reference:
-    """What is really there in one frame: exact depth, or a denser scan than the input.
+class Rays(NamedTuple):
+    """One scan in the camera's frame: where it was taken from, and its Nx3 returns."""
 
-    Nx3 `surroundings_m`, such as accumulated sweeps, decide what is a phantom if they are given.
+    origin_m: np.ndarray
+    ends_m: np.ndarray
+
+
+class Reference:
+    """What is really there in one frame: exact depth, or more returns than the input.
+
+    Without `rays`, each point is taken to have been measured from the camera. Nx3 `surroundings_m`
+    are so dense, as accumulated sweeps can be, that all which is far from them is a phantom.
     """
 
     def __init__(
@@ -85,28 +96,56 @@ class Reference:
         camera: Pinhole,
         surroundings_m: np.ndarray | None = None,
         ground: np.ndarray | None = None,
+        rays: Sequence[Rays] = (),
     ) -> None:
         self._truth_m, self._sparse_m, self._camera = truth_m, sparse_m, camera
         self._returns_m = back_projected(sparse_m, camera)
         self._points_m = back_projected(np.where(truth_m > 0, truth_m, sparse_m), camera)
+        self._rays: Sequence[Rays] = ()
         if surroundings_m is None:  # A return that the camera cannot see is real all the same.
-            surroundings_m = np.vstack([self._points_m, self._returns_m])
+            self._rays = rays or [Rays(np.zeros(3), np.vstack([self._points_m, self._returns_m]))]
+            surroundings_m = np.vstack([each.ends_m for each in self._rays])
         self._surroundings_m = surroundings_m
         self.ground = ground_plane(self._points_m) if ground is None else ground
 
-    def score_points(self, points_m: np.ndarray) -> tuple[dict[str, float], Obstacles]:
-        """The phantoms of Nx3 points, and the share of obstacles found. There must be a `ground`."""
+    def score_points(
+        self, points_m: np.ndarray, depth_m: np.ndarray | None = None
+    ) -> tuple[dict[str, float], Obstacles]:
+        """The phantoms of Nx3 points, and the share of obstacles found. There must be a `ground`.
+
+        Their map, `depth_m`, tells a ray that passed through a surface from one that grazed it.
+        """
         assert self.ground is not None
         marked_m, real_m = (_obstacle_voxels(p, self.ground) for p in (points_m, self._points_m))
-        phantom = distances_m(marked_m, self._surroundings_m) > _PHANTOM_M
-        missed = distances_m(real_m, points_m) > VOXEL_M
-        figures = {"phantoms": float(phantom.sum()), **_shares(found=~missed)}
-        return figures, Obstacles(marked_m[~phantom], marked_m[phantom], real_m[missed])
+        alone = distances_m(marked_m, self._surroundings_m) > _PHANTOM_M
+        phantom = alone & (not self._rays)
+        for rays in self._rays:
+            doubtful = alone & ~phantom
+            phantom[doubtful] = self._pierced(marked_m[doubtful], rays, depth_m)
+        missed, unverified = distances_m(real_m, points_m) > VOXEL_M, alone & ~phantom
+        figures = {"phantoms": float(phantom.sum()), "unverified": float(unverified.sum())}
+        voxels = marked_m[~alone], marked_m[phantom], marked_m[unverified], real_m[missed]
+        return {**figures, **_shares(found=~missed)}, Obstacles(*voxels)
+
+    def _pierced(self, points_m: np.ndarray, rays: Rays, depth_m: np.ndarray | None) -> np.ndarray:
+        """N bool: the ray that came nearest went through the point's voxel, and well beyond."""
+        if not (len(points_m) and len(rays.ends_m)):
+            return np.zeros(len(points_m), bool)
+        (directions, range_m), (towards, distance_m) = (
+            _polar(each - rays.origin_m) for each in (rays.ends_m, points_m)
+        )
+        nearest, apart_rad = _nearest(towards, directions)
+        pierced = (apart_rad * distance_m < _RAY_M) & (range_m[nearest] > distance_m + _PHANTOM_M)
+        if depth_m is not None:
+            beyond_m = rays.origin_m + directions[nearest] * (distance_m + _PHANTOM_M)[:, None]
+            indices, pixels, ray_m = self._camera.locate(beyond_m)
+            pierced[indices[depth_m.ravel()[pixels] > ray_m]] = False  # It stayed in front.
+        return pierced
 
     def score(self, depth_m: np.ndarray) -> tuple[dict[str, float], Obstacles]:
         """The same for a map in which NaN or 0 is unknown, with the shares lost and known."""
         assert self.ground is not None
-        figures, voxels = self.score_points(back_projected(depth_m, self._camera))
+        figures, voxels = self.score_points(back_projected(depth_m, self._camera), depth_m)
         ratio = depth_m[self._sparse_m > 0] / self._returns_m[:, 2]
         kept = ((ratio > 0) & (ratio < _LOST_RATIO))[is_obstacle(self._returns_m, self.ground)]
         return {**figures, **_shares(lost=~kept, known=depth_m[self._truth_m > 0] > 0)}, voxels
@@ -121,9 +160,21 @@ def distances_m(points_m: np.ndarray, others_m: np.ndarray) -> np.ndarray:
     others_m = others_m[others_m[:, 2] < RANGE_M + _PHANTOM_M].astype(np.float32)
     if not (len(points_m) and len(others_m)):
         return np.full(len(points_m), np.inf)
+    return _nearest(points_m, others_m)[1]
+
+
+def _nearest(points: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each point, the index of the nearest of the others, and its distance."""
+    others = np.ascontiguousarray(others, np.float32)
     # OpenCV's tree, so that scoring needs nothing that a robot lacks.
-    tree = cv2.flann_Index(others_m, _EXACT_KD_TREE)  # type: ignore[attr-defined]
-    return np.sqrt(tree.knnSearch(points_m.astype(np.float32), 1, params={})[1][:, 0])
+    tree = cv2.flann_Index(others, _EXACT_KD_TREE)  # type: ignore[attr-defined]
+    indices, squares = tree.knnSearch(points.astype(np.float32), 1, params={})
+    return indices[:, 0], np.sqrt(squares[:, 0])
+
+
+def _polar(vectors_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    length_m = np.linalg.norm(vectors_m, axis=1)
+    return vectors_m / np.maximum(length_m, 1e-6)[:, None], length_m
 
 
 class ObstacleScores:
@@ -135,10 +186,15 @@ class ObstacleScores:
         self._most = -1
 
     def add(
-        self, depth_m: np.ndarray, sparse_m: np.ndarray, truth_m: np.ndarray, camera: Pinhole
+        self,
+        depth_m: np.ndarray,
+        sparse_m: np.ndarray,
+        truth_m: np.ndarray,
+        camera: Pinhole,
+        rays: Sequence[Rays] = (),
     ) -> dict[str, Obstacles]:
         """Score one frame, and return its voxels. One that shows no ground is left out."""
-        reference, voxels = Reference(truth_m, sparse_m, camera), {}
+        reference, voxels = Reference(truth_m, sparse_m, camera, rays=rays), {}
         if reference.ground is None:
             return {}
         for name, values in {"lidar": sparse_m, "published": depth_m}.items():
@@ -150,6 +206,6 @@ class ObstacleScores:
         return voxels
 
     def summary(self) -> dict[str, Any]:
-        """Ready for JSON. Phantoms are voxels a frame; the other figures are shares."""
+        """Ready for JSON. Phantoms and unverified are voxels a frame; the rest are shares."""
         means = {name: averages.means() for name, averages in self._means.items()}
         return {"frames": self._means["lidar"].count, **means}

@@ -15,11 +15,12 @@ TITLES = {"lidar": "Raw LiDAR", "published": "JetsonCompletion"}
 _PX_PER_M = 16
 _HALF_WIDTH_M = 14
 _MISSED, _CONFIRMED, _PHANTOM = (185, 185, 185), (20, 100, 200), (230, 40, 30)
+_UNVERIFIED = (165, 205, 240)
 _PAPER, _GRID, _INK = (255, 255, 255), (232, 232, 232), (30, 30, 30)
 
 
 def top_view(voxels: Mapping[str, Obstacles]) -> np.ndarray:
-    """One panel for each of `TITLES`: confirmed obstacles blue, phantoms red, missed ones grey."""
+    """One panel for each of `TITLES`: confirmed blue, unverified pale, phantoms red, missed grey."""
     return np.hstack([titled(_from_above(voxels[name]), title) for name, title in TITLES.items()])
 
 
@@ -31,6 +32,7 @@ def _from_above(obstacles: Obstacles) -> np.ndarray:
     dot = np.ones((round(VOXEL_M * _PX_PER_M),) * 2, np.uint8)
     layers = {
         _MISSED: obstacles.missed_m,
+        _UNVERIFIED: obstacles.unverified_m,
         _CONFIRMED: obstacles.confirmed_m,
         _PHANTOM: obstacles.phantoms_m,
     }

@@ -5,14 +5,17 @@ from __future__ import annotations
 import logging
 import time
 from pathlib import Path
-from typing import Mapping
+from typing import Any, Mapping
 
 import numpy as np
-from torch.utils.tensorboard import SummaryWriter
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.summary.writer.record_writer import RecordWriter
+from torch.utils.tensorboard import summary
 
 from ..datasets import Frame
 from ..depth_images import side_by_side
 from ..evaluation.metrics import Averages
+from ..files import naming
 from .recipe import LossSettings, Recipe
 
 log = logging.getLogger(__name__)
@@ -24,8 +27,11 @@ class Monitor:
     def __init__(self, folder: Path, recipe: Recipe, first_step: int, processes: int) -> None:
         self._schedule = recipe.schedule
         self._samples_per_step = recipe.optimiser.batch_size * processes
-        # A resumed run repeats the steps since its checkpoint; their first record is dropped.
-        self._writer = SummaryWriter(str(folder), purge_step=first_step + 1)
+        folder.mkdir(parents=True, exist_ok=True)
+        self._file = folder / f"events.out.tfevents.{time.time_ns()}"
+        self._write(first_step + 1, file_version="brain.Event:2")
+        # A resumed run repeats the steps since its checkpoint; this drops their first record.
+        self._write(first_step + 1, session_log=SessionLog(status=SessionLog.START))
         self._averages, self._since_s = Averages(), time.monotonic()
 
     def stepped(self, done: int, figures: Mapping[str, float]) -> None:
@@ -57,16 +63,19 @@ class Monitor:
         self._record("weights", {"sparse": loss.sparse, "ssim": loss.ssim, "edge": loss.edge}, done)
         frame, depth_m = example
         picture = side_by_side(frame.rgb, frame.sparse_m, depth_m)
-        self._writer.add_image("validation/input_and_depth", picture, done, dataformats="HWC")
+        image = summary.image("validation/input_and_depth", picture, dataformats="HWC")
+        self._write(done, summary=image)
         log.info(
             "step %d validation: RMSE %.0f mm, MAE %.0f mm; weights: sparse %.3g, ssim %.3g, edge %.3g",
             *(done, scores["rmse_mm"], scores["mae_mm"], loss.sparse, loss.ssim, loss.edge),
         )
 
-    def close(self) -> None:
-        """Write out what is pending."""
-        self._writer.close()
-
     def _record(self, group: str, figures: Mapping[str, float], done: int) -> None:
         for name, value in figures.items():
-            self._writer.add_scalar(f"{group}/{name}", value, done)
+            self._write(done, summary=summary.scalar(f"{group}/{name}", value))
+
+    def _write(self, step: int, **content: Any) -> None:
+        """Not through SummaryWriter, whose thread answers a full disk with tracebacks."""
+        event = Event(wall_time=time.time(), step=step, **content)
+        with naming(self._file), self._file.open("ab") as stream:
+            RecordWriter(stream).write(event.SerializeToString())

@@ -7,6 +7,7 @@ import dataclasses
 import logging
 import math
 import os
+import shlex
 from pathlib import Path
 from typing import Any, Iterator, Sequence
 
@@ -17,6 +18,7 @@ from torch.utils.data import DataLoader
 from ..errors import CompletionError, DataError, SettingsError
 from ..settings import flattened, updated
 from .data.batches import Batch, Batches
+from .data.signature import same_data, signature
 from .data.sources import OpenSource
 from .losses import AdaptiveWeights, objective
 from .model.blocks import freeze_norms
@@ -105,6 +107,7 @@ class _Run:
         self.rank = distributed.get_rank() if self.grouped else 0
         self.processes = distributed.get_world_size() if self.grouped else 1
         self.batches = Batches(recipe, data, self.rank)
+        self.data = [signature(source) for source in self.batches.sources]
         self.validation = [OpenSource(source, data) for source in recipe.validation]
 
         torch.manual_seed(recipe.seed)
@@ -137,21 +140,19 @@ class _Run:
         schedule = self.recipe.schedule
         steps = range(self.done, schedule.steps)
         loader = DataLoader(self.batches, batch_size=None, sampler=steps, num_workers=workers)
-        with contextlib.ExitStack() as stack:
-            monitor = None
-            if self.rank == 0:
-                monitor = Monitor(self.out / "tensorboard", self.recipe, self.done, self.processes)
-                stack.callback(monitor.close)
-            for batch in loader:
-                figures = self._step(Batch(*(part.to(self.device) for part in batch)))
-                self.done += 1
-                last = self.done == schedule.steps
-                if monitor:
-                    monitor.stepped(self.done, figures)
-                if self.validation and (last or self.done % schedule.validate_every == 0):
-                    self._validate(monitor)
-                if last or self.done % schedule.checkpoint_every == 0:
-                    self._save(CHECKPOINT)
+        monitor = None
+        if self.rank == 0:
+            monitor = Monitor(self.out / "tensorboard", self.recipe, self.done, self.processes)
+        for batch in loader:
+            figures = self._step(Batch(*(part.to(self.device) for part in batch)))
+            self.done += 1
+            last = self.done == schedule.steps
+            if monitor:
+                monitor.stepped(self.done, figures)
+            if self.validation and (last or self.done % schedule.validate_every == 0):
+                self._validate(monitor)
+            if last or self.done % schedule.checkpoint_every == 0:
+                self._save(CHECKPOINT)
         self._save(FINAL)
         if self.grouped:  # The next run reads that file.
             distributed.barrier()
@@ -218,6 +219,7 @@ class _Run:
             )
         recipe = dataclasses.asdict(self.recipe)
         notes = {"step": self.done, "recipe": recipe, "init": self.init_fingerprint}
+        notes["data"] = self.data
         optimisers = []
         if name == CHECKPOINT:
             optimisers = self.optimisers
@@ -237,11 +239,17 @@ class _Run:
             changed.append("--init")
         if self.init_fingerprint and started_from is None:
             log.warning("--init is ignored: %s holds a run, which is resumed", self.out)
+        if not (changed or same_data(checkpoint.notes.get("data", self.data), self.data)):
+            paths = ", ".join(source.path for source in self.recipe.datasets)
+            raise SettingsError(
+                f"{self.out} holds a run on other data than is now in {paths}. Choose a new --out; "
+                f"to start from that run's weights, add --init {shlex.quote(str(checkpoint.path))}"
+            )
         if changed:
             raise SettingsError(
                 f"{self.out} holds a run with another {', '.join(changed)}. Choose a new --out; "
-                f"to start from that run's weights, add --init {checkpoint.path}. To resume it, "
-                "give the recipe and --init that it was started with"
+                f"to start from that run's weights, add --init {shlex.quote(str(checkpoint.path))}. "
+                "To resume it, give the recipe and --init that it was started with"
             )
         checkpoint.restore(self.network, self.optimisers)
         self.init_fingerprint, progress = started_from, checkpoint.notes["progress"]

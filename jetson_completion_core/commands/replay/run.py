@@ -17,6 +17,7 @@ from ...bags.topics import IMAGES, named
 from ...bags.writer import BagWriter
 from ...depth_images import side_by_side, write_depth
 from ...errors import DataError, FrameError, SettingsError
+from ...evaluation import blind_zone
 from ...evaluation.series import Series
 from ...files import Results, plain_name, write_atomically, write_json
 from ...pipeline.findings import Finding, worst_first
@@ -29,10 +30,9 @@ from ...settings import Settings, setting
 from ..check.recording import RecordingAssessor
 from ..check.verdict import playback_findings
 from .depth_bag import DepthBag
-from .report import CameraReport, Example, cameras_verdict, render_cameras, verdict
-from .scoring import DepthTopic, HeldOutBeams
-
-_EXAMPLES = 2
+from .report import CameraReport, render_cameras
+from .scoring import DepthTopic, Scorer
+from .verdict import cameras_verdict, verdict
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class ReplayOptions(Settings):
     write_bag: bool = setting(False, "Also write the node's topics as a ROS 2 bag, DIR/bag")
     video: bool = setting(False, "Also write the input beside the depth as DIR/video.mp4")
     depth_topic: str = setting("", "Score against this depth Image, registered to the camera")
-    score_every: int = setting(1, "Hold out beams on every n-th frame", within=(1, 1e6))
+    score_every: int = setting(1, "Score every n-th frame", within=(1, 1e6))
     overwrite: bool = setting(False, "Replace what an earlier replay wrote in DIR")
     storage: str = setting("sqlite3", "The format of DIR/bag", choices=("sqlite3", "mcap"))
 
@@ -102,7 +102,7 @@ def _write_results(runs: Sequence[_Replay], results: Results, finished: bool) ->
     metrics = dict(reports[0].metrics)
     if reports[0].name:
         metrics = {
-            "verdict": cameras_verdict(reports),
+            "verdict": cameras_verdict({report.name: report.metrics for report in reports}),
             "bag": metrics["bag"],
             "finished": finished,
             "frames": sum(report.metrics["frames"] for report in reports),
@@ -144,20 +144,17 @@ class _Replay:
         self._pool, self._bag, self._stack = pool, bag, stack
         self._folder = f"{playback.name}/" if playback.name else ""
         self._pipeline = pool.for_settings(playback.settings)
-        self._held_out, self.truth = HeldOutBeams(self._pipeline), DepthTopic(playback.health)
+        self._scorer = Scorer(playback.settings, options.score_every)
+        self._blind_zone, self.truth = blind_zone.BlindZone(), DepthTopic(playback.health)
         self._rig, self.series = RecordingAssessor(playback), Series()
-        self._examples: list[Example] = []
         self._video: tuple[cv2.VideoWriter, tuple[int, int]] | None = None
 
     def process(self, capture: Capture) -> None:
+        time_s = (capture.arrival_ns - self._playback.bag.start_ns) / 1e9
         try:
-            self._pipeline = self._held_out.pipeline = self._pool.for_capture(self, capture)
+            self._pipeline = self._pool.for_capture(self, capture)
             outputs = self._pipeline.process(capture)
-            errors = (
-                self._held_out.add(outputs)
-                if self.series.count % self._options.score_every == 0
-                else {}
-            )
+            self._scorer.add(outputs, self._pipeline, time_s)
         except FrameError as error:
             self._playback.health.dropped(error.cause, str(error))
             return
@@ -180,12 +177,10 @@ class _Replay:
         if self._rig.wants(capture):
             self._rig.add(capture, outputs.network_rgb, outputs.network_sparse_m)
         self._rig.offer(capture)
-        time_s = (capture.arrival_ns - self._playback.bag.start_ns) / 1e9
+        self._blind_zone.offer(capture)
         valid_share = float((outputs.network_depth_m > 0).mean())
         row = {"time_s": time_s, "offset_ms": 1000 * capture.offset_s, "valid_share": valid_share}
-        self.series.add({**row, "gap_ms": abs(row["offset_ms"]), **outputs.timings_ms, **errors})
-        if "network_mae_mm" in errors:
-            self._keep_if_extreme(errors["network_mae_mm"], time_s, outputs)
+        self.series.add({**row, "gap_ms": abs(row["offset_ms"]), **outputs.timings_ms})
         if self._bag:
             self._bag.add(self._playback.name, outputs, stamp_ns)
         if self._video:
@@ -197,6 +192,7 @@ class _Replay:
 
     def report(self, finished: bool) -> CameraReport:
         playback, series, findings = self._playback, self.series, self.findings(finished)
+        (scores, trace, obstacles), side = self._scorer.conclude(), self._blind_zone.typical
         metrics = {
             "bag": str(playback.bag.path),
             "topics": playback.topics._asdict(),
@@ -207,7 +203,8 @@ class _Replay:
             "scans": playback.health.scans.count,
             "drops": playback.health.drops,
             "rejected_returns": playback.health.rejected_returns,
-            "held_out": self._held_out.summary(),
+            **scores,
+            "blind_zone": side and blind_zone.summary(side),
             **({"depth_topic": self.truth.summary()} if self._options.depth_topic else {}),
             "valid_share": float(series.column("valid_share").mean()) if series.count else 0.0,
             "pairing_offset_ms": series.spread("gap_ms") if series.count else {},
@@ -218,8 +215,8 @@ class _Replay:
             "settings": dataclasses.asdict(playback.settings),
         }
         metrics = {"verdict": verdict(metrics, findings), **metrics}
-        obstacles = self.truth.obstacles.example or self._held_out.obstacles.example
-        return CameraReport(playback.name, metrics, series, self._examples, obstacles)
+        from_above = self.truth.obstacles.example or obstacles.example
+        return CameraReport(playback.name, metrics, series, trace, from_above, side)
 
     def _open_video(self, outputs: Outputs) -> None:
         height, width = (side & ~1 for side in _picture(outputs).shape[:2])
@@ -234,16 +231,6 @@ class _Replay:
             raise DataError("OpenCV cannot write video.mp4; leave out --video")
         self._video = video, (width, height)
         self._stack.callback(video.release)
-
-    def _keep_if_extreme(self, mae_mm: float, time_s: float, outputs: Outputs) -> None:
-        kept = self._examples
-        if (
-            len(kept) < 2 * _EXAMPLES
-            or not kept[_EXAMPLES - 1].mae_mm < mae_mm < kept[-_EXAMPLES].mae_mm
-        ):
-            kept.append(Example(mae_mm, time_s, _picture(outputs)))
-            kept.sort(key=lambda example: example.mae_mm)
-            del kept[_EXAMPLES:-_EXAMPLES]
 
 
 def _picture(outputs: Outputs) -> np.ndarray:

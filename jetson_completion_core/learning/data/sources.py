@@ -111,6 +111,10 @@ class OpenSource:
             licences.append(teacher_licence(self.source.teacher_model))
         return list(filter(None, licences))
 
+    def stored_maps(self, frame: Frame) -> list[np.ndarray]:
+        """The frame's teacher maps that are read from disk."""
+        return [maps.read(frame.name, frame.sparse_m.shape) for maps in self._maps.values()]
+
     def draw(self, rng: np.random.Generator) -> LoadedFrame:
         """A random frame."""
         name = self.names[rng.integers(len(self.names))]

@@ -190,12 +190,19 @@ def test_scores_replace_earlier_scores_and_no_other_json(frames, rig, cli, tmp_p
         assert "was not written by" in cli(*command, "--json", scores, *FAST, status=1)
 
 
-def test_complete_can_write_the_surface_that_the_node_publishes(frames, cli, tmp_path):
-    cli("complete", frames, "--out", tmp_path, "--surface", "--threads", 1)
+@pytest.mark.parametrize("flags", [[], ["--surface"]])
+def test_complete_writes_and_shows_what_the_node_would_publish(flags, frames, rig, cli, tmp_path):
+    sparse_m = read_depth(frames / "velodyne_raw/a.png") * (np.arange(64) > 40)[:, None]
+    write_depth(frames / "velodyne_raw/a.png", sparse_m)
+    cli("complete", frames, "--out", tmp_path, "--threads", 1, *flags)
     with DepthCompleter(threads=1) as completer:
-        sparse_m = read_depth(frames / "velodyne_raw/a.png")
-        surface_m = completer.complete(read_rgb(frames / "image/a.png"), sparse_m).surface_m
-    assert np.abs(read_depth(tmp_path / "depth/a.png") - np.nan_to_num(surface_m)).max() < 0.01
+        result = completer.complete(rig.rgb, sparse_m)
+    surface_m = np.nan_to_num(result.surface_m)
+    assert not surface_m.all()
+    assert np.abs(read_depth(tmp_path / "published/a.png") - surface_m).max() < 0.01
+    assert np.array_equal(read_rgb(tmp_path / "preview/a.png").any(axis=2), surface_m > 0)
+    expected_m = surface_m if flags else result.depth_m
+    assert np.abs(read_depth(tmp_path / "depth/a.png") - expected_m).max() < 0.01
 
 
 def test_teach_keeps_the_earlier_maps_if_it_fails_and_spares_foreign_ones(frames, cli, tmp_path):

@@ -21,7 +21,13 @@ def figures(scene, depth_m):
 
 
 def test_the_truth_is_perfect_and_the_input_finds_only_a_part(scene):
-    assert figures(scene, scene[0]) == {"phantoms": 0, "found": 1, "lost": 0, "known": 1}
+    assert figures(scene, scene[0]) == {
+        "phantoms": 0,
+        "unverified": 0,
+        "found": 1,
+        "lost": 0,
+        "known": 1,
+    }
     alone = figures(scene, scene[1])
     assert (alone["phantoms"], alone["lost"], alone["known"]) == (0, 0, 1 / 16)
     assert 0.2 < alone["found"] < 0.7
@@ -33,6 +39,24 @@ def test_a_phantom_is_counted_once_a_voxel_and_only_at_an_obstacles_height(scene
     depth_m[5, 31] = 12.1  # Above a robot.
     depth_m[97, 60] = 19.7  # Close enough to the wall.
     assert figures(scene, depth_m)["phantoms"] == 1
+
+
+def test_a_real_surface_between_sparse_rays_is_unverified_and_no_phantom(scene):
+    rows = np.arange(len(scene[0]))[:, None]
+    held_out_m, input_m = (scene[0] * (rows % 64 == first) for first in (0, 32))
+    result = obstacles.Reference(held_out_m, input_m, CAMERA, ground=np.array([0, -1, 0, 1.5]))
+    figures = result.score(scene[0])[0]
+    assert figures["phantoms"] == 0 and figures["unverified"] > 100
+
+
+def test_rays_that_graze_a_slope_do_not_make_it_a_phantom():
+    rays = CAMERA.rays()
+    slope_m = np.clip(1.5 / np.maximum(rays[..., 1] + 0.1, 1e-3), 0, 99).astype(np.float32)
+    rows = np.arange(len(slope_m))[:, None]
+    held_out_m, input_m = (slope_m * (rows % 8 == first) for first in (0, 4))
+    result = obstacles.Reference(held_out_m, input_m, CAMERA, ground=np.array([0, -1, 0, 1.5]))
+    assert result.score(slope_m)[0]["phantoms"] == 0
+    assert result.score_points(obstacles.back_projected(slope_m, CAMERA))[0]["phantoms"] > 50
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,15 @@
+import os
 import shutil
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 
 pytest.importorskip("torch")
 
+from jetson_completion_core.depth_images import write_depth, write_rgb
+from jetson_completion_core.files import claimed
 from jetson_completion_core.inference.model_file import LICENCE_KEY, find_model
 from jetson_completion_core.learning.model.checkpoints import Checkpoint
 
@@ -69,3 +73,37 @@ def test_earlier_runs_come_first_and_hand_on_their_weights(train, tmp_path):
     )
     assert (first.network_settings.variant, last.network_settings.variant) == ("guided", "surfaces")
     assert (last.notes["init"], last.licence) == (first.fingerprint, "First AND Second")
+
+
+def test_other_data_under_the_same_name_is_never_resumed(train, tmp_path):
+    def record(depth_m):
+        write_rgb(tmp_path / "mine/image/a.png", np.full((64, 64, 3), 99, np.uint8))
+        write_depth(tmp_path / "mine/groundtruth_depth/a.png", np.full((64, 64), depth_m))
+
+    flags = "--data", tmp_path, "--set", "datasets=[{path: mine}]"
+    for _ in range(2):
+        record(3.0)
+        train(*flags)
+    record(4.0)
+    assert "other data than is now in mine" in train(*flags, status=1)
+
+
+def test_a_second_run_in_the_folder_is_refused_before_it_writes(train, tmp_path):
+    with claimed(tmp_path / "run"):
+        assert "another run is writing into" in train(status=1)
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_full_disk_is_one_line_with_the_path(train, tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("tensorboard.summary.writer.record_writer.RecordWriter.write", full)
+    (line,) = train(status=1).splitlines()
+    assert "No space left on device" in line and str(tmp_path / "run") in line
+
+
+def test_a_run_resumes_in_a_folder_whose_name_is_not_utf_8(train, tmp_path):
+    out = tmp_path / os.fsdecode(b"Stra\xdfe")
+    for _ in range(2):
+        assert str(out / "model.onnx") in train("--out", out)

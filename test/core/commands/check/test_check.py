@@ -1,5 +1,4 @@
 import copy
-from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -13,7 +12,7 @@ from rigs import SECOND, Rig, box, wall
 from rosbags.typesys import get_types_from_msg
 
 from jetson_completion_core.calibration.mistakes import pose_words
-from jetson_completion_core.commands.replay.scoring import HeldOutBeams
+from jetson_completion_core.commands.replay.scoring import Scorer
 from jetson_completion_core.datasets import kitti_raw
 from jetson_completion_core.geometry.transforms import (
     OPTICAL_FROM_BODY,
@@ -220,5 +219,4 @@ def test_a_named_overlay_replaces_an_earlier_one_and_no_other_picture(rig, cli, 
 def test_a_file_for_int8_can_be_checked_and_scored(rig, cli, tmp_path):
     bag = bags.write(tmp_path / "bag", bags.entries(rig, 1))
     assert 'precision: "int8"' in cli("check", bag, "--precision", "int8")
-    completer = SimpleNamespace(settings=rig.settings(precision="int8"))
-    assert HeldOutBeams(SimpleNamespace(completer=completer)).summary()["classical"]["frames"] == 0
+    assert Scorer(rig.settings(precision="int8"), 1).conclude()[0]["held_out"]["frames"] == 0
