@@ -41,9 +41,8 @@ class SideView(NamedTuple):
 
     def widest_gap_m(self, distance_m: float) -> tuple[float, float] | None:
         """The bottom and top of the tallest gap between beams, or under them; None if none gets there."""
-        heights_m = self.origins_m[:, 1] + (distance_m - self.origins_m[:, 0]) * self.slopes
+        heights_m = np.sort(self._heights_m(distance_m))
         low_m = 0 if self.has_floor else -_HEIGHT_M / 2
-        heights_m = np.sort(heights_m)
         if self.has_floor:
             heights_m = np.append(0, heights_m[heights_m > 0])
         counts = (heights_m[1:] > low_m) & (heights_m[:-1] < low_m + _HEIGHT_M)
@@ -51,6 +50,13 @@ class SideView(NamedTuple):
             return None
         widest = (np.diff(heights_m) * counts).argmax()
         return float(heights_m[widest]), float(heights_m[widest + 1])
+
+    def top_m(self, distance_m: float) -> float:
+        """The height of the highest beam, or 0 once it has met the floor."""
+        return max(float(self._heights_m(distance_m).max()), 0.0)
+
+    def _heights_m(self, distance_m: float) -> np.ndarray:
+        return self.origins_m[:, 1] + (distance_m - self.origins_m[:, 0]) * self.slopes
 
     def tilted(self, down_deg: float) -> SideView:
         """With every LiDAR pitched down."""
@@ -66,10 +72,16 @@ class SideView(NamedTuple):
         }
 
 
+def _floor(points_m: np.ndarray) -> np.ndarray | None:
+    """Tightly where the floor is flat: a loose plane tilts to take in a beam on a far wall."""
+    flat = ground_plane(points_m, _ON_FLOOR_M / 4)
+    return ground_plane(points_m) if flat is None else flat
+
+
 def side_view(scans: Sequence[Rays], camera: Pinhole) -> SideView | None:
     """None if no beam points ahead."""
     points_m = np.vstack([scan.ends_m for scan in scans])
-    ground = ground_plane(points_m[np.abs(points_m[:, 0]) < points_m[:, 2]])
+    ground = _floor(points_m[np.abs(points_m[:, 0]) < points_m[:, 2]])
     up, camera_height_m = (np.array([0.0, -1, 0]), 0) if ground is None else (ground[:3], ground[3])
     right = np.cross([0, 0, 1], up)
     right /= np.linalg.norm(right)
@@ -159,6 +171,7 @@ def sentences(view: SideView) -> list[str]:
         f"{floor}, and is {view.camera_height_m:.2f} m above it.",
         f"The tallest thing that can hide between or under the beams: {hidden(view)}.",
         f"With the LiDAR tilted {TILT_DEG} degrees down, beams would reach the floor from "
-        f"{tilted.nearest_floor_m:.1f} m, and that would be {hidden(tilted)}. At 5 m, the highest "
-        f"beam would be about {5 * np.tan(np.radians(TILT_DEG)):.1f} m lower.",
+        f"{tilted.nearest_floor_m:.1f} m, and that would be {hidden(tilted)}. But at "
+        f"{DISTANCES_M[-1]} m the highest beam that has returns would be "
+        f"{tilted.top_m(DISTANCES_M[-1]):.1f} m up, not {view.top_m(DISTANCES_M[-1]):.1f} m.",
     ]

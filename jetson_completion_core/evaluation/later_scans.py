@@ -17,7 +17,8 @@ from .obstacles import ObstacleScores, Rays, back_projected
 # Farther on, the scores would be those of the poses and of the things that have moved.
 _SPAN_S, _SPAN_M, _MOST_SCANS = 1.05, 4.0, 10
 _MIN_RETURNS, _MIN_NEW_SHARE = 100, 0.1
-_MIN_AGREEMENT = 0.6  # Of the returns that land beside the frame's own. With less, a pose is wrong.
+# Of the later returns that land beside the frame's own, most agree unless the pose is wrong.
+_MIN_OVERLAP, _MIN_AGREEMENT = 20, 0.6
 _WIDEST_GAP = np.ones((61, 61), np.uint8)
 _THUMBNAIL, _CHANGED_LEVELS, _STILL_SHARE = (96, 64), 8, 0.03
 
@@ -80,8 +81,8 @@ class LaterScans:
             self._shares[name].add(shares)
             self._errors[name].add(depth_m, truth_m * common)
             figures[name] = shares["right"]
-        rays = [Rays(np.zeros(3), back_projected(own.sparse_m, own.camera)), *later]
-        self.obstacles.add(own.depths_m["network"], own.sparse_m, truth_m, own.camera, rays)
+        scans = [Rays(np.zeros(3), back_projected(own.sparse_m, own.camera)), *later]
+        self.obstacles.add(own.depths_m["network"], own.sparse_m, truth_m, own.camera, scans)
         return [(own, figures)]
 
 
@@ -99,9 +100,9 @@ def _rays_for(own: Moment, other: Moment) -> Rays | None:
     _, pixels, depth_m = own.camera.locate(ends_m)
     beside_m = cv2.dilate(own.sparse_m, np.ones((3, 3), np.uint8)).ravel()[pixels]
     agree = np.abs(beside_m / depth_m - 1)[beside_m > 0] < 0.1
-    if len(agree) >= _MIN_RETURNS and agree.mean() < _MIN_AGREEMENT:
-        return None
-    return Rays(own_from_other[:3, 3], ends_m)
+    enough = len(agree) >= _MIN_OVERLAP
+    placed = agree.mean() >= _MIN_AGREEMENT if enough else _look_alike(own.rgb, other.rgb)
+    return Rays(own_from_other[:3, 3], ends_m) if placed else None
 
 
 def _look_alike(*images: np.ndarray) -> bool:

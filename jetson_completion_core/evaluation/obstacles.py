@@ -32,7 +32,7 @@ def back_projected(depth_m: np.ndarray, camera: Pinhole) -> np.ndarray:
     return camera.rays()[known] * depth_m[known, None]
 
 
-def ground_plane(points_m: np.ndarray) -> np.ndarray | None:
+def ground_plane(points_m: np.ndarray, within_m: float = _ON_GROUND_M) -> np.ndarray | None:
     """(a, b, c, d) with height = a x + b y + c z + d, or None if the points show no ground."""
     rng = np.random.default_rng(0)
     near_m = points_m[points_m[:, 2] < RANGE_M]
@@ -48,7 +48,7 @@ def ground_plane(points_m: np.ndarray) -> np.ndarray | None:
     planes = planes[(-up[:, 1] > np.cos(_MAX_SLOPE)) & (planes[:, 3] > 0)]
     heights_m = planes @ sample_m.T
     # Little lies under the ground, but much lies under a table top or a row of car roofs.
-    votes = (np.abs(heights_m) < _ON_GROUND_M).sum(1) - 2 * (heights_m < -_HEIGHTS_M[0]).sum(1)
+    votes = (np.abs(heights_m) < within_m).sum(1) - 2 * (heights_m < -_HEIGHTS_M[0]).sum(1)
     if votes.max(initial=0) < 0.05 * len(sample_m):
         return None
     return planes[votes.argmax()]

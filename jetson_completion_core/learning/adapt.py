@@ -123,7 +123,8 @@ def _panels(frame: Frame, before_m: np.ndarray, after_m: np.ndarray) -> dict[str
 
 def judged(old: Mapping[str, Any], new: Mapping[str, Any], model: Path) -> dict[str, Any]:
     """`better` means that something is clearly better, and nothing is clearly worse."""
-    gains, losses = [], []
+    gains: list[tuple[_Figure, str]] = []
+    losses: list[tuple[_Figure, str]] = []
     for figure in _FIGURES:
         before, after = figure.of(old), figure.of(new)
         if before is not None and after is not None and abs(after - before) > figure.noise(before):

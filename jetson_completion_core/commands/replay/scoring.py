@@ -63,7 +63,8 @@ class Scorer:
 
     def __init__(self, settings: CompleterSettings, every: int) -> None:
         self._classical = DepthCompleter.from_settings(settings.classical())
-        self._every, self._count, self._last_scan = every, 0, None
+        self._every, self._count = every, 0
+        self._last_scan: object = None
         self._later, self._held_out = LaterScans(), _HeldOutBeams(self._classical)
         self._traces = {"later_scans": Trace(), "held_out": Trace()}
 
