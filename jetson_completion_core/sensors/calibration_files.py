@@ -61,7 +61,7 @@ def read_calibration(path: Path) -> dict[str, Any]:
     file, camera = calibration_file(path)
     text = read_text(file)
     from_opencv = text.lstrip().startswith(("%YAML:", "<")) or "opencv-matrix" in text
-    from_ini = bool(re.search(r"^\s*\[image\]", text, re.MULTILINE | re.IGNORECASE))
+    from_ini = bool(re.search(r"^[ \t]*\[image\]", text, re.MULTILINE | re.IGNORECASE))
     try:
         if re.search(r"^header:", text, re.MULTILINE) and "binning_x" in text:
             return _echoed(text, file)
@@ -93,8 +93,11 @@ def read_calibration(path: Path) -> dict[str, Any]:
 def _echoed(text: str, path: Path) -> dict[str, Any]:
     """A CameraInfo as `ros2 topic echo` or `rostopic echo` prints it, once or again and again."""
     # From the frame to the last field. Stamps differ, and Ctrl-C may have cut the last message.
-    pattern = r"^ +frame_id:(?:(?!^header:).)*?^ +do_rectify: *\w{4}"
-    found = re.findall(pattern, text, re.MULTILINE | re.DOTALL)
+    pattern = re.compile(r"^ +frame_id:.*?^ +do_rectify: *\w{4}", re.MULTILINE | re.DOTALL)
+    messages = re.split(r"(?m)^header:", text)
+    starts = ((each, re.search(r"(?m)^ +frame_id:", each)) for each in messages)
+    matches = (pattern.match(each, start.start()) for each, start in starts if start)
+    found = [match[0] for match in matches if match]
     if not found:
         raise ValueError("it holds no whole CameraInfo; save `ros2 topic echo` of it again")
     if len(set(found)) > 1:
@@ -114,7 +117,7 @@ def _echoed(text: str, path: Path) -> dict[str, Any]:
 
 def _ini(text: str) -> dict[str, Any]:
     """ROS's .ini, and the calibrator's ost.txt: each name is followed by its numbers."""
-    text = re.sub(r"[#;].*|\[.*\]", "", text.lower())
+    text = re.sub(r"[#;].*|\[[^][]*\]", "", text.lower())
     models = re.findall(r"distortion_model\W+(\w+)", text)
     content: dict[str, Any] = {"distortion_model": "".join(models[:1])}
     for name, numbers in re.findall(r"\b([a-z_]{2,})\b([^a-z]*(?:e[-+\d][^a-z]*)*)", text):
