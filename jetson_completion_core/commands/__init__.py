@@ -83,8 +83,9 @@ def main(argv: Sequence[str] | None = None, harness: Harness | None = None) -> i
     }
     if not argv or argv[0] not in COMMANDS:
         parser.parse_args(argv[:1])  # Prints the help, the version or the mistake, and exits.
-    if isinstance(sys.stdout, io.TextIOWrapper):  # A path is printed as the bytes that it is.
-        sys.stdout.reconfigure(errors="surrogateescape")
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):  # A path is printed as the bytes that it is.
+            stream.reconfigure(errors="surrogateescape")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("jetson_completion_core").setLevel(logging.INFO)
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -17,7 +17,7 @@ from ...datasets import Dataset, Frame
 from ...datasets.teacher_maps import TeacherMaps
 from ...depth_images import read_depth
 from ...errors import DataError, ModelError
-from ...files import Manifest, Results, fingerprint, write_json
+from ...files import Manifest, Results, fingerprint, plain_name, write_json
 from ...inference.backends.inputs import read_model
 from ...inference.completer import DepthCompleter
 from ...inference.model_file import LICENCE_KEY, SHIPPED, VERSION_KEY, find_model
@@ -171,9 +171,10 @@ class _ForeignOnnx:
         import onnxruntime
 
         try:
-            self.session = onnxruntime.InferenceSession(
-                path, providers=onnxruntime.get_available_providers()
-            )
+            with plain_name(path) as link:
+                self.session = onnxruntime.InferenceSession(
+                    link, providers=onnxruntime.get_available_providers()
+                )
         except Exception as error:  # Its errors share no narrower base class.
             raise ModelError(
                 f"{path} is not a folder of maps, an ONNX model or a checkpoint: {error}"

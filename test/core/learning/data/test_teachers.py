@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import numpy as np
@@ -43,7 +44,7 @@ def test_a_checkpoint_and_its_onnx_file_teach_alike_and_teaching_resumes(cli, tm
 
 
 def test_teaching_never_goes_on_with_other_weights_under_the_same_name(cli, tmp_path, frame):
-    teacher = shutil.copy(find_model("default"), tmp_path / "model.onnx")
+    teacher = shutil.copy(find_model("default"), tmp_path / os.fsdecode(b"mod\xe8le.onnx"))
     command = "teach", SCENES, "--out", tmp_path, "--completion"
     cli(*command, teacher)
     maps = TeacherMaps(tmp_path, "completion")
