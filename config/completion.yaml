@@ -19,7 +19,8 @@
     decoder: native  # or ros: cv_bridge and sensor_msgs_py
 
     camera:
-      rectified: false  # true for an image_rect topic
+      rectified: false  # true if the images are; a topic named like image_rect says so too
+      raw: false  # true if they are not, whatever the topic's name
       info_file: ""  # a ROS, OpenCV or Kalibr calibration file, used instead of the topic
       mask_file: ""  # a picture of the image's size, black where the camera sees the robot's body
       image_topic: ""  # in place of remapping `image`
@@ -31,8 +32,11 @@
     lidar:
       weather_range_m: 5.0  # isolated returns nearer than this are rain, dust or snow; 0 keeps them
       topic: ""  # in place of remapping `points`
-      # Further LiDARs, each placed through its own frame in TF.
-      # extra_topics: [/left/points, /right/points]
+      deskewed: false  # true if the clouds are; a topic named like cloud_deskewed says so too
+      # Further LiDARs. Each may have a pose like camera_from_lidar (else from TF), and a time offset.
+      # extra_topics: [/bumper/points]
+      # extra_poses: [0.0, 0.4, 0.3, 0.5, -0.5, 0.5, 0.5]
+      # extra_offsets_s: [0.0]
 
     sync:
       policy: nearest  # or message_filters' approximate, exact
@@ -43,8 +47,9 @@
       clock: stamp  # or arrival, where stamps are 0 or on different clocks
       lidar_offset_s: 0.0  # added to every scan's time
 
-    # With one of these, scans are deskewed: each point is moved to the image's time.
+    # With a source of motion, scans are deskewed: each point is moved to the image's time.
     motion:
+      source: auto  # the one named below, or the only Odometry topic, or TF's odom; or none
       odometry_topic: ""
       fixed_frame: ""
       # The LiDAR's pose in the odometry's child frame. Unset: from TF.
@@ -57,4 +62,5 @@
       min_confidence: 0.0  # depth with less confidence is NaN
       min_depth_m: 0.0  # nearer depth is NaN
       max_depth_m: 0.0  # farther depth is NaN; 0 is no limit
+      when_far_off: stop  # or publish, even while the calibration is judged to be far off
       points_stride: 2  # depth/points has a point per 2 x 2 network pixels

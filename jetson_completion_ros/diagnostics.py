@@ -9,14 +9,17 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 
 from jetson_completion_core.inference.backends import Backend
-from jetson_completion_core.pipeline.findings import OK, WARNING, Finding, worst_first
+from jetson_completion_core.pipeline.causes import OK, Finding, finding, worst_first
 from jetson_completion_core.pipeline.health import Health
 
 
 class Diagnostics:
     """Holds the timings of the last frames."""
 
-    def __init__(self, name: str, health: Health, backend: Backend) -> None:
+    def __init__(
+        self, name: str, health: Health, backend: Backend, extra_topics: Sequence[str]
+    ) -> None:
+        self._extra_topics = extra_topics
         self._name, self._health, self.backend = name, health, backend
         self._timings_ms: deque[Mapping[str, float]] = deque(maxlen=100)
 
@@ -28,8 +31,8 @@ class Diagnostics:
         """Its message is the worst finding; its values hold them all, with the figures."""
         health, backend, findings = self._health, self.backend, worst_first(list(findings))
         if backend.activity:
-            findings.insert(0, Finding(WARNING, "backend", backend.activity))
-        traffic = {"image": health.images, "scan": health.scans, "output": health.outputs}
+            findings.insert(0, finding("backend", backend.activity))
+        traffic = {"image": health.images, "scan": health.lidars[0], "output": health.outputs}
         values = [("backend", backend.description), ("backend_reason", backend.reason)]
         values += [
             (f"{name}_rate_hz", f"{each.rate_hz(health.now_ns):.1f}")
@@ -38,7 +41,7 @@ class Diagnostics:
         values += [(f"{name}s", str(each.count)) for name, each in traffic.items()]
         values += [
             (f"scan_rate_hz.{topic}", f"{each.rate_hz(health.now_ns):.1f}")
-            for topic, each in health.extra_scans.items()
+            for topic, each in zip(self._extra_topics, health.lidars[1:])
         ]
         rows, drops = list(self._timings_ms.copy()), health.drops
         for name in rows[-1] if rows else ():
@@ -51,7 +54,7 @@ class Diagnostics:
             ("dropped", str(sum(drops.values()))),
             *((f"dropped.{cause}", str(n)) for cause, n in drops.items()),
         ]
-        values += [(f"{finding.label}.{finding.subject}", finding.message) for finding in findings]
+        values += [(f"{each.label}.{each.subject}", each.message) for each in findings]
         level, _, message = findings[0]
         return DiagnosticStatus(
             level=bytes([level]),

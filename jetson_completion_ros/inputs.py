@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import time
 from typing import Any, Callable, NamedTuple, Sequence
 
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-from jetson_completion_core.errors import SettingsError
-from jetson_completion_core.sensors.clouds import LIVOX_ADVICE, stamp_ns
-from jetson_completion_core.sensors.images import VIDEO_ADVICE, VIDEO_TYPES
+from jetson_completion_core.errors import FrameError, SettingsError
+from jetson_completion_core.pipeline.causes import STALE, Finding, finding
+from jetson_completion_core.rig.topics import wrong_kind
+from jetson_completion_core.sensors.clouds import stamp_ns
+from jetson_completion_core.sensors.livox import cloud_of_custom_msg, is_custom_msg
 
-from .messages import message_class
+from .messages import MESSAGES, message_class
+
+_QUIET_S = 3.0
 
 
 class _Terms(NamedTuple):
@@ -40,16 +45,17 @@ class Input:
         self._kinds = [kind.replace("/", "/msg/") for kind in kinds]
         self._callback, self._depth = callback, depth
         self._subscriptions: dict[_Terms, Any] = {}
+        self._problem: Finding | None = None  # With the last message.
         self._delivered: dict[int, _Terms] = {}
         self._terms = _Terms(self._kinds[0])
-        self._proven = False
+        self._proven, self._quiet_since_s = False, time.monotonic()
         try:
             self._subscribe(self._terms)
         except InvalidTopicNameException as error:
             raise SettingsError(f"'{name}' is not a valid name for a ROS topic") from error
         self.topic: str = self._subscriptions[self._terms].topic_name
 
-    def follow(self) -> str:
+    def follow(self) -> Finding | None:
         """Look at the publishers. Returns what is wrong with them, if anything."""
         publishers = self._node.get_publishers_info_by_topic(self._name)
         usable = [publisher for publisher in publishers if publisher.topic_type in self._kinds]
@@ -59,18 +65,29 @@ class Input:
             latched = reliable and all(
                 offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers
             )
+            try:
+                message_class(usable[0].topic_type)
+            except ImportError:
+                said = f"{self.topic} is a {usable[0].topic_type}, which cannot be imported"
+                return finding("topic", f"{said}; source the workspace of its driver first")
             self._subscribe(_Terms(usable[0].topic_type, reliable, latched))
         if self._proven:
             self._drop(lambda terms: terms != self._terms)
-        if usable or not publishers:
-            return ""
-        kind = publishers[0].topic_type
-        advice = f"remap `{self._name}` to a topic that is"
-        if kind.endswith("/CustomMsg"):
-            advice = LIVOX_ADVICE
-        elif kind.endswith(VIDEO_TYPES):
-            advice = f"this is video, such as h264, so {VIDEO_ADVICE}"
-        return f"{self.topic} is a {kind}, not a {' or '.join(self._kinds)}; {advice}"
+        if not usable:
+            self._quiet_since_s = time.monotonic()
+            if not publishers:
+                return None
+            kinds = [kind.replace("/msg/", "/") for kind in self._kinds]
+            said = wrong_kind(self.topic, publishers[0].topic_type.replace("/msg/", "/"), kinds)
+            return finding("topic", f"{said}; remap `{self._name}` to a topic that can be read")
+        if (
+            self._terms.reliable
+            or self._proven
+            or time.monotonic() - self._quiet_since_s < _QUIET_S
+        ):
+            return self._problem
+        said = f"{self.topic} has a best-effort publisher, but nothing arrives. If it is sending"
+        return finding("lost_messages", f"{said}, its messages are lost", STALE)
 
     def _subscribe(self, terms: _Terms) -> None:
         self._proven = self._proven and terms == self._terms
@@ -92,10 +109,17 @@ class Input:
             self._name,
             lambda message: self._receive(terms, message),
             qos,
+            raw=is_custom_msg(terms.kind),
         )
 
     def _receive(self, terms: _Terms, message: Any) -> None:
         self._proven = self._proven or terms == self._terms
+        if is_custom_msg(terms.kind):
+            try:
+                message, self._problem = cloud_of_custom_msg(message, messages=MESSAGES), None
+            except FrameError as error:
+                self._problem = finding(error.cause, str(error))
+                return
         if (
             len(self._subscriptions) > 1
             and self._delivered.setdefault(stamp_ns(message), terms) != terms

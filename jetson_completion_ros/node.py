@@ -9,17 +9,33 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from jetson_completion_core.errors import BackendError, CompletionError, SettingsError
+from jetson_completion_core.pipeline.causes import Finding
 from jetson_completion_core.pipeline.pipeline import Pipeline
 from jetson_completion_core.rig.parameter_file import NODE_NAME
+from jetson_completion_core.rig.rig import Camera, Rig, resolve
 from jetson_completion_core.rig.settings import PipelineSettings
+from jetson_completion_core.rig.topics import ODOMETRY, Offer
+from jetson_completion_core.settings import updated
 
-from .camera import Camera
+from . import adapters
+from .camera import RosCamera
 from .inputs import Input
-from .parameters import Parameters
+from .parameters import Parameters, settings_with
 from .shared import Shared
 
 _FOLLOW_NS, _REPORT_NS = 250_000_000, 1_000_000_000
-_HUNG_S = 30.0
+_HUNG_S, _PAUSE_NS = 30.0, 2_000_000_000
+
+
+class _Graph(Offer):
+    """What ROS offers. The remappings have chosen the sensors' topics, so only the motion is open."""
+
+    def __init__(self, cameras: dict[str, RosCamera], odometry_topics: list[str]) -> None:
+        super().__init__(dict.fromkeys(odometry_topics, ODOMETRY[0]))
+        self._cameras = cameras
+
+    def with_topics(self, settings: PipelineSettings) -> PipelineSettings:
+        return updated(settings, self._cameras[Camera(settings).name].topics)
 
 
 class CompletionNode(Node):
@@ -31,12 +47,13 @@ class CompletionNode(Node):
     def __init__(self, **options: Any) -> None:
         super().__init__(NODE_NAME, automatically_declare_parameters_from_overrides=True, **options)
         self.camera_nodes: list[Node] = []
-        self._cameras: list[Camera] = []
-        self._camera_parameters: dict[str, Parameters] = {}
+        self._cameras: dict[str, RosCamera] = {}
+        self._own: dict[str, PipelineSettings] = {}  # Each camera's parameters.
         self._shared: Shared | None = None
-        self._followed_ns = self._reported_ns = 0
+        self._odometry_topics: list[str] = []
+        self._polled_ns = self._followed_ns = self._reported_ns = self._awake_ns = 0
         self._built_ns: dict[Pipeline, int] = {}
-        self._problems: dict[Input, str] = {}
+        self._problems: dict[Input, Finding | None] = {}
 
     def start(self, arguments_in: Callable[[str], list[str]] | None = None) -> None:
         """Read the parameters, open the backend and subscribe.
@@ -51,12 +68,13 @@ class CompletionNode(Node):
             )
         self._shared = Shared(self, settings)
         if not settings.cameras:
-            self._cameras.append(Camera(self, settings, self._shared, ""))
+            self._open(self, "", settings, self._shared)
         for name in settings.cameras:
             try:
                 self._add_camera(name, self._shared, arguments_in)
             except CompletionError as error:
                 raise CompletionError(f"camera '{name}': {error}") from error
+        self._use(settings, self._own)
 
     def poll(self) -> None:
         """Do what is due, and raise any fatal error.
@@ -65,22 +83,23 @@ class CompletionNode(Node):
         """
         now_ns = time.monotonic_ns()
         self._check_threads(now_ns)
-        for camera in self._cameras:
+        for camera in self._cameras.values():
             camera.poll(now_ns)
         if now_ns - self._followed_ns > _FOLLOW_NS:
             self._followed_ns = now_ns
-            inputs = {each for camera in self._cameras for each in camera.inputs}
+            self._find_odometry()
+            inputs = {each for camera in self._cameras.values() for each in camera.inputs}
             self._problems = {each: each.follow() for each in inputs}
         if now_ns - self._reported_ns > _REPORT_NS:
             self._reported_ns = now_ns
-            for camera in self._cameras:
+            for camera in self._cameras.values():
                 camera.report(self._problems)
 
     def stop(self) -> bool:
         """Returns False if a worker is stuck, and the process must end without cleaning up."""
         if self._shared is None:
             return True
-        workers: list[Any] = [camera.stages for camera in self._cameras]
+        workers: list[Any] = [camera.stages for camera in self._cameras.values()]
         workers += [*self._shared.networks.values(), self._shared.assessing]
         stopped = all(worker.stop(2.0) for worker in workers)
         if stopped:
@@ -100,31 +119,59 @@ class CompletionNode(Node):
             automatically_declare_parameters_from_overrides=True,
         )
         self.camera_nodes.append(node)
-        parameters = Parameters(node, lambda new, _: setattr(camera.intake, "settings", new))
-        if parameters.settings.decoder != self._settings.decoder:
+        own = Parameters(node, lambda new, _: self._use(self._settings, {**self._own, name: new}))
+        if own.settings.decoder != self._settings.decoder:
             raise SettingsError("the cameras share one `decoder`, so set it in the /** section")
-        camera = Camera(node, parameters.settings, shared, name)
-        self._cameras.append(camera)
-        self._camera_parameters[name] = parameters
+        self._open(node, name, updated(own.settings, {"cameras": [name]}), shared)
+
+    def _open(self, node: Node, name: str, settings: PipelineSettings, shared: Shared) -> None:
+        adapters.require_frames(Camera(settings))
+        self._cameras[name], self._own[name] = RosCamera(node, settings, shared), settings
+
+    def _resolve(self, given: PipelineSettings, own: dict[str, PipelineSettings]) -> Rig:
+        rig = resolve(given, _Graph(self._cameras, self._odometry_topics), own.__getitem__)
+        for camera in rig.cameras:
+            adapters.require_frames(camera)
+        return rig
+
+    def _use(self, given: PipelineSettings, own: dict[str, PipelineSettings]) -> None:
+        for camera in self._resolve(given, own).cameras:
+            self._cameras[camera.name].use(camera)
+        self._settings, self._own = given, own
 
     def _reconfigure(self, settings: PipelineSettings, given: list[Parameter]) -> None:
         """With several cameras, a parameter that is set on this node is set on all or on none."""
-        for name, parameters in self._camera_parameters.items():
+        own = {}
+        for name, before in self._own.items():
             try:
-                parameters.settings_with(given)
+                own[name] = settings_with(before, given)
             except SettingsError as error:
-                raise SettingsError(f"camera '{name}': {error}") from error
+                raise SettingsError(f"camera '{name}': {error}" if name else str(error)) from error
+        self._use(settings, own)
         for node in self.camera_nodes:
             node.set_parameters_atomically(given)
-        if not self.camera_nodes:
-            self._cameras[0].intake.settings = settings
+
+    def _find_odometry(self) -> None:
+        """In a namespace, another robot's odometry is no rival to this one's."""
+        topics = sorted(
+            topic
+            for topic, kinds in self.get_topic_names_and_types()
+            if "nav_msgs/msg/Odometry" in kinds and self.count_publishers(topic)
+        )
+        ours = [each for each in topics if each.startswith(f"{self.get_namespace().rstrip('/')}/")]
+        if (ours or topics) != self._odometry_topics:
+            self._odometry_topics = ours or topics
+            self._use(self._settings, self._own)
 
     def _check_threads(self, now_ns: int) -> None:
         assert self._shared is not None
+        if now_ns - self._polled_ns > _PAUSE_NS:  # The whole process was stopped, its threads too.
+            self._awake_ns = now_ns
+        self._polled_ns, awake_s = now_ns, (now_ns - self._awake_ns) / 1e9
         self._shared.assessing.check()
-        for camera in self._cameras:
+        for camera in self._cameras.values():
             camera.stages.check()
-            if camera.stages.busy_s > _HUNG_S:
+            if min(camera.stages.busy_s, awake_s) > _HUNG_S:
                 raise CompletionError(
                     f"preparing or publishing a frame has taken over {_HUNG_S:g} s"
                 )
@@ -133,5 +180,8 @@ class CompletionNode(Node):
             backend = pipeline.completer.backend
             if backend.activity:
                 self._built_ns[pipeline] = now_ns
-            if min(network.busy_s, (now_ns - self._built_ns.get(pipeline, 0)) / 1e9) > _HUNG_S:
+            if (
+                min(network.busy_s, awake_s, (now_ns - self._built_ns.get(pipeline, 0)) / 1e9)
+                > _HUNG_S
+            ):
                 raise BackendError(f"the {backend.name} backend has not answered for {_HUNG_S:g} s")

@@ -17,7 +17,7 @@ from rclpy.parameter import Parameter
 from jetson_completion_core.errors import SettingsError
 from jetson_completion_core.rig.parameter_file import is_ros_own
 from jetson_completion_core.rig.settings import PipelineSettings
-from jetson_completion_core.settings import Entry, entries, updated
+from jetson_completion_core.settings import Entry, entries, parse_yaml, updated
 
 
 class Parameters:
@@ -41,19 +41,20 @@ class Parameters:
             )
         node.add_on_set_parameters_callback(self._on_set)
 
-    def settings_with(self, parameters: list[Parameter]) -> PipelineSettings:
-        """What the settings would be, once these parameters were set."""
-        return updated(self.settings, _values(parameters))
-
     def _on_set(self, parameters: list[Parameter]) -> SetParametersResult:
         ours = [each for each in parameters if not is_ros_own(each.name)]
         try:
-            settings = self.settings_with(ours)
+            settings = settings_with(self.settings, ours)
             self._changed(settings, ours)
         except SettingsError as error:
             return SetParametersResult(successful=False, reason=str(error))
         self.settings = settings
         return SetParametersResult(successful=True)
+
+
+def settings_with(settings: PipelineSettings, parameters: list[Parameter]) -> PipelineSettings:
+    """What the settings would be, once these parameters were set."""
+    return updated(settings, _values(parameters))
 
 
 def ros_value(entry: Entry) -> Any:
@@ -67,10 +68,14 @@ def _values(parameters: Iterable[Parameter]) -> dict[str, Any]:
     values = {
         p.name: list(p.value) if isinstance(p.value, array.array) else p.value for p in parameters
     }
-    return {
-        name: [] if name in lists and value in ("", None) else value
-        for name, value in values.items()
-    }
+    for name in lists & values.keys():
+        if values[name] in ("", None):
+            values[name] = []
+        elif isinstance(
+            values[name], str
+        ):  # As `ros2 param set` sends [0, 0.5], with its two types.
+            values[name] = parse_yaml(str(values[name]), name)
+    return values
 
 
 def _descriptor(entry: Entry) -> ParameterDescriptor:

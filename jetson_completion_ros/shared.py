@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Any, Callable, Sequence
 
 from rclpy.node import Node
 
-from jetson_completion_core.geometry.frames import FrameSource
 from jetson_completion_core.pipeline.pipeline import Pipeline
 from jetson_completion_core.pipeline.pool import PipelinePool
 from jetson_completion_core.rig.settings import PipelineSettings
@@ -31,12 +30,7 @@ class Shared:
         self.networks: dict[Pipeline, Worker[Job]] = {}
         self.inputs: dict[str, Input] = {}
         self._takers: dict[str, list[Callable[[Any], None]]] = {}
-        self._frames: FrameSource | None = None
-
-    def frames(self, settings: PipelineSettings) -> FrameSource | None:
-        """The one TF listener, once a camera needs it."""
-        self._frames = self._frames or adapters.frames(self._node, settings)
-        return self._frames
+        self.frames = adapters.frames(node)
 
     def network(self, pipeline: Pipeline) -> Worker[Job]:
         """The thread that runs this pipeline's backend."""
@@ -44,7 +38,9 @@ class Shared:
             self.networks[pipeline] = job_worker()
         return self.networks[pipeline]
 
-    def subscribe(self, topic: str, kind: str, take: Callable[[Any], None], depth: int) -> Input:
+    def subscribe(
+        self, topic: str, kinds: Sequence[str], take: Callable[[Any], None], depth: int
+    ) -> Input:
         """Have `take` called with each message. A topic is subscribed to only once."""
         takers = self._takers.setdefault(topic, [])
         takers.append(take)
@@ -54,5 +50,5 @@ class Shared:
                 each(message)
 
         if topic not in self.inputs:
-            self.inputs[topic] = Input(self._node, topic, [kind], give_to_all, depth)
+            self.inputs[topic] = Input(self._node, topic, kinds, give_to_all, depth)
         return self.inputs[topic]

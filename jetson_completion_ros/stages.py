@@ -11,7 +11,7 @@ from typing import Any, Callable
 
 from jetson_completion_core.errors import BackendError, FrameError
 from jetson_completion_core.inference.completer import NetworkRun
-from jetson_completion_core.pipeline.health import UNEXPECTED, Health
+from jetson_completion_core.pipeline.health import Health
 from jetson_completion_core.pipeline.intake import Capture
 from jetson_completion_core.pipeline.outputs import Outputs
 from jetson_completion_core.pipeline.pipeline import Pipeline, PreparedFrame
@@ -85,13 +85,11 @@ class Stages:
 
     def _guarded(self, stage: Callable[..., None], *arguments: Any) -> None:
         """A bad frame costs that frame. Only a failing backend ends the thread."""
-        try:
-            stage(*arguments)
-        except FrameError as error:
-            self._health.dropped(error.cause, str(error))
-            if error.cause == "bad_output":
-                self._bad_outputs += 1
+        with self._health.guard():
+            try:
+                stage(*arguments)
+            except FrameError as error:
+                self._bad_outputs += error.cause == "bad_output"
                 if self._bad_outputs >= _MAX_BAD_OUTPUTS:
                     raise BackendError(f"{error}, {_MAX_BAD_OUTPUTS} times in a row") from error
-        except UNEXPECTED as error:
-            self._health.crashed(error)
+                raise

@@ -6,7 +6,6 @@ import numpy as np
 
 from jetson_completion_core.geometry.projection import Pinhole
 from jetson_completion_core.geometry.transforms import OPTICAL_FROM_BODY, rigid, to_pose
-from jetson_completion_core.pipeline.findings import worst_first
 from jetson_completion_core.pipeline.intake import Intake
 from jetson_completion_core.pipeline.pipeline import Pipeline
 from jetson_completion_core.rig.settings import PipelineSettings
@@ -100,7 +99,7 @@ def sparse_of(capture):
 
 def problems(intake, ever=False):
     """Each subject with a warning or worse, in the order in which they are shown."""
-    findings = worst_first(intake.health.findings(intake.settings, ever))
+    findings = intake.health.findings(ever)
     return {finding.subject: finding for finding in findings if finding.level}
 
 

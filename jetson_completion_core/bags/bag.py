@@ -13,6 +13,7 @@ from typing import Any, Collection, Iterator, NamedTuple
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from ..errors import DataError, FrameError
+from ..sensors.livox import cloud_of_custom_msg, is_custom_msg
 from .layout import storage_files
 from .repair import storage_kind
 from .storage import McapStorage, RosbagsStorage, Storage, Topic
@@ -106,11 +107,11 @@ class Bag:
         topic = self.topics[entry.topic]
         store, kind, data = typestore(topic.ros1), topic.kind.replace("/", "/msg/"), entry.data
         try:
-            if topic.ros1:
-                return store.deserialize_ros1(data, kind)
-            if bytes(data[:4]) == _ZSTD_MAGIC:
+            if not topic.ros1 and bytes(data[:4]) == _ZSTD_MAGIC:
                 data = unpacked(data, "zstd", f"a message on {entry.topic}")
-            return store.deserialize_cdr(data, kind)
+            if is_custom_msg(kind):
+                return cloud_of_custom_msg(data, topic.ros1)
+            return (store.deserialize_ros1 if topic.ros1 else store.deserialize_cdr)(data, kind)
         except FrameError:
             raise
         except Exception as error:  # rosbags raises many kinds for damaged data.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import logging
@@ -9,53 +10,98 @@ from typing import Any, Callable, Collection, Iterator, Mapping, Sequence
 
 from tqdm import tqdm
 
-from ..errors import DataError, FrameError
+from ..errors import DataError, FrameError, SettingsError
 from ..geometry.frames import FrameTree
+from ..pipeline.causes import OK, Finding, finding, worst_first
 from ..pipeline.health import Health
 from ..pipeline.intake import Capture, Intake
+from ..rig.rig import Camera, Rig, resolve
 from ..rig.settings import PipelineSettings
-from ..sensors.decoder import Decoder
+from ..rig.topics import Offer
+from ..sensors.decoder import Decoder, SharedScans
 from ..settings import updated
 from .bag import END_OF_TIME_NS, Bag, Entry
 from .layout import Selection
-from .topics import CLOUDS, ODOMETRY, find_topics, named, of_kind, transform_topics
 
 log = logging.getLogger(__name__)
 
 _LEAD_IN_NS = 10**9
 _AFTER_THE_END_NS = 10**10
 _CLOCK_STEP_NS, _MAX_CLOCK_STEPS = 30 * 10**9, 3
-_INFOS_AHEAD, _CLOUDS_AHEAD = 20, 400
+_INFOS_AHEAD, _IMAGES_AHEAD, _CLOUDS_AHEAD = 20, 3, 12_000
+_LONG_GAP_S = 0.5
 
 Listeners = Mapping[str, Callable[[Any], None]]
 
 
+def offer_of(bag: Bag) -> Offer:
+    """The bag's topics."""
+
+    def first(topic: str) -> Any:
+        return next((message for message, *_ in _messages(bag, [topic], 0, 3)), None)
+
+    return Offer({name: topic.kind for name, topic in bag.topics.items()}, first)
+
+
+def rig_of(
+    bag: Bag,
+    selection: Selection,
+    settings: PipelineSettings,
+    settings_of: Callable[[str], PipelineSettings] | None = None,
+) -> Rig:
+    """As `resolve`. The selection's topics override the parameters; of several cameras they choose one."""
+    offer, chosen = offer_of(bag), {"lidar.topic": selection.points}
+    several = len(settings.cameras) > 1 or settings.cameras == ("all",)
+    if not several:
+        chosen.update(
+            {"camera.image_topic": selection.image, "camera.info_topic": selection.camera_info}
+        )
+    changes = {name: topic for name, topic in chosen.items() if topic}
+    own = settings_of or (lambda _: settings)
+    cameras = resolve(
+        updated(settings, changes), offer, lambda name: updated(own(name), changes)
+    ).cameras
+    if several and (selection.image or selection.camera_info):
+        image = selection.image.strip("/")
+        cameras = tuple(
+            each for each in cameras if each.settings.camera.image_topic.strip("/") == image
+        )
+        if selection.camera_info or not cameras:
+            raise SettingsError(
+                "--image and --camera-info are for one camera; for several, give each its "
+                "camera.image_topic in the parameter file"
+            )
+    if settings.sync.policy == "approximate":
+        log.warning("sync.policy approximate needs ROS; each scan is paired with its nearest image")
+    return Rig(settings, cameras)
+
+
+def camera_playbacks(
+    bag: Bag,
+    selection: Selection,
+    settings: PipelineSettings,
+    settings_of: Callable[[str], PipelineSettings] | None = None,
+) -> list[Playback]:
+    """One for each camera of the rig. They share each decoded scan."""
+    rig, decoder = rig_of(bag, selection, settings, settings_of), SharedScans(Decoder())
+    return [Playback(bag, selection, settings, (rig, camera), decoder) for camera in rig.cameras]
+
+
 class Playback:
-    """Finds the topics and the static transforms, wherever in the bag those are."""
+    """One camera's part of a bag: the rig's first, unless one is `chosen`. Play it once."""
 
     def __init__(
         self,
         bag: Bag,
         selection: Selection,
         settings: PipelineSettings,
+        chosen: tuple[Rig, Camera] | None = None,
         decoder: Decoder | None = None,
     ) -> None:
-        self.bag, self.settings = bag, _without_ros(bag, settings)
-        self.selection = selection
-        self.robot = selection, settings  # As the user gave them, for all cameras and LiDARs.
-        self.name = settings.cameras[0] if settings.cameras else ""  # As one of several cameras.
-        camera, lidar = settings.camera, settings.lidar
-        named_topics = {
-            "image": selection.image or camera.image_topic,
-            "camera_info": selection.camera_info or camera.info_topic,
-            "points": selection.points or lidar.topic,
-        }
-        self.topics = find_topics(
-            bag, updated(selection, named_topics), not camera.info_file, lidar.extra_topics
-        )
-        # Each cloud topic in the bag, with the name by which the intake knows it.
-        self.lidars = {self.topics.points: ""}
-        self.lidars.update({named(bag, topic, CLOUDS): topic for topic in lidar.extra_topics})
+        self.bag, self.selection, self._decoder = bag, selection, decoder
+        self.rig = chosen[0] if chosen else rig_of(bag, selection, settings)
+        self.camera = chosen[1] if chosen else self.rig.cameras[0]
+        self.name, self.settings = self.camera.name, self.camera.settings
         self.start_ns = bag.start_ns + round(selection.start * 1e9)
         self.end_ns = bag.end_ns + 1
         if self.start_ns >= self.end_ns:
@@ -64,97 +110,85 @@ class Playback:
             )
         if selection.duration:
             self.end_ns = min(self.end_ns, self.start_ns + round(selection.duration * 1e9))
-        self._frames = FrameTree()
-        self.intake = Intake(self.settings, self._frames, decoder)
-        self.health = self.intake.health
-        self.health.name = self.name
+        self.frames = FrameTree()
+        self.intake = Intake(self.settings, self.frames, decoder)
+        self.intake.camera, self.health = self.camera, self.intake.health
+        self._lidars = {lidar.topic: lidar.number for lidar in self.camera.lidars}
+        self._streams = dict(zip(self._lidars, self.health.lidars))
+        self._streams[self.topics["image"]] = self.health.images
         self._has_read_ahead = False
 
-    def of_lidar(self, topic: str) -> Playback:
-        """The same camera with only one of `lidars`."""
-        if len(self.lidars) == 1:
-            return self
-        changes: dict[str, Any] = {"lidar.extra_topics": []}
-        selection = updated(self.selection, {"points": topic})
-        if self.lidars[topic]:  # The parameters' transforms, and their file, are the main LiDAR's.
-            changes.update({"camera_from_lidar": [], "motion.body_from_lidar": []})
-            changes["lidar.topic"] = ""
-            selection = updated(selection, {"params": "", "node": ""})
-        alone = Playback(self.bag, selection, updated(self.settings, changes))
-        alone.robot = self.robot
-        return alone
+    @property
+    def topics(self) -> dict[str, str]:
+        """By the node's names for them. `camera_info` is empty where a file gives the calibration."""
+        camera, points = self.settings.camera, self.settings.lidar.topic
+        return {"image": camera.image_topic, "camera_info": camera.info_topic, "points": points}
 
-    def hangs_on(self, frame: str, ancestor: str) -> bool:
-        """Whether TF, as far as it has been read, has `frame` beneath `ancestor`."""
-        return self._frames.hangs_on(frame, ancestor)
+    def again(self, camera: Camera | None = None) -> Playback:
+        """A playback of the same stretch that logs nothing, if wanted with another calibration."""
+        chosen = self.rig, camera or self.camera
+        playback = Playback(self.bag, self.selection, self.rig.given, chosen, self._decoder)
+        playback.health.logs = False
+        return playback
 
     def captures(self, listeners: Listeners | None = None) -> Iterator[Capture]:
         """Every capture, with a progress bar. `listeners` get the messages of further topics."""
         return (capture for _, capture in captures_of([self], listeners))
 
-    def stretch(
-        self, start_ns: int, end_ns: int, listeners: Listeners | None = None
-    ) -> Iterator[Capture]:
-        """The captures between two of the recorder's times. Later stretches may follow."""
-        return (capture for _, capture in _stretch([self], start_ns, end_ns, listeners))
+    def findings(self) -> list[Finding]:
+        """What the node would have reported at any time, and what only a whole recording shows."""
+        calibration = self.topics["camera_info"] or self.settings.camera.info_file
+        said = f"image {self.topics['image']}, points {' and '.join(self._lidars)}"
+        findings = [Finding(OK, "topics", f"{said}, calibration {calibration}")]
+        findings += self.health.findings(ever=True)
+        for name, stream in ("images", self.health.images), ("scans", self.health.scans):
+            if stream.jumps_back:
+                said = f"the {name}' stamps jump back {stream.jumps_back} times"
+                findings.append(finding("time_jump", f"{said}; pairing restarts there"))
+            if stream.longest_gap_s > max(_LONG_GAP_S, 1.5e-9 * stream.period_ns):
+                said = f"the {name} have a gap of {stream.longest_gap_s:.1f} s, without depth"
+                findings.append(finding("time_jump", said))
+        return worst_first([*findings, *(finding("file", damage) for damage in self.bag.damage)])
 
     def _take(self, entry: Entry, message: Any) -> list[Capture]:
         """Give the intake a message, or the error with which reading it failed."""
         if not isinstance(message, FrameError):
             return self._handlers[entry.topic](message, entry.time_ns) or []
-        health = self.health
-        if self._is_sensor(entry.topic):  # It did arrive, so the topic is not silent.
-            health.now_ns = entry.time_ns
-            lidar = self.lidars.get(entry.topic)
-            (health.images if lidar is None else health.scans_of(lidar)).add(entry.time_ns)
-        health.dropped(message.cause, str(message))
+        if entry.topic in self._streams:  # It did arrive, so the topic is not silent.
+            self.health.now_ns = entry.time_ns
+            self._streams[entry.topic].add(entry.time_ns)
+        self.health.dropped(message.cause, str(message))
         return []
 
-    def _is_sensor(self, topic: str) -> bool:
-        return topic == self.topics.image or topic in self.lidars
-
     def _read_ahead(self, start_ns: int) -> None:
-        """Find what is published only once, and how the CameraInfo and cloud topics are shared."""
+        """Find what is published only once, and which topics carry several sensors."""
         if self._has_read_ahead:
             return
-        self._has_read_ahead = True
-        for message, *_ in self._messages(transform_topics(self.bag, static=True), 0, None):
-            self._frames.add(message, static=True)
-        infos = self._messages([self.topics.camera_info], 0, _INFOS_AHEAD)
-        clouds = self._messages(list(self.lidars), start_ns, _CLOUDS_AHEAD)
+        self._has_read_ahead, bag = True, self.bag
+        for message, *_ in _messages(bag, offer_of(bag).transform_topics(static=True), 0, None):
+            self.frames.add(message, static=True)
+        infos = _messages(bag, [self.topics["camera_info"]], 0, _INFOS_AHEAD)
+        images = _messages(bag, [self.topics["image"]], start_ns, _IMAGES_AHEAD)
+        clouds = _messages(bag, list(self._lidars), start_ns, _CLOUDS_AHEAD)
         self.intake.read_ahead(
             (message for message, *_ in infos),
-            ((message, time_ns, self.lidars[topic]) for message, time_ns, topic in clouds),
+            ((message, time_ns) for message, time_ns, _ in images),
+            ((message, time_ns, self._lidars[topic]) for message, time_ns, topic in clouds),
         )
-
-    def _messages(
-        self, topics: list[str], start_ns: int, most: int | None
-    ) -> Iterator[tuple[Any, int, str]]:
-        """Messages with their times and topics. With `most`, three unreadable ones end them."""
-        unreadable = 0
-        for entry in itertools.islice(self.bag.read(topics, start_ns), most):
-            try:
-                yield self.bag.message(entry), entry.time_ns, entry.topic
-            except FrameError:
-                unreadable += 1
-                if most and unreadable == 3:
-                    return
 
     @functools.cached_property
     def _handlers(self) -> dict[str, Callable[..., Any]]:
         """What takes each topic's messages and their times."""
-        handlers: dict[str, Callable[..., Any]] = {self.topics.image: self.intake.image}
-        for topic, lidar in self.lidars.items():
-            take = self.intake.cloud
-            handlers[topic] = functools.partial(take, topic=lidar) if lidar else take
-        for topic in transform_topics(self.bag, static=False):
-            handlers[topic] = lambda message, _: self._frames.add(message, static=False)
-        if self.topics.camera_info:
-            handlers[self.topics.camera_info] = lambda message, _: self.intake.camera_info(message)
-        if self.settings.motion.odometry_topic:
-            topic = named(self.bag, self.settings.motion.odometry_topic, ODOMETRY)
-            handlers[topic] = self.intake.odometry
-        return handlers
+        handlers: dict[str, Callable[..., Any]] = {
+            self.topics["image"]: self.intake.image,
+            self.topics["camera_info"]: self.intake.camera_info,
+            self.camera.motion.odometry_topic: self.intake.odometry,
+        }
+        for topic, number in self._lidars.items():
+            handlers[topic] = functools.partial(self.intake.cloud, number=number)
+        for topic in offer_of(self.bag).transform_topics(static=False):
+            handlers[topic] = lambda message, _: self.frames.add(message, static=False)
+        return {topic: handler for topic, handler in handlers.items() if topic}
 
 
 def captures_of(
@@ -165,15 +199,17 @@ def captures_of(
     span_s = (end_ns - start_ns) / 1e9
     form = "{l_bar}{bar}| {n:.1f}/{total:.1f} s [{remaining}]"
     with tqdm(total=span_s, bar_format=form, disable=None) as bar:
-        for playback, capture in _stretch(playbacks, start_ns, end_ns, listeners):
+        for playback, capture in stretch_of(playbacks, start_ns, end_ns, listeners):
             done_s = (playback.health.now_ns - start_ns) / 1e9
             bar.update(min(max(done_s, bar.n), span_s) - bar.n)
-            yield playback, capture
+            if not playback.health.withholds(capture.settings):
+                yield playback, capture
 
 
-def _stretch(
-    playbacks: Sequence[Playback], start_ns: int, end_ns: int, listeners: Listeners | None
+def stretch_of(
+    playbacks: Sequence[Playback], start_ns: int, end_ns: int, listeners: Listeners | None = None
 ) -> Iterator[tuple[Playback, Capture]]:
+    """The captures between two of the recorder's times. Later stretches may follow."""
     bag, listeners = playbacks[0].bag, listeners or {}
     takers: dict[str, list[Playback]] = {topic: [] for topic in listeners}
     for playback in playbacks:
@@ -182,7 +218,7 @@ def _stretch(
             takers.setdefault(topic, []).append(playback)
     healths = [playback.health for playback in playbacks]
     for entry in _entries(bag, takers, start_ns, end_ns, healths):
-        if entry.time_ns < start_ns and any(each._is_sensor(entry.topic) for each in playbacks):
+        if entry.time_ns < start_ns and any(entry.topic in each._streams for each in playbacks):
             continue
         try:
             message = bag.message(entry)
@@ -216,24 +252,22 @@ def _entries(
                 health.warn(
                     "recorder_clock",
                     f"the recorder's clock steps by {gap_ns / 1e9:.0f} s, or the recording was "
-                    "paused for that long; the bag is read as if there were no gap",
+                    "paused for that long, and the bag is read as if there were no gap",
                 )
         if entry.time_ns - sum(steps_ns) >= end_ns:
             return
         yield entry._replace(time_ns=entry.time_ns - sum(steps_ns))
 
 
-def _without_ros(bag: Bag, settings: PipelineSettings) -> PipelineSettings:
-    if settings.sync.policy == "exact":
-        settings = updated(settings, {"sync.tolerance_s": 0})
-    if settings.sync.policy == "approximate":
-        log.warning("sync.policy approximate needs ROS; each scan is paired with its nearest image")
-    odometry, motion = of_kind(bag, ODOMETRY), settings.motion
-    if (
-        settings.sync.rate == "camera"
-        and len(odometry) == 1
-        and not (motion.odometry_topic or motion.fixed_frame)
-    ):
-        log.info("using %s; for the node to do the same, set motion.odometry_topic", odometry[0])
-        settings = updated(settings, {"motion.odometry_topic": odometry[0]})
-    return settings
+def _messages(
+    bag: Bag, topics: list[str], start_ns: int, most: int | None
+) -> Iterator[tuple[Any, int, str]]:
+    """Messages with their times and topics. With `most`, three unreadable ones end them."""
+    unreadable = 0
+    for entry in itertools.islice(bag.read(topics, start_ns), most):
+        unreadable += 1
+        with contextlib.suppress(FrameError):
+            yield bag.message(entry), entry.time_ns, entry.topic
+            unreadable -= 1
+        if most and unreadable == 3:
+            return

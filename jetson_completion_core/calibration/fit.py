@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Callable, NamedTuple, Sequence
 
 import numpy as np
-from scipy.optimize import minimize
 
 from .evidence import FINE_RAD, TIME, FrameEdges, Scorer, as_matrices
 from .frames import Frame
@@ -67,6 +66,23 @@ class Search:
                 if height > needed:
                     self.peaks, self._delay, needed = peaks, delay, height
                     self.peak = self.peaks[0]
+
+    def best_zoom(self) -> tuple[np.ndarray, float]:
+        """The factors for fx and fy that fit best, and their score as a share of `height`."""
+        factors = np.exp(np.arange(-0.72, 0.72, 0.008))  # A step moves the rim by about a cell.
+        ones = np.ones_like(factors)
+        zooms = np.vstack(
+            [np.c_[factors, factors, ones], np.c_[factors, ones, ones], np.c_[ones, factors, ones]]
+        )
+        turns = as_matrices(self._delay + _moves({0: _steps(1, 0.35), 1: _steps(1, 0.35)}))
+        scores = np.zeros(len(zooms) * len(turns))
+        for edges, scorer in zip(self.edges, self._coarse):
+            matrices = zooms[:, None, :, None] * turns
+            matrices[..., -1] += ((zooms - 1) * edges.frame.view_from_lidar[:3, 3])[:, None]
+            scores += scorer.scores(matrices.reshape(-1, 3, 7))
+        return zooms[scores.argmax() // len(turns), :2], float(
+            scores.max() / max(self.height, 1e-6)
+        )
 
     def refine(self, progress: Callable[[], object] = lambda: None) -> Fit:
         """Climb from `peak` to the top. `progress` is called three times.
@@ -134,6 +150,8 @@ class Search:
 
     def _climb(self, scorers: Sequence[Scorer], start: np.ndarray, free: list[int]) -> np.ndarray:
         """The nearest maximum, changing only the `free` numbers."""
+        from scipy.optimize import minimize  # The node, which does not refine, goes without SciPy.
+
         basis = np.diag(_UNITS)[free]
         fixed = np.where(basis.any(axis=0), 0, start)
         # Differences over about a pixel smooth out the roughness of the image.

@@ -5,24 +5,21 @@ from __future__ import annotations
 import dataclasses
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Sequence, TypeVar
+from typing import Callable, Sequence, TypeVar
 
-import cv2
 import numpy as np
 
-from ..errors import FrameError
 from ..geometry import transforms
 from ..geometry.motion import VELOCITY_SPAN_S
-from ..geometry.projection import Pinhole, size_within
-from ..pipeline.intake import Capture
-from ..sensors.decoder import Decoder
+from ..geometry.projection import Pinhole
+from ..pipeline.capture import Capture
+from ..pipeline.plausibility import same_scene, thumbnail
+from ..sensors.camera import CameraView
+from ..sensors.sparse_depth import PlacedScan
 
 T = TypeVar("T")
 
 _FRAMES = 24
-_PIXEL_BUDGET = 1216 * 384
-_THUMBNAIL = (48, 27)
-_CHANGED_SHARE = 0.03
 
 
 @dataclass(frozen=True)
@@ -40,14 +37,14 @@ class Frame:
     timed: bool = False  # Each point has its own time.
 
     @classmethod
-    def from_capture(cls, capture: Capture, rgb: np.ndarray) -> Frame:
-        """From a capture and its rectified image, which may have any size."""
-        scan, sweep, velocity = capture.scan, capture.sweep, None
+    def of(cls, placed: PlacedScan, view: CameraView, rgb: np.ndarray) -> Frame:
+        """From a scan and its rectified image, which may have any size."""
+        scan, sweep, velocity = placed.scan, placed.sweep, None
         returned = scan.returned
-        camera = capture.view.pinhole.resized(rgb.shape[1], rgb.shape[0])
-        body = capture.view.body(camera.width, camera.height)
+        camera = view.pinhole.resized(rgb.shape[1], rgb.shape[0])
+        body = view.body(camera.width, camera.height)
         if body is not None:
-            indices, pixels, _ = camera.locate(capture.points_in_view_m())
+            indices, pixels, _ = camera.locate(placed.points_in_view_m(view))
             returned = returned.copy()
             returned[indices[body.ravel()[pixels]]] = False
         measured_m = points_m = scan.points_m[returned]
@@ -56,9 +53,16 @@ class Frame:
             if sweep.now_from_earlier is not None:
                 velocity = (np.eye(4) - sweep.now_from_earlier)[:3] / VELOCITY_SPAN_S
         rings = None if scan.rings is None else scan.rings[returned]
-        view_from_camera, timed = capture.view.view_from_camera, scan.offsets_s is not None
+        view_from_camera, timed = view.view_from_camera, scan.offsets_s is not None
         returns = measured_m, points_m, rings, velocity
-        return cls(rgb, camera, capture.view_from_lidar, *returns, view_from_camera, timed)
+        return cls(
+            rgb,
+            camera,
+            view_from_camera @ placed.camera_from_lidar,
+            *returns,
+            view_from_camera,
+            timed,
+        )
 
     @property
     def camera_from_lidar(self) -> np.ndarray:
@@ -68,7 +72,7 @@ class Frame:
     @cached_property
     def thumbnail(self) -> np.ndarray:
         """A tiny grey copy of the image."""
-        return _thumbnail(self.rgb)
+        return thumbnail(self.rgb)
 
     def mounted(self, camera_from_lidar: np.ndarray) -> Frame:
         """The same frame with another extrinsic calibration."""
@@ -80,50 +84,30 @@ class Frame:
 
 
 class Sampler:
-    """Keeps a few frames, spread over a recording of any length, that show different scenes."""
+    """Keeps a few frames of one LiDAR that show different scenes, from a recording of any length."""
 
     def __init__(self) -> None:
         self.capture: Capture | None = None  # The first one that was kept.
         self._kept: list[Frame] = []
         self._offered, self._stride = 0, 1
-        self._decoder = Decoder()
 
     @property
     def frames(self) -> list[Frame]:
         """In the order of the recording."""
         return spread(self._kept, _FRAMES)
 
-    def offer(self, capture: Capture) -> None:
-        """Consider a capture. Most cost nothing."""
+    def offer(self, capture: Capture, place: int, rectified: Callable[[], np.ndarray]) -> None:
+        """Consider `capture.scans[place]`. Most cost nothing, since their image is not asked for."""
         self._offered += 1
-        if self._offered % self._stride or not capture.scan.returned.any():
+        if self._offered % self._stride:
             return
-        if self.capture and capture.scan.frame_id != self.capture.scan.frame_id:
-            return  # Another LiDAR on the same topic.
-        pinhole = capture.view.pinhole
-        size = size_within(pinhole.width, pinhole.height, _PIXEL_BUDGET)
-        try:
-            rgb = capture.view.rectify(self._decoder.image(capture.image), *size)
-        except FrameError:  # The pipeline reports it.
-            return
-        small = _thumbnail(rgb)
+        small = thumbnail(rectified())
         if any(same_scene(small, frame.thumbnail) for frame in self._kept[::-1]):
             return
         self.capture = self.capture or capture
-        self._kept.append(Frame.from_capture(capture, rgb))
+        self._kept.append(Frame.of(capture.scans[place], capture.view, rectified()))
         if len(self._kept) == 2 * _FRAMES:
             self._kept, self._stride = self._kept[::2], 2 * self._stride
-
-
-def _thumbnail(rgb: np.ndarray) -> np.ndarray:
-    return cv2.resize(rgb, _THUMBNAIL, interpolation=cv2.INTER_AREA).mean(axis=2)
-
-
-def same_scene(first: np.ndarray, second: np.ndarray) -> bool:
-    """Whether two frames' thumbnails differ only by noise, as those of a rig at rest do."""
-    change = second - first
-    noticeable = max(first.std() / 6, 1.5)
-    return bool((np.abs(change - np.median(change)) > noticeable).mean() < _CHANGED_SHARE)
 
 
 def spread(items: Sequence[T], count: int) -> list[T]:

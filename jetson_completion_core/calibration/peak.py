@@ -50,29 +50,20 @@ def _grid() -> np.ndarray:
     return rotations[np.linalg.norm(rotations, axis=1) <= SEARCH_DEG]
 
 
-def coarse_scorer(edges: FrameEdges, most_edges: int = _EDGES_PER_FRAME) -> Scorer:
+def coarse_scorer(edges: FrameEdges) -> Scorer:
     """A scorer whose peaks are wide enough for the grid."""
-    return Scorer(edges, COARSE_RAD, most_edges)
-
-
-def grid_scores(scorers: Sequence[Scorer], others: np.ndarray | None = None) -> np.ndarray:
-    """The score of each rotation, with the translation and the time of the correction `others`."""
-    return _rotation_scores(scorers, _grid(), np.zeros(7) if others is None else others)
-
-
-def find_peaks(scores: np.ndarray) -> list[Peak]:
-    """The highest few separate peaks in `grid_scores`, or in a sum of them. The best is first."""
-    return _peaks(_grid(), scores - scores.mean(), float(scores.std()))
+    return Scorer(edges, COARSE_RAD, _EDGES_PER_FRAME)
 
 
 def search_grid(scorers: Sequence[Scorer], others: np.ndarray) -> tuple[list[Peak], float]:
-    """As `find_peaks`, with finer grids around the peaks, and the best one's score.
+    """The highest few separate peaks, best first, and the best one's score.
 
-    A dense scan's true peak is narrower than the grid's step, and can lose a third of its height.
+    `others` is a correction whose translation and time are used. Finer grids follow around the
+    peaks: a dense scan's true peak is narrower than the grid's step, and loses a third of its height.
     """
-    rotations, scores = _grid(), grid_scores(scorers, others)
+    rotations, scores = _grid(), _rotation_scores(scorers, _grid(), others)
     mean, deviation = scores.mean(), float(scores.std())
-    peaks = find_peaks(scores)
+    peaks = _peaks(rotations, scores - mean, deviation)
     for each_way, share in _FINER_GRIDS:
         steps = np.meshgrid(*[np.arange(-each_way, each_way + 1) * share] * 3)
         moves = np.stack(steps, axis=-1).reshape(-1, 3) * _STEPS_DEG

@@ -1,7 +1,8 @@
-"""Whether a calibration is right, wrong, or cannot be verified. `check` and `calibrate` share this."""
+"""Whether a calibration is right, wrong, or cannot be verified. Everything that judges one asks here."""
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Callable, NamedTuple, Sequence
 
 import numpy as np
@@ -12,8 +13,8 @@ from .evidence import ROTATION, TIME, TRANSLATION, corrected
 from .fit import MAX_OFFSET_S, MAX_TRANSLATION_M, Fit, Search
 from .frames import Frame, spread
 from .held_out import held_out_errors
-from .mistakes import MISTAKES, mistake_message
-from .peak import MIN_FRAMES, REACH_DEG, RIGHT_DEG, WRONG_DEG
+from .mistakes import MISTAKES, Mistake, evident_mistake
+from .peak import MIN_FRAMES, REACH_DEG, RIGHT_DEG, WRONG_DEG, Peak
 from .wide import distant_rotations
 
 RIGHT, WRONG, UNVERIFIED = "right", "wrong", "not verified"
@@ -32,6 +33,8 @@ _CLEARLY_BETTER = 1.25
 _MIN_EDGES = 60
 _MIN_CONTRAST = 1.5
 _MAX_ERROR_DEG = 0.5
+_GRID_ERROR_DEG = 0.35
+_NOTABLE_ZOOM, _WRONG_ZOOM = 0.04, 0.1  # Less can be a scan from further back along the road.
 _NOTABLE_M, _NOTABLE_TRAVEL_M, _NOTABLE_S = 0.15, 0.3, 0.025
 
 
@@ -43,16 +46,37 @@ class Judgement(NamedTuple):
     fit: Fit | None = None
     start: np.ndarray | None = None  # A camera_from_lidar to refine instead, if this is far off.
     held_out: tuple[float, float] | None = None  # The network's relative error, before and after.
+    cause: str = "alignment"  # The row in the table of causes, unless the answer is RIGHT.
+    evident: bool = False  # It is one of a few known mistakes, not the best of a wide search.
 
 
 def judge(
     frames: Sequence[Frame],
     completer: DepthCompleter | None,
     progress: Callable[[], object] = lambda: None,
+    refine: bool = True,
 ) -> Judgement:
-    """Judge the calibration that the frames have. Without a completer, edges alone decide."""
-    if not frames:
-        return Judgement(UNVERIFIED, "no image was paired with a scan that has points")
+    """Judge the calibration that the frames have. Without a completer, edges alone decide.
+
+    Without `refine`, it judges only the rotation, to the step of the coarse search.
+    """
+    judgement = _by_edges(frames, completer, progress, refine)
+    mistake = judgement.answer == UNVERIFIED and not judgement.fit and evident_mistake(frames[0])
+    if not mistake:
+        return judgement
+    found = _named(mistake, frames[0])
+    # Geometry alone cannot tell a mistake from a camera that is mounted on its side.
+    return (
+        found._replace(answer=UNVERIFIED, cause="sideways") if frames[0].sparse_m().any() else found
+    )
+
+
+def _by_edges(
+    frames: Sequence[Frame],
+    completer: DepthCompleter | None,
+    progress: Callable[[], object],
+    refine: bool,
+) -> Judgement:
     if max(frame.thumbnail.std() for frame in frames) < _MIN_CONTRAST:
         return Judgement(UNVERIFIED, f"the images are black or blank; {RECORD}")
     search = Search(frames)
@@ -65,10 +89,15 @@ def judge(
     if enough and not few_edges and not search.peak.clear:
         search.allow_for_delay()
     progress()
+    zoomed = None if few_edges else _zoomed(search)
+    if zoomed:
+        return zoomed
     found = not few_edges and (search.peak.clear or enough and _confirmed(search, completer))
     if found and not enough and search.peak.angle_deg <= RIGHT_DEG:
         return Judgement(RIGHT, f"depth edges meet the image's edges, though {_few_frames(frames)}")
     if found and enough and search.peak.angle_deg <= REACH_DEG:
+        if not refine:
+            return _from_peak(search.peak)
         return _from_fit(frames, search.refine(progress), completer)
     distant = _distant(frames, search, completer) if enough else None
     if distant:
@@ -141,47 +170,93 @@ def _from_fit(frames: Sequence[Frame], fit: Fit, completer: DepthCompleter | Non
                     "held-out beams worse there"
                 )
                 return Judgement(UNVERIFIED, f"{reason}; {RECORD}")
-    return Judgement(*_answer(fit, angle_deg, error_deg), fit, None, held_out)
+    judgement = _by_rotation(angle_deg, error_deg)
+    doubt = judgement.answer == RIGHT and _doubt(fit)
+    if doubt:
+        judgement = Judgement(UNVERIFIED, f"the rotation fits, but {doubt}")
+    return judgement._replace(fit=fit, held_out=held_out)
 
 
-def _answer(fit: Fit, angle_deg: float, error_deg: float) -> tuple[str, str]:
+def _from_peak(peak: Peak) -> Judgement:
+    """A broad peak says little about the angle, so it counts by how well the given one scores."""
+    if peak.given > 0.9:
+        return _by_rotation(min(peak.angle_deg, RIGHT_DEG), _GRID_ERROR_DEG)
+    return _by_rotation(peak.angle_deg, _GRID_ERROR_DEG if peak.given < 0.6 else peak.angle_deg)
+
+
+def _by_rotation(angle_deg: float, error_deg: float) -> Judgement:
     away = f"{angle_deg:.1f} +/- {max(error_deg, 0.1):.1f} degrees"
     if angle_deg >= WRONG_DEG and angle_deg > RIGHT_DEG + error_deg:
-        return WRONG, f"depth edges miss the image's edges: the rotation is off by {away}"
+        reason = f"depth edges miss the image's edges: the rotation is off by {away}"
+        return Judgement(WRONG, reason, cause="misaligned")
     if angle_deg > RIGHT_DEG:
-        return UNVERIFIED, f"the rotation that fits best is {away} away"
+        return Judgement(UNVERIFIED, f"the rotation that fits best is {away} away")
+    return Judgement(
+        RIGHT, f"depth edges meet the image's edges, and the best fit is only {away} away"
+    )
+
+
+def _doubt(fit: Fit) -> str:
+    """About the translation or the time."""
     shift_m = float(np.linalg.norm(fit.correction[TRANSLATION]))
     travel_m = float(np.linalg.norm((fit.best - fit.correction)[TRANSLATION]))
     if abs(fit.best[TIME]) >= _NOTABLE_S:
-        offset = f"{1000 * fit.best[TIME]:+.0f} ms"
-        return UNVERIFIED, f"the rotation fits, but the scan's time seems to need {offset} added"
+        return f"the scan's time seems to need {1000 * fit.best[TIME]:+.0f} ms added"
     if shift_m >= _NOTABLE_M:
-        return UNVERIFIED, f"the rotation fits, but the translation seems {shift_m:.2f} m off"
+        return f"the translation seems {shift_m:.2f} m off"
     if travel_m >= _NOTABLE_TRAVEL_M:
-        return UNVERIFIED, (
-            f"the rotation fits, but the scan fits best moved by {travel_m:.2f} m: either the rig "
-            "moves between image and scan, or the translation is wrong"
+        return (
+            f"the scan fits best moved by {travel_m:.2f} m: either the rig moves between image "
+            "and scan, or the translation is wrong"
         )
-    return RIGHT, f"depth edges meet the image's edges, and the best fit is only {away} away"
+    return ""
 
 
 def _mistaken(frames: Sequence[Frame], as_given: Search) -> Judgement | None:
     """Undo each usual mistake, and see whether the edges meet clearly better then."""
     given = frames[0].camera_from_lidar
-    for mistake, undo in MISTAKES.items():
-        fixed = undo(given)
+    for mistake in MISTAKES:
+        fixed = mistake.undo(frames[0]).camera_from_lidar
         # A half turn is its own inverse, so there the mistake shows in the translation alone.
-        if _angle_deg(fixed, given) < 2 * REACH_DEG:
+        if mistake.cause == "transform" and _angle_deg(fixed, given) < 2 * REACH_DEG:
             worth_trying = float(np.linalg.norm(fixed[:3, 3] - given[:3, 3])) > _NOTABLE_M / 2
         else:
             worth_trying = not as_given.peak.clear
         if worth_trying:
-            search = Search([frame.mounted(undo(frame.camera_from_lidar)) for frame in frames])
+            search = Search([mistake.undo(frame) for frame in frames])
             reach_deg = REACH_DEG if len(frames) >= MIN_FRAMES else RIGHT_DEG
             better = search.height > _CLEARLY_BETTER * as_given.height
             if better and search.peak.clear and search.peak.angle_deg <= reach_deg:
-                return Judgement(WRONG, mistake_message(mistake, fixed), start=fixed)
+                return _named(mistake, frames[0])
     return None
+
+
+def _named(mistake: Mistake, frame: Frame) -> Judgement:
+    start = mistake.undo(frame).camera_from_lidar if mistake.cause == "transform" else None
+    return Judgement(WRONG, mistake.words, start=start, cause=mistake.cause, evident=True)
+
+
+def _zoomed(as_given: Search) -> Judgement | None:
+    """See whether other focal lengths fit clearly better. A rotation cannot make up for those."""
+    zoom, gain = as_given.best_zoom()
+    error = float(np.abs(np.log(zoom)).max())
+    if gain < _CLEARLY_BETTER or error < _NOTABLE_ZOOM:
+        return None
+    frames = [edges.frame for edges in as_given.edges]
+    given = frames[0].camera
+    camera = dataclasses.replace(given, fx=given.fx * zoom[0], fy=given.fy * zoom[1])
+    peak = Search([dataclasses.replace(frame, camera=camera) for frame in frames]).peak
+    if not peak.clear or peak.angle_deg > RIGHT_DEG:
+        return None
+    reason = (
+        f"depth edges meet the image's edges with CameraInfo's focal lengths times {zoom[0]:.2f} "
+    )
+    reason += f"(fx) and {zoom[1]:.2f} (fy)"
+    if error < _WRONG_ZOOM:
+        return Judgement(
+            UNVERIFIED, f"{reason}. Check CameraInfo, the mounting and the scan's time"
+        )
+    return Judgement(WRONG, reason, cause="focal_length")
 
 
 def _distant(
@@ -209,7 +284,7 @@ def _distant(
                 f"the rotation is {size}: depth edges meet the image's edges about {angle_deg:.0f} "
                 "degrees away, past the edge of the search that refines it"
             )
-            return Judgement(WRONG, reason, start=start)
+            return Judgement(WRONG, reason, start=start, cause="transform")
     return None
 
 

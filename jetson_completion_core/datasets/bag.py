@@ -3,72 +3,97 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import hashlib
 import json
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..bags.layout import Selection, storage_files
-from ..errors import DataError, FrameError
+from ..errors import DataError
 from ..files import cache_folder, write_atomically, write_json
 from ..pipeline.pipeline import Pipeline
-from ..rig.parameter_file import read_parameters
+from ..rig.parameter_file import camera_parameters, read_parameters
+from ..rig.rig import Rig
 from ..rig.settings import PipelineSettings
 from ..sensors.beams import scan_beams
 from ..sensors.calibration_files import calibration_file
+from ..settings import updated
 from .frame import Dataset, Frame
 from .stored import packed, unpacked
 
-_VERSION = 2  # Of the extracted frames. Raise it when their content changes.
+if TYPE_CHECKING:
+    from ..bags.playback import Playback
+
+_VERSION = 3  # Of the extracted frames. Raise it when their content changes.
 
 
 class BagFrames(Dataset):
-    """Frames are named by their image's stamp. Held-out beams are the labels."""
+    """Frames are named by their image's stamp, and of several cameras by theirs too.
+
+    Held-out beams are the labels.
+    """
 
     def __init__(self, path: Path, selection: Selection) -> None:
-        settings = PipelineSettings()
+        from ..bags.bag import Bag  # Only a bag needs the libraries that read one.
+        from ..bags.playback import camera_playbacks
+
+        settings, settings_of = PipelineSettings(), None
         if selection.params:
-            settings = read_parameters(Path(selection.params).expanduser(), selection.node)
-        info_file = settings.camera.info_file
-        named = info_file and str(calibration_file(info_file)[0]), settings.camera.mask_file
-        files = storage_files(path) + [Path(name).expanduser() for name in named if name]
-        states = [(file.resolve(), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-        digest = hashlib.sha256(repr((_VERSION, states, selection, settings)).encode())
-        index = cache_folder("bags") / digest.hexdigest()[:16] / "index.json"
-        if not index.exists():
-            write_json(index, _extract(path, selection, settings, index.parent))
+            params = Path(selection.params).expanduser()
+            settings = read_parameters(params, selection.node)
+            settings_of = functools.partial(camera_parameters, params, selection.node)
+        with Bag(path) as bag:
+            playbacks = camera_playbacks(bag, selection, settings, settings_of)
+            index = _cache_of(path, selection, playbacks[0].rig) / "index.json"
+            if not index.exists():
+                write_json(index, _extract(playbacks, index.parent))
         super().__init__(index.parent, json.loads(index.read_bytes()))
 
     def read(self, name: str) -> Frame:
         return unpacked(self.root / f"{name}.npz", name)
 
 
-def _extract(
-    path: Path, selection: Selection, settings: PipelineSettings, folder: Path
-) -> list[str]:
-    from ..bags.bag import Bag
-    from ..bags.playback import Playback
+def _cache_of(path: Path, selection: Selection, rig: Rig) -> Path:
+    cameras = [camera.settings.camera for camera in rig.cameras]
+    files = storage_files(path) + [calibration_file(c.info_file)[0] for c in cameras if c.info_file]
+    files += [Path(camera.mask_file).expanduser() for camera in cameras if camera.mask_file]
+    states = [(file.resolve(), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    digest = hashlib.sha256(repr((_VERSION, states, selection, rig)).encode())
+    return cache_folder("bags") / digest.hexdigest()[:16]
 
-    settings = dataclasses.replace(settings, sync=dataclasses.replace(settings.sync, rate="lidar"))
-    pipeline, names = Pipeline(settings.classical()), []
-    with Bag(path) as bag:
-        playback = Playback(bag, selection, settings)
-        for capture in playback.captures():
-            try:
-                outputs = pipeline.process(capture)
-            except FrameError as error:
-                playback.health.dropped(error.cause, str(error))
-                continue
-            sparse_m = outputs.network_sparse_m
-            camera = capture.view.pinhole.resized(*sparse_m.shape[::-1])
-            beams = camera.project_beams(
-                capture.points_in_view_m(), scan_beams(capture.scan).numbers
-            )[1]
-            if sparse_m.any():
-                names.append(str(capture.stamp_ns or capture.arrival_ns))
-                write_atomically(
-                    folder / f"{names[-1]}.npz",
-                    packed(outputs.network_rgb, [(sparse_m, beams)], None, camera),
-                )
+
+def _extract(playbacks: list[Playback], folder: Path) -> list[str]:
+    from ..bags.judging import judge_recording
+    from ..bags.playback import captures_of
+
+    # At the camera's rate, a scan would come several times.
+    playbacks = [
+        each.again(
+            dataclasses.replace(
+                each.camera, settings=updated(each.settings, {"sync.rate": "lidar"})
+            )
+        )
+        for each in playbacks
+    ]
+    judge_recording(playbacks, refine=False)
+    pipelines, names = {each: Pipeline(each.settings.classical()) for each in playbacks}, []
+    for playback, capture in captures_of(playbacks):
+        with playback.health.guard():
+            frame = pipelines[playback].prepare(capture)
+            camera, first = (
+                capture.view.pinhole.resized(*frame.sparse_m.shape[::-1]),
+                capture.scans[0],
+            )
+            numbers = scan_beams(first.scan).numbers
+            beams = camera.project_beams(first.points_in_view_m(capture.view), numbers)[1]
+            playback.health.published(bool(frame.sparse_m.any()))
+            if frame.sparse_m.any():
+                suffix = f"_{playback.name}" if len(playbacks) > 1 else ""
+                names.append(f"{capture.stamp_ns or capture.arrival_ns}{suffix}")
+                content = packed(frame.rgb, [(frame.sparse_m, beams)], None, camera)
+                write_atomically(folder / f"{names[-1]}.npz", content)
     if not names:
-        raise DataError(f"{path} has no frame with points in view; `check` says why")
+        cause = playbacks[0].findings()[0].message
+        raise DataError(f"{playbacks[0].bag.path} has no frame with points in view: {cause}")
     return list(dict.fromkeys(names))

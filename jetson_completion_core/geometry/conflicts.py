@@ -91,15 +91,24 @@ class TransformWatch:
         else:
             link.add_moving(_Sample(time_ns, parent, pose))
 
+    @property
+    def frames(self) -> list[str]:
+        """All that it has seen."""
+        return sorted({*self._parents, *self._parents.values()})
+
+    def lineage(self, frame: str) -> list[str]:
+        """The frame, its parent, and so on."""
+        return path_to_root(self._parents, frame)
+
     def conflict(self, target: str, source: str) -> Conflict | None:
         """A disagreement about one of the links between two frames."""
-        paths = [set(path_to_root(self._parents, frame)) for frame in (target, source)]
+        paths = [set(self.lineage(frame)) for frame in (target, source)]
         for child in sorted((paths[0] ^ paths[1]) & set(self._links)):
             link = self._links[child]
             if link.static_conflict or link.conflict_ns is not None:
                 return Conflict(
                     f"two publishers disagree about the transform from '{self._parents[child]}' "
-                    f"to '{child}'; stop one of them",
+                    f"to '{child}'",
                     link.conflict_ns is not None,
                 )
         return None

@@ -8,21 +8,22 @@ import numpy as np
 
 from ..errors import FrameError, SettingsError
 from . import transforms
-from .conflicts import Conflict, TransformWatch, path_to_root
+from .conflicts import TransformWatch
 from .motion import Trajectory
 
 _VELOCITY_SPAN_NS = 20_000_000
 
 
 class FrameSource(Protocol):
-    """tf2_ros in the node, and a `FrameTree` for bags.
+    """tf2_ros in the node, and a `FrameTree` for bags."""
 
-    A source may also have `at(target, source, time_ns)`, which gives the transform at a past time
-    or None, and a `TransformWatch` named `watch`.
-    """
+    watch: TransformWatch
 
     def latest(self, target: str, source: str) -> tuple[np.ndarray, int]:
         """The newest target_from_source with its time, 0 if it is static; or `no_transform`."""
+
+    def at(self, target: str, source: str, time_ns: int) -> np.ndarray | None:
+        """The transform at a past time, or None."""
 
     def restart(self) -> None:
         """Time has gone back: forget the transforms that move, or they would shadow the new ones."""
@@ -33,12 +34,6 @@ def no_transform(target: str, source: str, detail: str) -> FrameError:
     return FrameError(
         "no_transform", f"TF has no transform from '{source}' to '{target}' ({detail})"
     )
-
-
-def conflict_between(frames: FrameSource, target: str, source: str) -> Conflict | None:
-    """A disagreement between publishers about the way from one frame to the other."""
-    watch = getattr(frames, "watch", None)
-    return watch.conflict(target, source) if watch else None
 
 
 class Mounting:
@@ -54,7 +49,7 @@ class Mounting:
         time_ns: int,
         latest: np.ndarray,
         latest_ns: int,
-        exact: Callable[[int], np.ndarray | None] | None = None,
+        exact: Callable[[int], np.ndarray | None],
     ) -> np.ndarray:
         """The transform at a time, given the newest. One that has never changed holds for ever.
 
@@ -62,8 +57,8 @@ class Mounting:
         """
         if not latest_ns:
             return latest
-        pose = exact(time_ns) if exact and 0 < time_ns <= latest_ns else None
-        earlier = exact(latest_ns - _VELOCITY_SPAN_NS) if exact and pose is None else None
+        pose = exact(time_ns) if 0 < time_ns <= latest_ns else None
+        earlier = exact(latest_ns - _VELOCITY_SPAN_NS) if pose is None else None
         self._first = latest if self._first is None else self._first
         for known in (latest, pose, earlier):
             if known is not None and not np.allclose(known, self._first, atol=1e-3):
@@ -86,7 +81,6 @@ class FrameTree:
 
     def __init__(self) -> None:
         self.watch = TransformWatch()
-        self._parents: dict[str, str] = {}
         self._links: dict[str, np.ndarray | Trajectory] = {}
 
     def add(self, message: Any, static: bool) -> None:
@@ -103,7 +97,7 @@ class FrameTree:
             known = self._links.get(child)
             trajectory = known if isinstance(known, Trajectory) else Trajectory()
             trajectory.add(time_ns, pose)
-            self._parents[child], self._links[child] = parent, pose if static else trajectory
+            self._links[child] = pose if static else trajectory
 
     def latest(self, target: str, source: str) -> tuple[np.ndarray, int]:
         """See `FrameSource`."""
@@ -128,15 +122,11 @@ class FrameTree:
     def restart(self) -> None:
         """See `FrameSource`. Each trajectory does so by itself."""
 
-    def hangs_on(self, frame: str, ancestor: str) -> bool:
-        """Whether `ancestor` is on the way from `frame` to the root."""
-        return ancestor in path_to_root(self._parents, frame)
-
     def _chains(self, target: str, source: str) -> list[list[np.ndarray | Trajectory]]:
         """The links from each of the two frames up to the first frame that they share."""
-        paths = [path_to_root(self._parents, frame) for frame in (target, source)]
+        paths = [self.watch.lineage(frame) for frame in (target, source)]
         if paths[0][-1] != paths[1][-1]:
-            frames = sorted({*self._parents, *self._parents.values()})
+            frames = self.watch.frames
             raise no_transform(target, source, f"its frames: {', '.join(frames) or 'none'}")
         return [
             [self._links[frame] for frame in own if frame not in other]

@@ -46,6 +46,11 @@ class Odometry(Trajectory):
         self._last = time_ns, fixed_from_frame
         super().add(time_ns, self._correction @ fixed_from_frame)
 
+    def as_published(self, time_ns: int) -> np.ndarray | None:
+        """The pose with its jumps left in, as other messages in the fixed frame have them."""
+        pose = self.at(time_ns)
+        return None if pose is None else np.linalg.inv(self._correction) @ pose
+
     def _follow(self, time_ns: int, step: np.ndarray, step_s: float, before: np.ndarray) -> None:
         if self._is_plausible(step, step_s):
             self._steps = [(step, step_s)]

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import threading
 from collections import Counter
-from typing import Iterator, NamedTuple
+from typing import Iterator, Sequence
 
 import cv2
 
+from ..errors import FrameError
 from ..rig.settings import PipelineSettings
-from .findings import BLOCKER, OK, STALE, WARNING, Finding
-from .traffic import RECENT_NS, SILENCE_NS, Traffic
+from .causes import BLOCKER, CAUSES, OK, ROOT, SYMPTOM, WARNING, Finding, finding, worst_first
+from .stream import RECENT_NS, Stream
 
 log = logging.getLogger(__name__)
 
@@ -19,38 +21,31 @@ log = logging.getLogger(__name__)
 UNEXPECTED = (ValueError, ArithmeticError, LookupError, TypeError, MemoryError, cv2.error)
 
 _REPEAT_NS = 10 * 10**9
-_ROUTINE = ("superseded", "surplus_scan", "partial_scan")
-# These follow from almost any other fault, so they come after it, or not at all.
-_UNPAIRED = ("no_image", "no_scan")
-_BAD_STAMPS = ("zero_stamp", "still_stamp")
-_CLOCKS = ("clock_step", "recorder_clock")
-_CLOCK_GAP_S = 0.5
-_IDENTICAL = 5
-_MAX_SOURCES = 32
-
-
-class _Problem(NamedTuple):
-    time_ns: int
-    message: str
-    level: int
 
 
 class Health:
     """Counts in constant memory. Any thread may report to it. Times are arrival times."""
 
-    def __init__(self) -> None:
-        self.images, self.scans, self.outputs = Traffic(), Traffic(), Traffic()
-        self.extra_scans: dict[str, Traffic] = {}  # By topic. `scans` is the main LiDAR's.
-        self.name = ""  # Of the camera, if there are several. It starts each line of the log.
+    def __init__(self, name: str = "", lidars: int = 1) -> None:
+        self.name = name  # Of the camera, if there are several. It starts each line of the log.
+        self.images, self.outputs = Stream(), Stream()
+        self.lidars = [Stream() for _ in range(lidars)]  # The messages on each LiDAR's topic.
+        self.calibration: Sequence[Finding] = ()  # These hold until the next verdict.
+        self.motion = ""  # Says what the scans are deskewed by, or why not.
+        self.logs = True
         self.now_ns = 0
         self.captures = 0
         self.rejected_returns = 0  # As rain, dust or snow.
         self._drops: Counter[str] = Counter()
-        self._affected: Counter[str] = Counter()
-        self._problems: dict[str, _Problem] = {}
-        self._contents: dict[tuple[str, str], tuple[int, int]] = {}
-        self._logged_ns: dict[str, int] = {}
+        self._affected: Counter[tuple[str, str]] = Counter()
+        self._problems: dict[tuple[str, str], tuple[int, str]] = {}  # When, and what was seen.
+        self._logged_ns: dict[tuple[str, str], int] = {}
         self._lock = threading.Lock()
+
+    @property
+    def scans(self) -> Stream:
+        """The messages of the first LiDAR that still sends any. One is enough for depth."""
+        return next((each for each in self.lidars if each.live(self.now_ns)), self.lidars[0])
 
     @property
     def drops(self) -> dict[str, int]:
@@ -58,148 +53,116 @@ class Health:
         with self._lock:
             return dict(self._drops)
 
-    def scans_of(self, topic: str) -> Traffic:
-        """Those of an extra LiDAR's topic, or for "" of the main one."""
-        return self.extra_scans.setdefault(topic, Traffic()) if topic else self.scans
-
     def published(self, has_returns: bool) -> None:
         """Count a frame of depth."""
         self.outputs.add(self.now_ns)
         if not has_returns:
-            self.affected(
-                "no_points", "a scan had no points in the camera's view, so its depth is all NaN"
-            )
+            said = "a scan had no points in the camera's view, so its depth is all NaN"
+            self.affected("no_points", said)
 
-    def dropped(self, cause: str, message: str) -> None:
+    def withholds(self, settings: PipelineSettings) -> bool:
+        """Whether the calibration is so wrong that this frame must not be published. It counts it."""
+        for level, cause, _ in self.calibration if settings.output.when_far_off == "stop" else ():
+            if level == BLOCKER and CAUSES[cause].stops and cause != "view":  # All NaN is true.
+                with self._lock:
+                    self._drops[cause] += 1
+                return True
+        return False
+
+    @contextlib.contextmanager
+    def guard(self) -> Iterator[None]:
+        """A bad message or frame in this block is counted as a drop, and ends only the block."""
+        try:
+            yield
+        except FrameError as error:
+            self.dropped(error.cause, str(error))
+        except UNEXPECTED as error:
+            detail = " ".join(str(error).split())
+            self.dropped("unexpected", f"a message caused a {type(error).__name__}: {detail}")
+
+    def dropped(self, cause: str, said: str) -> None:
         """Count a lost frame."""
         with self._lock:
             self._drops[cause] += 1
-            count = self._drops[cause]
-        self.warn(cause, f"{message} ({count} dropped as {cause})")
+        self.warn(cause, said)
 
-    def crashed(self, error: BaseException) -> None:
-        """Count a frame that was lost to one of the `UNEXPECTED` errors."""
-        detail = " ".join(str(error).split())
-        self.dropped("unexpected", f"a message caused a {type(error).__name__}: {detail}")
-
-    def affected(self, subject: str, message: str) -> None:
+    def affected(self, cause: str, said: str, sensor: str = "") -> None:
         """Count a frame that is used in spite of a problem. The finding says how many were."""
         with self._lock:
-            self._affected[subject] += 1
-        self.warn(subject, message)
+            self._affected[cause, sensor] += 1
+        self.warn(cause, said, sensor)
 
     def rejected(self, returns: int, total: int) -> None:
         """Count the returns of one frame that were taken for rain, dust or snow."""
         self.rejected_returns += returns
-        self.warn(
-            "weather",
-            f"{returns} of a scan's {total} returns in view were rejected as rain, dust or snow; "
-            "lidar.weather_range_m 0 keeps them",
-        )
+        said = f"{returns} of a scan's {total} returns in view were rejected as rain, dust or snow"
+        self.warn("weather", said)
 
-    def content(self, kind: str, source: str, fingerprint: int, name: str = "") -> None:
-        """Note what an "image" or a "scan" holds, to find a frozen sensor. Several have a `name`."""
-        before, count = self._contents.pop((kind, source), (0, 0))
-        count = count + 1 if fingerprint and fingerprint == before else 1
-        if len(self._contents) == _MAX_SOURCES:
-            del self._contents[next(iter(self._contents))]
-        self._contents[kind, source] = fingerprint, count
-        if count >= _IDENTICAL:
-            sensor = "camera" if kind == "image" else "LiDAR"
-            sensor += f" '{name}'" if name else ""
-            self.warn(
-                f"repeated_{kind}s",
-                f"the {sensor} has sent the same {kind} {count} times in a row; unless this is "
-                "a simulated rig at rest, the sensor or its driver is frozen",
-            )
-
-    def warn(self, subject: str, message: str, level: int = WARNING) -> None:
-        """Note a problem, and log it unless that was done a moment ago."""
-        if subject in _ROUTINE:
+    def warn(self, cause: str, said: str, sensor: str = "") -> None:
+        """Note a problem, and log it unless that was done a moment ago. Each `sensor` has its own."""
+        if CAUSES[cause].level == OK:
             return
         with self._lock:
-            self._problems[subject] = _Problem(self.now_ns, message, level)
-            if subject in _UNPAIRED and self._has_recent_cause():
+            self._problems[cause, sensor] = self.now_ns, said
+            explained = CAUSES[cause].rank == SYMPTOM and any(
+                CAUSES[other].rank == ROOT and abs(self.now_ns - time_ns) < _REPEAT_NS + RECENT_NS
+                for (other, _), (time_ns, _) in self._problems.items()
+            )
+            logged_ns = self._logged_ns.get((cause, sensor))
+            if explained or (logged_ns is not None and abs(self.now_ns - logged_ns) < _REPEAT_NS):
                 return
-            if abs(self.now_ns - self._logged_ns.get(subject, -_REPEAT_NS)) < _REPEAT_NS:
-                return
-            self._logged_ns[subject] = self.now_ns
-        log.warning("%s", f"{self.name}: {message}" if self.name else message)
+            self._logged_ns[cause, sensor] = self.now_ns
+        self.log(self._finding(cause, sensor, said, False).message, logging.WARNING)
 
-    def findings(self, settings: PipelineSettings, ever: bool = False) -> list[Finding]:
-        """What is wrong now or, with `ever`, has been at any time. Causes precede their effects."""
+    def log(self, line: str, level: int = logging.INFO) -> None:
+        """Write to the log, in the camera's name."""
+        if self.logs:
+            log.log(level, "%s", f"{self.name}: {line}" if self.name else line)
+
+    def findings(self, ever: bool = False) -> list[Finding]:
+        """What is wrong now or, with `ever`, has been at any time. The worst is first."""
         with self._lock:
-            problems = {
-                subject: problem
-                for subject, problem in self._problems.items()
-                if ever or abs(self.now_ns - problem.time_ns) < RECENT_NS
-            }
-        findings = list(self._silences())
-        if not any(subject in problems for subject in _BAD_STAMPS):
-            findings += self._clocks(settings)
-        flowing = self.outputs.count > 0 and (ever or not self.outputs.silent(self.now_ns))
-        for subject in sorted(problems, key=lambda each: self._rank(each, problems[each])):
-            _, message, level = problems[subject]
-            if subject in _UNPAIRED and any(found.level >= BLOCKER for found in findings):
-                continue
-            if subject in self._affected:
-                count = self._affected[subject]
-                message = f"in {count} of {max(self.captures, count)} frames, {message}"
-            if self._blocks(subject, flowing, ever):
-                level = BLOCKER
-            findings.append(Finding(level, subject, message))
+            problems = sorted(self._problems.items(), key=lambda item: -item[1][0])
+        flowing = bool(self.outputs.count) if ever else self.outputs.live(self.now_ns)
+        findings = list(self._arrivals(ever))
+        for (cause, sensor), (time_ns, said) in problems:
+            if ever or abs(self.now_ns - time_ns) < RECENT_NS:
+                costs_most = (
+                    ever and CAUSES[cause].rank == ROOT and self._drops[cause] > self.outputs.count
+                )
+                findings.append(self._finding(cause, sensor, said, costs_most or not flowing))
+        findings += self.calibration
+        if self.motion:
+            findings.append(Finding(OK, "motion", self.motion))
         if not flowing and all(found.level < BLOCKER for found in findings):
-            message = "images and scans arrive, but they have produced no depth yet"
-            findings.append(Finding(WARNING, "output", message))
+            findings.append(finding("output", "images and scans arrive, but there is no depth yet"))
+        findings = worst_first(findings)
+        if findings[0].level >= BLOCKER:
+            findings[1:] = [
+                f for f in findings[1:] if not f.level or CAUSES[f.subject].rank < SYMPTOM
+            ]
         return findings
 
-    def _rank(self, subject: str, problem: _Problem) -> tuple[bool, bool, int]:
-        explains = subject in self._drops or subject in _CLOCKS
-        return subject in _UNPAIRED, not explains, -problem.time_ns
+    def _finding(self, cause: str, sensor: str, said: str, blocks: bool) -> Finding:
+        affected, dropped = self._affected[cause, sensor], self._drops[cause]
+        if affected:
+            said = f"in {affected} of {max(self.captures, affected)} frames, {said}"
+        found = finding(cause, said, BLOCKER if blocks and CAUSES[cause].stops else None)
+        counted = f" ({dropped} dropped as {cause})" if dropped else ""
+        return found._replace(message=found.message + counted)
 
-    def _blocks(self, subject: str, flowing: bool, ever: bool) -> bool:
-        lost = self._drops[subject]
-        # Stamps that stand still let the first frames through, and so do two LiDARs or cameras.
-        lasting = subject in ("still_stamp", "several_lidars", "several_cameras", "tf_conflict")
-        return lost > 0 and (not flowing or (ever and lasting and lost > self.outputs.count))
-
-    def _has_recent_cause(self) -> bool:
-        return any(
-            self._rank(subject, problem)[:2] == (False, False)
-            and abs(self.now_ns - problem.time_ns) < _REPEAT_NS + RECENT_NS
-            for subject, problem in self._problems.items()
-        )
-
-    def _silences(self) -> Iterator[Finding]:
-        # One LiDAR is enough for depth. The intake reports those that are missing.
-        lidars = self.scans, *self.extra_scans.values()
-        live = (each for each in lidars if each.count and not each.silent(self.now_ns))
-        scans = next(live, self.scans)
-        for name, traffic, topic in ("image", self.images, "image"), ("scan", scans, "points"):
-            if not traffic.count:
-                message = f"no {name} has arrived; is the `{topic}` topic remapped to the driver's?"
-                yield Finding(STALE, f"{name}s", message)
-            elif traffic.silent(self.now_ns):
-                seconds = (self.now_ns - traffic.arrival_ns) / 1e9
-                yield Finding(STALE, f"{name}s", f"no {name} has arrived for {seconds:.1f} s")
-            else:
-                rate_hz = traffic.rate_hz(self.now_ns)
+    def _arrivals(self, ever: bool) -> Iterator[Finding]:
+        for name, stream in ("image", self.images), ("scan", self.scans):
+            if stream.live(self.now_ns):
+                rate_hz = stream.rate_hz(self.now_ns)
                 yield Finding(OK, f"{name}s", f"{name}s arrive at {rate_hz:.1f} Hz")
-
-    def _clocks(self, settings: PipelineSettings) -> Iterator[Finding]:
-        images, scans = self.images, self.scans
-        if settings.sync.clock == "arrival" or not (images.stamp_ns and scans.stamp_ns):
-            return
-        offset_ns = (images.stamp_ns - images.arrival_ns) - (scans.stamp_ns - scans.arrival_ns)
-        gap_s = abs(offset_ns / 1e9 - settings.sync.lidar_offset_s)
-        pairing = self.outputs.count and not self.outputs.silent(self.now_ns)
-        both_arrive = abs(images.arrival_ns - scans.arrival_ns) < SILENCE_NS
-        if gap_s > _CLOCK_GAP_S and both_arrive and not pairing:
-            yield Finding(
-                BLOCKER,
-                "clocks",
-                f"The clocks differ by {gap_s:.1f} s: the last image is stamped "
-                f"{images.stamp_ns / 1e9:.1f} s and the last scan {scans.stamp_ns / 1e9:.1f} s. "
-                "Put both drivers on one clock, or set sync.clock to arrival, or "
-                f"sync.lidar_offset_s to about {offset_ns / 1e9:.3f}",
-            )
+                continue
+            # A recording that has given depth is not stale, though one sensor ends first.
+            level = (WARNING if self.outputs.count else BLOCKER) if ever else None
+            found = finding(f"{name}s", f"no {name} has arrived", level)
+            if stream.count:
+                seconds = (self.now_ns - stream.arrival_ns) / 1e9
+                found = found._replace(message=f"no {name} has arrived for {seconds:.1f} s")
+                if stream.lost_share:  # Then this is one more gap, and `lost_messages` says why.
+                    found = found._replace(level=WARNING)
+            yield found

@@ -3,37 +3,49 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 from pathlib import Path
-from typing import Any, Callable, Iterable, Iterator
+from typing import Any, Callable, Iterable, NamedTuple
 
 import numpy as np
 
 from ..errors import FrameError
 from ..geometry import transforms
 from ..geometry.frames import FrameSource, FrameTree
-from ..rig.settings import PipelineSettings
+from ..rig.rig import Camera, Lidar
+from ..rig.settings import PipelineSettings, SyncSettings
+from ..rig.topics import info_topic_beside
 from ..sensors.body_mask import read_body_mask
 from ..sensors.camera import Calibration, CameraView
 from ..sensors.camera_infos import CameraInfos
 from ..sensors.clouds import Scan, stamp_ns
 from ..sensors.decoder import Decoder
 from ..sensors.images import image_fingerprint, image_size
-from .capture import Capture, PlacedScan
-from .findings import BLOCKER, WARNING
+from .capture import Capture
+from .causes import finding
 from .health import UNEXPECTED, Health
-from .joining import ScanJoiner, TimedScan
-from .pairing import JUMP_NS, Pair, Pairing, SyncSettings, Timed, core_pairing
-from .placement import Placement
-from .rounds import Attendance, WaitingScan, ranked, span_s, waiting_scan
-from .traffic import Traffic
+from .joining import PartJoiner, TimedScan, fingerprint
+from .pairing import Pair, Pairing, Source, core_pairing
+from .placement import Moment, Placed, Placement
+from .plausibility import Clocks, Repeats, TopicFrames, check_stamps, check_unit
+from .stream import OVERDUE_NS, Stream, Timed
 
-__all__ = ["Capture", "Intake"]
+_MAX_SOURCES = 16
+_AS_IT_IS_S = (
+    0.08  # How far from the image a scan may be if it cannot be moved to the image's time.
+)
+_GAP_NS = 2 * 10**9  # Frames that are further apart are on different timelines.
+_LOST_SHARE = 0.3
 
-_END_OF_STAMPS_NS = 2**31 * 10**9  # A header's seconds are an int32.
 
+class _Whole(NamedTuple):
+    """A whole scan that waits for its image."""
 
-def _frame(name: str) -> str:
-    return name.lstrip("/")
+    source: Source
+    scan: Scan
+    origin_ns: int
+    span_s: tuple[float, float]  # Its first and last point time.
+    repeats: Repeats
 
 
 class Intake:
@@ -46,78 +58,109 @@ class Intake:
         decoder: Decoder | None = None,
         pairing: Callable[[SyncSettings, Callable[[str, str], None]], Pairing] = core_pairing,
     ) -> None:
-        self.settings = settings  # May be replaced by one that differs in live settings.
-        self.health = Health()
+        camera = Camera(settings)
+        self.health = Health(camera.name, len(camera.lidars))
         self._frames, self._decoder = frames or FrameTree(), decoder or Decoder()
-        self._placement = Placement(self._frames, self.health)
-        self.mounting = self._placement.mounting
+        self.placement = Placement(camera, self._frames, self.health)
         self._pairing = pairing(settings.sync, self.health.dropped)
-        self._joiner, self._infos = ScanJoiner(self.health.dropped), CameraInfos()
-        self._attendance = Attendance(settings.lidar.extra_topics, self.health)
+        self._pairing.expected = {(lidar.number, "") for lidar in camera.lidars}
+        self._sources: dict[Source, tuple[PartJoiner, Repeats]] = {}
+        self._clocks = [Clocks(self.health) for _ in camera.lidars]
+        self._cloud_frames = [TopicFrames() for _ in camera.lidars]
+        self._image_frames, self._image_repeats = TopicFrames(), Repeats()
+        self._infos = CameraInfos()
         self._image: Any = None
-        self._image_ns = 0
         self._view: tuple[Any, CameraView] | None = None
-        info_file = settings.camera.info_file
+        self._timeline, self._last_ns = 0, 0
+        self._state: dict[Any, Any] = {}  # What the frames of this timeline have in common.
+        info_file, mask_file = settings.camera.info_file, settings.camera.mask_file
         self._from_file = Calibration.from_file(Path(info_file).expanduser()) if info_file else None
-        mask_file = settings.camera.mask_file
         self._body_mask = read_body_mask(Path(mask_file).expanduser()) if mask_file else None
 
-    def read_ahead(self, infos: Iterable[Any], clouds: Iterable[tuple[Any, ...]]) -> None:
-        """Learn from a bag's first messages what its topics carry, so the first frame is whole.
+    @property
+    def camera(self) -> Camera:
+        """May be replaced by one that differs in live settings, or in the odometry on offer."""
+        return self.placement.camera
 
-        Each of `clouds` holds the arguments of `cloud`.
+    @camera.setter
+    def camera(self, camera: Camera) -> None:
+        for old, new in zip(self.camera.lidars, camera.lidars):
+            if old.camera_from_lidar != new.camera_from_lidar:  # It is for the frames of today.
+                self._cloud_frames[new.number], self._image_frames = TopicFrames(), TopicFrames()
+        self.placement.camera = camera
+
+    @property
+    def settings(self) -> PipelineSettings:
+        """Those of `camera`."""
+        return self.camera.settings
+
+    def read_ahead(
+        self,
+        infos: Iterable[Any],
+        images: Iterable[tuple[Any, int]],
+        clouds: Iterable[tuple[Any, ...]],
+    ) -> None:
+        """Learn from a bag's first messages what its topics carry, so the first frame is right.
+
+        `images` and `clouds` hold the arguments of `image` and `cloud`.
         """
+        self._pairing.hoards = True
         for message in infos:
             self._infos.add(message)
         self._infos.rewind()
-        for arguments in clouds:
+        for message, arrival_ns in images:
+            self._image_frames.add(_frame(message), arrival_ns)
+        for message, arrival_ns, *number in clouds:
+            lidar = self.camera.lidars[number[0] if number else 0]
+            self._pairing.expected.add((lidar.number, _frame(message)))
             with contextlib.suppress(*UNEXPECTED):  # It is counted when its turn comes.
-                self._joiner.add(self._timed_scan(*arguments))
-            if self._joiner.settled:
+                self._joiner(lidar, _frame(message))[0].add(self._timed(message, arrival_ns, lidar))
+            if all(joiner.settled for joiner, _ in self._sources.values()) and self._sources:
                 break
-        self._joiner.restart()
+        for joiner, _ in self._sources.values():
+            joiner.restart()
 
-    def camera_info(self, message: Any) -> None:
-        """Keep a CameraInfo for the images that follow."""
-        with self._counting_drops():
+    def camera_info(self, message: Any, _arrival_ns: int = 0) -> list[Capture]:
+        """Keep a CameraInfo for the images that follow. It completes no capture."""
+        with self.health.guard():
             self._infos.add(message)
+        return []
 
-    def odometry(self, message: Any, arrival_ns: int) -> None:
-        """Take in an Odometry."""
-        time_ns = arrival_ns if self.settings.sync.clock == "arrival" else stamp_ns(message)
-        with self._counting_drops():
-            self._placement.add_odometry(message, time_ns, self.settings.motion.odometry_topic)
+    def odometry(self, message: Any, arrival_ns: int) -> list[Capture]:
+        """Take in an Odometry. It completes no capture."""
+        with self.health.guard():
+            self.placement.add_odometry(message, self._time_ns(message, arrival_ns))
+        return []
 
     def image(self, message: Any, arrival_ns: int) -> list[Capture]:
         """Take in an Image or a CompressedImage, and return the captures that are now complete."""
-        self.health.now_ns = arrival_ns
-        self.health.images.add(arrival_ns, stamp_ns(message))
-        with self._counting_drops():
-            self._check_stamp("images", self.health.images)
+        with self.health.guard():
+            self._arrived("images", self.health.images, message, arrival_ns)
             image_size(message)
             self._image = message
-            self.health.content("image", "", image_fingerprint(message))
-            time_ns = arrival_ns if self.settings.sync.clock == "arrival" else stamp_ns(message)
-            self._image_ns = time_ns
-            return self._captures(self._pairing.add_image(Timed(time_ns, arrival_ns, message)))
+            self._image_frames.add(_frame(message), arrival_ns)
+            if self._image_repeats.add(image_fingerprint(message)):
+                said = (
+                    f"the camera has sent the same image {self._image_repeats.count} times in a row"
+                )
+                self.health.warn("repeated_images", said)
+            image = Timed(self._time_ns(message, arrival_ns), arrival_ns, message)
+            return self._captures(self._pairing.add_image(image))
         return []
 
-    def cloud(self, message: Any, arrival_ns: int, topic: str = "") -> list[Capture]:
-        """Take in a PointCloud2, and return the captures that are now complete.
-
-        `topic` is one of `lidar.extra_topics`, or empty for the main LiDAR.
-        """
-        self.health.now_ns, traffic = arrival_ns, self.health.scans_of(topic)
-        if stamp_ns(message) < traffic.stamp_ns - JUMP_NS:
-            self._frames.restart()
-        traffic.add(arrival_ns, stamp_ns(message))
-        if not topic:
-            self._placement.main_frame = _frame(message.header.frame_id)
-        captures = []
-        with self._counting_drops():
-            self._check_stamp(f"'{topic}' scans" if topic else "scans", traffic)
-            for scans in self._joiner.add(self._timed_scan(message, arrival_ns, topic)):
-                captures += self._add_round(scans, arrival_ns)
+    def cloud(self, message: Any, arrival_ns: int, number: int = 0) -> list[Capture]:
+        """Take in a cloud of one of `camera.lidars`, and return the captures that are now complete."""
+        lidar, stream, captures = self.camera.lidars[number], self.health.lidars[number], []
+        with self.health.guard():
+            jumps_back, frame = stream.jumps_back, _frame(message)
+            self._arrived(self._scans_name(lidar), stream, message, arrival_ns)
+            if stream.jumps_back > jumps_back:
+                self._frames.restart()
+            self._cloud_frames[number].add(frame, arrival_ns)
+            timed, (joiner, _) = self._timed(message, arrival_ns, lidar), self._joiner(lidar, frame)
+            in_world = self.placement.is_world(frame, _frame(self._image))
+            for whole in [timed] if in_world else joiner.add(timed):
+                captures += self._captures(self._add_scan(lidar, whole, in_world))
         return captures
 
     def poll(self, now_ns: int) -> list[Capture]:
@@ -125,147 +168,228 @@ class Intake:
         self.health.now_ns = now_ns
         return self._captures(self._pairing.poll(now_ns))
 
-    @contextlib.contextmanager
-    def _counting_drops(self) -> Iterator[None]:
-        try:
-            yield
-        except FrameError as error:
-            self.health.dropped(error.cause, str(error))
-        except UNEXPECTED as error:
-            self.health.crashed(error)
+    def _arrived(self, name: str, stream: Stream, message: Any, arrival_ns: int) -> None:
+        self.health.now_ns = arrival_ns
+        stream.add(arrival_ns, stamp_ns(message))
+        check_stamps(name, stream, self.settings.sync.clock == "arrival", self.health)
+        if stream.lost_share > _LOST_SHARE:
+            said = f"about {stream.lost_share:.0%} of the {name} are lost, to judge by their stamps"
+            self.health.warn("lost_messages", said, name)
 
-    def _check_stamp(self, name: str, traffic: Traffic) -> None:
-        by_arrival = self.settings.sync.clock == "arrival"
-        # The outputs carry the image's stamp, whichever clock pairs it.
-        if traffic.stamp_ns >= _END_OF_STAMPS_NS and (name == "images" or not by_arrival):
-            raise FrameError(
-                "bad_stamp", f"one of the {name} has a stamp that no ROS 2 header can hold"
-            )
-        if by_arrival:
-            return
-        if not traffic.stamp_ns:
-            raise FrameError("zero_stamp", f"the {name} are stamped 0; set sync.clock to arrival")
-        if traffic.stands_still:
-            raise FrameError(
-                "still_stamp",
-                f"the {name}' stamps stand still at {traffic.stamp_ns / 1e9:.3f} s; check the "
-                "driver's clock and use_sim_time, or set sync.clock to arrival",
-            )
-        if traffic.step_s:
-            self.health.warn(
-                "clock_step",
-                f"the {name}' stamps step by {traffic.step_s:+.0f} s against their arrival times; "
-                "a clock was set while the driver or the recorder was running",
-            )
+    def _time_ns(self, message: Any, arrival_ns: int) -> int:
+        return arrival_ns if self.settings.sync.clock == "arrival" else stamp_ns(message)
 
-    def _timed_scan(self, message: Any, arrival_ns: int, topic: str = "") -> TimedScan:
-        scan, sync = self._decoder.scan(message), self.settings.sync
+    def _scans_name(self, lidar: Lidar) -> str:
+        return f"'{lidar.topic}' scans" if len(self.camera.lidars) > 1 else "scans"
+
+    def _joiner(self, lidar: Lidar, frame: str) -> tuple[PartJoiner, Repeats]:
+        if (lidar.number, frame) not in self._sources:
+            if len(self._sources) == _MAX_SOURCES:
+                del self._sources[next(iter(self._sources))]
+            self._sources[lidar.number, frame] = PartJoiner(self.health.dropped), Repeats()
+        return self._sources[lidar.number, frame]
+
+    def _timed(self, message: Any, arrival_ns: int, lidar: Lidar) -> TimedScan:
+        scan = self._decoder.scan(message)
+        scan = scan.without_times() if lidar.deskewed else scan
         origin_ns = scan.stamp_ns
-        if sync.clock == "arrival":  # A sweep arrives when it is over.
-            origin_ns = arrival_ns - round(span_s(scan.thinned())[1] * 1e9)
+        if self.settings.sync.clock == "arrival":  # A sweep arrives when it is over.
+            origin_ns = arrival_ns - round(_span_s(scan)[1] * 1e9)
         return TimedScan(
-            scan, origin_ns + round(sync.lidar_offset_s * 1e9), arrival_ns, topic=topic
+            scan, origin_ns + round(lidar.offset_s * 1e9), arrival_ns, fingerprint(scan)
         )
 
-    def _add_round(self, scans: list[TimedScan], arrival_ns: int) -> list[Capture]:
-        frames = [_frame(timed.scan.frame_id) for timed in scans]
-        main = sorted(frame for frame, timed in zip(frames, scans) if not timed.topic)
-        if len(main) > 1 and self.settings.camera_from_lidar:
-            raise FrameError(
-                "several_lidars",
-                f"the cloud topic carries several LiDAR frames ({', '.join(main)}), and "
-                "camera_from_lidar can be right for only one; unset it, and publish each in TF",
+    def _add_scan(self, lidar: Lidar, timed: TimedScan, in_world: bool) -> list[Pair]:
+        """A scan is paired by the time at which its beam crossed the view."""
+        scan, sample, sync = timed.scan, timed.scan.thinned(), self.settings.sync
+        source, name = (lidar.number, scan.frame_id.lstrip("/")), self._scans_name(lidar)
+        (joiner, repeats), span_s = self._joiner(lidar, source[1]), _span_s(scan)
+        self.placement.add_scan(lidar, source[1], _frame(self._image))
+        if repeats.add(timed.fingerprint):
+            said = (
+                f"{self._lidar_name(source)} has sent the same scan {repeats.count} times in a row"
             )
-        for frame, timed in zip(frames, scans):
-            name = (timed.topic or frame) if len(scans) > 1 else ""
-            self.health.content("scan", timed.topic + frame, timed.fingerprint, name)
-        self._placement.follow_fixed_frame(self.settings, frames[0])
-        self._attendance.add(scans)
-        waiting = [self._waiting(timed, several=len(scans) > 1) for timed in scans]
-        waiting = ranked(waiting, self._image_ns or waiting[0].time_ns)
-        return self._captures(
-            self._pairing.add_scan(Timed(waiting[0].time_ns, arrival_ns, waiting))
-        )
+            self.health.warn("repeated_scans", said, lidar.topic)
+        if sync.clock == "stamp":
+            end_ns, advice = timed.origin_ns + round(span_s[1] * 1e9), self._offset_advice(lidar)
+            self._clocks[lidar.number].compare(end_ns, timed.arrival_ns, name, advice)
+        in_view = sample.returned if in_world else self._in_view(lidar, sample)
+        # Until the rig is known, the middle of the sweep stands for the crossing.
+        seen, time_ns = in_view if in_view.any() else sample.returned, timed.origin_ns
+        if sample.offsets_s is not None and seen.any():
+            seen_s = np.sort(sample.offsets_s[seen])
+            time_ns += 0 if sync.policy == "exact" else round(float(seen_s[len(seen_s) // 2]) * 1e9)
+            joiner.keep_seam_from(seen_s if in_view.any() else seen_s[:0])
+        whole = _Whole(source, scan, timed.origin_ns, span_s, repeats)
+        returns = in_view.sum() / max(len(sample), 1) * len(scan)
+        return self._pairing.add_scan(Timed(time_ns, timed.arrival_ns, whole), source, returns)
 
-    def _waiting(self, timed: TimedScan, several: bool) -> WaitingScan:
-        sample = timed.scan.thinned()
+    def _offset_advice(self, lidar: Lidar) -> Callable[[float], str]:
+        def advice(change_s: float) -> str:
+            offsets_s = np.array([each.offset_s for each in self.camera.lidars])
+            offsets_s[lidar.number] += change_s
+            if not lidar.number:
+                return f"Set sync.lidar_offset_s to about {offsets_s[0]:.3f}"
+            extra = ", ".join(f"{offset_s:.3f}" for offset_s in offsets_s[1:] - offsets_s[0])
+            return f"Set lidar.extra_offsets_s to about [{extra}]"
+
+        return advice
+
+    def _in_view(self, lidar: Lidar, sample: Scan) -> np.ndarray:
         in_view = np.zeros(len(sample), bool)
-        if self._image is not None and (several or sample.offsets_s is not None):
+        if self._image is not None and (len(self._sources) > 1 or sample.offsets_s is not None):
             with contextlib.suppress(FrameError):  # It is counted when a pair needs the rig.
+                image = Moment(_frame(self._image), stamp_ns(self._image), 0)
+                pose = self.placement.camera_from_lidar(lidar, sample.frame_id.lstrip("/"), image)
                 camera = self._view_of(self._image).pinhole
-                camera_from_lidar = self._extrinsic(self._image, timed.scan, timed.topic)
-                points_m = transforms.apply(camera_from_lidar, sample.points_m)
-                in_view[camera.locate(points_m)[0]] = True
-                in_view &= sample.returned
-        return waiting_scan(timed, in_view, by_stamp=self.settings.sync.policy == "exact")
+                in_view[camera.locate(transforms.apply(pose, sample.points_m))[0]] = True
+        return in_view & sample.returned
 
     def _view_of(self, image: Any) -> CameraView:
-        size = image_size(image)
-        calibration = self._from_file or self._infos.calibration(image.header.frame_id, size)
-        key = (calibration, *size, self.settings.camera.rectified)
+        size, frame, topics = image_size(image), _frame(image), self.settings.camera
+        beside = not topics.info_topic or topics.info_topic == info_topic_beside(topics.image_topic)
+        calibration = self._from_file or self._infos.calibration(frame, size, beside)
+        stereo = any(calibration.baseline_m) and len(self._frames.watch.frames)
+        key = calibration, size, self.camera.rectified, stereo
         if self._view is None or self._view[0] != key:
-            self._view = key, CameraView(*key, self._body_mask)
+            calibration = self.placement.in_own_frame(calibration, frame)
+            view = CameraView(calibration, *size, self.camera.rectified, self._body_mask)
+            same = (
+                self._view
+                and self._view[0][:3] == key[:3]
+                and self._view[1].calibration == calibration
+            )
+            self._view = key, self._view[1] if self._view and same else view
         return self._view[1]
-
-    def _extrinsic(self, image: Any, scan: Scan, topic: str) -> np.ndarray:
-        frames = _frame(image.header.frame_id), _frame(scan.frame_id)
-        return self._placement.camera_from_lidar(
-            self.settings, *frames, stamp_ns(image), bool(topic)
-        )
 
     def _captures(self, pairs: list[Pair]) -> list[Capture]:
         captures = []
         for pair in pairs:
-            with self._counting_drops():
+            with self.health.guard():
                 captures.append(self._capture(*pair))
         return captures
 
-    def _capture(self, image: Timed, scans: Timed) -> Capture:
-        view = self._view_of(image.content)
+    def _capture(self, image: Timed, scans: tuple[Timed, ...]) -> Capture:
+        health, camera, message = self.health, self.camera, image.content
+        given = any(lidar.camera_from_lidar for lidar in camera.lidars)
+        frames = self._image_frames.rivals(image.arrival_ns, given)
+        if frames:
+            said = f"the image topic carries several cameras' frames ({frames})"
+            raise FrameError("several_cameras", said)
+        view = self._view_of(message)
         if view.doubt:
-            self.health.warn("intrinsics", view.doubt, BLOCKER if view.misfits else WARNING)
-        first, *others = self._placed(image, scans)
-        self.health.captures += 1
+            health.warn("intrinsics", view.doubt)
+        used: list[tuple[Timed, Placed]] = []
+        errors: list[tuple[Source, FrameError]] = []
+        for scan in scans:
+            try:
+                used.append((scan, self._placed(image, scan, leads=scan is scans[0])))
+            except FrameError as error:
+                errors.append((scan.content.source, error))
+        if not used:
+            raise errors[0][1]
+        health.captures += 1
+        self._report(used, errors)
+        first, lidars = used[0][0], [camera.lidars[scan.content.source[0]] for scan, _ in used]
+        poses = [placed.world_from_camera for _, placed in used]
         reused = self.settings.sync.rate == "camera"
-        return Capture(
-            image.content,
-            first.scan,
+        capture = Capture(
+            message,
+            tuple(placed.scan for _, placed in used),
+            tuple(lidars),
             view,
-            first.camera_from_lidar,
             self.settings,
-            first.sweep,
-            stamp_ns(image.content),
-            (image.time_ns - scans.time_ns) / 1e9,
-            image.arrival_ns if reused else min(image.arrival_ns, scans.arrival_ns),
-            tuple(others),
-            self.health,
+            stamp_ns(message),
+            image.time_ns,
+            (image.time_ns - first.time_ns) / 1e9,
+            image.arrival_ns if reused else min(image.arrival_ns, first.arrival_ns),
+            next((pose for pose in poses if pose is not None), None),
+            health=health,
         )
+        return dataclasses.replace(capture, timeline=self._timeline_of(capture))
 
-    def _placed(self, image: Timed, scans: Timed) -> list[PlacedScan]:
-        """The scans that have a transform and are near enough in time. There is at least one."""
-        placed, left_out, not_deskewed = [], [], ""
-        for scan, origin_ns, sweep_s, time_ns, _, topic in scans.content:
-            lidar, apart_s = _frame(scan.frame_id), abs(time_ns - scans.time_ns) / 1e9
-            try:
-                if apart_s > self.settings.sync.max_scan_age_s:
-                    raise FrameError("no_scan", f"it is {apart_s:.1f} s from the other LiDAR's")
-                camera_from_lidar = self._extrinsic(image.content, scan, topic)
-            except FrameError as error:
-                left_out.append((lidar, error))
-                continue
-            try:
-                sweep = self._placement.sweep(
-                    self.settings, lidar, origin_ns, sweep_s, image.time_ns, bool(topic)
-                )
-            except FrameError as error:
-                sweep, not_deskewed = None, str(error)
-            placed.append(PlacedScan(scan, camera_from_lidar, sweep))
-        if not placed:
-            raise left_out[0][1]
-        for lidar, reason in left_out[:1]:
-            self.health.affected("lidar", f"the scan from '{lidar}' is left out: {reason}")
-        if not_deskewed:
-            self.health.affected(
-                "motion", f"scans are used as they are, without deskewing: {not_deskewed}"
+    def _placed(self, image: Timed, timed: Timed, leads: bool) -> Placed:
+        """Raises a `FrameError` for a scan that would make this image's depth wrong."""
+        (number, frame), scan, origin_ns, span_s, repeats = timed.content
+        lidar, sync = self.camera.lidars[number], self.settings.sync
+        frames = self._cloud_frames[number].rivals(timed.arrival_ns, pose_given=True)
+        if lidar.camera_from_lidar and frames:
+            said = f"'{lidar.topic}' has carried several LiDAR frames ({frames})"
+            raise FrameError(
+                "several_lidars", f"{said}, and its given pose can be right for only one"
             )
+        moment = Moment(_frame(image.content), stamp_ns(image.content), image.time_ns)
+        placed = self.placement.place(lidar, scan, origin_ns, span_s, moment)
+        apart_s, moved = (
+            abs(timed.time_ns - image.time_ns) / 1e9,
+            placed.world_from_camera is not None,
+        )
+        limit_s = sync.max_scan_age_s if moved or sync.rate == "camera" else _AS_IT_IS_S
+        if not leads and apart_s > max(limit_s, sync.tolerance_s):
+            unknown = "" if moved else ", and the rig's motion is not known"
+            raise FrameError("no_scan", f"it is {apart_s:.2f} s from the image{unknown}")
+        check_unit(placed.scan.scan, self.health)
+        world_from_lidar = placed.world_from_camera
+        if world_from_lidar is not None:
+            world_from_lidar = world_from_lidar @ placed.scan.camera_from_lidar
+        decode = None if self.placement.moves(moment.frame, frame) else self._decoder.image
+        if repeats.contradicted(image.content, world_from_lidar, decode):
+            said = f"{self._lidar_name((number, frame))} is frozen: it repeats one scan"
+            raise FrameError("frozen_lidar", f"{said}, while the rig or the scene moves")
         return placed
+
+    def _report(
+        self, used: list[tuple[Timed, Placed]], errors: list[tuple[Source, FrameError]]
+    ) -> None:
+        """Say what a capture goes without."""
+        health, present = self.health, {scan.content.source[0] for scan, _ in used}
+        for lidar, stream in zip(self.camera.lidars, health.lidars):
+            own = [(source, error) for source, error in errors if source[0] == lidar.number]
+            if lidar.number not in present and not stream.live(health.now_ns, OVERDUE_NS):
+                said = (
+                    f"the LiDAR on '{lidar.topic}' sent no scan, and depth goes on from the others"
+                )
+                health.affected("silent_lidar", said, lidar.topic)
+            elif own:
+                (_, frame), error = own[0]
+                said = (
+                    str(error)
+                    if error.cause == "no_scan"
+                    else finding(error.cause, str(error)).message
+                )
+                health.affected(
+                    "lidar", f"the scan from '{frame}' is left out: {said}", lidar.topic
+                )
+        for reason in [placed.not_moved for _, placed in used if placed.not_moved][:1]:
+            health.affected("motion", f"scans are used as they are, without deskewing: {reason}")
+
+    def _lidar_name(self, source: Source) -> str:
+        topic = self.camera.lidars[source[0]].topic if len(self.camera.lidars) > 1 else source[1]
+        return f"the LiDAR '{topic}'" if len(self._sources) > 1 else "the LiDAR"
+
+    def _timeline_of(self, capture: Capture) -> int:
+        state: dict[Any, Any] = {"rig": (capture.view, self.camera.lidars, self.placement.jumps)}
+        for placed in capture.scans:
+            frame = placed.scan.frame_id.lstrip("/")
+            if not self.placement.moves(_frame(capture.image), frame):
+                state[frame] = np.round(placed.camera_from_lidar, 4).tolist()
+        changed = any(self._state.get(key, value) != value for key, value in state.items())
+        if (
+            changed
+            or not 0 <= capture.time_ns - self._last_ns < _GAP_NS
+            or len(self._state) > _MAX_SOURCES
+        ):
+            self._timeline, self._state = self._timeline + 1, {}
+        self._state.update(state)
+        self._last_ns = capture.time_ns
+        return self._timeline
+
+
+def _frame(message: Any) -> str:
+    return "" if message is None else str(message.header.frame_id).lstrip("/")
+
+
+def _span_s(scan: Scan) -> tuple[float, float]:
+    """The first and the last point time."""
+    offsets_s = scan.thinned().offsets_s
+    return (0.0, 0.0) if offsets_s is None else (float(offsets_s.min()), float(offsets_s.max()))

@@ -1,4 +1,4 @@
-"""Whole scans from a cloud topic that carries parts of a turn, single heads or several LiDARs."""
+"""Whole scans from a LiDAR that sends parts of a turn, or single heads, as messages of their own."""
 
 from __future__ import annotations
 
@@ -10,17 +10,19 @@ from typing import Callable, NamedTuple
 
 import numpy as np
 
-from ..rig.settings import MAX_QUEUE
+from ..errors import FrameError
 from ..sensors.clouds import MAX_POINTS, Scan
 from ..sensors.messages import as_records
 
+_MAX_PARTS = 4000
 _AZIMUTH_BINS, _ELEVATION_BINS = 180, 60
 _FEW_RETURNS = 30
 _NEW_SHARE = 0.25  # A part has at least this share of its returns in directions not yet covered.
+_PACKET_RAD = np.radians(
+    10
+)  # A narrower part is too small for histograms, and goes by its azimuth.
 _SAME_STAMP_NS, _SAME_ARRIVAL_NS = 5_000_000, 30_000_000
-_PART_GAP_NS, _LONGEST_SCAN_NS = 300_000_000, 1_000_000_000
-_SILENT_SCANS, _SILENT_NS = 3, 350_000_000
-_MAX_LIDARS = 16
+_PART_GAP_NS, _LONGEST_SCAN_NS, _PACKET_GAP_NS = 300_000_000, 1_000_000_000, 10_000_000
 # On a topic of whole scans, directions are compared for only a few messages out of many.
 _COMPARED, _COMPARED_OUT_OF = 3, 32
 
@@ -32,14 +34,25 @@ class TimedScan(NamedTuple):
     origin_ns: int
     arrival_ns: int
     fingerprint: int = 0  # Equal for scans with the same points; 0 for one without returns.
-    topic: str = ""  # An extra LiDAR's topic; empty for the main one.
+
+
+def fingerprint(scan: Scan) -> int:
+    """For `TimedScan`."""
+    sample = scan.thinned()
+    return zlib.crc32(sample.points_m.tobytes()) if sample.returned.any() else 0
 
 
 class _Part:
     def __init__(self, timed: TimedScan) -> None:
-        sample = timed.scan.thinned()
-        fingerprint = zlib.crc32(sample.points_m.tobytes()) if sample.returned.any() else 0
-        self.timed = timed._replace(fingerprint=fingerprint)
+        self.timed = timed
+
+    @cached_property
+    def packet_azimuth_rad(self) -> float | None:
+        """Where it points, if it is a narrow slice of a turn."""
+        sample = self.timed.scan.sample
+        x_m, y_m, _ = sample.points_m[sample.returned].T.astype(float)
+        mean = np.exp(1j * np.arctan2(y_m, x_m)).mean() if len(x_m) else 0j
+        return float(np.angle(mean)) if abs(mean) > np.sinc(_PACKET_RAD / 2 / np.pi) else None
 
     @cached_property
     def directions(self) -> np.ndarray:
@@ -59,56 +72,115 @@ def _share_outside(counts: np.ndarray, covered: np.ndarray) -> np.ndarray:
     return (counts * (covered == 0)).sum(axis=1) / counts[0].sum() - by_chance
 
 
-class _PartJoiner:
+class PartJoiner:
     """Learns how many messages make one scan of one LiDAR. Whole scans are never delayed."""
 
     def __init__(self, dropped: Callable[[str, str], None]) -> None:
         self._dropped = dropped
-        self._parts: list[_Part] = []
         self._messages = 0
-        self._delivered = False
-        self.sizes: deque[int] = deque(maxlen=3)
+        self._sizes: deque[int] = deque(maxlen=3)
+        self._parts: list[_Part] = []
+        self._delivered, self._shots = False, 0
+        self._turned_rad = 0.0  # By the packets so far.
+        self._azimuth_rad: float | None = None  # Of the last packet.
 
     @property
-    def usual(self) -> int:
-        """How many messages the last scans had."""
-        return statistics.median_high(self.sizes or [1])
+    def settled(self) -> bool:
+        """Whether enough messages have come to know how the scans are sent."""
+        return len(self._sizes) > 1
 
     def add(self, timed: TimedScan) -> list[TimedScan]:
+        """Take in one message's points, and return the scans that are now whole."""
         part, whole = _Part(timed), []
         self._messages += 1
         if self._parts and not self._continues(part):
             if self._delivered or self._follows(timed):
-                self.sizes.append(len(self._parts))
+                self._sizes.append(len(self._parts))
             if not self._delivered and self._follows(timed):  # A part was lost on the way.
                 whole.append(_joined(self._parts))
             elif not self._delivered:
                 self._dropped("partial_scan", "the rest of a scan that comes in parts never came")
             self.restart()
-        self._parts.append(part)
-        if len(self._parts) >= self.usual:
+        self._append(part)
+        if len(self._parts) > _MAX_PARTS:
+            self.restart()
+            raise FrameError("too_large", f"a turn comes in over {_MAX_PARTS} messages, the limit")
+        if self._turned_rad and not self._sizes:  # The first turn of packets shows how many it has.
+            self._delivered = False
+        elif len(self._parts) >= self._usual and not (self._turned_rad and self._delivered):
             self._delivered = True
             # One odd message among whole scans is no reason to mix two of them.
-            alone = self.usual == 1 and len(self.sizes) > 1
-            whole.append(part.timed if alone else _joined(self._parts))
+            whole.append(part.timed if self._usual == 1 and self.settled else _joined(self._parts))
         return whole
 
     def restart(self) -> None:
-        self._parts, self._delivered = [], False
+        """Forget the waiting parts, but not what was learnt."""
+        self._parts, self._delivered, self._shots = [], False, 0
+        self._turned_rad, self._azimuth_rad = 0.0, None
+
+    def keep_seam_from(self, seen_s: np.ndarray) -> None:
+        """If the last scan began and ended in the view, let the next begin opposite the view.
+
+        Otherwise part of each image would get returns that are a whole turn old. `seen_s` are the
+        sorted times of that scan's points in view.
+        """
+        parts = self._parts
+        if len(parts) < 2 or len(seen_s) < 2 or not self._delivered:
+            return
+        starts_s = (
+            np.array([part.timed.origin_ns - parts[0].timed.origin_ns for part in parts]) / 1e9
+        )
+        turn_s, widest = starts_s[-1] * len(parts) / (len(parts) - 1), np.diff(seen_s).argmax()
+        before_s, after_s = seen_s[widest : widest + 2]
+        if turn_s > 0 and after_s - before_s > 1.2 * turn_s - (seen_s[-1] - seen_s[0]):
+            first = int(np.abs(starts_s - (before_s + after_s) / 2).argmin())
+            self.restart()
+            for part in parts[max(first, 1) :]:
+                self._append(part)
+
+    @property
+    def _usual(self) -> int:
+        return statistics.median_high(self._sizes or [1])
+
+    def _append(self, part: _Part) -> None:
+        self._turned_rad += self._advance_rad(part)
+        if self._parts and part.packet_azimuth_rad is not None:
+            self._azimuth_rad = part.packet_azimuth_rad
+        self._parts.append(part)
+        self._shots += len(part.timed.scan)
+
+    def _advance_rad(self, part: _Part) -> float:
+        """How far a packet lies beyond the one before it, or 0 if this is no stream of packets."""
+        if not self._parts:
+            return 0.0
+        if (
+            not self._turned_rad
+            and abs(part.timed.origin_ns - self._parts[-1].timed.origin_ns) > _PACKET_GAP_NS
+        ):
+            return 0.0
+        last_rad = (
+            self._parts[0].packet_azimuth_rad if self._azimuth_rad is None else self._azimuth_rad
+        )
+        if last_rad is None or part.packet_azimuth_rad is None:
+            return 0.0
+        step_rad = (part.packet_azimuth_rad - last_rad + np.pi) % (2 * np.pi) - np.pi
+        backwards = step_rad * self._turned_rad < 0 and abs(step_rad) > _PACKET_RAD
+        return step_rad + backwards * np.sign(self._turned_rad) * 2 * np.pi
 
     def _follows(self, timed: TimedScan) -> bool:
         return abs(timed.origin_ns - self._parts[-1].timed.origin_ns) < _PART_GAP_NS
 
     def _continues(self, part: _Part) -> bool:
         first, new = self._parts[0].timed, part.timed
-        shots = sum(len(each.timed.scan) for each in (*self._parts, part))
         if (
             not self._follows(new)
             or abs(new.origin_ns - first.origin_ns) > _LONGEST_SCAN_NS
-            or len(self._parts) == MAX_QUEUE
-            or shots > MAX_POINTS
+            or self._shots + len(new.scan) > MAX_POINTS
         ):
             return False
+        turned_rad = abs(self._turned_rad + self._advance_rad(part))
+        if turned_rad:
+            return turned_rad < 2 * np.pi - turned_rad / len(self._parts) / 2
         if (
             abs(new.scan.stamp_ns - first.scan.stamp_ns) < _SAME_STAMP_NS
             and abs(new.arrival_ns - first.arrival_ns) < _SAME_ARRIVAL_NS
@@ -118,12 +190,12 @@ class _PartJoiner:
             return True
         if abs(len(new.scan) - len(first.scan)) > len(first.scan) / 5:
             self._messages = 0  # The driver's settings may have changed.
-        all_whole = list(self.sizes) == [1, 1, 1] and len(self._parts) == 1
+        all_whole = list(self._sizes) == [1, 1, 1] and len(self._parts) == 1
         if all_whole and self._messages % _COMPARED_OUT_OF >= _COMPARED:
             return False
         covered = np.sum([each.directions for each in self._parts], axis=0)
         if min(part.directions[0].sum(), covered[0].sum()) < _FEW_RETURNS:
-            return len(self._parts) < self.usual
+            return len(self._parts) < self._usual
         # Both ways, since a scan that lost some packets is only a subset of a whole one.
         adds = _share_outside(part.directions, covered)
         lacks = _share_outside(covered, part.directions)
@@ -144,98 +216,6 @@ def _joined(parts: list[_Part]) -> TimedScan:
         columns["ring"] = np.concatenate(rings)
     records = as_records(np.concatenate([scan.points_m for scan in scans]), **columns)
     whole = Scan(records, first.scan.stamp_ns, first.scan.frame_id)
-    fingerprint = sum(part.timed.fingerprint for part in parts)
-    return TimedScan(whole, first.origin_ns, last.arrival_ns, fingerprint, first.topic)
-
-
-class _Lidar:
-    def __init__(self, dropped: Callable[[str, str], None]) -> None:
-        self.joiner = _PartJoiner(dropped)
-        self.fresh: TimedScan | None = None
-        self.missed = 0  # The other LiDARs' scans since this one's last message.
-        self.heard_ns: int | None = None
-        self.interval_ns = _SILENT_NS  # Between messages.
-        self.period_ns = self._origin_ns = 0  # Between whole scans.
-
-    def deliver(self, whole: TimedScan) -> None:
-        self.period_ns = whole.origin_ns - self._origin_ns if self._origin_ns else 0
-        self.fresh, self._origin_ns = whole, whole.origin_ns
-
-    def hear(self, now_ns: int) -> None:
-        if self.heard_ns is not None:
-            self.interval_ns = min(now_ns - self.heard_ns, _SILENT_NS)
-        self.missed, self.heard_ns = 0, now_ns
-
-    def is_due(self, now_ns: int) -> bool:
-        return self.heard_ns is None or now_ns - self.heard_ns > 0.8 * self.interval_ns
-
-
-class ScanJoiner:
-    """Gives rounds: one whole scan from each LiDAR that is publishing, told apart by topic and frame."""
-
-    def __init__(self, dropped: Callable[[str, str], None]) -> None:
-        self._dropped = dropped
-        self._lidars: dict[tuple[str, str], _Lidar] = {}
-        self._held = False
-
-    @property
-    def settled(self) -> bool:
-        """Whether enough messages have come to know how the topic is organised."""
-        return any(len(lidar.joiner.sizes) > 1 for lidar in self._lidars.values())
-
-    def add(self, timed: TimedScan) -> list[list[TimedScan]]:
-        """Take in one message's points, and return the rounds that are now complete."""
-        key = timed.topic, timed.scan.frame_id.lstrip("/")
-        if key not in self._lidars:
-            # A new frame_id in place of an old one's next message is the same LiDAR, renamed.
-            kept = [
-                (other, lidar)
-                for other, lidar in self._lidars.items()
-                if other[0] != timed.topic or not lidar.is_due(timed.arrival_ns)
-            ]
-            self._lidars = dict(kept[1 - _MAX_LIDARS :])
-            self._lidars[key] = _Lidar(self._dropped)
-        lidar, rounds = self._lidars[key], []
-        lidar.hear(timed.arrival_ns)
-        for whole in lidar.joiner.add(timed):
-            lidar.deliver(whole)
-            self._forget_silent(key, timed.arrival_ns)
-            scans = [each.fresh for each in self._lidars.values() if each.fresh]
-            if len(scans) == len(self._lidars) and not self._holds_for_nearer(lidar, whole):
-                rounds.append(scans)
-                for each in self._lidars.values():
-                    each.fresh = None
-        return rounds
-
-    def restart(self) -> None:
-        """Forget the waiting scans, but not what was learnt about the topic."""
-        for lidar in self._lidars.values():
-            lidar.joiner.restart()
-            lidar.fresh, lidar.missed, lidar.heard_ns = None, 0, None
-
-    def _holds_for_nearer(self, lidar: _Lidar, newest: TimedScan) -> bool:
-        """Whether to wait, once, because another LiDAR's next scan will be nearer in time."""
-        self._held = not self._held and any(
-            0.6
-            < (newest.origin_ns - each.fresh.origin_ns) / (each.period_ns or lidar.period_ns)
-            < 2.4
-            for each in self._lidars.values()
-            if each.fresh and (each.period_ns or lidar.period_ns)
-        )
-        return self._held
-
-    def _forget_silent(self, heard: tuple[str, str], now_ns: int) -> None:
-        others = {key: lidar for key, lidar in self._lidars.items() if key != heard}
-        for key, lidar in others.items():
-            # A scan that shares a round with this LiDAR's is no sign that it has stopped.
-            if key[0] == heard[0] or not lidar.fresh:
-                lidar.missed += 1
-            lidar.heard_ns = now_ns if lidar.heard_ns is None else lidar.heard_ns
-            scans, silent_ns = _SILENT_SCANS * len(others), _SILENT_NS
-            if key[0] != heard[0] and not lidar.fresh:
-                # On a topic of its own, a LiDAR is given up as soon as it is overdue.
-                # One late message shortens the next interval, but not the period of the stamps.
-                usual_ns = max(lidar.interval_ns, min(lidar.period_ns, _SILENT_NS))
-                scans, silent_ns = 2, usual_ns * 3 // 2
-            if lidar.missed >= scans and now_ns - lidar.heard_ns > silent_ns:
-                del self._lidars[key]
+    return TimedScan(
+        whole, first.origin_ns, last.arrival_ns, sum(part.timed.fingerprint for part in parts)
+    )

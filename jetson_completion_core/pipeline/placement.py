@@ -1,156 +1,326 @@
-"""Where each scan lies relative to the camera: its extrinsic calibration, and its deskewing."""
+"""Where each scan lies relative to the camera: its extrinsic calibration, and the rig's motion.
+
+Frames are named without a leading slash.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from typing import Any
+import re
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..errors import FrameError, SettingsError
 from ..geometry import transforms
 from ..geometry.conflicts import TransformWatch
-from ..geometry.frames import FrameSource, Mounting, conflict_between
-from ..geometry.motion import Sweep, sweep_at
+from ..geometry.frames import FrameSource, Mounting
+from ..geometry.motion import sweep_at
 from ..geometry.odometry import Odometry
-from ..rig.settings import PipelineSettings
+from ..rig.rig import Camera, Lidar
+from ..sensors.camera import Calibration
+from ..sensors.clouds import Scan
+from ..sensors.sparse_depth import PlacedScan
 from .health import Health
 
-_MAX_FRAMES = 32
+_MAX_FRAMES = 64
+# REP 105's names, and that of LOAM and FAST-LIO.
+_ODOM = re.compile(r"(^|[/_])odom($|_)|^camera_init$")
+_WORLD = re.compile(rf"{_ODOM.pattern}|(^|[/_])(map|world|earth|utm)$")
+_from_pose = functools.lru_cache(transforms.from_pose)
+
+
+class Moment(NamedTuple):
+    """The image that scans are placed for."""
+
+    frame: str
+    stamp_ns: int
+    time_ns: int  # On the clock that pairs it.
+
+
+class Placed(NamedTuple):
+    """A scan as the pipeline takes it."""
+
+    scan: PlacedScan
+    world_from_camera: np.ndarray | None = None
+    not_moved: str = ""  # Why it is used as it is, if the user expects otherwise.
+
+
+class _Source:
+    """One source of motion: the poses of `body` in `fixed`."""
+
+    def __init__(self, name: str = "") -> None:
+        self.name, self.fixed, self.body = name, "", ""
+        self.poses, self.watch = Odometry(), TransformWatch()
 
 
 class Placement:
-    """Holds the transforms and the odometry. Frames are named without a leading slash."""
+    """Holds the transforms and the odometry of one camera."""
 
-    def __init__(self, frames: FrameSource, health: Health) -> None:
+    def __init__(self, camera: Camera, frames: FrameSource, health: Health) -> None:
+        self.camera = camera
+        self.jumps = 0  # Counts the times that the poses so far stopped fitting those that follow.
         self._frames, self._health = frames, health
-        self.mounting = Mounting()  # Of the first LiDAR that was looked up.
         self._mountings: dict[tuple[str, str], Mounting] = {}
-        self._odometry, self._body_frame = Odometry(), ""
-        self._odometry_watch = TransformWatch()
-        self._followed_frame = ""  # With motion.fixed_frame, the LiDAR that stands for the body.
-        self.main_frame = ""  # That of the main topic, whose transforms the parameters can give.
-        self._from_pose = functools.lru_cache(transforms.from_pose)
+        self._lidar_frames: dict[int, str] = {}
+        self._topic, self._tf = _Source(), _Source()
+        self._in_use: _Source | None = None
 
-    def add_odometry(self, message: Any, time_ns: int, topic: str) -> None:
+    def add_odometry(self, message: Any, time_ns: int) -> None:
         """Take in an Odometry."""
+        if self._topic.name != self.camera.motion.odometry_topic:
+            self._topic = _Source(self.camera.motion.odometry_topic)
         pose = transforms.pose_numbers(message.pose.pose.position, message.pose.pose.orientation)
         try:
-            fixed_from_body = transforms.from_pose(pose)
+            self._add_pose(self._topic, time_ns, transforms.from_pose(pose))
         except SettingsError as error:
             self._health.warn("odometry", f"the odometry is unusable: {error}")
             return
-        self._body_frame = message.child_frame_id.lstrip("/")
-        self._odometry_watch.add("fixed", "body", pose, time_ns)
-        self._add_pose(time_ns, fixed_from_body, topic)
+        self._topic.fixed = message.header.frame_id.lstrip("/")
+        self._topic.body = message.child_frame_id.lstrip("/")
+        self._topic.watch.add("fixed", "body", pose, time_ns)
 
-    def follow_fixed_frame(self, settings: PipelineSettings, lidar: str) -> None:
-        """Note where TF has the rig now, if that is the source of motion."""
-        fixed = settings.motion.fixed_frame.lstrip("/")
-        if not fixed:
-            return
+    def add_scan(self, lidar: Lidar, frame: str, camera_frame: str) -> None:
+        """Note a LiDAR's frame, and where TF has the rig now."""
+        self._lidar_frames[lidar.number] = frame
+        with contextlib.suppress(FrameError):  # It is said when a frame needs the pose.
+            self._follow_tf(frame, camera_frame)
+
+    def moves(self, camera_frame: str, frame: str) -> bool:
+        """Whether TF has shown the camera moving relative to this frame."""
+        return self._mountings.get((camera_frame, frame), Mounting()).moves
+
+    def in_own_frame(self, calibration: Calibration, frame: str) -> Calibration:
+        """Without P's baseline, if TF has that too: the frame is then the second camera's own."""
+        if not any(calibration.baseline_m):
+            return calibration
+        sides, baseline_m = set(), np.array(calibration.baseline_m)
+        for other in self._frames.watch.frames[: 4 * _MAX_FRAMES]:
+            with contextlib.suppress(FrameError):
+                pose = self._frames.latest(frame, other)[0]
+                parallel = np.allclose(pose[:3, :3], np.eye(3), atol=0.05)
+                for side in (1, -1) if parallel else ():
+                    if np.linalg.norm(pose[:3, 3] - side * baseline_m) < 0.1 * np.linalg.norm(
+                        baseline_m
+                    ):
+                        sides.add(side)
+        return calibration.without_baseline() if sides == {1} else calibration
+
+    def is_world(self, frame: str, camera_frame: str) -> bool:
+        """Whether a cloud in this frame stands still, as a LiDAR odometry publishes it."""
+        if frame and frame == self._topic.fixed != self._topic.body:
+            return True
+        named = frame == self.camera.motion.fixed_frame or _WORLD.search(frame)
+        if not (frame and named and frame in self._frames.watch.frames):
+            return False  # Some simulators call a sensor's own frame "map".
         try:
-            pose, time_ns = self._frames.latest(fixed, self._followed_frame or lidar)
-            self._followed_frame = self._followed_frame or lidar
-            self._add_pose(time_ns, pose, fixed)
-        except FrameError as error:
-            self._health.warn("fixed_frame", str(error))
+            return bool(self._frames.latest(camera_frame, frame)[1])
+        except FrameError:
+            return False
 
-    def camera_from_lidar(
-        self,
-        settings: PipelineSettings,
-        camera: str,
-        lidar: str,
-        image_ns: int,
-        extra: bool = False,
-    ) -> np.ndarray:
-        """The extrinsic calibration at an image's stamp, or a `FrameError`."""
-        given = settings.camera_from_lidar
-        if given and not extra:
-            return self._from_pose(given)
-        latest = self._latest_of(camera, lidar, extra, "camera_from_lidar", given)
-        if (camera, lidar) not in self._mountings:
-            if len(self._mountings) == _MAX_FRAMES:
-                self._mountings.popitem()
-            self._mountings[camera, lidar] = Mounting() if self._mountings else self.mounting
-        lookup = getattr(self._frames, "at", None)
-        exact = functools.partial(lookup, camera, lidar) if lookup else None
-        return self._mountings[camera, lidar].at(image_ns, *latest, exact)
-
-    def sweep(
-        self,
-        settings: PipelineSettings,
-        lidar: str,
-        origin_ns: int,
-        span_s: tuple[float, float],
-        image_ns: int,
-        extra: bool = False,
-    ) -> Sweep | None:
-        """The LiDAR's motion from a scan to an image. None without a source of motion."""
-        source = settings.motion.odometry_topic or settings.motion.fixed_frame
-        if not source:
-            if settings.sync.rate == "camera":
-                raise FrameError("motion", "set motion.odometry_topic or motion.fixed_frame")
-            return None
-        self.follow_fixed_frame(settings, lidar)
-        body_from_lidar = self._body_from_lidar(settings, lidar, extra)
-        sweep = sweep_at(self._odometry, body_from_lidar, origin_ns, span_s, image_ns)
-        if sweep is None:
-            raise FrameError("motion", f"'{source}' has no pose near the scan's time")
-        return sweep
-
-    def _body_from_lidar(self, settings: PipelineSettings, lidar: str, extra: bool) -> np.ndarray:
-        motion = settings.motion
-        if motion.fixed_frame:
-            conflict = conflict_between(self._frames, motion.fixed_frame.lstrip("/"), lidar)
-            if conflict and conflict.flickers:
-                raise FrameError("motion", conflict.message)
-        elif self._odometry_watch.conflict("fixed", "body"):
-            message = f"two publishers disagree on '{motion.odometry_topic}'; stop one of them"
-            raise FrameError("motion", message)
-        elif motion.body_from_lidar and not extra:
-            return self._from_pose(motion.body_from_lidar)
-        body = self._followed_frame if motion.fixed_frame else self._body_frame
-        if body in ("", lidar):
-            return np.eye(4)
-        given = () if motion.fixed_frame else motion.body_from_lidar
-        return self._latest_of(body, lidar, extra, "motion.body_from_lidar", given)[0]
-
-    def _latest_of(
-        self, target: str, lidar: str, extra: bool, parameter: str, given: tuple[float, ...]
-    ) -> tuple[np.ndarray, int]:
-        """From TF. Failing that, an extra LiDAR is reached through the main one's `given` pose."""
-        if not extra:
-            return self._latest(target, lidar, f"set {parameter}")
-        hint = "take the topic out of lidar.extra_topics"
-        if given and lidar == self.main_frame:
-            return self._from_pose(given), 0
+    def place(
+        self, lidar: Lidar, scan: Scan, origin_ns: int, span_s: tuple[float, float], image: Moment
+    ) -> Placed:
+        """Raises a `FrameError` if the scan has no pose relative to the camera."""
+        frame, motion = scan.frame_id.lstrip("/"), self.camera.motion
+        if self.is_world(frame, image.frame):
+            return self._from_world(lidar, scan, frame, image)
+        camera_from_lidar = self.camera_from_lidar(lidar, frame, image)
         try:
-            return self._latest(target, lidar, hint)
+            source, body_from_lidar = self._source(lidar, frame, image, camera_from_lidar)
+            sweep = sweep_at(source.poses, body_from_lidar, origin_ns, span_s, image.time_ns)
+            fixed_from_body = source.poses.at(image.time_ns)
+            if sweep is None or fixed_from_body is None:
+                raise FrameError("motion", f"'{source.name}' has no pose near the scan's time")
         except FrameError as error:
-            if not (given and self.main_frame and error.cause == "no_transform"):
+            named = not motion.found and (motion.odometry_topic or motion.fixed_frame)
+            expected = named or self._in_use or self.camera.settings.sync.rate == "camera"
+            if not expected:
+                self._health.motion = f"scans are not deskewed: {error}"
+            return Placed(PlacedScan(scan, camera_from_lidar), None, str(error) if expected else "")
+        self._use(source, f"the rig's motion comes from {source.name}")
+        world_from_camera = fixed_from_body @ body_from_lidar @ np.linalg.inv(camera_from_lidar)
+        return Placed(PlacedScan(scan, camera_from_lidar, sweep), world_from_camera)
+
+    def camera_from_lidar(self, lidar: Lidar, frame: str, image: Moment) -> np.ndarray:
+        """As given; or from TF; or by TF from another LiDAR, whose pose is given."""
+        if lidar.camera_from_lidar:
+            return _from_pose(lidar.camera_from_lidar)
+        known = {
+            self._lidar_frames[other.number]: _from_pose(other.camera_from_lidar)
+            for other in self.camera.lidars
+            if other.camera_from_lidar and other.number in self._lidar_frames
+        }
+        if frame in known:
+            return known[frame]
+        try:
+            return self._looked_up(image.frame, frame, image.stamp_ns)
+        except FrameError as error:
+            if error.cause != "no_transform":
                 raise
-        main_from_lidar, time_ns = self._latest(self.main_frame, lidar, hint)
-        return self._from_pose(given) @ main_from_lidar, time_ns
+            for other, pose in known.items():
+                with contextlib.suppress(FrameError):
+                    return pose @ self._looked_up(other, frame, image.stamp_ns)
+            parameter = "lidar.extra_poses" if lidar.number else "camera_from_lidar"
+            raise FrameError(error.cause, f"{error}; publish it, or set {parameter}") from error
 
-    def _add_pose(self, time_ns: int, pose: np.ndarray, source: str) -> None:
-        self._odometry.add(time_ns, pose)
-        if self._odometry.jump:
-            self._health.warn(
-                "odometry_jump",
-                f"the odometry from '{source}' jumps by {self._odometry.jump}; deskewing leaves "
-                "the jump out. Use a continuous source with one publisher, such as odom, not map",
+    def _from_world(self, lidar: Lidar, scan: Scan, frame: str, image: Moment) -> Placed:
+        """Brings the points to the rig once, by its pose at the image's time."""
+        topic, camera_from_rig = self._topic, transforms.OPTICAL_FROM_BODY
+        by_odometry = frame == topic.fixed
+        if by_odometry and lidar.camera_from_lidar:
+            camera_from_rig = _from_pose(lidar.camera_from_lidar)
+            body_from_lidar = (
+                _from_pose(lidar.body_from_lidar) if lidar.body_from_lidar else np.eye(4)
             )
+            body_from_camera = body_from_lidar @ np.linalg.inv(camera_from_rig)
+        elif by_odometry:
+            body_from_camera = np.linalg.inv(self.camera_from_lidar(lidar, topic.body, image))
+            # A LiDAR odometry's body is at the LiDAR. A robot's base is not, so the camera stands in.
+            camera_from_rig = (
+                camera_from_rig if "base" in topic.body else np.linalg.inv(body_from_camera)
+            )
+        if by_odometry:
+            published, smooth = (
+                topic.poses.as_published(image.time_ns),
+                topic.poses.at(image.time_ns),
+            )
+            if published is None or smooth is None:
+                said = f"the cloud is in the fixed frame '{frame}', and {topic.name} has no pose"
+                raise FrameError("no_transform", f"{said} near the image's time")
+            frame_from_camera, world_from_camera = (
+                published @ body_from_camera,
+                smooth @ body_from_camera,
+            )
+        else:
+            frame_from_camera = np.linalg.inv(self._looked_up(image.frame, frame, image.stamp_ns))
+            world_from_camera = frame_from_camera
+        self._use(topic if by_odometry else self._tf, f"the cloud is in the fixed frame '{frame}'")
+        at_rig = scan.moved(np.linalg.inv(frame_from_camera @ camera_from_rig))
+        return Placed(PlacedScan(at_rig, camera_from_rig), world_from_camera)
 
-    def _latest(self, target: str, lidar: str, hint: str) -> tuple[np.ndarray, int]:
-        if not (target and lidar):
-            raise FrameError("no_transform", f"a message has no frame_id to look up in TF; {hint}")
-        conflict = conflict_between(self._frames, target, lidar)
+    def _source(
+        self, lidar: Lidar, frame: str, image: Moment, camera_from_lidar: np.ndarray
+    ) -> tuple[_Source, np.ndarray]:
+        """The source of motion that can place this LiDAR, and the LiDAR's pose on its body."""
+        motion, topic = self.camera.motion, self._topic
+        problem = FrameError("motion", "there is no Odometry topic, and TF has no odom frame")
+        if not (motion.found or motion.odometry_topic or motion.fixed_frame):
+            raise FrameError("motion", "motion.source is none")
+        if motion.odometry_topic:
+            try:
+                if topic.name != motion.odometry_topic:
+                    raise FrameError("motion", f"'{motion.odometry_topic}' has no pose yet")
+                if topic.watch.conflict("fixed", "body"):
+                    said = f"two publishers disagree on '{topic.name}'; stop one of them"
+                    raise FrameError("motion", said)
+                return topic, self._body_from_lidar(topic, lidar, frame, image, camera_from_lidar)
+            except FrameError as error:
+                problem = error
+        if self._follow_tf(frame, image.frame):
+            return self._tf, self._body_from_lidar(self._tf, lidar, frame, image, camera_from_lidar)
+        if motion.rivals:
+            said = f"scans are not deskewed, since the motion could be {' or '.join(motion.rivals)}"
+            self._health.warn("several_odometries", said)
+            problem = FrameError("motion", "there are several Odometry topics")
+        raise problem
+
+    def _body_from_lidar(
+        self,
+        source: _Source,
+        lidar: Lidar,
+        frame: str,
+        image: Moment,
+        camera_from_lidar: np.ndarray,
+    ) -> np.ndarray:
+        """Directly, or by way of another sensor whose place on the body is known."""
+        body, lidars, tf = source.body or "base_link", self.camera.lidars, source is self._tf
+        for other in (lidar, *(each for each in lidars if each.number in self._lidar_frames)):
+            own = frame if other is lidar else self._lidar_frames[other.number]
+            with contextlib.suppress(FrameError):
+                if other.body_from_lidar and not tf:
+                    pose = _from_pose(other.body_from_lidar)
+                elif (
+                    source.fixed == "camera_init"
+                    and "livox" in own
+                    and own not in self._frames.watch.frames
+                ):
+                    pose = np.eye(4)  # FAST-LIO's body is the IMU, which a Livox has inside it.
+                else:
+                    pose = self._on_body(body, own)
+                if other is lidar:
+                    return pose
+                return (
+                    pose
+                    @ np.linalg.inv(self.camera_from_lidar(other, own, image))
+                    @ camera_from_lidar
+                )
+        with contextlib.suppress(FrameError):
+            return self._on_body(body, image.frame) @ camera_from_lidar
+        said = f"TF does not place '{frame}' on '{body}', the child_frame_id of '{source.name}'"
+        if not source.body:
+            said = f"'{source.name}' has an empty child_frame_id"
+            self._health.warn(
+                "motion", f"{said}; fill it in, or set motion.body_from_lidar", "child"
+            )
+        raise FrameError("motion", f"{said}; set motion.body_from_lidar")
+
+    def _on_body(self, body: str, frame: str) -> np.ndarray:
+        pose = np.eye(4) if body == frame else self._looked_up(body, frame, None)
+        if self.camera.motion.found and self.moves(body, frame):  # As another robot's would.
+            raise FrameError("motion", f"'{frame}' moves relative to '{body}'")
+        return pose
+
+    def _follow_tf(self, frame: str, camera_frame: str) -> bool:
+        """Note where TF has the rig now. Returns whether TF is a source of motion."""
+        motion, tf, watch = self.camera.motion, self._tf, self._frames.watch
+        may_find = motion.found and self.camera.settings.sync.clock == "stamp"
+        if not (tf.fixed or motion.fixed_frame or may_find):
+            return False
+        if not tf.fixed:
+            for body in frame, camera_frame:
+                lineage = watch.lineage(body)
+                above = [each for each in lineage[1:] if may_find and _ODOM.search(each)]
+                fixed = motion.fixed_frame or "".join(above[:1])
+                if fixed and lineage[-1] == watch.lineage(fixed)[-1] and not _WORLD.search(body):
+                    tf.name, tf.fixed, tf.body = fixed, fixed, body
+                    break
+            else:
+                if motion.fixed_frame:
+                    self._latest(motion.fixed_frame, frame)  # For its error.
+                return False
+        pose, time_ns = self._latest(tf.fixed, tf.body)
+        self._add_pose(tf, time_ns, pose)
+        return True
+
+    def _add_pose(self, source: _Source, time_ns: int, pose: np.ndarray) -> None:
+        source.poses.add(time_ns, pose)
+        if source.poses.jump and self._in_use in (source, None):
+            self.jumps += 1
+            said = f"the odometry from '{source.name}' jumps by {source.poses.jump}"
+            self._health.warn("odometry_jump", f"{said}, and deskewing leaves the jump out")
+
+    def _use(self, source: _Source, said: str) -> None:
+        if source is not self._in_use:
+            self._in_use, self._health.motion, self.jumps = source, said, self.jumps + 1
+            self._health.log(said)
+
+    def _looked_up(self, target: str, frame: str, stamp_ns: int | None) -> np.ndarray:
+        """From TF: at a stamp, or the newest."""
+        pose, latest_ns = self._latest(target, frame)
+        if len(self._mountings) == _MAX_FRAMES:
+            self._mountings.popitem()
+        mounting = self._mountings.setdefault((target, frame), Mounting())
+        exact = functools.partial(self._frames.at, target, frame)
+        return mounting.at(latest_ns if stamp_ns is None else stamp_ns, pose, latest_ns, exact)
+
+    def _latest(self, target: str, frame: str) -> tuple[np.ndarray, int]:
+        if not (target and frame):
+            raise FrameError("no_transform", "a message has no frame_id to look up in TF")
+        conflict = self._frames.watch.conflict(target, frame)
         if conflict and conflict.flickers:
-            raise FrameError("tf_conflict", f"{conflict.message}, or {hint}")
+            raise FrameError("tf_conflict", conflict.message)
         if conflict:
-            self._health.warn("tf_conflict", f"{conflict.message}. The later value is used")
-        try:
-            return self._frames.latest(target, lidar)
-        except FrameError as error:
-            raise FrameError(error.cause, f"{error}; publish it, or {hint}") from error
+            self._health.warn("tf_rivals", f"{conflict.message}, and the later value is used")
+        return self._frames.latest(target, frame)

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 NODE_NAME = "jetson_completion"
 _MARK = "ros__parameters"
+_POSES = ("camera_from_lidar", "lidar.extra_poses")  # These stay in each camera's own section.
 _ROS_OWN = ("use_sim_time", "qos_overrides", "start_type_description_service")
 
 
@@ -165,7 +166,7 @@ def cameras_text(cameras: Sequence[PipelineSettings], ros: dict[str, Any] | None
     common = {
         name: value
         for name, value in first.items()
-        if all(own.get(name) == value for own in changes.values())
+        if name not in _POSES and all(own.get(name) == value for own in changes.values())
     }
     sections = {"/**": {**common, "cameras": list(changes), **(ros or {})}}
     for camera, changed in changes.items():

@@ -13,13 +13,29 @@ from ..sensors.sparse_depth import WEATHER_RANGE_M
 from ..settings import Settings, setting
 
 MAX_QUEUE = 200
+POSE_LENGTH = 7
+
+
+def _check_pose(name: str, pose: tuple[float, ...]) -> None:
+    try:
+        if pose:
+            from_pose(pose)
+    except SettingsError as error:
+        raise SettingsError(f"{name}: {error}") from error
 
 
 @dataclass(frozen=True)
 class CameraSettings(Settings):
     """What CameraInfo does not say."""
 
-    rectified: bool = setting(False, "The images are already rectified (image_rect)", live=True)
+    rectified: bool = setting(
+        False,
+        "The images are already rectified. A topic named like image_rect says so too",
+        live=True,
+    )
+    raw: bool = setting(
+        False, "The images are not rectified, whatever their topic's name", live=True
+    )
     info_file: str = setting(
         "", "A calibration file (ROS, OpenCV or Kalibr), used instead of the topic"
     )
@@ -41,8 +57,17 @@ class LidarSettings(Settings):
         live=True,
     )
     topic: str = setting("", "The main LiDAR's topic, in place of remapping `points`")
-    extra_topics: Tuple[str, ...] = setting(
-        (), "The topics of further LiDARs, each placed through its own frame in TF"
+    extra_topics: Tuple[str, ...] = setting((), "The topics of further LiDARs")
+    extra_poses: Tuple[float, ...] = setting(
+        (),
+        "For each further LiDAR, 7 numbers like camera_from_lidar; unset, or 7 zeros: from TF",
+        live=True,
+    )
+    extra_offsets_s: Tuple[float, ...] = setting(
+        (), "For each further LiDAR, seconds to add besides sync.lidar_offset_s", live=True
+    )
+    deskewed: bool = setting(
+        False, "The clouds are deskewed already. A topic named like cloud_deskewed says so too"
     )
 
     def __post_init__(self) -> None:
@@ -52,6 +77,22 @@ class LidarSettings(Settings):
             raise SettingsError(
                 "lidar.extra_topics must name each further topic once, and not the main one"
             )
+        for name, each in ("extra_poses", POSE_LENGTH), ("extra_offsets_s", 1):
+            count, needed = len(getattr(self, name)), each * len(self.extra_topics)
+            if count not in (0, needed):
+                raise SettingsError(
+                    f"lidar.{name} needs {each} for each of lidar.extra_topics, which makes "
+                    f"{needed} numbers, not {count}"
+                )
+        for pose in self.poses:
+            _check_pose("lidar.extra_poses", pose)
+
+    @property
+    def poses(self) -> list[tuple[float, ...]]:
+        """`extra_poses` for each of `extra_topics`; empty where it comes from TF."""
+        starts = range(0, POSE_LENGTH * len(self.extra_topics), POSE_LENGTH)
+        poses = [self.extra_poses[start : start + POSE_LENGTH] for start in starts]
+        return [pose if any(pose) else () for pose in poses]
 
 
 @dataclass(frozen=True)
@@ -72,7 +113,9 @@ class SyncSettings(Settings):
     max_scan_age_s: float = setting(
         0.3, "At the camera's rate, an older scan is not used", within=(0, 10)
     )
-    queue_size: int = setting(15, "Images, and scans, kept for pairing", within=(2, MAX_QUEUE))
+    queue_size: int = setting(
+        15, "Images, and scans, kept for pairing; more while one runs late", within=(2, MAX_QUEUE)
+    )
     clock: str = setting(
         "stamp", "Go by the headers' stamps, or by arrival time", choices=("stamp", "arrival")
     )
@@ -93,8 +136,13 @@ class SyncSettings(Settings):
 
 @dataclass(frozen=True)
 class MotionSettings(Settings):
-    """Where the rig's motion comes from. With neither source, scans are used as they are."""
+    """Where the rig's motion comes from."""
 
+    source: str = setting(
+        "auto",
+        "auto takes the one named below, or the only Odometry topic, or TF's odom frame",
+        choices=("auto", "none"),
+    )
     odometry_topic: str = setting("", "A nav_msgs/Odometry topic")
     fixed_frame: str = setting("", "Or a frame that stands still in TF, such as odom")
     body_from_lidar: Tuple[float, ...] = setting(
@@ -105,8 +153,7 @@ class MotionSettings(Settings):
         super().__post_init__()
         if self.odometry_topic and self.fixed_frame:
             raise SettingsError("set motion.odometry_topic or motion.fixed_frame, not both")
-        if self.body_from_lidar:
-            from_pose(self.body_from_lidar)
+        _check_pose("motion.body_from_lidar", self.body_from_lidar)
 
 
 @dataclass(frozen=True)
@@ -142,6 +189,12 @@ class OutputSettings(Settings):
     )
     max_depth_m: float = setting(
         0.0, "Farther depth is published as NaN; 0 is no limit", within=(0, 10_000), live=True
+    )
+    when_far_off: str = setting(
+        "stop",
+        "What to do while the calibration is judged to be far off",
+        choices=("stop", "publish"),
+        live=True,
     )
 
     def __post_init__(self) -> None:
@@ -182,11 +235,7 @@ class PipelineSettings(CompleterSettings):
                     f"cameras: '{name}' cannot be a camera's namespace; give each camera a name of "
                     "its own that starts with a letter and has only letters, digits and underscores"
                 )
-        if self.camera_from_lidar:
-            try:
-                from_pose(self.camera_from_lidar)
-            except SettingsError as error:
-                raise SettingsError(f"camera_from_lidar: {error}") from error
+        _check_pose("camera_from_lidar", self.camera_from_lidar)
         if self.motion.fixed_frame and self.sync.clock == "arrival":
             raise SettingsError(
                 "motion.fixed_frame goes by TF's stamps, so it needs sync.clock stamp"

@@ -6,7 +6,7 @@ R only says how the raw pixels are rotated, and P's last column holds a stereo c
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Iterable
 
@@ -56,11 +56,10 @@ class Calibration:
         if (len(self.k), len(self.r), len(self.p)) != (9, 9, 12):
             raise _unusable("CameraInfo's K, R and P must have 9, 9 and 12 numbers")
         if not np.isfinite([*self.k, *self.d, *self.r, *self.p]).all():
-            raise _unusable("CameraInfo holds NaN or infinity; calibrate the camera again")
+            raise _unusable("CameraInfo holds NaN or infinity")
         if min(self.projection[0, 0], self.projection[1, 1]) <= 0:
             raise _unusable(
-                "the camera is not calibrated: CameraInfo's K and P have no focal length. "
-                "Calibrate it with camera_calibration, or name a calibration file in `camera.info_file`"
+                "the camera is not calibrated: CameraInfo's K and P have no focal length"
             )
 
     @classmethod
@@ -94,6 +93,17 @@ class Calibration:
         return (self.roi[2] or self.width) // across, (self.roi[3] or self.height) // down
 
     @property
+    def baseline_m(self) -> tuple[float, float, float]:
+        """Where P has the stereo pair's first camera, in this one's frame."""
+        p = self.projection
+        with np.errstate(over="ignore"):
+            return p[0, 3] / p[0, 0], p[1, 3] / p[1, 1], 0
+
+    def without_baseline(self) -> Calibration:
+        """For points in this camera's own frame."""
+        return replace(self, p=_numbers((self.projection * (1, 1, 1, 0)).flat))
+
+    @property
     def projection(self) -> np.ndarray:
         """P as 3x4, or K where P is not filled in."""
         if any(self.p):
@@ -103,16 +113,15 @@ class Calibration:
 
 def _checked_rotation(r: np.ndarray) -> np.ndarray:
     if np.abs(r).max() > 1.1 or np.abs(r @ r.T - np.eye(3)).max() > 0.05 or np.linalg.det(r) < 0:
-        raise _unusable("CameraInfo's R is not a rotation; for a single camera it is the identity")
+        raise _unusable("CameraInfo's R is not a rotation, such as the identity")
     return r
 
 
 class CameraView:
     """The rectified geometry of the images of one size from one camera.
 
-    An impossible calibration raises `FrameError`. `doubt` describes an unlikely one, and
-    `misfits` is True if that is because it belongs to another resolution. `body_mask` is True
-    where the image, as it is delivered, shows the robot itself.
+    An impossible calibration raises `FrameError`. `doubt` describes an unlikely one.
+    `body_mask` is True where the image, as it is delivered, shows the robot itself.
     """
 
     def __init__(
@@ -127,15 +136,14 @@ class CameraView:
             raise FrameError(
                 "mask_size",
                 f"camera.mask_file is {body_mask.shape[1]}x{body_mask.shape[0]}, but the image is "
-                f"{width}x{height}; draw the mask on an image as the camera delivers it",
+                f"{width}x{height}",
             )
         self._body_mask = body_mask
         self._bodies: dict[tuple[int, int], np.ndarray] = {}
         self.calibration = calibration
         p = calibration.projection
         self.pinhole = self._raw = self._as_delivered(p, width, height)
-        with np.errstate(over="ignore"):
-            baseline_m = p[0, 3] / p[0, 0], p[1, 3] / p[1, 1], 0
+        baseline_m = calibration.baseline_m
         if max(map(abs, baseline_m)) > _LONGEST_BASELINE_M:
             raise _unusable(f"CameraInfo's P holds a stereo baseline of {baseline_m[0]:.3g} m")
         self.view_from_camera = rigid(None, baseline_m)
@@ -144,7 +152,7 @@ class CameraView:
             self._raw = self._as_delivered(np.reshape(calibration.k, (3, 3)), width, height)
         if not rectified and any(calibration.r):
             self._rotation = _checked_rotation(np.reshape(calibration.r, (3, 3)))
-        self.doubt, self.misfits = self._off_centre(width, height)
+        self.doubt = self._off_centre(width, height)
         bent = any(calibration.d) or calibration.distortion_model in ("equidistant", "fisheye")
         moved = self._raw != self.pinhole or not np.allclose(self._rotation, np.eye(3))
         self._remaps = not rectified and (bent or moved)
@@ -193,8 +201,7 @@ class CameraView:
         if expected != (width, height) and (info.width or info.height or any(info.roi[2:])):
             raise FrameError(
                 "size_mismatch",
-                f"the image is {width}x{height}, but CameraInfo is for {expected[0]}x{expected[1]}; "
-                "calibrate at this size, or have the driver fill in binning and roi",
+                f"the image is {width}x{height}, but CameraInfo is for {expected[0]}x{expected[1]}",
             )
         full = Pinhole.from_matrix(matrix, width * across, height * down)
         cropped = Pinhole(full.width, full.height, full.fx, full.fy, full.cx - left, full.cy - top)
@@ -203,7 +210,7 @@ class CameraView:
         if not (low < camera.fx < high and low < camera.fy < high):
             raise _unusable(
                 f"CameraInfo's focal length of {full.fx:g} by {full.fy:g} pixels is impossible for "
-                f"a {width}x{height} image; it must be in pixels. Calibrate the camera again"
+                f"a {width}x{height} image, since it must be in pixels"
             )
         if max(abs(camera.cx), abs(camera.cy)) > high:
             raise _unusable(
@@ -211,10 +218,10 @@ class CameraView:
             )
         return camera
 
-    def _off_centre(self, width: int, height: int) -> tuple[str, bool]:
+    def _off_centre(self, width: int, height: int) -> str:
         info, camera = self.calibration, self._raw
         if any(info.roi):  # A region of interest may lie anywhere on the sensor.
-            return "", False
+            return ""
         across, down = (camera.cx + 0.5) / width - 0.5, (camera.cy + 0.5) / height - 0.5
         said = (
             f"CameraInfo's principal point ({camera.cx:.0f}, {camera.cy:.0f}) is far from the "
@@ -222,10 +229,8 @@ class CameraView:
         )
         if abs(across) > 0.12 and 0.55 < down / across < 1.8:
             size = f"{2 * camera.cx + 1:.0f}x{2 * camera.cy + 1:.0f}"
-            return f"{said}: its intrinsics fit about {size}. Calibrate at the image's size", True
-        if abs(across) > 0.2 or abs(down) > 0.5:
-            return f"{said}; unless the image is cropped, calibrate the camera again", False
-        return "", False
+            raise FrameError("size_mismatch", f"{said}: its intrinsics fit about {size}")
+        return said if abs(across) > 0.2 or abs(down) > 0.5 else ""
 
     def _mapping(self, width: int, height: int) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         if (width, height) not in self._maps:
@@ -234,8 +239,7 @@ class CameraView:
                 unseen = ~self._covered(columns, rows)
             if unseen.mean() > 0.98:
                 raise _unusable(
-                    "CameraInfo's K, D, R and P leave nothing of the image after rectification; "
-                    "calibrate the camera again"
+                    "CameraInfo's K, D, R and P leave nothing of the image after rectification"
                 )
             columns = np.where(unseen, -9, np.clip(columns, 0, self._raw.width - 1))
             rows = np.clip(np.nan_to_num(rows), 0, self._raw.height - 1)

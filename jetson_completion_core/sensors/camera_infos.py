@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import deque
 from typing import Any, Union
 
@@ -10,6 +11,7 @@ from .camera import Calibration
 
 _MAX_CAMERAS = 16
 _RECENT = 40
+_OTHER_CAMERAS = set("depth infra ir thermal right front rear back wide narrow fisheye".split())
 _Received = Union[Calibration, str]  # The text says what is wrong with the message.
 
 
@@ -33,6 +35,23 @@ class _Camera:
         self._returns = self._returns + 1 if alternates else 0
         self.rival = self.latest if self._returns > 1 else None
         self._before, self.latest, self._run = self.latest, received, 1
+
+
+def _same_camera(image_frame: str, info_frame: str, beside: bool) -> bool:
+    """Drivers are careless with frame_id, so two names may differ and yet mean one camera."""
+    image, info = (
+        set(re.findall(r"[a-z]+|\d+", frame.lower())) - {"optical", "frame", "link"}
+        for frame in (image_frame, info_frame)
+    )
+    if image == info or not (image and info):
+        return True
+    # Not "left": a stereo pair's right CameraInfo is in the left camera's frame by convention.
+    numbers = [{word for word in words if word.isdigit()} for words in (image, info)]
+    return (
+        beside
+        and not (info - image) & _OTHER_CAMERAS
+        and not (all(numbers) and numbers[0] != numbers[1])
+    )
 
 
 class CameraInfos:
@@ -64,20 +83,22 @@ class CameraInfos:
             if camera.rival is None:
                 self._cameras[frame] = _Camera(camera.first)
 
-    def calibration(self, frame: str, size: tuple[int, int]) -> Calibration:
-        """That of the image's frame. A lone camera's is used whatever frame it names."""
+    def calibration(self, frame: str, size: tuple[int, int], beside: bool = True) -> Calibration:
+        """That of the image's frame. `beside` says that the topic is next to the image's."""
         frame, heard = frame.lstrip("/"), sorted(set(self._recent))
         if not heard:
-            raise FrameError(
-                "no_camera_info",
-                "no CameraInfo has arrived; remap `camera_info`, or name a file in camera.info_file",
-            )
+            raise FrameError("no_camera_info", "no CameraInfo has arrived")
         if frame not in self._cameras and len(heard) > 1:
             raise FrameError(
                 "several_cameras",
                 f"CameraInfo comes for several cameras ({', '.join(heard)}), and none has the "
-                f"image's frame_id '{frame}'; give each camera its own camera_info topic",
+                f"image's frame_id '{frame}'",
             )
+        if frame not in self._cameras and not _same_camera(frame, heard[0], beside):
+            said = (
+                f"the only CameraInfo is in the frame '{heard[0]}', but the image is in '{frame}'"
+            )
+            raise FrameError("other_camera_info", said)
         camera = self._cameras[frame if frame in self._cameras else heard[0]]
         received = camera.latest
         if camera.rival is not None:
@@ -89,8 +110,7 @@ class CameraInfos:
             if len(fitting) != 1:
                 raise FrameError(
                     "several_cameras",
-                    "CameraInfo alternates between two calibrations with one frame_id; give "
-                    "each camera its own camera_info topic",
+                    "CameraInfo alternates between two calibrations with one frame_id",
                 )
             received = fitting[0]
         if isinstance(received, str):

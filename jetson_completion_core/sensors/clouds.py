@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import FrameError
+from ..geometry import transforms
+from .messages import as_records
 from .missed_shots import missed_shots
 
-MAX_POINTS = (
-    2**23
-)  # Beyond any real LiDAR. A cloud that claims more is refused before it costs memory.
-LIVOX_ADVICE = "set the Livox driver to publish PointCloud2 (xfer_format: 0), not its CustomMsg"
+MAX_POINTS = 2**23  # Beyond any real LiDAR. A cloud that claims more is refused unread.
 _KINDS = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8"}
 _TIME_FIELDS = ("time", "t", "timestamp", "time_stamp", "offset_time", "time_offset")
 _RING_FIELDS = ("ring", "channel", "laser_id")
@@ -134,6 +133,18 @@ class Scan:
             offsets_s = ((times.astype(float) - origin) * unit_s).astype(np.float32)
             offsets_s[~(np.abs(offsets_s) < _LONGEST_SWEEP_S)] = 0
         return offsets_s
+
+    def without_times(self) -> Scan:
+        """As if every shot had been fired at the header's stamp, as after deskewing."""
+        kept = [name for name in self._records.dtype.names or () if name not in _TIME_FIELDS]
+        return Scan(self._records[kept], self.stamp_ns, self.frame_id)
+
+    def moved(self, target_from_frame: np.ndarray) -> Scan:
+        """With its returns in another frame, and without times. It keeps its `frame_id`."""
+        points_m = transforms.apply(target_from_frame, self.points_m)
+        points_m[~self.returned] = np.nan
+        rings = {} if self.rings is None else {"ring": self.rings}
+        return Scan(as_records(points_m, **rings), self.stamp_ns, self.frame_id)
 
     def thinned(self) -> Scan:
         """A few thousand of the shots, from all over the sweep."""

@@ -15,6 +15,7 @@ from .clouds import MAX_POINTS
 from .messages import Messages, as_records
 
 _PACKAGES = ("livox_ros_driver2", "livox_interfaces", "livox_ros_driver")
+CUSTOM_MSGS = tuple(f"{package}/CustomMsg" for package in _PACKAGES)
 _POINT_BYTES = 19  # offset_time, x, y, z, reflectivity, tag, line. ROS 2 pads it to 20.
 _PLAIN = Messages()
 

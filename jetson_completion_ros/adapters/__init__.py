@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import importlib.util
 from typing import Any, Callable
 
 from rclpy.node import Node
@@ -10,6 +11,7 @@ from rclpy.node import Node
 from jetson_completion_core.errors import SettingsError
 from jetson_completion_core.geometry.frames import FrameSource
 from jetson_completion_core.pipeline.pairing import Pairing, core_pairing
+from jetson_completion_core.rig.rig import Camera
 from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.sensors.decoder import Decoder
 
@@ -30,21 +32,23 @@ def pairing(settings: PipelineSettings) -> Callable[..., Pairing]:
     ).FilterPairing
 
 
-def frames(node: Node, settings: PipelineSettings) -> FrameSource | None:
-    """tf2_ros, unless the parameters give every transform."""
-    motion = settings.motion
-    wanted = {
-        "set camera_from_lidar": not settings.camera_from_lidar,
-        "set motion.body_from_lidar": bool(motion.odometry_topic and not motion.body_from_lidar),
-        "use motion.odometry_topic for motion.fixed_frame": bool(motion.fixed_frame),
-        "unset lidar.extra_topics": bool(settings.lidar.extra_topics),
-    }
-    hints = [hint for hint, needed in wanted.items() if needed]
-    return (
-        _adapter("tf", "looking up a transform", " and ".join(hints)).Tf2Frames(node)
-        if hints
-        else None
-    )
+def frames(node: Node) -> FrameSource | None:
+    """tf2_ros, which every ROS 2 install has. The rclpy wheels lack it, and then there is no TF."""
+    if not importlib.util.find_spec("tf2_ros"):
+        return None
+    return _adapter("tf", "looking up a transform", "remove it").Tf2Frames(node)
+
+
+def require_frames(camera: Camera) -> None:
+    """Refuse a camera that needs TF, where there is none."""
+    hints = ["use motion.odometry_topic for motion.fixed_frame"] * bool(camera.motion.fixed_frame)
+    for lidar in camera.lidars:
+        if not lidar.camera_from_lidar:
+            hints.append("set lidar.extra_poses" if lidar.number else "set camera_from_lidar")
+    if camera.settings.motion.odometry_topic and not camera.lidars[0].body_from_lidar:
+        hints.append("set motion.body_from_lidar")
+    if hints:
+        _adapter("tf", "looking up a transform", " and ".join(dict.fromkeys(hints)))
 
 
 def _adapter(module: str, need: str, hint: str) -> Any:

@@ -6,7 +6,9 @@ from typing import Any, Callable, NamedTuple
 
 import message_filters
 
-from jetson_completion_core.pipeline.pairing import Pair, Pairing, SyncSettings, Timed
+from jetson_completion_core.pipeline.pairing import Pairing
+from jetson_completion_core.pipeline.stream import Timed
+from jetson_completion_core.rig.settings import SyncSettings
 
 from ..messages import MESSAGES
 
@@ -21,15 +23,10 @@ class FilterPairing(Pairing):
 
     def __init__(self, settings: SyncSettings, dropped: Callable[[str, str], None]) -> None:
         super().__init__(settings, dropped)
-        self._matched: list[Pair] = []
         self._jumped()
 
-    def poll(self, now_ns: int) -> list[Pair]:
-        pairs, self._matched = self._matched, []
-        for pair in pairs:
-            self._retire(pair.scan)
-        self._expire(now_ns)
-        return pairs
+    def _match(self, now_ns: int) -> None:
+        """The synchroniser has done so, as each message was added."""
 
     def _added(self, item: Timed, is_image: bool) -> None:
         self._filters[is_image].signalMessage(
@@ -49,9 +46,7 @@ class FilterPairing(Pairing):
             self._synchroniser = message_filters.ApproximateTimeSynchronizer(
                 [images, scans], size, slop_s
             )
-        self._synchroniser.registerCallback(
-            lambda image, scan: self._matched.append(Pair(image.item, scan.item))
-        )
-        for is_image, stream in enumerate((self._scans, self._images)):
-            for item in stream.waiting:
+        self._synchroniser.registerCallback(lambda image, scan: self._pair(image.item, scan.item))
+        for is_image, items in enumerate((self._leader.unpaired, self._images.kept)):
+            for item in list(items):
                 self._added(item, bool(is_image))

@@ -37,13 +37,26 @@ class _WatchedBuffer(tf2_ros.Buffer):
         self._watch.add(link.header.frame_id, link.child_frame_id, pose, time_ns, time.monotonic())
 
 
+class _InRoot:
+    """The node, with its subscriptions at the root. Foxy's listener names `tf_static` relatively."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+
+    def create_subscription(self, kind: Any, topic: str, *arguments: Any, **options: Any) -> Any:
+        return self._node.create_subscription(kind, f"/{topic.lstrip('/')}", *arguments, **options)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._node, name)
+
+
 class Tf2Frames:
     """A `FrameSource` that never waits."""
 
     def __init__(self, node: Node) -> None:
         self.watch = TransformWatch()
         self._buffer = _WatchedBuffer(self.watch)
-        self._listener = tf2_ros.TransformListener(self._buffer, node)
+        self._listener = tf2_ros.TransformListener(self._buffer, _InRoot(node))
 
     def latest(self, target: str, source: str) -> tuple[np.ndarray, int]:
         """See `FrameSource`."""

@@ -95,7 +95,8 @@ def test_two_cameras_and_two_lidars_and_each_of_them_may_stop(start, player, rob
 
     del makers[EXTRA]
     send_until(
-        lambda: says("front", "silent_lidar /high") and front and not right_half(), "one LiDAR"
+        lambda: says("front", "'/high/points' sent no scan") and front and not right_half(),
+        "one LiDAR",
     )
 
     client = player.node.create_client(SetParameters, "/bot/jetson_completion/set_parameters")

@@ -42,6 +42,7 @@ def test_kitti_in_gives_the_depth_that_replay_gives(start, player, data, kitti_b
         tmp_path,
         "--score-every",
         99,
+        "--motion.source=none",  # The node is sent no odometry.
     )
     player.spin(0.5)
     records = [
@@ -152,7 +153,7 @@ def test_a_topic_of_the_wrong_type_is_named(start, player, rig):
     player.node.create_publisher(message_class("sensor_msgs/LaserScan"), make_bag.POINTS, 1)
     live = start(rig.settings())
     live.reports = player.listen("/diagnostics", "diagnostic_msgs/DiagnosticArray")
-    assert "is a sensor_msgs/msg/LaserScan" in live.says("LaserScan")[0].message
+    assert "is a sensor_msgs/LaserScan" in live.says("LaserScan")[0].message
 
 
 def test_at_the_cameras_rate_odometry_moves_the_scan(start, player, rig):

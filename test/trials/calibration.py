@@ -19,12 +19,12 @@ import numpy as np
 
 from jetson_completion_core import DepthCompleter
 from jetson_completion_core.bags.bag import Bag
+from jetson_completion_core.bags.judging import sample
 from jetson_completion_core.bags.layout import Selection
 from jetson_completion_core.bags.playback import Playback
 from jetson_completion_core.calibration.evidence import TIME, TRANSLATION, corrected
 from jetson_completion_core.calibration.verdict import RIGHT, WRONG, judge
 from jetson_completion_core.commands import main as command
-from jetson_completion_core.commands.calibrate.fitting import sample, with_guesses
 from jetson_completion_core.geometry.transforms import rigid, rotation_about
 from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.settings import updated
@@ -40,12 +40,13 @@ REAL_LIMIT_DEG, GENERATED_LIMIT_DEG = 0.7, 0.25
 OFFSET_S, OFFSET_LIMIT_S = 0.04, 0.01
 
 
-def read(path, guessing, offset_s=0.0):
-    """The frames that `calibrate` takes if `guessing`, and otherwise those that `check` takes."""
+def read(path, offset_s=0.0):
+    """The frames that `calibrate` and `check` take."""
     settings = updated(PipelineSettings(), {"sync.lidar_offset_s": offset_s})
     with Bag(path) as bag:
-        playback = Playback(bag, Selection(duration=0 if guessing else 60), settings)
-        return sample(with_guesses(playback) if guessing else playback).frames
+        playback = Playback(bag, Selection(), settings)
+        (sampler,) = sample([playback])[0].samplers.values()
+        return sampler.frames
 
 
 def rotated(frames, angle_deg, rng):
@@ -69,7 +70,7 @@ def repair(frames, start, completer):
 def trials(path, generated, completer, starts, rng):
     """Each row's name, whether each of its trials holds, and its figures."""
     limit_deg = GENERATED_LIMIT_DEG if generated else REAL_LIMIT_DEG
-    frames = read(path, guessing=True)
+    frames = read(path)
     error_deg, shift_m, offset_s = repair(frames, frames, completer)
     figures = f"moves {error_deg:.2f} degrees, {100 * shift_m:.0f} cm, {1000 * offset_s:.0f} ms"
     yield "calibrate, right", [error_deg <= limit_deg], figures
@@ -87,13 +88,12 @@ def trials(path, generated, completer, starts, rng):
     if generated:
         misses_s = []
         for offset_s in OFFSET_S, -OFFSET_S:
-            late = read(path, guessing=True, offset_s=offset_s)
+            late = read(path, offset_s=offset_s)
             for _ in range(-(-starts // 10)):
                 misses_s.append(abs(repair(late, rotated(late, 3, rng), completer)[2] + offset_s))
         figures = f"worst {1000 * max(misses_s):.1f} ms"
         yield "calibrate, 3 degrees and 40 ms", np.less_equal(misses_s, OFFSET_LIMIT_S), figures
 
-    frames = read(path, guessing=False)
     answer = judge(frames, completer).answer
     yield "check, right", [answer == RIGHT], answer
     angles_deg = np.where(np.arange(starts) % 2, rng.uniform(2, 5, starts), 2)

@@ -17,9 +17,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 from rclpy.serialization import deserialize_message
 
 from jetson_completion_core.bags.bag import Bag
-from jetson_completion_core.bags.cameras import camera_playbacks
 from jetson_completion_core.bags.layout import Selection
-from jetson_completion_core.commands.check.verdict import with_topics
+from jetson_completion_core.bags.playback import camera_playbacks
 from jetson_completion_core.geometry.transforms import to_pose
 from jetson_completion_core.rig.parameter_file import cameras_text
 from jetson_completion_core.rig.settings import PipelineSettings
@@ -36,8 +35,8 @@ FRAMES = 8
 
 
 def settings_of(playback):
-    pose = to_pose(next(playback.captures()).camera_from_lidar)
-    return updated(with_topics(playback.settings, playback.topics), {"camera_from_lidar": pose})
+    pose = to_pose(next(playback.captures()).scans[0].camera_from_lidar)
+    return updated(playback.settings, {"camera_from_lidar": pose})
 
 
 def peak_mb(bag, cameras, params):

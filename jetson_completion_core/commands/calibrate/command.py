@@ -6,15 +6,14 @@ import argparse
 import functools
 
 from ...bags.bag import Bag
-from ...bags.cameras import camera_playbacks
 from ...bags.layout import Selection
-from ...bags.playback import Playback
+from ...bags.playback import camera_playbacks
 from ...errors import DataError
 from ...files import ResultFile, write_atomically
 from .. import options
 from ..check.command import of_camera, picture_path, save_overlay, unused
-from ..check.verdict import commented, commented_cameras, launch_command, with_topics
-from .fitting import Calibrated, calibrate, refusal_reason
+from ..check.printed import launch_command, parameter_file
+from .fitting import calibrate
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -50,18 +49,19 @@ def run(arguments: argparse.Namespace) -> None:
     with Bag(arguments.bag) as bag:
         settings_of = functools.partial(options.camera_settings, arguments)
         playbacks = camera_playbacks(bag, selection, settings, settings_of)
-        results, summary = _calibrate_each(playbacks)
-    cameras = [
-        with_topics(results[each].settings if each in results else each.settings, each.topics)
-        for each in playbacks
-    ]
-    if settings.cameras:
-        content = commented_cameras(summary, cameras, selection).encode()
-    else:
-        content = commented(summary, cameras[0], selection).encode()
+        results = calibrate(playbacks)
+    rig = playbacks[0].rig._replace(cameras=tuple(result.camera for result in results))
+    summary = [line for result in results for line in result.summary]
+    for result in results:
+        print(*result.summary, sep="\n")
+        if result.publishers:
+            print("To publish the transforms in TF instead:", *result.publishers, sep="\n  ")
+    content = parameter_file(summary, rig, selection).encode(errors="replace")
     with out_file as path:
         write_atomically(path, content)
-    for playback, result in results.items():
+    for playback, result in zip(playbacks, results):
+        if not result.pictures:
+            continue
         named = of_camera(overlay or out.with_name(f"{out.stem}.png"), playback.name)
         before, after = (
             unused(named.with_name(f"{named.stem}_{when}{named.suffix}"))
@@ -69,31 +69,6 @@ def run(arguments: argparse.Namespace) -> None:
         )
         if overlay:
             after = named if arguments.overwrite else unused(named)
-        save_overlay("The points on the image before", before, result.before)
-        save_overlay("The points on the image after", after, result.after, bool(overlay))
-    launch = launch_command(str(out), None if settings.cameras else playbacks[0].topics)
-    print(f"Wrote {out}. Start the node with:\n  {launch}")
-
-
-def _calibrate_each(playbacks: list[Playback]) -> tuple[dict[Playback, Calibrated], list[str]]:
-    """The cameras that could be calibrated, of which there is at least one, and the summary."""
-    results, summary, refusals = {}, [], []
-    for playback in playbacks:
-        title = [f"{playback.name}:"] if playback.name else []
-        try:
-            results[playback] = result = calibrate(playback)
-        except DataError as error:
-            refusals.append(error)
-            summary.append(f"{playback.name} keeps its calibration: {refusal_reason(error)}")
-            if len(playbacks) > 1:
-                print(summary[-1])
-            continue
-        summary += [*title, *result.summary]
-        print(*title, *result.summary, sep="\n")
-        print(f"To publish the transform in TF instead:\n  {result.publisher}")
-        for advice in result.other_lidars:
-            summary.append(advice)
-            print(advice)
-    if not results:
-        raise refusals[0]
-    return results, summary
+        save_overlay("The points on the image before", before, result.pictures[0])
+        save_overlay("The points on the image after", after, result.pictures[1], bool(overlay))
+    print(f"Wrote {out}. Start the node with:\n  {launch_command(str(out), rig)}")

@@ -1,37 +1,25 @@
-"""`calibrate`: a refined extrinsic calibration and time offset, from a recording of any length."""
+"""`calibrate`: a refined extrinsic calibration and time offset for each camera and each LiDAR."""
 
 from __future__ import annotations
 
-import logging
 import shlex
-import time
-from typing import Any, NamedTuple
+from typing import Iterator, NamedTuple, Sequence
 
 import numpy as np
-from tqdm import tqdm
 
+from ...bags.judging import judged, sample
 from ...bags.playback import Playback
-from ...bags.topics import ODOMETRY, of_kind
 from ...calibration.evidence import TIME, corrected, corrected_frame
 from ...calibration.fit import Fit
-from ...calibration.frames import Frame, Sampler
-from ...calibration.mistakes import evident_mistake, pose_words
-from ...calibration.rig import unit_findings
-from ...calibration.verdict import RECORD, RIGHT, STEPS, Judgement, judge
+from ...calibration.mistakes import pose_words
+from ...calibration.verdict import RECORD, RIGHT, Judgement
+from ...calibration.watch import Evidence, Verdict
 from ...depth_images import depth_range, overlay
 from ...errors import DataError
-from ...pipeline.findings import BLOCKER, worst_first
-from ...pipeline.intake import Capture
-from ...rig.settings import PipelineSettings
+from ...pipeline.causes import BLOCKER, finding
+from ...rig.rig import Camera
 from ...settings import updated
-from ..check.recording import calibrate_command, seems_rectified, witness
-from ..check.verdict import playback_findings
 
-log = logging.getLogger(__name__)
-
-_STRETCHES, _STRETCH_NS = 8, 5 * 10**9
-_READING_S = 50.0  # For all the stretches together, however slow the disk and large the images.
-_REFUSAL = "no file is written, since this bag cannot be calibrated: "
 _AXES = ("x (right)", "y (down)", "z (forward)")
 _ROWS = (
     *((f"rotation about {axis}", 1, "degrees", 2) for axis in _AXES),
@@ -41,190 +29,124 @@ _ROWS = (
 
 
 class Calibrated(NamedTuple):
-    """The node's parameters with the refined calibration, and what to show the user."""
+    """One camera with its refined calibration, and what to show the user."""
 
-    settings: PipelineSettings
+    camera: Camera
     summary: list[str]  # Lines of text.
-    publisher: str  # The same transform, as a command for TF.
-    before: np.ndarray  # The points on an image.
-    after: np.ndarray
-    other_lidars: tuple[
-        str, ...
-    ] = ()  # What is left to do about each, since the file cannot hold it.
+    publishers: list[str]  # The same transforms, as commands for TF.
+    pictures: tuple[np.ndarray, ...]  # The points on an image before and after, if any changed.
+    refusals: list[str]  # For each LiDAR that keeps its calibration, why.
 
 
-class _Fitted(NamedTuple):
-    playback: Playback  # Of one LiDAR, with the settings that the bag suggests.
-    capture: Capture
-    frames: list[Frame]
-    judgement: Judgement
-    fit: Fit
-
-    @property
-    def camera_from_lidar(self) -> np.ndarray:
-        return corrected(self.capture.camera_from_lidar, self.fit.correction)
-
-
-def _fitted(given: Playback, topic: str) -> _Fitted:
-    alone = given.of_lidar(topic)
-    playback = with_guesses(alone)
-    sampler = sample(playback)
-    frames, capture = sampler.frames, sampler.capture
-    if capture is None:
-        cause = worst_first(list(playback_findings(playback)))[0]
-        reason = cause.message if cause.level >= BLOCKER else "the scans have no points"
-        raise _refusal(f"{reason}. `check` says more")
-    _require_one_fixed_transform(playback, capture, frames[0])
-    with witness(playback.settings) as completer, _bar("searching", STEPS) as bar:
-        judgement = judge(frames, completer, bar.update)
-        bar.update(STEPS - bar.n)
-    if judgement.fit is None:
-        raise _refusal(_why_not(judgement, alone, frames[0]))
-    return _Fitted(playback, capture, frames, judgement, judgement.fit)
-
-
-def calibrate(given: Playback) -> Calibrated:
-    """Raises a `DataError` that says what to record instead, if the bag cannot tell."""
-    main = _fitted(given, given.topics.points)
-    playback, capture, frames, judgement, fit = main
-    if playback.settings.sync.policy == "exact":
-        fit = fit._replace(kept={**fit.kept, TIME: "sync.policy exact needs equal stamps"})
-    pose = pose_words(main.camera_from_lidar)
-    changes = {"camera_from_lidar": list(map(float, pose)), **_time_changes(playback, capture, fit)}
-    settings = updated(playback.settings, changes)
-    settings = updated(settings, {"lidar.extra_topics": given.settings.lidar.extra_topics})
-    if all(frame.velocity is None for frame in frames):  # The odometry that was tried is of no use.
-        settings = updated(
-            settings, {"motion.odometry_topic": given.settings.motion.odometry_topic}
+def calibrate(playbacks: Sequence[Playback]) -> list[Calibrated]:
+    """If the bag can tell about no pair, this raises a `DataError` that says what to record."""
+    results = [_calibrated(*each) for each in zip(playbacks, sample(playbacks))]
+    if not any(result.pictures for result in results):
+        reasons = [reason for result in results for reason in result.refusals]
+        if len(reasons) > 1:
+            reasons = [line for result in results for line in result.summary]
+        raise DataError(
+            f"no file is written, since this bag cannot be calibrated: {' '.join(reasons)}"
         )
-    shown = frames[len(frames) // 2]
-    before_m, after_m = shown.sparse_m(), corrected_frame(shown, fit.correction).sparse_m()
-    return Calibrated(
-        settings,
-        _summary(fit, judgement, len(frames)),
-        _camera_publisher(main, given),
-        overlay(shown.rgb, before_m, depth_range(after_m)),
-        overlay(shown.rgb, after_m, depth_range(after_m)),
-        tuple(_advice(topic, main, given) for topic, extra in given.lidars.items() if extra),
-    )
+    return results
 
 
-def _advice(topic: str, main: _Fitted, given: Playback) -> str:
-    """A further LiDAR's transform comes from TF alone, so only the user can change it."""
-    try:
-        other = _fitted(given, topic)
-    except DataError as error:
-        return f"{topic} is not refined: {refusal_reason(error)}"
-    frames, links = (_lidar_frame(main.capture), _lidar_frame(other.capture)), []
-    if frames[0] != frames[1]:
-        main_from_other = np.linalg.inv(main.camera_from_lidar) @ other.camera_from_lidar
-        links.append(_publisher(main_from_other, *frames))
-    if other.judgement.answer == RIGHT:
-        too = " If you publish the camera's transform, publish this too:" if links else ""
-        return "\n  ".join([f"{topic} is right as TF has it.{too}", *links])
-    advice = (
-        f"{topic} is not repaired by this file, since its transform comes from TF: "
-        f"{other.judgement.reason}. Publish these in place of their child frames' present links:"
-    )
-    return "\n  ".join([advice, _camera_publisher(main, given), *links])
+def _calibrated(playback: Playback, evidence: Evidence) -> Calibrated:
+    camera, verdicts = playback.camera, judged(evidence, playback.settings)
+    summary, refusals = [f"{camera.name}:"] if camera.name else [], []
+    first, started = {verdict.lidar.number: verdict for verdict in verdicts}, camera
+    for number, verdict in first.items():  # What is far off is refined from where it was found.
+        if (
+            verdict.judgement
+            and verdict.judgement.start is not None
+            and verdict.judgement.cause == "transform"
+        ):
+            started = started.calibrated(number, verdict.judgement.start)
+            summary.append(
+                f"For {verdict.lidar.topic}, {verdict.judgement.reason}. That is undone first."
+            )
+    if started is not camera:
+        playback = playback.again(started)
+        verdicts = judged(sample([playback])[0], started.settings)
+    refined: list[tuple[Verdict, Fit]] = []
+    for lidar in camera.lidars:
+        own = [verdict for verdict in verdicts if verdict.lidar.number == lidar.number]
+        judgement, reason = own[0].judgement if own else None, _why_not(playback, own)
+        if reason or not (judgement and judgement.fit):
+            if judgement and started.lidars[lidar.number] != lidar:
+                pose = " ".join(pose_words(own[0].frames[0].camera_from_lidar))
+                reason += f". Without that mistake, its pose is {pose}"
+            refusals.append(reason)
+            summary.append(f"{lidar.topic} keeps its calibration: {reason}.")
+            continue
+        fit = judgement.fit
+        if camera.settings.sync.policy == "exact":
+            fit = fit._replace(kept={**fit.kept, TIME: "sync.policy exact needs equal stamps"})
+        refined.append((own[0], fit))
+        camera = _with_fit(camera, playback, own[0], fit)
+        summary += [f"{lidar.topic}:"] * (len(camera.lidars) > 1)
+        summary += _summary(fit, judgement, len(own[0].frames))
+    pictures = _pictures(first[refined[0][0].lidar.number], *refined[0]) if refined else ()
+    return Calibrated(camera, summary, list(_publishers(playback, refined)), pictures, refusals)
 
 
-def with_guesses(playback: Playback) -> Playback:
-    """With the settings that the bag suggests: its only odometry, and rectified images."""
-    changes: dict[str, Any] = {}
-    odometry, motion = of_kind(playback.bag, ODOMETRY), playback.settings.motion
-    if len(odometry) == 1 and not (motion.odometry_topic or motion.fixed_frame):
-        log.info("taking the rig's motion from %s", odometry[0])
-        changes["motion.odometry_topic"] = odometry[0]
-    if seems_rectified(playback):
-        log.info("taking the images as rectified, since the topic is %s", playback.topics.image)
-        changes["camera.rectified"] = True
-    return Playback(playback.bag, playback.selection, updated(playback.settings, changes))
-
-
-def sample(playback: Playback) -> Sampler:
-    """Read a short recording whole, and of a long one a few stretches from all over it."""
-    sampler, start_ns, end_ns = Sampler(), playback.start_ns, playback.end_ns
-    stretches = [(start_ns, end_ns)]
-    if end_ns - start_ns > 1.5 * _STRETCHES * _STRETCH_NS:
-        starts_ns = (
-            start_ns + (end_ns - _STRETCH_NS - start_ns) * index // (_STRETCHES - 1)
-            for index in range(_STRETCHES)
+def _why_not(playback: Playback, verdicts: Sequence[Verdict]) -> str:
+    """Why the LiDAR that these verdicts are on cannot be refined, or nothing."""
+    if not verdicts:
+        cause = playback.findings()[0]
+        reason = (
+            cause.message if cause.level >= BLOCKER else "none of its scans has points and an image"
         )
-        stretches = [(at_ns, at_ns + _STRETCH_NS) for at_ns in starts_ns]
-    began_s = time.monotonic()
-    with _bar("reading", len(stretches)) as bar:
-        for done, (first_ns, last_ns) in enumerate(stretches):
-            for capture in playback.stretch(first_ns, last_ns):
-                sampler.offer(capture)
-                share = (capture.arrival_ns - first_ns) / (last_ns - first_ns)
-                bar.update(max(done + min(share, 1) - bar.n, 0))
-                if time.monotonic() - began_s > _READING_S * (done + 1) / len(stretches):
-                    break
-            if time.monotonic() - began_s > _READING_S:
-                break
-        bar.update(len(stretches) - bar.n)
-    return sampler
-
-
-def _bar(name: str, total: int) -> Any:
-    """A progress bar on a terminal, and one line in a log."""
-    bar = tqdm(desc=name, total=total, bar_format="{l_bar}{bar}| {elapsed}", disable=None)
-    if bar.disable:
-        log.info("%s ...", name)
-    return bar
-
-
-def _refusal(reason: str) -> DataError:
-    return DataError(_REFUSAL + reason)
-
-
-def refusal_reason(error: DataError) -> str:
-    """Why `calibrate` raised this, for where a file is written all the same."""
-    return str(error).replace(_REFUSAL, "", 1)
-
-
-def _require_one_fixed_transform(playback: Playback, capture: Capture, frame: Frame) -> None:
-    if playback.intake.mounting.moves:
-        raise _refusal(
+        return f"{reason}. `check` says more"
+    if len(verdicts) > 1:
+        return "its topic carries several LiDARs, each with its own transform. Give each a topic"
+    lidar, frame, capture, _, judgement = verdicts[0]
+    placement, camera_frame = playback.intake.placement, capture.image.header.frame_id.lstrip("/")
+    if placement.is_world(frame, camera_frame) and not lidar.camera_from_lidar:
+        return f"its cloud is in the fixed frame '{frame}'. Use the LiDAR's own topic"
+    if placement.moves(camera_frame, frame):
+        return (
             "the camera moves relative to the LiDAR, so no single camera_from_lidar fits. Record "
             "with the camera held in one position"
         )
-    if capture.others:
-        raise _refusal(
-            "the points come from several LiDARs, and each has its own transform. Give each LiDAR "
-            "a topic, and choose one with --points"
-        )
-    for finding in unit_findings(frame.measured_m):
-        if finding.level == BLOCKER:
-            raise _refusal(finding.message)
-
-
-def _why_not(judgement: Judgement, playback: Playback, frame: Frame) -> str:
-    if judgement.start is not None:
-        command = calibrate_command(playback, judgement.start)
-        return f"{judgement.reason}. To refine it from there, run: {command}"
+    if judgement is None:
+        return "this camera sees none of its points"
+    if judgement.fit:
+        return ""
     if judgement.answer == RIGHT:
         return f"{judgement.reason}; {RECORD}"
-    mistake = evident_mistake(frame.measured_m, frame.camera_from_lidar, frame.camera)
-    return mistake or judgement.reason
+    return finding(judgement.cause, judgement.reason).message
 
 
-def _time_changes(playback: Playback, capture: Capture, fit: Fit) -> dict[str, float]:
-    change_s, sync, images = (
-        float(fit.correction[TIME]),
-        playback.settings.sync,
-        playback.health.images,
-    )
-    if not change_s:
-        return {}
-    changes = {"sync.lidar_offset_s": round(sync.lidar_offset_s + change_s, 4)}
+def _pose(verdict: Verdict, fit: Fit) -> np.ndarray:
+    return corrected(verdict.frames[0].camera_from_lidar, fit.correction)
+
+
+def _with_fit(camera: Camera, playback: Playback, verdict: Verdict, fit: Fit) -> Camera:
+    change_s = float(fit.correction[TIME])
+    changes: dict[str, object] = {}
+    camera = camera.calibrated(verdict.lidar.number, _pose(verdict, fit), change_s)
     # With a slow camera no other image is nearer, so this one must stay within the tolerance.
-    half_interval_s = 0.5 / max(images.rate_hz(images.arrival_ns), 0.1)
-    gap_s = min(abs(capture.offset_s - change_s) + 0.01, half_interval_s)
-    if gap_s > sync.tolerance_s:
+    gap_s = min(
+        abs(verdict.capture.offset_s - change_s) + 0.01, playback.health.images.period_ns / 2e9
+    )
+    if change_s and gap_s > camera.settings.sync.tolerance_s:
         changes["sync.tolerance_s"] = round(gap_s + 0.005, 3)
-    return changes
+    topic = camera.motion.odometry_topic
+    if (
+        topic
+        and topic in playback.health.motion
+        and any(f.velocity is not None for f in verdict.frames)
+    ):
+        changes["motion.odometry_topic"] = topic  # The time offset holds for this source.
+    return Camera(updated(camera.settings, changes), camera.odometry_topics)
+
+
+def _pictures(given: Verdict, verdict: Verdict, fit: Fit) -> tuple[np.ndarray, ...]:
+    before, shown = (each.frames[len(each.frames) // 2] for each in (given, verdict))
+    after_m = corrected_frame(shown, fit.correction).sparse_m()
+    limits = depth_range(after_m)
+    return overlay(before.rgb, before.sparse_m(), limits), overlay(shown.rgb, after_m, limits)
 
 
 def _summary(fit: Fit, judgement: Judgement, frames: int) -> list[str]:
@@ -246,18 +168,21 @@ def _summary(fit: Fit, judgement: Judgement, frames: int) -> list[str]:
     return lines
 
 
-def _camera_publisher(main: _Fitted, given: Playback) -> str:
-    """A frame has one parent, so a LiDAR that other sensors share must keep its own."""
-    camera = main.capture.image.header.frame_id.lstrip("/") or "CAMERA_OPTICAL_FRAME"
-    lidar, settings = _lidar_frame(main.capture), given.robot[1]
-    shared = settings.cameras or settings.lidar.extra_topics
-    if shared and not main.playback.hangs_on(lidar, camera):
-        return _publisher(np.linalg.inv(main.camera_from_lidar), lidar, camera)
-    return _publisher(main.camera_from_lidar, camera, lidar)
-
-
-def _lidar_frame(capture: Capture) -> str:
-    return str(capture.scan.frame_id).lstrip("/") or "LIDAR_FRAME"
+def _publishers(playback: Playback, refined: Sequence[tuple[Verdict, Fit]]) -> Iterator[str]:
+    """A frame has one parent. So on a robot with more sensors, all hang on the first LiDAR."""
+    for verdict, fit in refined:
+        camera = verdict.capture.image.header.frame_id.lstrip("/") or "CAMERA_OPTICAL_FRAME"
+        lidar, root = verdict.frame_id or "LIDAR_FRAME", refined[0][0].frame_id or "LIDAR_FRAME"
+        root_from_camera = np.linalg.inv(_pose(*refined[0]))
+        shared = playback.name or len(playback.camera.lidars) > 1
+        if lidar != root:
+            yield _publisher(root_from_camera @ _pose(verdict, fit), root, lidar)
+        elif verdict is not refined[0][0]:
+            continue
+        elif shared and camera not in playback.frames.watch.lineage(lidar):
+            yield _publisher(root_from_camera, lidar, camera)
+        else:
+            yield _publisher(_pose(verdict, fit), camera, lidar)
 
 
 def _publisher(parent_from_child: np.ndarray, parent: str, child: str) -> str:

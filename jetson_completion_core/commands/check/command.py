@@ -11,15 +11,15 @@ from pathlib import Path
 import numpy as np
 
 from ...bags.bag import Bag
-from ...bags.cameras import camera_playbacks
 from ...bags.layout import Selection
+from ...bags.playback import camera_playbacks
 from ...depth_images import write_rgb
 from ...errors import DataError, SettingsError
 from ...files import ResultFile
-from ...pipeline.findings import BLOCKER, OK, Finding
+from ...pipeline.causes import BLOCKER, OK, Finding
 from .. import options
-from .recording import CHECKED_S
-from .verdict import Verdict, check, commented_cameras, launch_command
+from .printed import CHECKED_S, launch_command, parameter_file
+from .verdict import check
 
 _SELECTION = Selection(duration=CHECKED_S)
 _OVERLAY = Path("overlay.png")
@@ -38,33 +38,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     picture_path(arguments.overlay or _OVERLAY)
     settings, selection = options.rig_settings(arguments), options.chosen(arguments, _SELECTION)
-    verdicts = []
     with Bag(arguments.bag) as bag:
         settings_of = functools.partial(options.camera_settings, arguments)
-        for playback in camera_playbacks(bag, selection, settings, settings_of):
-            verdicts.append(check(playback))
-            overlay = of_camera(arguments.overlay or _OVERLAY, playback.name)
-            _show(playback.name, verdicts[-1])
-            if verdicts[-1].overlay is not None:
-                named = bool(arguments.overlay)
-                path = overlay if named else unused(overlay)
-                save_overlay("The points on the image", path, verdicts[-1].overlay, named)
-    if any(verdict.findings[0].level >= BLOCKER for verdict in verdicts):
+        playbacks = camera_playbacks(bag, selection, settings, settings_of)
+        results = check(playbacks)
+    for playback, (findings, picture) in zip(playbacks, results):
+        print(f"{playback.name}: " * bool(playback.name) + _headline(findings))
+        for finding in findings:
+            print(f"  {finding.label:<8} {finding.message}")
+        if picture is not None:
+            named, path = (
+                bool(arguments.overlay),
+                of_camera(arguments.overlay or _OVERLAY, playback.name),
+            )
+            save_overlay("The points on the image", path if named else unused(path), picture, named)
+    if any(result.findings[0].level >= BLOCKER for result in results):
         return 1
-    parameters = verdicts[0].parameters
-    if settings.cameras:
-        lines = ["Save as rig.yaml, then:", launch_command("rig.yaml")]
-        parameters = commented_cameras(lines, [verdict.settings for verdict in verdicts], selection)
-    print(f"\n{parameters}", end="")
+    lines = ["Save as rig.yaml, then:", launch_command("rig.yaml", playbacks[0].rig)]
+    print(f"\n{parameter_file(lines, playbacks[0].rig, selection)}", end="")
     return 0
-
-
-def _show(camera: str, verdict: Verdict) -> None:
-    blocked = verdict.findings[0].level >= BLOCKER
-    headline = "This rig will not work as it is." if blocked else _headline(verdict.findings)
-    print(f"{camera}: {headline}" if camera else headline)
-    for finding in verdict.findings:
-        print(f"  {finding.label:<8} {finding.message}")
 
 
 def of_camera(path: Path, camera: str) -> Path:
@@ -105,6 +97,8 @@ def save_overlay(title: str, path: Path, rgb: np.ndarray, named: bool = False) -
 
 
 def _headline(findings: list[Finding]) -> str:
-    if {found.level for found in findings if found.subject == "alignment"} == {OK}:
+    if findings[0].level >= BLOCKER:
+        return "This rig will not work as it is."
+    if {found.level for found in findings if found.subject in ("alignment", "sideways")} == {OK}:
         return "This rig will work."
     return "Nothing blocks this rig, but its calibration is not verified."

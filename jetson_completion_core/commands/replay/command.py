@@ -6,8 +6,8 @@ import argparse
 import functools
 
 from ...bags.bag import Bag
-from ...bags.cameras import camera_playbacks
 from ...bags.layout import Selection
+from ...bags.playback import camera_playbacks
 from .. import options
 from .run import ReplayOptions, replay_cameras
 

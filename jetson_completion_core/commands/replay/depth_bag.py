@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...bags.bag import Bag
-from ...bags.playback import Listeners
-from ...bags.topics import transform_topics
+from ...bags.playback import Listeners, offer_of
 from ...bags.writer import BagWriter
 from ...errors import FrameError, SettingsError
 from ...geometry import transforms
@@ -24,12 +23,14 @@ class DepthBag:
 
     def __init__(self, source: Bag, writer: BagWriter) -> None:
         self._writer, self._messages = writer, writer.messages
-        self.listeners: Listeners = dict.fromkeys(transform_topics(source, static=False), self._tf)
+        self.listeners: Listeners = dict.fromkeys(
+            offer_of(source).transform_topics(static=False), self._tf
+        )
         self._static: dict[str, tuple[str, np.ndarray]] = {}  # Each child's parent and pose.
         self._moving: dict[str, str] = {}  # Each child's parent.
         self._cameras: set[str] = set()
         self._first_ns = 0
-        for entry in source.read(transform_topics(source, static=True)):
+        for entry in source.read(offer_of(source).transform_topics(static=True)):
             with contextlib.suppress(FrameError):
                 for parent, child, pose, _ in _links(source.message(entry)):
                     self._static[child] = parent, pose

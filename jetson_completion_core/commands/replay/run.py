@@ -11,24 +11,22 @@ from typing import Any, Sequence
 import cv2
 import numpy as np
 
+from ...bags.judging import judge_recording
 from ...bags.layout import storage_files
-from ...bags.playback import Playback, captures_of
-from ...bags.topics import IMAGES, named
+from ...bags.playback import Playback, captures_of, offer_of
 from ...bags.writer import BagWriter
 from ...depth_images import side_by_side, write_depth
-from ...errors import DataError, FrameError, SettingsError
+from ...errors import DataError, SettingsError
 from ...evaluation import blind_zone
 from ...evaluation.series import Series
 from ...files import Results, plain_name, write_atomically, write_json
-from ...pipeline.findings import Finding, worst_first
-from ...pipeline.health import UNEXPECTED
 from ...pipeline.intake import Capture
 from ...pipeline.outputs import Outputs
 from ...pipeline.pipeline import STAGES
 from ...pipeline.pool import PipelinePool
+from ...rig.topics import IMAGES
 from ...settings import Settings, setting
-from ..check.recording import RecordingAssessor
-from ..check.verdict import playback_findings
+from ..check.printed import calibrate_advice
 from .depth_bag import DepthBag
 from .report import CameraReport, render_cameras
 from .scoring import DepthTopic, Scorer
@@ -63,7 +61,7 @@ def replay_cameras(
     bag = playbacks[0].bag
     if options.depth_topic and len(playbacks) > 1:
         raise SettingsError("--depth-topic is for one camera; choose it with --cameras NAME")
-    truth_topic = options.depth_topic and named(bag, options.depth_topic, IMAGES[:1])
+    truth_topic = options.depth_topic and offer_of(bag).named(options.depth_topic, IMAGES[:1])
     with contextlib.ExitStack() as stack:
         results = stack.enter_context(_checked_results(playbacks, out, options))
         pool = stack.enter_context(contextlib.closing(PipelinePool()))
@@ -76,6 +74,7 @@ def replay_cameras(
         if truth_topic:
             listeners[truth_topic] = runs[playbacks[0]].truth.add_truth
         try:
+            judge_recording(playbacks, calibrate_advice(playbacks[0]))
             for playback, capture in captures_of(playbacks, listeners):
                 runs[playback].process(capture)
         except KeyboardInterrupt:
@@ -85,14 +84,14 @@ def replay_cameras(
                 results.keep_interrupted = False  # There is only an empty bag.
             raise
         if not any(run.series.count for run in runs.values()):
-            cause = runs[playbacks[0]].findings()[0].message
+            cause = playbacks[0].findings()[0].message
             raise DataError(f"the bag produced no depth: {cause}. `check` says more")
         for playback, run in runs.items():
             folder = f"{playback.name}/"
             if not run.series.count and any(name.startswith(folder) for name in results.earlier()):
                 raise DataError(
                     f"the earlier results stay, since the camera '{playback.name}' now produced no "
-                    f"depth: {run.findings()[0].message}. Fix that, or choose another --out"
+                    f"depth: {playback.findings()[0].message}. Fix that, or choose another --out"
                 )
         return _write_results(list(runs.values()), results, finished=True)
 
@@ -146,20 +145,18 @@ class _Replay:
         self._pipeline = pool.for_settings(playback.settings)
         self._scorer = Scorer(playback.settings, options.score_every)
         self._blind_zone, self.truth = blind_zone.BlindZone(), DepthTopic(playback.health)
-        self._rig, self.series = RecordingAssessor(playback), Series()
+        self.series = Series()
         self._video: tuple[cv2.VideoWriter, tuple[int, int]] | None = None
 
     def process(self, capture: Capture) -> None:
         time_s = (capture.arrival_ns - self._playback.bag.start_ns) / 1e9
-        try:
+        scored = False
+        with self._playback.health.guard():
             self._pipeline = self._pool.for_capture(self, capture)
             outputs = self._pipeline.process(capture)
             self._scorer.add(outputs, self._pipeline, time_s)
-        except FrameError as error:
-            self._playback.health.dropped(error.cause, str(error))
-            return
-        except UNEXPECTED as error:
-            self._playback.health.crashed(error)
+            scored = True
+        if not scored:
             return
         if self._options.video and not self._video:
             self._open_video(outputs)
@@ -174,9 +171,6 @@ class _Replay:
         self._playback.health.published(bool(outputs.network_sparse_m.any()))
         if self._options.depth_topic:
             self.truth.add(outputs)
-        if self._rig.wants(capture):
-            self._rig.add(capture, outputs.network_rgb, outputs.network_sparse_m)
-        self._rig.offer(capture)
         self._blind_zone.offer(capture)
         valid_share = float((outputs.network_depth_m > 0).mean())
         row = {"time_s": time_s, "offset_ms": 1000 * capture.offset_s, "valid_share": valid_share}
@@ -186,16 +180,12 @@ class _Replay:
         if self._video:
             self._video[0].write(cv2.resize(_picture(outputs)[..., ::-1].copy(), self._video[1]))
 
-    def findings(self, finished: bool = True) -> list[Finding]:
-        rig = self._rig.conclude() if finished else self._rig.findings  # Concluding takes seconds.
-        return worst_first([*playback_findings(self._playback), *rig])
-
     def report(self, finished: bool) -> CameraReport:
-        playback, series, findings = self._playback, self.series, self.findings(finished)
+        playback, series, findings = self._playback, self.series, self._playback.findings()
         (scores, trace, obstacles), side = self._scorer.conclude(), self._blind_zone.typical
         metrics = {
             "bag": str(playback.bag.path),
-            "topics": playback.topics._asdict(),
+            "topics": playback.topics,
             "backend": self._pipeline.completer.backend.description,
             "finished": finished,
             "frames": series.count,
@@ -221,7 +211,9 @@ class _Replay:
     def _open_video(self, outputs: Outputs) -> None:
         height, width = (side & ~1 for side in _picture(outputs).shape[:2])
         bag, topics = self._playback.bag, self._playback.topics
-        leader = topics.image if self._playback.settings.sync.rate == "camera" else topics.points
+        leader = (
+            topics["image"] if self._playback.settings.sync.rate == "camera" else topics["points"]
+        )
         rate_hz = round(bag.topics[leader].messages * 1e9 / (bag.end_ns - bag.start_ns + 1))
         path = self._results.path(f"{self._folder}video.mp4")
         path = self._stack.enter_context(plain_name(path))

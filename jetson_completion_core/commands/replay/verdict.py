@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Mapping, Sequence
 
-from ...pipeline.findings import BLOCKER, WARNING, Finding
+from ...pipeline.causes import BLOCKER, WARNING, Finding
 
 _MOST_WRONG = 0.25  # Of the scored returns, over 10 % off.
 
@@ -30,7 +30,9 @@ def verdict(metrics: Mapping[str, Any], findings: Sequence[Finding]) -> str:
     published = metrics["scored_against"] == "later_scans"
     compared = metrics["settings"]["backend"] != "classical"  # That is interpolation itself.
     opening = "It works on this rig."
-    if any(each.subject == "alignment" and each.level == WARNING for each in findings):
+    if any(
+        each.subject in ("alignment", "sideways") and each.level == WARNING for each in findings
+    ):
         opening = "It runs, but the calibration is not verified."
     elif _wrong(ours) > _MOST_WRONG:
         opening = "It runs, but much of the depth is off."

@@ -12,23 +12,24 @@ for module in ("rosbags", "scipy", "jinja2", "matplotlib"):
     pytest.importorskip(module)
 
 import bags
-from rigs import SECOND, Rig, wall
+from rigs import SECOND, Rig, varied, wall
 
 from jetson_completion_core import DepthCompleter
 from jetson_completion_core.bags.bag import Bag
+from jetson_completion_core.bags.judging import sample
 from jetson_completion_core.bags.layout import Selection
 from jetson_completion_core.bags.playback import Playback
 from jetson_completion_core.calibration import peak, verdict
-from jetson_completion_core.calibration.alignment import Alignment
 from jetson_completion_core.calibration.evidence import TIME, TRANSLATION
 from jetson_completion_core.calibration.mistakes import pose_words
 from jetson_completion_core.calibration.unknowns import unknowns
-from jetson_completion_core.commands.calibrate.fitting import sample, with_guesses
+from jetson_completion_core.calibration.watch import LiveWatch
 from jetson_completion_core.commands.make_bag.records import IMAGE, TRUE_DEPTH, generated_records
-from jetson_completion_core.geometry.transforms import from_pose, rigid, rotation_about
-from jetson_completion_core.pipeline.findings import BLOCKER, OK, WARNING
+from jetson_completion_core.geometry.transforms import from_pose, rigid, rotation_about, to_pose
+from jetson_completion_core.pipeline.causes import BLOCKER, OK, worst_first
 from jetson_completion_core.rig.parameter_file import read_parameters
 from jetson_completion_core.rig.settings import PipelineSettings
+from jetson_completion_core.sensors.images import decode_image
 from jetson_completion_core.simulation.drive import Drive, DriveSettings
 
 DRIVE = Drive(DriveSettings(seed=3, seconds=0.8, speed_m_s=12, width=576, height=192, beams=16))
@@ -45,6 +46,11 @@ def flags(camera_from_lidar):
 
 def error_deg(pose):
     return np.degrees(np.linalg.norm(cv2.Rodrigues(from_pose(pose)[:3, :3] @ TRUE[:3, :3].T)[0]))
+
+
+def frames_of(playback):
+    (sampler,) = sample([playback])[0].samplers.values()
+    return sampler.frames
 
 
 def mounted(frames, camera_from_lidar):
@@ -70,7 +76,7 @@ def bag(content, tmp_path_factory):
 @pytest.fixture(scope="module")
 def frames(bag):
     with Bag(bag) as opened:
-        return sample(with_guesses(Playback(opened, Selection(), PipelineSettings()))).frames
+        return frames_of(Playback(opened, Selection(), PipelineSettings()))
 
 
 @pytest.fixture(scope="module")
@@ -126,10 +132,12 @@ def test_what_the_motion_cannot_show_is_kept(frames):
     assert kept(velocity=frames[0].velocity / 20) == {TIME}
 
 
-def test_tens_of_degrees_are_named_with_a_start_that_is_in_reach(bag, cli, tmp_path):
-    printed = cli("calibrate", bag, "--out", "rig.yaml", *flags(turned(8, -24, 11)), status=1)
-    assert "tens of degrees off" in printed and not list(tmp_path.iterdir())
-    assert error_deg([*map(float, printed.split("--camera-from-lidar")[1].split()[:7])]) < 1.5
+def test_tens_of_degrees_stop_the_depth_and_the_advised_command_repairs_them(bag, cli, tmp_path):
+    printed = cli("replay", bag, "--out", "out", *flags(turned(8, -24, 11)), status=1)
+    assert "produced no depth" in printed and "tens of degrees off" in printed
+    assert error_deg(json.loads(printed.split("camera_from_lidar: ")[1].split(". Run")[0])) < 1.5
+    cli(*shlex.split(printed.split("Run: jetson-completion")[1].split(". `check`")[0]))
+    assert error_deg(read_parameters(tmp_path / "calibrated.yaml").camera_from_lidar) < 0.25
 
 
 def test_images_of_another_scene_give_no_calibration(frames, completer):
@@ -186,21 +194,46 @@ def test_a_long_bag_is_sampled_from_end_to_end(tmp_path):
         content += [
             ["/cam/camera_info", time_ns, rig.info(time_ns, bags.MESSAGES)],
             ["/cam/image_raw", time_ns, rig.image(time_ns, bags.MESSAGES)],
-            ["/points", time_ns, rig.cloud(time_ns, bags.MESSAGES)],
+            ["/points", time_ns, varied(rig, second).cloud(time_ns, bags.MESSAGES)],
         ]
     with Bag(bags.write(tmp_path / "bag", content)) as bag:
         playback = Playback(bag, Selection(), rig.settings())
-        seconds = [2 * int(frame.rgb[0, 0, 0]) for frame in sample(playback).frames]
+        seconds = [2 * int(frame.rgb[0, 0, 0]) for frame in frames_of(playback)]
     assert playback.health.images.count <= 48
     assert len(seconds) == 24 and seconds[0] < 5 and seconds[-1] > 390
 
 
-@pytest.mark.parametrize(
-    ("degrees", "level"), [((0, 0, 0), OK), ((0, 2, 1), BLOCKER), ((0, 25, 0), WARNING)]
-)
-def test_the_nodes_watch_has_three_answers_too(degrees, level, frames):
-    alignment = Alignment()
-    for frame in mounted([*frames, *frames[-1:] * 2], turned(*degrees)):
-        alignment.add(frame.rgb, frame.sparse_m(), frame.camera)
-    assert alignment.finding().level == level
-    assert alignment.verified == (level == OK)
+@pytest.fixture(scope="module")
+def captures(bag):
+    with Bag(bag) as opened:
+        return list(Playback(opened, Selection(), PipelineSettings()).captures())
+
+
+def watched(watch, captures, pose, start_s=0):
+    """Show it the drive at a frame a second, as the node does. Returns its worst finding."""
+    settings = PipelineSettings(camera_from_lidar=to_pose(pose))
+    for second, capture in enumerate(captures, start_s):
+        scans = (capture.scans[0]._replace(camera_from_lidar=pose),)
+        capture = dataclasses.replace(
+            capture, scans=scans, settings=settings, arrival_ns=second * SECOND
+        )
+        if watch.wants(capture):
+            watch.add(capture, decode_image(capture.image))
+    return worst_first(watch.findings)[0]
+
+
+def test_the_nodes_watch_has_three_answers_and_starts_afresh_with_a_new_pose(captures):
+    watch = LiveWatch()
+    assert watched(watch, captures, turned(0, 2, 1))[:2] == (BLOCKER, "misaligned")
+    assert watched(watch, captures[:1], np.linalg.inv(TRUE), 10).subject in (
+        "transform",
+        "sideways",
+    )
+    assert watched(watch, captures, TRUE, 20).level == OK
+    assert any("calibration is right" in found.message for found in watch.findings)
+
+
+def test_the_nodes_watch_stops_for_a_far_rotation_once_it_has_found_it_twice(captures):
+    watch, pose = LiveWatch(), turned(0, 25, 0)
+    assert watched(watch, captures, pose).level < BLOCKER
+    assert watched(watch, captures, pose, 8)[:2] == (BLOCKER, "transform")

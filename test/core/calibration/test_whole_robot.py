@@ -13,10 +13,6 @@ for module in ("rosbags", "scipy", "jinja2", "matplotlib"):
 
 import bags
 
-from jetson_completion_core.bags.bag import Bag
-from jetson_completion_core.bags.cameras import camera_playbacks
-from jetson_completion_core.bags.layout import Selection
-from jetson_completion_core.commands.check.recording import calibrate_command
 from jetson_completion_core.commands.make_bag.records import (
     CAMERA_INFO,
     IMAGE,
@@ -25,8 +21,7 @@ from jetson_completion_core.commands.make_bag.records import (
 )
 from jetson_completion_core.geometry.transforms import from_pose, rigid, rotation_about
 from jetson_completion_core.rig.parameter_file import camera_parameters, node_parameters
-from jetson_completion_core.rig.settings import PipelineSettings
-from jetson_completion_core.settings import updated
+from jetson_completion_core.rig.rig import Camera
 from jetson_completion_core.simulation.drive import Drive, DriveSettings
 
 DRIVE = Drive(DriveSettings(seed=3, seconds=0.8, speed_m_s=12, width=576, height=192, beams=16))
@@ -84,8 +79,10 @@ def test_the_command_from_check_keeps_every_sensor_and_prints_a_tree(records, cl
     assert node_parameters(written)["use_sim_time"] is True
     assert node_parameters(written)["cameras"] == list(CAMERAS)
     assert camera_parameters(written, "", "left").lidar.extra_topics == ("/bumper/points",)
-    front, left = printed.split("left:\n")
-    assert "/bumper/points is right" in front and "/bumper/points is not repaired" in left
+    for name in CAMERAS:
+        for lidar, frame in zip(Camera(camera_parameters(written, "", name)).lidars, LIDARS):
+            true = np.linalg.inv(TRUE[name]) @ TRUE[frame]
+            assert np.allclose(from_pose(lidar.camera_from_lidar), true, atol=0.01)
     links = [line.split()[1::2] for line in re.findall("static_transform_publisher (.*)", printed)]
     assert {tuple(link[7:]) for link in links} == {("roof", f) for f in (*CAMERAS, "bumper")}
     for *pose, parent, child in links:
@@ -98,14 +95,6 @@ def test_replay_judges_the_further_lidar_too(records, cli, tmp_path):
     flags = "--params", "mine.yaml", "--image", "/front/image_raw", "--score-every", 100
     cli("replay", bag, "--out", "out", *flags)
     verdict = json.loads((tmp_path / "out/metrics.json").read_text())["verdict"]
-    assert verdict.startswith("Fix this first: the LiDAR 'bumper': the calibration is wrong")
-
-
-def test_a_new_start_is_for_one_camera_and_one_lidar_and_has_its_own_file(records, tmp_path):
-    changes = {"cameras": ["all"], "lidar.extra_topics": ["/bumper/points"]}
-    with Bag(robot_bag(records, tmp_path / "bag", "left")) as bag:
-        selection = Selection(points="/roof/points")
-        left = camera_playbacks(bag, selection, updated(PipelineSettings(), changes))[1]
-        command = calibrate_command(left.of_lidar("/bumper/points"), np.eye(4))
-    assert "--out calibrated_left_bumper_points.yaml --points /bumper/points" in command
-    assert "--cameras left" in command and "extra-topics" not in command
+    assert verdict.startswith(
+        "Fix this first: the LiDAR '/bumper/points': the calibration is wrong"
+    )

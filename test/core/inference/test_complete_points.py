@@ -24,7 +24,7 @@ def rig():
 def test_it_gives_what_the_node_publishes(rig, pixel_budget):
     with DepthCompleter(backend="onnxruntime", pixel_budget=pixel_budget) as completer:
         capture = (outputs := rig.outputs(pixel_budget=pixel_budget)).capture
-        k, pose = rig.camera.matrix, capture.camera_from_lidar
+        k, pose = rig.camera.matrix, capture.scans[0].camera_from_lidar
         result = completer.complete_points(rig.rgb, rig.points_m, k, pose)
     assert capture.health.rejected_returns > 0
     np.testing.assert_array_equal(result.surface_m, outputs.depth_m)

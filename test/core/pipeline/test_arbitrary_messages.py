@@ -111,9 +111,9 @@ def test_arbitrary_messages_give_depth_or_a_named_drop(topic, data):
                 continue
             assert not np.isinf(outputs.depth_m).any() and not (outputs.depth_m <= 0).any()
             assert all(outputs.message(name, PLAIN, 1) for name in TOPICS)
-            assert len(scan_beams(capture.scan).numbers) == len(capture.scan)
+            assert len(scan_beams(capture.scans[0].scan).numbers) == len(capture.scans[0].scan)
             health.published(True)
-    assert "unexpected" not in health.drops, health.findings(intake.settings, ever=True)
+    assert "unexpected" not in health.drops, health.findings(ever=True)
     assert health.outputs.count + sum(health.drops.values()) >= 1
 
 

@@ -7,11 +7,10 @@ import pytest
 from rigs import PLAIN, START_NS, cloud_of, problems, published, sparse_of, tf
 from robots import EXTRA, MS, TwoLidars
 
-from jetson_completion_core.calibration.rig import RigAssessor
 from jetson_completion_core.errors import SettingsError
 from jetson_completion_core.geometry.frames import FrameTree
 from jetson_completion_core.geometry.transforms import OPTICAL_FROM_BODY, apply, rigid, to_pose
-from jetson_completion_core.pipeline.findings import BLOCKER, WARNING
+from jetson_completion_core.pipeline.causes import WARNING
 
 
 @pytest.fixture(scope="module")
@@ -31,8 +30,8 @@ def play(robot, intake, frames, low=None, high=None):
     captures = []
     for number in range(frames):
         time_ns = START_NS + 100 * MS * number
-        intake.image(robot.rig.image(time_ns), time_ns)
-        for topic, lidar, make in ("", "low", low), (EXTRA, "high", high):
+        captures += published(intake, intake.image(robot.rig.image(time_ns), time_ns))
+        for topic, lidar, make in (0, "low", low), (1, "high", high):
             cloud = make(number, time_ns) if make else robot.cloud(lidar, time_ns)
             if cloud is not None:
                 captures += published(intake, intake.cloud(cloud, time_ns, topic))
@@ -47,8 +46,8 @@ def test_camera_from_lidar_is_for_the_main_lidar_alone(robot, camera_in_tf):
         tree.add(tf("low", "high", np.linalg.inv(poses["low"]) @ poses["high"]), static=True)
     intake = intake_of(robot, tree)
     captures = play(robot, intake, 4)
-    assert [len(capture.scans) for capture in captures] == [1, 2, 2, 2]
-    assert captures[-1].scan.frame_id == "low"
+    assert [len(capture.scans) for capture in captures] == [2] * 4
+    assert captures[-1].scans[0].scan.frame_id == "low"
     robot.assert_whole(sparse_of(captures[-1]))
     assert problems(intake) == {}
 
@@ -81,10 +80,10 @@ def test_two_topics_in_one_frame_are_two_lidars(robot):
     moved_m = apply(low_from_high, robot.points_m["high"])
     intake = intake_of(robot, FrameTree())
     captures = play(robot, intake, 4, high=lambda _, time_ns: cloud_of(moved_m, time_ns, "low"))
-    assert [len(capture.scans) for capture in captures] == [1, 2, 2, 2]
+    assert [len(capture.scans) for capture in captures] == [2] * 4
 
 
-@pytest.mark.parametrize(("lidar", "name"), [("low", "the main LiDAR"), ("high", EXTRA)])
+@pytest.mark.parametrize(("lidar", "name"), [("low", "'points'"), ("high", EXTRA)])
 def test_depth_goes_on_without_either_lidar_and_takes_it_back(robot, lidar, name):
     def stopping(number, time_ns):
         return None if 4 <= number < 18 else robot.cloud(lidar, time_ns)
@@ -101,21 +100,21 @@ def test_scans_that_come_late_and_in_the_other_order_lose_no_lidar(robot):
     intake, captures = intake_of(robot), []
     for number in range(12):
         time_ns = START_NS + 100 * MS * number
-        order, late_ns = [("", "low"), (EXTRA, "high")], 0
+        order, late_ns = [(0, "low"), (1, "high")], 0
         if number % 3 == 2:
             order, late_ns = order[::-1], 70 * MS
-        intake.image(robot.rig.image(time_ns), time_ns)
+        captures += published(intake, intake.image(robot.rig.image(time_ns), time_ns))
         for topic, lidar in order:
             cloud = robot.cloud(lidar, time_ns)
             captures += published(intake, intake.cloud(cloud, time_ns + late_ns, topic))
-    assert [len(capture.scans) for capture in captures] == [1] + [2] * 11
+    assert [len(capture.scans) for capture in captures] == [2] * 12
 
 
 def test_a_slow_lidar_with_jitter_is_not_given_up_beside_a_fast_one(robot):
     intake, captures, rng = intake_of(robot), [], np.random.default_rng(0)
-    sent = [(ms + rng.integers(50), ms, "", "low") for ms in range(0, 8000, 100)]
-    sent += [(ms + rng.integers(50), ms, EXTRA, "high") for ms in range(0, 8000, 50)]
-    sent += [(ms, ms, "", "camera") for ms in range(0, 8000, 50)]
+    sent = [(ms + rng.integers(50), ms, 0, "low") for ms in range(0, 8000, 100)]
+    sent += [(ms + rng.integers(50), ms, 1, "high") for ms in range(0, 8000, 50)]
+    sent += [(ms, ms, 0, "camera") for ms in range(0, 8000, 50)]
     for arrival_ms, ms, topic, sensor in sorted(sent):
         time_ns, arrival_ns = START_NS + ms * MS, START_NS + int(arrival_ms) * MS
         if sensor == "camera":
@@ -140,17 +139,17 @@ def test_a_frozen_lidar_and_one_in_centimetres_are_named(robot):
     def centimetres(_, time_ns):
         return cloud_of(robot.points_m["high"] * 100, time_ns, "high")
 
-    intake, assessor = intake_of(robot), RigAssessor(watch_alignment=False)
-    capture = play(robot, intake, 7, moving, centimetres)[-1]
+    intake = intake_of(robot)
+    assert [len(capture.scans) for capture in play(robot, intake, 7, moving, centimetres)] == [
+        1
+    ] * 7
     assert f"the LiDAR '{EXTRA}' has sent the same" in problems(intake)["repeated_scans"].message
-    assessor.add(capture, robot.rig.rgb, sparse_of(capture))
-    (blocker,) = (found.message for found in assessor.findings if found.level == BLOCKER)
-    assert blocker.startswith("the LiDAR 'high': the cloud's unit") and "centimetres" in blocker
+    assert "'high' is left out: the cloud's unit seems to be" in problems(intake)["lidar"].message
 
 
 def test_a_lidar_that_never_comes_is_named(robot):
     intake = intake_of(robot)
-    assert len(play(robot, intake, 4, high=lambda *_: None)) == 4
-    assert EXTRA in problems(intake)[f"silent_lidar {EXTRA}"].message
+    assert len(play(robot, intake, 5, high=lambda *_: None)) == 5
+    assert EXTRA in problems(intake)["silent_lidar"].message
     with pytest.raises(SettingsError, match="each further topic once"):
         robot.rig.settings(**{"lidar.extra_topics": ["a", "/a"]})

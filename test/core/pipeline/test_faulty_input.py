@@ -8,7 +8,7 @@ from rigs import PLAIN, SECOND, START_NS, Rig, problems, published, tf, varied
 
 from jetson_completion_core.geometry.frames import FrameTree
 from jetson_completion_core.geometry.transforms import rigid, rotation_about, rotation_from_angles
-from jetson_completion_core.pipeline.findings import BLOCKER, WARNING
+from jetson_completion_core.pipeline.causes import BLOCKER, WARNING
 
 MS = 10**6
 ODOMETRY = {"motion.odometry_topic": "odom", "motion.body_from_lidar": [0, 0, 0, 0, 0, 0, 1]}
@@ -134,7 +134,8 @@ def shifts_m(rig, source, poses):
     tree = FrameTree()
     intake = rig.intake(tree, **(ODOMETRY if source == "topic" else {"motion.fixed_frame": "odom"}))
     captures = run(intake, rig, range(15), before=publish, lag_ms=40)[2:]
-    moved = [np.linalg.norm(c.sweep.now_from_start[:3, 3]) if c.sweep else 0 for c in captures]
+    sweeps = [capture.scans[0].sweep for capture in captures]
+    moved = [np.linalg.norm(sweep.now_from_start[:3, 3]) if sweep else 0 for sweep in sweeps]
     return np.array(moved), problems(intake)
 
 
@@ -189,7 +190,7 @@ def test_two_publishers_of_the_extrinsic_are_named(rig):
 
     tree = FrameTree()
     intake = rig.intake(tree, camera_from_lidar=[])
-    for poses, subjects in ([right, right], []), ([wrong], ["tf_conflict"]):
+    for poses, subjects in ([right, right], []), ([wrong], ["tf_rivals"]):
         for pose in poses:
             tree.add(tf("camera", "lidar", pose), static=True)
         run(intake, rig, [len(subjects)])
@@ -210,7 +211,7 @@ def test_a_pan_head_is_placed_by_tf_at_the_images_stamp(tf_late_ms, rig):
     captures = run(intake, rig, range(12), before=publish)
     assert len(captures) == 12 and not problems(intake)
     for number, capture in enumerate(captures):
-        error = np.abs(capture.camera_from_lidar - panned(100 * number)).max()
+        error = np.abs(capture.scans[0].camera_from_lidar - panned(100 * number)).max()
         assert error < (0.006 if tf_late_ms else 1e-6)
 
 

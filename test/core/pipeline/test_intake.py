@@ -1,4 +1,3 @@
-import dataclasses
 from unittest import mock
 
 import numpy as np
@@ -7,7 +6,7 @@ from rigs import PLAIN, SECOND, START_NS, Rig, tf
 
 from jetson_completion_core.geometry.frames import FrameTree
 from jetson_completion_core.geometry.transforms import rigid, rotation_about
-from jetson_completion_core.pipeline.findings import BLOCKER, STALE, worst_first
+from jetson_completion_core.pipeline.causes import BLOCKER, STALE, worst_first
 from jetson_completion_core.pipeline.intake import Intake
 
 MS = 10**6
@@ -27,7 +26,7 @@ def feed(intake, rig, image_ns=START_NS, scan_ns=START_NS, frames=3):
 
 
 def worst(intake):
-    return worst_first(intake.health.findings(intake.settings))[0]
+    return worst_first(intake.health.findings())[0]
 
 
 def test_two_clocks_are_named_and_either_parameter_fixes_it(rig):
@@ -112,18 +111,16 @@ def test_odometry_moves_a_reused_scan_and_its_absence_is_said(rig):
     intake = rig.intake(**changes)
     intake.cloud(rig.cloud(), 0)
     (still,) = intake.image(rig.image(START_NS + 50 * MS), 0)
-    assert any(
-        "scans are used as they are" in f.message for f in intake.health.findings(intake.settings)
-    )
+    assert any("scans are used as they are" in f.message for f in intake.health.findings())
     for time_ms in (0, 60):
         header = PLAIN.header(START_NS + time_ms * MS, "odom")
         intake.odometry(PLAIN.odometry(header, "", rigid(None, (-time_ms / 100, 0, 0))), 0)
     (moved,) = intake.image(rig.image(START_NS + 100 * MS), 0)
-    assert still.points_in_view_m() - moved.points_in_view_m() == pytest.approx(
-        np.broadcast_to((0, 0, 1), rig.points_m.shape), abs=1e-4
-    )
-    assert dataclasses.replace(moved, sweep=None).points_in_view_m() == pytest.approx(
-        still.points_in_view_m()
+    assert still.scans[0].points_in_view_m(still.view) - moved.scans[0].points_in_view_m(
+        moved.view
+    ) == pytest.approx(np.broadcast_to((0, 0, 1), rig.points_m.shape), abs=1e-4)
+    assert moved.scans[0]._replace(sweep=None).points_in_view_m(moved.view) == pytest.approx(
+        still.scans[0].points_in_view_m(still.view)
     )
 
 
@@ -141,7 +138,7 @@ def test_a_camera_that_pans_is_placed_at_the_images_time_or_not_at_all(rig):
         tree.add(PLAIN.new("", transforms=[link]), static=False)
         captures = feed(intake, rig, *[START_NS + time_ms * MS] * 2, frames=1)
         if time_ms == 200:
-            assert captures[0].camera_from_lidar == pytest.approx(panned(200), abs=1e-3)
+            assert captures[0].scans[0].camera_from_lidar == pytest.approx(panned(200), abs=1e-3)
     assert (captures, intake.health.drops) == ([], {"no_transform": 1})
 
 
@@ -173,7 +170,8 @@ def test_a_sweep_counts_from_its_stamp_or_back_from_its_arrival(rig, changes, im
 
 
 def test_tf_is_told_when_time_goes_back(rig):
-    frames = mock.Mock(FrameTree())
+    frames = FrameTree()
+    frames.restart = mock.Mock()
     intake = rig.intake(frames)
     feed(intake, rig, frames=5)
     assert not frames.restart.called

@@ -43,7 +43,9 @@ def test_the_body_has_no_returns_and_no_depth(rig, tmp_path, pixel_budget, disto
     assert (outputs.depth_m[:140] > 0).mean() > 0.9
     points_m = np.stack([outputs.points[axis] for axis in "xyz"], axis=1)
     assert not rig.camera.project(points_m)[body].any()
-    assert not Frame.from_capture(outputs.capture, rig.rgb).sparse_m()[body].any()
+    assert (
+        not Frame.of(outputs.capture.scans[0], outputs.capture.view, rig.rgb).sparse_m()[body].any()
+    )
 
 
 def test_a_mask_of_the_wrong_size_gives_both_sizes(rig, tmp_path):

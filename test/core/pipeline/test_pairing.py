@@ -1,7 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jetson_completion_core.pipeline.pairing import SyncSettings, Timed, core_pairing
+from jetson_completion_core.pipeline.pairing import core_pairing
+from jetson_completion_core.pipeline.stream import Timed
+from jetson_completion_core.rig.settings import SyncSettings
 
 MS = 10**6
 
@@ -13,7 +15,7 @@ def run(events, **settings):
     for arrival, kind, stamp in sorted(events):
         pairs += getattr(pairing, f"add_{kind}")(Timed(stamp * MS, arrival * MS, (stamp, arrival)))
     pairs += pairing.poll(10**15)
-    return [(pair.image.content, pair.scan.content) for pair in pairs], drops
+    return [(pair.image.content, pair.scans[0].content) for pair in pairs], drops
 
 
 def stream(kind, stamps, delay=0):
@@ -87,7 +89,7 @@ def stepped(*events, **settings):
             pairs = getattr(pairing, f"add_{kind}")(Timed(stamp[0] * MS, arrival * MS, stamp[0]))
         else:
             pairs = pairing.poll(arrival * MS)
-        made.append([(pair.image.content, pair.scan.content) for pair in pairs])
+        made.append([(pair.image.content, pair.scans[0].content) for pair in pairs])
     return made, drops
 
 

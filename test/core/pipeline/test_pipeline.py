@@ -6,7 +6,7 @@ import pytest
 from rigs import CAMERA, PLAIN, Rig, box, wall
 
 from jetson_completion_core import DepthCompleter
-from jetson_completion_core.calibration.rig import RigAssessor
+from jetson_completion_core.calibration.watch import LiveWatch
 from jetson_completion_core.geometry.transforms import (
     apply,
     from_pose,
@@ -14,7 +14,7 @@ from jetson_completion_core.geometry.transforms import (
     rotation_about,
     to_pose,
 )
-from jetson_completion_core.pipeline.findings import WARNING
+from jetson_completion_core.pipeline.causes import WARNING
 from jetson_completion_core.pipeline.outputs import TOPICS
 from jetson_completion_core.sensors.camera import Calibration
 
@@ -140,7 +140,7 @@ def test_what_the_lidar_sees_past_a_black_car_is_not_spread_over_it(left_m, abov
     assert (outputs.depth_m == outputs.sparse_m)[returned].all()
     assert (outputs.confidence[returned] > 0).all() and (outputs.depth_m[:34] > 15).all()
     with DepthCompleter(backend="onnxruntime") as completer:
-        pose = outputs.capture.camera_from_lidar
+        pose = outputs.capture.scans[0].camera_from_lidar
         result = completer.complete_points(rig.rgb, rig.points_m, rig.camera.matrix, pose)
     np.testing.assert_array_equal(result.surface_m, outputs.depth_m)
 
@@ -184,10 +184,10 @@ def test_a_camera_on_its_side_is_not_blocked_as_an_inverted_transform():
     headings = (rigid(rotation_about((0, 0, turns * np.pi / 2))) for turns in range(4))
     rig.points_m = np.vstack([apply(heading, rig.points_m) for heading in headings])
     rig.camera_from_lidar = from_pose((0, 0, 0, 0.5, 0.5, 0.5, 0.5))
-    outputs, assessor = rig.outputs(), RigAssessor()
-    assessor.add(outputs.capture, outputs.network_rgb, outputs.network_sparse_m)
-    (finding,) = (each for each in assessor.findings if each.subject == "transform")
-    assert finding.level == WARNING and "mounted on its side" in finding.message
+    outputs, watch = rig.outputs(), LiveWatch()
+    watch.add(outputs.capture, outputs.network_rgb)
+    (finding,) = (each for each in watch.findings if each.subject == "sideways")
+    assert finding.level == WARNING and "really is mounted so" in finding.message
 
 
 def test_enlarging_lends_no_pixel_its_neighbours_confidence():

@@ -21,7 +21,7 @@ from rigs import (
 
 from jetson_completion_core.geometry.frames import FrameTree
 from jetson_completion_core.geometry.transforms import apply, rigid, rotation_from_angles
-from jetson_completion_core.pipeline.findings import BLOCKER
+from jetson_completion_core.pipeline.causes import BLOCKER
 from jetson_completion_core.pipeline.intake import Intake
 from jetson_completion_core.sensors.camera import Calibration
 
@@ -79,13 +79,13 @@ def test_parts_are_joined_into_whole_scans(kind, read_ahead, rig):
     clouds = [(100 * n + ms, points_m[part], "lidar") for n in range(6) for ms, part in parts]
     if read_ahead:
         times_ns = [START_NS + round(ms * MS) for ms, _, _ in clouds]
-        intake.read_ahead([], [(cloud_of(c[1], ns), ns) for c, ns in zip(clouds, times_ns)])
+        intake.read_ahead([], [], [(cloud_of(c[1], ns), ns) for c, ns in zip(clouds, times_ns)])
     captures = play(intake, rig, clouds, 7)
     whole = sparse_of(play(rig.intake(), rig, [(0, points_m, "lidar")], 1)[0])
-    assert len(captures) == 6 if read_ahead else len(captures) >= 6
+    assert len(captures) >= 6 - (kind == "packets")  # Moving their seam costs half a turn.
     assert all((sparse_of(each) == whole).all() for each in captures[0 if read_ahead else 2 :])
     if parts[-1][0]:
-        assert captures[-1].scan.offsets_s.max() == pytest.approx(parts[-1][0] / 1000)
+        assert captures[-1].scans[0].scan.offsets_s.max() == pytest.approx(parts[-1][0] / 1000)
 
 
 def test_a_lost_part_costs_only_its_own_sector(rig):
@@ -94,8 +94,8 @@ def test_a_lost_part_costs_only_its_own_sector(rig):
     parts = sectors(3)(points_m)
     clouds = [(100 * n + ms, points_m[part], "lidar") for n in range(8) for ms, part in parts]
     del clouds[14]
-    sizes = [len(each.scan) / len(points_m) for each in play(rig.intake(), rig, clouds, 9)]
-    assert sizes[-5:] == pytest.approx([1, 2 / 3, 1, 1, 1], abs=0.05)
+    sizes = [len(each.scans[0].scan) / len(points_m) for each in play(rig.intake(), rig, clouds, 9)]
+    assert sorted(sizes[-5:]) == pytest.approx([2 / 3, 1, 1, 1, 1], abs=0.05)
 
 
 def test_a_driver_that_changes_to_half_turns_and_back_is_followed(rig):
@@ -105,7 +105,7 @@ def test_a_driver_that_changes_to_half_turns_and_back_is_followed(rig):
     halves = sectors(2)(points_m)
     clouds += [(100 * n + ms, points_m[part], "lidar") for n in range(6, 12) for ms, part in halves]
     captures = play(rig.intake(), rig, clouds, 18)
-    sizes = {(each.stamp_ns - START_NS) // (100 * MS): len(each.scan) for each in captures}
+    sizes = {(each.stamp_ns - START_NS) // (100 * MS): len(each.scans[0].scan) for each in captures}
     assert {sizes[number] for number in (5, 9, 10, 11, 12, 15, 16, 17)} == {len(points_m)}
 
 
@@ -118,7 +118,7 @@ def test_whole_scans_are_never_joined_or_delayed(rig):
         time_ns = START_NS + 100 * number * MS
         intake.image(rig.image(time_ns), time_ns)
         (capture,) = intake.cloud(cloud_of(scan_m, time_ns), time_ns)
-        assert len(capture.scan) == len(scan_m)
+        assert len(capture.scans[0].scan) == len(scan_m)
 
 
 @pytest.fixture(scope="module")
@@ -152,7 +152,7 @@ def test_depth_goes_on_when_one_of_two_lidars_stops_or_has_no_transform(two_lida
     rig, tree, clouds = two_lidars
     stopping = [cloud for cloud in clouds if cloud[2] == "high" or cloud[0] < 400]
     captures = play(rig.intake(tree, camera_from_lidar=[]), rig, stopping, 12)
-    assert [each.scan.frame_id for each in captures[-5:]] == ["high"] * 5
+    assert [each.scans[0].scan.frame_id for each in captures[-5:]] == ["high"] * 5
     intake = rig.intake(tree, camera_from_lidar=[])
     unknown = [(ms, points_m, frame.replace("low", "rear")) for ms, points_m, frame in clouds]
     assert len(play(intake, rig, unknown, 12)) >= 11
@@ -164,12 +164,19 @@ def test_one_camera_from_lidar_for_two_lidars_is_a_blocker(two_lidars):
     intake = rig.intake()
     assert len(play(intake, rig, clouds, 12)) <= 1
     first = next(iter(problems(intake, ever=True).values()))
-    assert first.level == BLOCKER and "several LiDAR frames (high, low)" in first.message
+    assert first.level == BLOCKER and "several LiDAR frames (low, high)" in first.message
 
 
-def test_a_lidar_that_changes_its_frame_id_loses_no_frame(rig):
-    clouds = [(100 * n, rig.points_m, "old" if n < 3 else "new") for n in range(6)]
-    assert len(play(rig.intake(), rig, clouds, 6)) == 6
+def test_a_lidar_that_changes_its_frame_goes_on_by_tf_and_stops_under_a_given_pose(rig):
+    clouds = [(100 * n, varied(rig, n).points_m, "old" if n < 3 else "new") for n in range(9)]
+    tree = FrameTree()
+    for frame in "old", "new":
+        tree.add(tf("camera", frame, rig.camera_from_lidar), static=True)
+    intake = rig.intake(tree, camera_from_lidar=[])
+    assert [len(each.scans) for each in play(intake, rig, clouds, 9)] == [1] * 9
+    intake = rig.intake()
+    assert len(play(intake, rig, clouds, 9)) == 3
+    assert "(old, new)" in problems(intake)["several_lidars"].message
 
 
 def with_infos(rig, infos):

@@ -30,11 +30,11 @@ def test_every_scan_is_paired_whole_and_no_return_is_rejected(name, camera, poin
         for capture in playback.captures():
             full = capture.view.pinhole
             view = full.resized(*size_within(full.width, full.height, 428032))
-            _, pixels, depth_m = view.locate(capture.points_in_view_m())
-            seen = ~hidden(view, pixels, depth_m, capture.view_from_lidar[:3, 3])
+            _, pixels, depth_m = view.locate(capture.scans[0].points_in_view_m(capture.view))
+            seen = ~hidden(view, pixels, depth_m, capture.scans[0].viewpoint_m(capture.view))
             unfiltered_m = z_buffer(pixels[seen], depth_m[seen], (view.height, view.width))
             assert (capture.sparse_m(view) == unfiltered_m).all()
-            assert not capture.others and abs(capture.offset_s) < 0.055
+            assert len(capture.scans) == 1 and abs(capture.offset_s) < 0.055
             playback.health.published(True)
     assert playback.health.outputs.count == frames
     assert not problems(playback.intake, ever=True)

@@ -67,13 +67,10 @@ def shifted(topics, seconds, first=0):
     return change
 
 
-def livox(content):
-    kind = "livox_ros_driver2/msg/CustomMsg"
-    bags.typestore().register(get_types_from_msg("uint32 point_num", kind))
-    return [
-        *without(POINTS)(content),
-        ["/livox/lidar", content[0][1], bags.typestore().types[kind](0)],
-    ]
+def packets(content):
+    kind = "velodyne_msgs/msg/VelodyneScan"
+    bags.typestore().register(get_types_from_msg("uint32 count", kind))
+    return [*without(POINTS)(content), ["/packets", content[0][1], bags.typestore().types[kind](0)]]
 
 
 BLOCKERS = {
@@ -81,7 +78,7 @@ BLOCKERS = {
     "name a calibration file in camera.info_file": without(INFO),
     "/cam/image_raw, /rear/cam/image_raw. Name one with --image": second(IMAGE),
     "/points, /rear/points. Name one with --points": second(POINTS),
-    "set the Livox driver to publish PointCloud2": livox,
+    "run its driver's converter": packets,
     "no transform from 'lidar' to 'camera'": without("/tf_static"),
     "the camera is not calibrated": setting(INFO, k=[0] * 9, p=[0] * 12),
     "the image is 320x192, but CameraInfo is for 640x384": setting(INFO, width=640, height=384),
@@ -194,16 +191,6 @@ def test_one_empty_scan_is_no_blocker_and_late_bad_images_are_seen(rig, cli, tmp
     content = bags.entries(rig, 14)
     content[3 * 10][2].width, content[-2][2].encoding = 0, "h264"
     assert "'h264' video" in cli("check", bags.write(tmp_path / "bag", content))
-
-
-@pytest.mark.parametrize(
-    ("name", "guessed"), [("image_rect_color", True), ("image_corrected", False)]
-)
-def test_rectified_is_guessed_from_the_topics_name(name, guessed, rig, cli, tmp_path):
-    content = [[topic.replace("image_raw", name), *rest] for topic, *rest in bags.entries(rig)]
-    assert (
-        "camera.rectified: true" in cli("check", bags.write(tmp_path / "bag", content))
-    ) == guessed
 
 
 def test_a_named_overlay_replaces_an_earlier_one_and_no_other_picture(rig, cli, tmp_path):

@@ -53,7 +53,7 @@ def played(path, **selection):
         for capture in playback.captures():
             captures.append(capture)
             playback.health.published(True)
-        return captures, playback.health.findings(playback.settings, ever=True)
+        return captures, playback.health.findings(ever=True)
 
 
 @pytest.mark.parametrize("first_after_step", [1, 3, 8])
@@ -78,6 +78,6 @@ def test_the_first_frame_of_a_bag_is_whole_and_has_its_own_cameras_calibration(r
         points_m = rig.points_m[(rig.points_m[:, 1] > 0) == number % 2]
         cloud.data, cloud.width = points_m.ravel().view(np.uint8), len(points_m)
     captures, _ = played(bags.write(tmp_path / "bag", content))
-    assert [(len(each.scan), each.view.pinhole) for each in captures] == [
+    assert [(len(each.scans[0].scan), each.view.pinhole) for each in captures] == [
         (len(rig.points_m), rig.camera)
     ] * 3

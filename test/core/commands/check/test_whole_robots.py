@@ -13,17 +13,20 @@ from rigs import START_NS, Rig
 from robots import EXTRA, MAIN, TwoLidars
 
 from jetson_completion_core.bags.bag import Bag
-from jetson_completion_core.bags.cameras import camera_names, camera_playbacks
 from jetson_completion_core.bags.layout import Selection
-from jetson_completion_core.bags.playback import Playback, captures_of
-from jetson_completion_core.commands import calibrate
-from jetson_completion_core.commands.calibrate.fitting import Calibrated
+from jetson_completion_core.bags.playback import (
+    Playback,
+    camera_playbacks,
+    captures_of,
+)
+from jetson_completion_core.commands.calibrate import fitting
 from jetson_completion_core.depth_images import read_depth
-from jetson_completion_core.errors import DataError
 from jetson_completion_core.geometry.frames import FrameTree
+from jetson_completion_core.geometry.transforms import rigid
 from jetson_completion_core.pipeline.pipeline import Pipeline
 from jetson_completion_core.rig.parameter_file import camera_parameters
 from jetson_completion_core.rig.settings import PipelineSettings
+from jetson_completion_core.rig.topics import camera_names
 from jetson_completion_core.settings import updated
 
 BOTH = "--points", MAIN, "--lidar.extra-topics", EXTRA, "--backend", "classical"
@@ -50,7 +53,7 @@ def test_the_file_from_check_replays_all_cameras_into_one_report_and_bag(robot, 
     assert "--cameras all" in cli("check", bag, status=1)
     assert "--lidar.extra-topics" in cli("check", bag, "--cameras", "all", status=1)
     printed = cli("check", bag, "--cameras", "all", *BOTH, "--overlay", tmp_path / "points.png")
-    assert f"{EXTRA}: a scan has" in printed and (tmp_path / "points_rear.png").exists()
+    assert f"'{EXTRA}': a scan has" in printed and (tmp_path / "points_rear.png").exists()
     params, out = tmp_path / "rig.yaml", tmp_path / "out"
     params.write_text(printed[printed.index("# Save as") :] + "    output.max_depth_m: 10\n")
     cli("replay", bag, "--params", params, "--out", out, "--write-bag", "--storage", "mcap")
@@ -68,7 +71,7 @@ def test_the_file_from_check_replays_all_cameras_into_one_report_and_bag(robot, 
         pose = tree_of(written).at("odom", "camera", START_NS)
     assert np.allclose(pose[:3, 2], (1, 0, 0))
     assert "add --write-bag" in cli("replay", bag, "--out", out, "--storage", "mcap", status=1)
-    assert "not just a bag" in cli("make-bag", "generated", "--out", out / "bag", status=1)
+    assert "was not written by" in cli("make-bag", "generated", "--out", out / "bag", status=1)
 
 
 def test_cameras_share_each_scan_and_a_broken_one_stops_no_other(robot, cli, tmp_path):
@@ -77,7 +80,7 @@ def test_cameras_share_each_scan_and_a_broken_one_stops_no_other(robot, cli, tmp
     with Bag(path) as opened:
         settings = updated(PipelineSettings(), {"cameras": ["front", "rear"]})
         captures = list(captures_of(camera_playbacks(opened, Selection(points=MAIN), settings)))
-    assert (len(captures), len({id(capture.scan) for _, capture in captures})) == (6, 3)
+    assert (len(captures), len({id(capture.scans[0].scan) for _, capture in captures})) == (6, 3)
     printed = cli("replay", path, "--out", tmp_path / "out", "--cameras", "broken", "rear", *BOTH)
     assert "1 of 2 cameras produced depth. Fix these first: broken." in printed
     assert "&lt;b&gt;" in (tmp_path / "out/report.html").read_text()
@@ -96,22 +99,23 @@ def test_a_camera_that_now_fails_keeps_its_earlier_depth(robot, bag, cli, tmp_pa
 def test_calibrate_writes_one_file_and_keeps_a_camera_that_it_cannot_refine(
     robot, bag, cli, tmp_path, monkeypatch
 ):
-    def only_rear(playback):
+    def only_rear(playback, evidence):
         if playback.name == "front":
-            raise DataError("too dark")
-        settings = updated(playback.settings, {"camera_from_lidar": [1, 2, 3, 0, 0, 0, 1]})
-        return Calibrated(settings, ["refined"], "", robot.rig.rgb, robot.rig.rgb)
+            return fitting.Calibrated(playback.camera, ["front is too dark"], [], (), ["too dark"])
+        camera = playback.camera.calibrated(1, rigid(None, (1, 2, 3)), 0.02)
+        return fitting.Calibrated(camera, ["refined"], [], (robot.rig.rgb,) * 2, [])
 
     command = "calibrate", bag, "--cameras", "all", *BOTH, "--out", tmp_path / "rig.yaml"
     refused = cli(*command, status=1)
-    assert "rear keeps its calibration" in refused and "several LiDARs" not in refused
-    monkeypatch.setattr(calibrate, "calibrate", only_rear)
+    assert f"rear: {MAIN} keeps its calibration" in refused and "several LiDARs" not in refused
+    monkeypatch.setattr(fitting, "_calibrated", only_rear)
     (tmp_path / "photo_rear.png").write_bytes(b"mine")
     printed = cli(*command, "--overlay", tmp_path / "photo.png", "--overwrite")
-    assert "front keeps its calibration: too dark" in printed
+    assert "front is too dark" in printed
     assert (tmp_path / "photo_rear.png").read_bytes() == b"mine"
     front, rear = (camera_parameters(tmp_path / "rig.yaml", "", name) for name in ("front", "rear"))
-    assert (front.camera_from_lidar, rear.camera_from_lidar[:3]) == ((), (1, 2, 3))
+    assert (front.camera_from_lidar, rear.lidar.extra_poses[:3]) == ((), (1, 2, 3))
+    assert (rear.camera_from_lidar, rear.lidar.extra_offsets_s) == ((), (0.02,))
     assert (rear.lidar.extra_topics, rear.camera.image_topic) == ((EXTRA,), "/rear/image_raw")
 
 

@@ -29,12 +29,16 @@ def captures(path, **changes):
         return list(Playback(bag, Selection(), updated(PipelineSettings(), changes)).captures())
 
 
+def swept(capture, sweep):
+    return dataclasses.replace(capture, scans=(capture.scans[0]._replace(sweep=sweep),))
+
+
 def test_compensation_cuts_the_error_of_using_the_previous_scan(kitti_bag):
     # With the scans 100 ms late, each image is paired with the one before its own.
     with Bag(kitti_bag) as bag:
         playback = Playback(bag, Selection(), updated(PipelineSettings(), {"sync.rate": "camera"}))
         held, real = [], playback.intake.cloud
-        playback.intake.cloud = lambda *scan: (
+        playback.intake.cloud = lambda *scan, number: (
             held.append(scan),
             real(*held[-2]) if held[1:] else [],
         )[1]
@@ -45,8 +49,7 @@ def test_compensation_cuts_the_error_of_using_the_previous_scan(kitti_bag):
     assert [capture.stamp_ns for capture in previous] == [capture.stamp_ns for capture in own]
     for moved, truth in list(zip(previous, own))[1:]:  # The first has only one pose before it.
         results = [
-            pipeline.process(each).completion.masked_m
-            for each in (dataclasses.replace(moved, sweep=None), moved)
+            pipeline.process(each).completion.masked_m for each in (swept(moved, None), moved)
         ]
         labels_m = truth.sparse_m(truth.view.pinhole.resized(*results[0].shape[::-1]))
         window, known = np.ones((9, 9), np.uint8), labels_m > 0
@@ -77,13 +80,11 @@ def test_point_times_undo_the_sweeps_own_motion(drive):
         }
     errors_m = {"deskewed": [], "moved as one": [], "as recorded": []}
     for capture in captures(drive, **{"motion.odometry_topic": "odom"}):
-        sweep = capture.sweep
+        sweep = capture.scans[0].sweep
         middle = (sweep.now_from_start + sweep.now_from_end) / 2
         variants = sweep, sweep._replace(now_from_start=middle, now_from_end=middle), None
         for errors, variant in zip(errors_m.values(), variants):
-            sparse_m = (
-                dataclasses.replace(capture, sweep=variant).sparse_m(capture.view.pinhole).ravel()
-            )
+            sparse_m = swept(capture, variant).sparse_m(capture.view.pinhole).ravel()
             truth_m = truths[capture.stamp_ns]
             errors.append(np.abs(sparse_m - truth_m)[(sparse_m > 0) & (truth_m > 0)])
     medians_m = {

@@ -1,7 +1,7 @@
 import pytest
 
 from jetson_completion_core.commands.replay.verdict import verdict
-from jetson_completion_core.pipeline.findings import OK, Finding
+from jetson_completion_core.pipeline.causes import OK, Finding
 
 
 def said(ours, plain, way="later_scans"):
