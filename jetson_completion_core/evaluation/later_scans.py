@@ -10,7 +10,6 @@ import numpy as np
 
 from ..geometry import transforms
 from ..geometry.projection import Pinhole, z_buffer
-from ..geometry.visibility import hidden
 from .metrics import Averages, Scores, published_shares
 from .obstacles import ObstacleScores, Rays, back_projected
 
@@ -115,17 +114,16 @@ def _between_beams(own: Moment, later: Sequence[Rays]) -> np.ndarray | None:
 
     Beside a return any method is right, and a spinning LiDAR at rest measures nothing else.
     """
-    camera, own_pixels = own.camera, np.flatnonzero(own.sparse_m)
-    seen = []
-    for rays in later:
-        _, pixels, depth_m = camera.locate(rays.ends_m)
-        both = np.append(pixels, own_pixels), np.append(depth_m, own.sparse_m.flat[own_pixels])
-        visible = ~hidden(camera, *both, rays.origin_m)[: len(pixels)]
-        seen.append((pixels[visible], depth_m[visible]))
-    pixels, depth_m = map(np.concatenate, zip(*seen))
-    apart_px = cv2.distanceTransform((own.sparse_m == 0).view(np.uint8), cv2.DIST_L2, 3)
-    covered = cv2.morphologyEx((own.sparse_m > 0).view(np.uint8), cv2.MORPH_CLOSE, _WIDEST_GAP)
-    new = apart_px.flat[pixels] > max(1.5, np.median(apart_px[covered > 0]) / 2)
+    _, pixels, depth_m = own.camera.locate(np.vstack([rays.ends_m for rays in later]))
+    returned = (own.sparse_m > 0).view(np.uint8)
+    apart_px = cv2.distanceTransform(1 - returned, cv2.DIST_L2, 3)
+    covered = cv2.morphologyEx(returned, cv2.MORPH_CLOSE, _WIDEST_GAP) > 0
+    gap_px = 4 * float(np.median(apart_px[covered]))  # From one beam to the next.
+    # What lies behind all of the frame's own returns around it was hidden then, or has moved away.
+    around = np.ones((2 * round(gap_px) + 3, 2 * round(gap_px / 4) + 3), np.uint8)
+    farthest_m = cv2.dilate(own.sparse_m, around).flat[pixels]
+    visible = (depth_m < 1.1 * farthest_m) | (farthest_m == 0)
+    new = visible & (apart_px.flat[pixels] > max(1.5, gap_px / 8))
     if new.sum() < max(_MIN_RETURNS, _MIN_NEW_SHARE * len(new)):
         return None
     return z_buffer(pixels[new], depth_m[new], own.sparse_m.shape)

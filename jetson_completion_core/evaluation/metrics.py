@@ -24,6 +24,7 @@ def depth_errors(depth_m: np.ndarray, truth_m: np.ndarray) -> dict[str, float]:
         "irmse_per_km": 1000 * np.sqrt(np.mean(inverse_error**2)),
         "imae_per_km": 1000 * inverse_error.mean(),
         "rel": np.mean(error_m / truth_m),
+        "within_5_percent": np.mean(error_m < 0.05 * truth_m),
         **{f"delta{power}": np.mean(ratio < 1.25**power) for power in (1, 2, 3)},
     }
     return {name: float(score) for name, score in scores.items()}

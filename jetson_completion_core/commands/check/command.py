@@ -15,10 +15,12 @@ from ...bags.layout import Selection
 from ...bags.playback import camera_playbacks
 from ...depth_images import write_rgb
 from ...errors import DataError, SettingsError
+from ...evaluation import blind_zone
 from ...files import ResultFile
 from ...pipeline.causes import BLOCKER, OK, Finding
 from .. import options
 from .printed import CHECKED_S, launch_command, parameter_file
+from .side_picture import side_picture
 from .verdict import check
 
 _SELECTION = Selection(duration=CHECKED_S)
@@ -30,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--overlay",
         type=options.path,
         metavar="FILE",
-        help="For the points on an image (default: a new overlay.png)",
+        help="For the points on an image; the blind zone is drawn beside it (default: a new overlay.png)",
     )
     options.add_bag(parser, _SELECTION)
 
@@ -42,15 +44,20 @@ def run(arguments: argparse.Namespace) -> int:
         settings_of = functools.partial(options.camera_settings, arguments)
         playbacks = camera_playbacks(bag, selection, settings, settings_of)
         results = check(playbacks)
-    for playback, (findings, picture) in zip(playbacks, results):
+    for playback, (findings, picture, side) in zip(playbacks, results):
         print(f"{playback.name}: " * bool(playback.name) + _headline(findings))
         for finding in findings:
             print(f"  {finding.label:<8} {finding.message}")
+        named = bool(arguments.overlay)
+        path = of_camera(arguments.overlay or _OVERLAY, playback.name)
+        if (
+            side and findings[0].level < BLOCKER
+        ):  # With a wrong unit or pose, it would be wrong too.
+            print("The LiDAR's blind zone:", *blind_zone.sentences(side), sep="\n  ")
+            beside = path.with_name(f"{path.stem}_side{path.suffix}")
+            beside = beside if named else unused(beside)
+            save_overlay("The beams from the side", beside, side_picture(side), named)
         if picture is not None:
-            named, path = (
-                bool(arguments.overlay),
-                of_camera(arguments.overlay or _OVERLAY, playback.name),
-            )
             save_overlay("The points on the image", path if named else unused(path), picture, named)
     if any(result.findings[0].level >= BLOCKER for result in results):
         return 1

@@ -10,6 +10,7 @@ from ...bags.judging import judge_recording
 from ...bags.playback import Playback, captures_of
 from ...calibration.watch import Verdict
 from ...depth_images import overlay
+from ...evaluation.blind_zone import BlindZone, SideView
 from ...evaluation.series import Series
 from ...pipeline.causes import OK, Finding, finding, worst_first
 from ...sensors.images import decode_image
@@ -19,25 +20,32 @@ _WIDE_OFFSET_MS = 25
 
 
 class Checked(NamedTuple):
-    """One camera's findings, worst first, and the points on an image if any pair was made."""
+    """One camera's findings, worst first, and what its frames show, if any pair was made."""
 
     findings: list[Finding]
     overlay: np.ndarray | None
+    blind_zone: SideView | None
 
 
 def check(playbacks: Sequence[Playback]) -> list[Checked]:
     """Judge the calibration, then play the bag through everything but the network."""
     verdicts = judge_recording(playbacks, calibrate_advice(playbacks[0]))
     pairs = {playback: Series() for playback in playbacks}
+    zones = {playback: BlindZone() for playback in playbacks}
     for playback, capture in captures_of(playbacks):
         with playback.health.guard():
             capture.view.unseen(64, 64)  # Rectifying is what shows some impossible intrinsics.
             decode_image(capture.image)
             playback.health.published(True)
+            zones[playback].offer(capture)
             moved = capture.world_from_camera is not None
             pairs[playback].add({"ms": abs(1000 * capture.offset_s), "moved": float(moved)})
     return [
-        Checked(worst_first([*playback.findings(), *_pairs(pairs[playback])]), _overlay(own))
+        Checked(
+            worst_first([*playback.findings(), *_pairs(pairs[playback])]),
+            _overlay(own),
+            zones[playback].typical,
+        )
         for playback, own in zip(playbacks, verdicts)
     ]
 

@@ -63,7 +63,7 @@ class Scorer:
 
     def __init__(self, settings: CompleterSettings, every: int) -> None:
         self._classical = DepthCompleter.from_settings(settings.classical())
-        self._every, self._count = every, 0
+        self._every, self._count, self._timeline = every, 0, 0
         self._last_scan: object = None
         self._later, self._held_out = LaterScans(), _HeldOutBeams(self._classical)
         self._traces = {"later_scans": Trace(), "held_out": Trace()}
@@ -72,7 +72,12 @@ class Scorer:
         """Take in what `pipeline` has just published."""
         capture, rgb, sparse_m = outputs.capture, outputs.network_rgb, outputs.network_sparse_m
         camera = capture.view.pinhole.resized(*sparse_m.shape[::-1])
-        moment = Moment(time_s, camera, None, rgb, sparse_m)
+        pose = capture.world_from_camera
+        if pose is not None:
+            pose = pose @ np.linalg.inv(capture.view.view_from_camera)
+        if capture.timeline != self._timeline:
+            self._score_waiting()
+        moment, self._timeline = Moment(time_s, camera, pose, rgb, sparse_m), capture.timeline
         if self._count % self._every == 0 and sparse_m.any():
             interpolated_m = self._classical.complete(rgb, sparse_m).masked_m
             depths_m = {"network": outputs.network_depth_m, "classical": interpolated_m}
@@ -89,8 +94,7 @@ class Scorer:
 
     def conclude(self) -> tuple[dict[str, Any], Trace, ObstacleScores]:
         """The figures for metrics.json, and the details of the way that `scored_against` names."""
-        for scored in self._later.finish():
-            self._traces["later_scans"].add(*scored)
+        self._score_waiting()
         later, held_out = (trace.series.count for trace in self._traces.values())
         way = "later_scans" if later > _MIN_LATER_SHARE * held_out else "held_out"
         figures = {
@@ -100,6 +104,10 @@ class Scorer:
         }
         scores = self._later if way == "later_scans" else self._held_out
         return figures, self._traces[way], scores.obstacles
+
+    def _score_waiting(self) -> None:
+        for scored in self._later.finish():
+            self._traces["later_scans"].add(*scored)
 
 
 class _HeldOutBeams:

@@ -14,6 +14,7 @@ def test_each_metric_against_values_worked_out_by_hand():
             "irmse_per_km": 144.962,  # Of 9.091, 21.429 and 250.
             "imae_per_km": 93.506,
             "rel": 1.4 / 3,
+            "within_5_percent": 0,
             "delta1": 1 / 3,
             "delta2": 2 / 3,
             "delta3": 2 / 3,

@@ -11,6 +11,9 @@ from jetson_completion_core.bags.bag import Bag
 from jetson_completion_core.bags.layout import Selection
 from jetson_completion_core.bags.playback import Playback
 from jetson_completion_core.commands import main
+from jetson_completion_core.depth_images import read_depth
+from jetson_completion_core.evaluation.obstacles import Reference
+from jetson_completion_core.geometry.projection import Pinhole
 from jetson_completion_core.pipeline.pipeline import Pipeline
 from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.settings import updated
@@ -129,3 +132,33 @@ def test_adapting_compares_on_frames_that_it_did_not_train_on_and_says_when_it_i
     assert "Keep the model that you have" in printed and "seen through" in printed
     thin = [comparison[when]["thin_obstacles"]["found"] for when in ("before", "after")]
     assert thin[0] > thin[1] and cv2.imread(str(tmp_path / "comparison.png")).any()
+
+
+def test_with_odometry_the_published_depth_is_scored_and_the_blind_zone_is_told(
+    drive, cli, tmp_path
+):
+    printed = cli("replay", drive, "--out", tmp_path, "--depth-topic", "/camera/true_depth")
+    figures = json.loads((tmp_path / "metrics.json").read_text())
+    assert "The published depth was scored on later scans" in printed
+    later, exact = figures["later_scans"]["network"], figures["depth_topic"]
+    assert later["right"] / later["known"] == pytest.approx(
+        exact["right"] / exact["known"], abs=0.15
+    )
+    floor = f"a beam reaches is {figures['blind_zone']['nearest_floor_m']:.1f} m ahead"
+    assert floor in (tmp_path / "report.html").read_text()
+    assert floor in cli("check", drive, "--overlay", tmp_path / "points.png")
+    assert cv2.imread(str(tmp_path / "points_side.png")).any()
+
+
+def test_on_a_real_drive_the_phantoms_are_about_those_that_dense_sweeps_show(data, cli, tmp_path):
+    cli("replay", data / "traffic_16/bag", "--out", tmp_path, "--score-every", 4)
+    counted = json.loads((tmp_path / "metrics.json").read_text())["later_scans"]["obstacles"]
+    dense = []
+    for path in (data / "traffic_16/reference").glob("*.npz"):
+        stored, depth_m = np.load(path), read_depth(tmp_path / f"depth/{path.stem}.png")
+        camera = Pinhole.from_matrix(stored["k"], *depth_m.shape[::-1])
+        sweep_m, input_m = (stored[name].astype(np.float32) for name in ("sweep_m", "input_m"))
+        reference = Reference(sweep_m, input_m, camera, stored["accumulated_m"].astype(np.float32))
+        dense.append(reference.score(depth_m)[0]["phantoms"])
+    print(counted, np.mean(dense))
+    assert 0.5 < counted["published"]["phantoms"] / np.mean(dense) < 2
