@@ -13,7 +13,9 @@ from .obstacles import Rays, ground_plane
 
 DISTANCES_M, TILT_DEG = (2, 5, 10), 10
 _HEIGHT_M = 2.0  # Gaps that start above this do not count.
-_SECTOR = np.tan(np.radians(4))  # To each side. In a wider one, a tilted LiDAR's beams would blur.
+_SECTOR, _STRIP = np.tan(
+    np.radians([4, 1])
+)  # To each side of the heading; and a thin thing's width.
 _ON_FLOOR_M, _LIDAR_REACH_M = 0.08, 5.0
 _FRAMES, _EVERY = 15, 5
 
@@ -89,7 +91,7 @@ def side_view(scans: Sequence[Rays], camera: Pinhole) -> SideView | None:
     origins_m, vectors_m = [], []
     for origin_m, ends_m in scans:
         shots_m = (ends_m - origin_m) @ axes
-        shots_m = shots_m[np.abs(shots_m[:, 2]) < _SECTOR * shots_m[:, 0], :2]
+        shots_m = shots_m[np.abs(shots_m[:, 2]) < _SECTOR * shots_m[:, 0]]
         vectors_m.append(shots_m)
         origins_m.append(np.tile((origin_m @ axes)[:2] + (0, camera_height_m), (len(shots_m), 1)))
     starts_m, shots_m = np.vstack(origins_m), np.vstack(vectors_m)
@@ -100,7 +102,12 @@ def side_view(scans: Sequence[Rays], camera: Pinhole) -> SideView | None:
     if ground is not None and on_floor.any():  # Lower beams end on the robot itself.
         reach = -slopes / np.maximum(starts_m[:, 1], 1e-3)
         free = reach <= reach[on_floor].max()
-        starts_m, slopes = starts_m[free], slopes[free]
+        starts_m, slopes, shots_m = starts_m[free], slopes[free], shots_m[free]
+    # Side by side, the rays of a LiDAR without beams would seem to leave no gap. Take one strip.
+    strips = np.floor(shots_m[:, 2] / shots_m[:, 0] / _STRIP)
+    numbers, counts = np.unique(strips, return_counts=True)
+    typical = strips == numbers[np.argsort(counts, kind="stable")[len(counts) // 2]]
+    starts_m, slopes = starts_m[typical], slopes[typical]
     lower, upper = (
         np.array([0, (row - camera.cy) / camera.fy, 1]) @ axes for row in (camera.height, 0)
     )

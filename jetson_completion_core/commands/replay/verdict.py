@@ -20,7 +20,7 @@ def cameras_verdict(cameras: Mapping[str, Mapping[str, Any]]) -> str:
 def verdict(metrics: Mapping[str, Any], findings: Sequence[Finding]) -> str:
     """For one camera. `findings` has the worst first."""
     if findings[0].level >= BLOCKER:
-        return f"Fix this first: {findings[0].message}."
+        return f"Fix this first: {findings[0].message}"  # It may end in a command.
     if not metrics["frames"]:
         return f"This camera produced no depth: {findings[0].message}."
     scores = metrics[metrics["scored_against"]]

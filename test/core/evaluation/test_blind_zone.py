@@ -48,3 +48,10 @@ def test_beams_that_end_on_the_robot_reach_no_floor():
 def test_a_lidar_that_looks_up_is_told_so():
     view = blind_zone.side_view([scan(elevations_deg=VLP_16_DEG + 16)], CAMERA)
     assert "reach no floor" in blind_zone.sentences(view)[0]
+
+
+def test_scattered_rays_leave_gaps_for_a_thin_thing():
+    origin_m, ends_m = scan(elevations_deg=np.arange(-15, 15, 0.05))
+    few = np.random.default_rng(0).random(len(ends_m)) < 0.02
+    bottom_m, top_m = blind_zone.side_view([Rays(origin_m, ends_m[few])], CAMERA).widest_gap_m(5)
+    assert top_m - bottom_m > 0.15
