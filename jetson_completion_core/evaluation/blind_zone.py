@@ -106,7 +106,8 @@ def side_view(scans: Sequence[Rays], camera: Pinhole) -> SideView | None:
     # Side by side, the rays of a LiDAR without beams would seem to leave no gap. Take one strip.
     strips = np.floor(shots_m[:, 2] / shots_m[:, 0] / _STRIP)
     numbers, counts = np.unique(strips, return_counts=True)
-    typical = strips == numbers[np.argsort(counts, kind="stable")[len(counts) // 2]]
+    # The fullest has lost the fewest returns, unless it is the dense centre of a pattern.
+    typical = strips == numbers[(counts * (counts <= 2 * np.median(counts))).argmax()]
     starts_m, slopes = starts_m[typical], slopes[typical]
     lower, upper = (
         np.array([0, (row - camera.cy) / camera.fy, 1]) @ axes for row in (camera.height, 0)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..geometry import transforms
 from ..geometry.projection import Pinhole, z_buffer
+from ..pipeline.plausibility import same_scene, thumbnail
 from .metrics import Averages, Scores, published_shares
 from .obstacles import ObstacleScores, Rays, back_projected
 
@@ -19,7 +20,6 @@ _MIN_RETURNS, _MIN_NEW_SHARE = 100, 0.1
 # Of the later returns that land beside the frame's own, most agree unless the pose is wrong.
 _MIN_OVERLAP, _MIN_AGREEMENT = 20, 0.6
 _WIDEST_GAP = np.ones((61, 61), np.uint8)
-_THUMBNAIL, _CHANGED_LEVELS, _STILL_SHARE = (96, 64), 8, 0.03
 
 
 class Moment(NamedTuple):
@@ -104,9 +104,8 @@ def _rays_for(own: Moment, other: Moment) -> Rays | None:
     return Rays(own_from_other[:3, 3], ends_m) if placed else None
 
 
-def _look_alike(*images: np.ndarray) -> bool:
-    first, second = (cv2.resize(rgb, _THUMBNAIL, interpolation=cv2.INTER_AREA) for rgb in images)
-    return bool((cv2.absdiff(first, second).max(axis=2) > _CHANGED_LEVELS).mean() < _STILL_SHARE)
+def _look_alike(first: np.ndarray, second: np.ndarray) -> bool:
+    return same_scene(thumbnail(first), thumbnail(second))
 
 
 def _between_beams(own: Moment, later: Sequence[Rays]) -> np.ndarray | None:
