@@ -197,7 +197,7 @@ def echoed(second=7, frame="left", names="dkrp", flow=False):
         "WARNING: topic [/info] does not appear to be published yet\n" + echoed(),
         echoed(1) + "A message was lost!!!\n\ttotal count: 1---\n" + echoed(2) + echoed(3)[:200],
     ],
-    ids=range(7),
+    ids=list(map(str, range(7))),
 )
 def test_an_ini_file_and_a_saved_echo(content, tmp_path):
     assert read(tmp_path, content) == WHOLE
@@ -216,7 +216,7 @@ def test_a_saved_echo_keeps_its_binning(tmp_path):
         (echoed() + echoed(frame="right"), "different CameraInfo"),
         (echoed()[:-40], "no whole CameraInfo"),
     ],
-    ids=range(5),
+    ids=list(map(str, range(5))),
 )
 def test_an_ambiguous_ini_file_or_echo(content, cause, tmp_path):
     with pytest.raises(CompletionError, match=cause):
