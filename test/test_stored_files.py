@@ -50,13 +50,15 @@ def test_a_checkpoint_predicts_and_resumes_and_a_newer_or_damaged_one_is_refused
     from safetensors.torch import load_file, save_file
 
     from jetson_completion_core.learning.model.checkpoints import Checkpoint
-    from jetson_completion_core.learning.model.prediction import predict
 
     checkpoint, path = (
         Checkpoint(stored / "checkpoint.safetensors"),
         tmp_path / "checkpoint.safetensors",
     )
-    assert np.abs(predict(checkpoint.network(), FRAME) - expected_m(stored)).max() < 0.01
+    assert (
+        np.abs(checkpoint.network().predict(FRAME.rgb, FRAME.sparse_m) - expected_m(stored)).max()
+        < 0.01
+    )
     path.write_bytes(checkpoint.path.read_bytes())
     cli("train", stored / "recipe.yaml", "--out", tmp_path)
     licence = {"version1": "unknown", "version2": "Apache-2.0"}[stored.name]

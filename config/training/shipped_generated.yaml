@@ -1,37 +1,57 @@
 # The shipped `generated` model, from generated scenes alone. No --data is needed.
-# The earlier runs train a `guided` network. This run adds the surfaces.
-earlier_runs:
-  - generated
-  - generated generated_stage2
 licence: Apache-2.0
-network: {variant: surfaces}
+network: {variant: guarded}
 datasets:
   - path: generated:streets:1000
-    weight: 0.88
+    weight: 0.5
     beam_steps: [1, 1, 2, 4, 4]
     uneven: 0.4
+    remembered: 0.12
+    obstacles: 0.05
+    max_gap_px: 64
+  - path: generated:halls:1100
+    weight: 0.26
+    beam_steps: [1, 2, 2]
+    remembered: 0.45
+    obstacles: 0.2
+    max_gap_px: 64
+  - path: generated:heaps:700
+    weight: 0.16
+    beam_steps: [1, 2, 2]
+    points_share: 0.15
+    points: [400, 700, 2000]
+    remembered: 0.15
+    obstacles: 0.1
     max_gap_px: 64
   - path: generated:rooms:200
-    weight: 0.12
+    weight: 0.08
     beam_steps: [1, 2]
-    points_share: 0.5
-    points: [300, 700, 2000]
+    points_share: 0.6
+    points: [400, 700, 2000]
+    remembered: 0.15
     max_gap_px: 64
 augmentation:
-  crop: [128, 192]
-  crops_per_frame: 4
-  blank_image: 0.08
-  image_shift_px: 1.5
+  crop: [128, 256]
+  crops_per_frame: 3
+  blank_image: 0.05
+  image_shift_px: 1
   dropout: 0.08
   holes: 0.08
   far_crops: true
-  typical_depth_m: 12
-loss: {squared: 0, root: 0.4, relative: 5, mixture: 0.5, doubt: 1, adapt: false}
-optimiser: {name: muon, learning_rate: 0.003, weight_decay: 0.02, batch_size: 16, clip_norm: 1}
+  typical_depth_m: 15
+  depth_spread: 0.9
+loss: {squared: 0, root: 0.4, relative: 5, mixture: 0.5, doubt: 3, adapt: false}
+optimiser:
+  name: muon
+  learning_rate: 0.003
+  weight_decay: 0.02
+  batch_size: 12
+  clip_norm: 1
+  precision: mixed
 schedule:
   stage1_steps: 0
-  stage2_steps: 6500
-  warmup_steps: 30
+  stage2_steps: 30000
+  warmup_steps: 60
   freeze_norms_at: 0
   checkpoint_every: 500
   log_every: 250

@@ -15,9 +15,9 @@ import numpy as np
 
 from ..geometry import transforms
 from ..geometry.projection import z_buffer
+from ..geometry.visibility import without_hidden
 from .frame import Dataset, PointFrame
 from .registration import Planes
-from .scans import without_hidden
 
 _MIN_FIT = 0.5  # If less of a sweep fits the one before, a new drive starts with it.
 _WINDOW_PX = (9, 5)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from ..errors import DataError
@@ -50,10 +49,3 @@ def scan_frame(
     in_camera_m = transforms.apply(camera_from_lidar, points_m)
     sparse_m, beams = camera.project_beams(in_camera_m, find_beams(points_m).numbers)
     return Frame(name, rgb, sparse_m, beams=beams, camera=camera)
-
-
-def without_hidden(sparse_m: np.ndarray) -> np.ndarray:
-    """Drop returns that lie among much nearer ones: the LiDAR saw past what the camera sees."""
-    inverse = (sparse_m > 0) / np.maximum(sparse_m, 1e-3)
-    surroundings = cv2.morphologyEx(inverse, cv2.MORPH_CLOSE, np.ones((9, 9), np.uint8))
-    return sparse_m * (surroundings < inverse * 1.2)

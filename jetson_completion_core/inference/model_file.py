@@ -1,8 +1,9 @@
 """The ONNX file between training and the robot: where it is, and what it promises.
 
 It takes `rgb`, 1xHxWx3 uint8, and `sparse_m`, 1x1xHxW float32, with H and W in multiples of 32.
-It gives `depth_m` and `confidence`, and from format version 2 on also `surface_m`, each 1x1xHxW
-float32. Nodes named under `/trunk/` hold no metres and may run in FP16.
+From format version 3 on it also takes `remembered_m`, which is as `sparse_m` and 0 wherever that
+has a return. It gives `depth_m` and `confidence`, and from version 2 on also `surface_m`, each
+1x1xHxW float32. Nodes named under `/trunk/` hold no metres and may run in FP16.
 """
 
 from __future__ import annotations
@@ -12,10 +13,11 @@ from typing import Mapping
 
 from ..errors import ModelError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 VERSION_KEY = "jetson_completion.format_version"
 LICENCE_KEY = "jetson_completion.licence"
 INPUTS = ("rgb", "sparse_m")
+REMEMBERED_INPUT = "remembered_m"
 OUTPUTS = ("depth_m", "confidence")
 SURFACE_OUTPUT = "surface_m"
 TRUNK = "/trunk/"

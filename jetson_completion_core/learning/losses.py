@@ -14,7 +14,7 @@ from .data.batches import Batch
 from .model.networks import Prediction
 from .model.surfaces import SurfacePrediction
 from .recipe import LossSettings
-from .surface_losses import doubt_loss, mixture_loss
+from .surface_losses import doubt_loss, mixture_loss, within_reach
 
 _SSIM_WINDOW = 7
 _RIPPLE_ROWS = 8
@@ -126,17 +126,20 @@ def objective(
     """Eq. 14: the loss to minimise, and figures to log: each term, and the supervised share."""
     depth_m, terms = prediction.depth_m, {}
     target_m = torch.zeros_like(depth_m)
+
+    def error(labels_m: Tensor) -> Tensor:
+        if isinstance(prediction, SurfacePrediction):
+            labels_m = within_reach(prediction.mixture, labels_m)
+        return metric_loss(depth_m, labels_m, settings)
+
     has_teacher = stage == "stage1" or (stage == "stage2" and batch.completion_m.any())
     if has_teacher and settings.completion:
-        terms["completion"] = (
-            settings.completion,
-            metric_loss(depth_m, batch.completion_m, settings),
-        )
+        terms["completion"] = settings.completion, error(batch.completion_m)
         target_m = batch.completion_m
         if settings.ripple:
             terms["ripple"] = settings.ripple, ripple_loss(depth_m, batch.completion_m)
     if stage != "stage1" and settings.sparse:
-        terms["sparse"] = settings.sparse, metric_loss(depth_m, batch.labels_m, settings)
+        terms["sparse"] = settings.sparse, error(batch.labels_m)
         target_m = torch.where(batch.labels_m > 0, batch.labels_m, target_m)
     supervised = target_m > 0
     if stage == "stage2" and settings.structure:
@@ -153,9 +156,9 @@ def objective(
         # A teacher blends objects' edges, so it shows the surfaces only where no labels do.
         has_labels = (batch.labels_m > 0).flatten(1).any(1)[:, None, None, None]
         exact_m = torch.where(has_labels & (stage != "stage1"), batch.labels_m, target_m)
-        measured_m = torch.where(batch.sparse_m > 0, batch.sparse_m, exact_m)
+        measured_m = torch.where(exact_m > 0, exact_m, batch.sparse_m)
         terms["mixture"] = settings.mixture, mixture_loss(prediction.mixture, exact_m)
-        terms["doubt"] = settings.doubt, doubt_loss(prediction, measured_m)
+        terms["doubt"] = settings.doubt, doubt_loss(prediction, measured_m, settings)
     else:
         terms["confidence"] = settings.confidence, confidence_loss(prediction, target_m)
     total = torch.stack([weight * term for weight, term in terms.values()]).sum()

@@ -59,6 +59,12 @@ class Source(Settings):
     bag: Selection = Selection()
     uneven: float = setting(0.0, "Share of thinned scans with uneven, broken beams", within=_SHARE)
     teacher_model: str = setting("", "What `teach --completion` would take, such as large")
+    remembered: float = setting(
+        0.0, "Share of samples that get remembered returns, drawn from their labels", within=_SHARE
+    )
+    obstacles: float = setting(
+        0.0, "Share of samples with a thin obstacle pasted in", within=_SHARE
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -83,6 +89,9 @@ class Augmentation(Settings):
     dropout: float = setting(0.0, "Share of samples that lose some returns", within=_SHARE)
     typical_depth_m: float = setting(
         0.0, "Scale each frame's median to this; 0: no", within=(0, 999)
+    )
+    depth_spread: float = setting(
+        0.0, "Then shrink each sample by a factor of up to e to this", within=(0, 5)
     )
     far_crops: bool = setting(False, "Prefer crops around far returns, and leave out the sky")
     holes: float = setting(
@@ -118,6 +127,12 @@ class LossSettings(Settings):
     confidence: float = setting(0.05, "Weight of learning to predict the error", within=_WEIGHT)
     mixture: float = setting(0.3, "surfaces: weight of their likelihood", within=_WEIGHT)
     doubt: float = setting(0.5, "surfaces: weight of learning when one is wrong", within=_WEIGHT)
+    phantom: float = setting(0.5, "surfaces: harm of a phantom, in right pixels", within=_WEIGHT)
+    seen_through: float = setting(
+        8.0, "surfaces: harm of a pixel behind a thing that no beam hit", within=_WEIGHT
+    )
+    too_far: float = setting(0.8, "surfaces: harm of any other pixel too far", within=_WEIGHT)
+    too_near: float = setting(0.45, "surfaces: harm of a pixel too near", within=_WEIGHT)
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,26 @@
-"""What the `surfaces` variant learns beside its mean: where the surfaces are, and when to doubt.
-
-Both losses look at a random sample of each image's pixels, which costs far less than all.
-"""
+"""What a network with surfaces learns beside its mean: where they are, and when to doubt."""
 
 from __future__ import annotations
+
+import functools
+import math
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from .model import fill
+from .model.cells import ROWS, pack, unpack
 from .model.surfaces import Mixture, SurfacePrediction, log_tolerance
+from .recipe import LossSettings
 
-_LIKELIHOOD_PIXELS, _DOUBT_PIXELS = 2048, 768
+_DOUBT_PIXELS = 512
+_WRONG = 1.1
+_PORE_PX = 5
+_CLEARLY_NEARER = math.log(1.15)
 _MIN_WIDTH = 0.012  # In log depth. Narrower surfaces would spend the training on range noise.
 _FOCAL_PX = 700.0  # A typical one; it only turns a tolerance into a radius in the image.
 _DENSE_SHARE = 0.04  # With more labels than this, no label nearby means that nothing is there.
-_TOO_FAR, _TOO_FAR_CREDIT = 1.2, 0.4
 _ONE_SURFACE = 1.12  # Neighbouring labels lie on one slanted surface, up to this ratio.
 _STRAIGHTNESS = 0.95  # The least R squared of a plane. A step between even rows has about 0.8.
 _STEPS = torch.arange(-2, 3) / 2
@@ -24,45 +28,43 @@ _DISC = torch.cartesian_prod(_STEPS, _STEPS)
 _DISC = _DISC[_DISC.norm(dim=1) < 1.2] * 0.75  # Where to look for a label, in tolerances.
 
 
-def _drawn(allowed: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Of BxN bool: Bx`count` indices of True entries, evenly spread, and B: whether any is True."""
+def _drawn(allowed: Tensor, count: int) -> Tensor:
+    """Of BxN bool: Bx`count` indices of True entries, evenly spread."""
     running = allowed.cumsum(1)
     total = running[:, -1:]
     steps = torch.arange(count, device=allowed.device) + torch.rand(count, device=allowed.device)
     indices = torch.searchsorted(running, (steps / count * total).long(), right=True)
-    return indices.clamp(max=allowed.shape[1] - 1), total[:, 0] > 0
+    return indices.clamp(max=allowed.shape[1] - 1)
 
 
-def _flat(cells: Tensor) -> Tensor:
-    """BxCxhxw to Bx(hwC)."""
-    return cells.permute(0, 2, 3, 1).flatten(1).float()
+def _log_ratio(mixture: Mixture, target_m: Tensor) -> tuple[Tensor, Tensor]:
+    """The labels in the mixture's cells, as log ratios to its base, and where there is one."""
+    packed_m = pack(target_m, mixture.smooth.shape[1] // ROWS)
+    return packed_m.clamp(min=1e-3).log() - mixture.log_base, packed_m > 0
+
+
+def within_reach(mixture: Mixture, target_m: Tensor) -> Tensor:
+    """The labels, less those clearly nearer than every return around them.
+
+    No input gives their depth. A mean that learned them would hedge on every mark on the road.
+    """
+    target, _ = _log_ratio(mixture, target_m)
+    nearest = mixture.candidates[:, [0, 1, fill.WIDE_NEAREST_CANDIDATE]].amin(1, keepdim=True)
+    return target_m * unpack(target > nearest - _CLEARLY_NEARER)
 
 
 def mixture_loss(mixture: Mixture, target_m: Tensor) -> Tensor:
     """The negative log-likelihood of the labels' log depth, with Student's t for each surface."""
-    packed_m = _flat(fill.pack(target_m))
-    pixels, labelled = _drawn(packed_m > 0, _LIKELIHOOD_PIXELS)
-    cells = pixels // fill.PIXELS
-
-    def of_pixels(values: Tensor) -> Tensor:
-        return _flat(values).gather(1, pixels)
-
-    def of_cells(values: Tensor) -> Tensor:
-        return _flat(values).gather(1, cells)
-
-    target = packed_m.gather(1, pixels).clamp(min=1e-3).log()
-    target = target - of_cells(mixture.log_base)
-    surfaces = torch.stack(
-        [of_pixels(mixture.smooth), of_cells(mixture.near), of_cells(mixture.far)]
-    )
-    near, far = of_pixels(mixture.near_share), of_pixels(mixture.far_share)
-    shares = torch.stack([(1 - near) * (1 - far), near * (1 - far), far])
-    log_widths = torch.stack([of_cells(part) for part in mixture.log_widths.split(1, dim=1)])
-    widths = _MIN_WIDTH + log_widths.clamp(max=1).exp()
-    density = (
-        shares * (_MIN_WIDTH / widths) / (1 + ((target - surfaces) / widths).square()).square()
-    )
-    return (-(density.sum(0) + 1e-6).log().mean(1) * labelled).mean()
+    target, labelled = _log_ratio(mixture, target_m)
+    near, far = mixture.near_share.float(), mixture.far_share.float()
+    shares = (1 - near) * (1 - far), near * (1 - far), far
+    widths = (_MIN_WIDTH + mixture.log_widths.float().clamp(max=1).exp()).split(1, dim=1)
+    density = torch.full_like(target, 1e-6)
+    for surface, share, width in zip((mixture.smooth, mixture.near, mixture.far), shares, widths):
+        falloff = 1 + ((target - surface) / width).square()
+        density = density + share * (_MIN_WIDTH / width) / falloff.square()
+    total = (density.log() * labelled).sum((1, 2, 3))
+    return -(total / labelled.sum((1, 2, 3)).clamp(min=1)).mean()
 
 
 def _on_a_plane(measured_m: Tensor) -> Tensor:
@@ -88,7 +90,7 @@ def _depth_range(measured_m: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     A cell also spans the cells above and below it if it has no label, or if all three lie on one
     surface. Otherwise the ground between two beams would count as empty.
     """
-    packed_m = fill.pack(measured_m)
+    packed_m = pack(measured_m)
     near_m = torch.where(packed_m > 0, packed_m, 1e6).amin(1, keepdim=True)
     far_m = packed_m.amax(1, keepdim=True)
     window, plane = ((3, 1), 1, (1, 0)), _on_a_plane(measured_m)
@@ -100,10 +102,7 @@ def _depth_range(measured_m: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 @torch.no_grad()
 def rightness(surface_m: Tensor, measured_m: Tensor, pixels: Tensor) -> Tensor:
-    """For BxN flat pixels: from 1 where the surface lies on a measured one in 3D, to 0 in the air.
-
-    A real surface that lies far behind the pixel's own label gets only part of the credit.
-    """
+    """For BxN flat pixels: from 1 where the surface lies on a measured one in 3D, to 0 in the air."""
     ranges = _depth_range(measured_m)
     rows, columns = ranges[0].shape[2:]
 
@@ -121,24 +120,58 @@ def rightness(surface_m: Tensor, measured_m: Tensor, pixels: Tensor) -> Tensor:
     within_a_slope = (near_m < depth_m) & (depth_m < far_m) & joined
     gap = gap_m * ~within_a_slope / (share * depth_m)
     distance = (gap.square() + disc.square().sum(1)).amin(2).sqrt()
-
-    own_m = far_m[..., len(disc) // 2]
-    too_far = (own_m > 0) & (depth_m[..., 0] > _TOO_FAR * own_m)
-    return torch.sigmoid(8 * (1.1 - distance)) * torch.where(too_far, _TOO_FAR_CREDIT, 1.0)
+    return torch.sigmoid(8 * (1.1 - distance))
 
 
 def _near_labels(measured_m: Tensor) -> Tensor:
     """BxN bool: within three cells of a label. Farther out, the validity mask decides."""
-    cells = F.max_pool2d(fill.pack(measured_m).amax(1, keepdim=True), 7, 1, 3)
+    cells = F.max_pool2d(pack(measured_m).amax(1, keepdim=True), 7, 1, 3)
     return F.interpolate(cells, scale_factor=fill.CELL).flatten(1) > 0
 
 
-def doubt_loss(prediction: SurfacePrediction, measured_m: Tensor) -> Tensor:
-    """The cross-entropy of the predicted odds that the most likely surface is right."""
+def _closed(inverse: Tensor) -> Tensor:
+    """With the small gaps in fences and foliage filled: it does no harm to publish those as solid."""
+    for sign in (1, -1):
+        for window in ((_PORE_PX, 1), (1, _PORE_PX)):
+            padded = F.pad(inverse, (window[1] // 2,) * 2 + (window[0] // 2,) * 2, mode="replicate")
+            shifts = padded.unfold(2 + (window[0] == 1), _PORE_PX, 1).unbind(-1)
+            inverse = functools.reduce(torch.maximum if sign > 0 else torch.minimum, shifts)
+    return inverse
+
+
+def _unexplained(mixture: Mixture, measured_m: Tensor) -> Tensor:
+    """BxN bool: labels in front of the fill, at a depth that the beams above and below lack."""
+    target, _ = _log_ratio(mixture, measured_m)
+    above, below = mixture.candidates[:, :2].split(1, dim=1)
+    apart = torch.minimum((target - above).abs(), (target - below).abs()) > 0.06
+    return unpack(apart & (target < mixture.smooth - math.log(_WRONG))).flatten(1)
+
+
+def doubt_loss(prediction: SurfacePrediction, measured_m: Tensor, costs: LossSettings) -> Tensor:
+    """The cross-entropy of the odds that the most likely surface does more good than harm.
+
+    A right pixel does the good of 1. The recipe gives the harm of a phantom, and of a pixel that
+    is too far or too near for its own label.
+    """
+    surface_m, logit = prediction.surface_m.detach(), prediction.logit.flatten(1)
     measured = measured_m.flatten(1) > 0
+    with torch.no_grad():
+        inverse = (measured_m > 0) / measured_m.clamp(min=1e-3)
+        ratio = (surface_m * inverse).flatten(1)
+        solid = (surface_m * _closed(inverse)).flatten(1) > 1 / _WRONG
+        unexplained = _unexplained(prediction.mixture, measured_m)
+        far_cost = torch.where(unexplained, costs.seen_through, costs.too_far)
+        harm = (ratio > _WRONG) * far_cost + (measured & ~solid) * costs.too_near
+        right = (ratio - 1).abs() < 0.8 * log_tolerance(surface_m.log()).exp().flatten(1)
+    rejected = F.softplus(logit)
+    total = (harm * rejected + right * (rejected - logit)).sum(1)
+
+    # Whether the others lie on any surface in 3D is costly to tell, so a sample stands for them.
     dense = measured.float().mean(1, keepdim=True) > _DENSE_SHARE
-    pixels, labelled = _drawn(measured | (dense & _near_labels(measured_m)), _DOUBT_PIXELS)
-    target = rightness(prediction.surface_m, measured_m, pixels)
-    logit = prediction.logit.flatten(1).gather(1, pixels)
-    cost = F.binary_cross_entropy_with_logits(logit, target, reduction="none")
-    return (cost.mean(1) * labelled).mean()
+    judged = measured | (dense & _near_labels(measured_m))
+    others = judged & ~right
+    pixels = _drawn(others, _DOUBT_PIXELS)
+    real, logit = rightness(surface_m, measured_m, pixels), logit.gather(1, pixels)
+    good = real * (harm.gather(1, pixels) == 0)
+    sampled = (good * F.softplus(-logit) + costs.phantom * (1 - real) * F.softplus(logit)).mean(1)
+    return ((total + sampled * others.sum(1)) / judged.sum(1).clamp(min=1)).mean()

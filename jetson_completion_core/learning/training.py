@@ -85,6 +85,7 @@ def _process_group() -> Iterator[torch.device]:
     if torch.cuda.is_available():
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")))
         torch.cuda.set_device(device)
+        torch.backends.cudnn.allow_tf32 = False  # Its 10 bits are too few for the fill.
     if "RANK" in os.environ:
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
@@ -162,8 +163,9 @@ class _Run:
         torch.manual_seed(hash((self.recipe.seed, self.done, self.rank)))
         if self.done >= schedule.freeze_norms_at * schedule.steps:
             freeze_norms(self.network)
+        inputs = self.network.inputs(batch.rgb, batch.sparse_m, batch.remembered_m)
         with torch.autocast(self.device.type, self.half, enabled=self.mixed):
-            prediction = self.model(batch.rgb, batch.sparse_m)
+            prediction = self.model(*inputs)
         weights = self.weights.applied(self.recipe.loss)
         loss, figures = objective(prediction, batch, schedule.stage(self.done), weights)
         self.network.zero_grad()

@@ -12,7 +12,6 @@ from ..evaluation.metrics import Averages, depth_errors
 from .data.sources import OpenSource
 from .model.blocks import fuse
 from .model.networks import Network
-from .model.prediction import predict
 
 
 def validate(
@@ -23,7 +22,7 @@ def validate(
     for source in sources:
         for frame in source.scored_frames():
             assert frame.truth_m is not None
-            depth_m = predict(fused, frame)
+            depth_m = fused.predict(frame.rgb, frame.sparse_m)
             averages.add(depth_errors(depth_m, frame.truth_m))
             example = example or (frame, depth_m)
     if example is None or not averages.count:

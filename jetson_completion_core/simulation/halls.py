@@ -35,9 +35,9 @@ def hall(rng: np.random.Generator) -> list[Solid]:
         x_m = scene.between(2, ahead_m)
         place = scene.at(x_m, min(half_m, x_m) * rng.uniform(-0.8, 0.8), 0, scene.between(0, 6.3))
         place.add_person() if scene.chance(0.6) else _crates(place)
-    reach_m = (1.3, min(ahead_m, 14))
-    scatter_hazards(scene, int(rng.integers(2, 11)), reach_m, half_m)
-    scatter_marks(scene, int(rng.integers(9)), reach_m, half_m)
+    span_m = (1.3, min(ahead_m, 14))
+    scatter_hazards(scene, int(rng.integers(2, 11)), span_m, half_m)
+    scatter_marks(scene, int(rng.integers(9)), span_m, half_m)
     return scene.solids
 
 

@@ -14,6 +14,8 @@ from torch.utils.data import Dataset
 from ...geometry.projection import resize_sparse
 from ...inference.resizing import resized_nearest
 from ..recipe import Augmentation, Recipe
+from .pasting import with_obstacle
+from .remembered import half_plane, remembered_returns
 from .sources import LoadedFrame, OpenSource, Sample
 
 _MOST_SKY_ROWS = 20
@@ -27,6 +29,7 @@ class Batch(NamedTuple):
     labels_m: Tensor
     completion_m: Tensor
     monocular: Tensor
+    remembered_m: Tensor
 
 
 class Batches(Dataset[Batch]):
@@ -57,19 +60,38 @@ def augment(loaded: LoadedFrame, settings: Augmentation, rng: np.random.Generato
     """A random crop of a frame, with float32 colour."""
     source = loaded.source
     gain = settings.typical_depth_m / loaded.median_m or 1.0
-    rgb, sparse_m, *targets = _cropped(loaded, settings, rng)
+    sample = _cropped(loaded, settings, rng)
+    if source.remembered and rng.random() < source.remembered:
+        sample = sample._replace(remembered_m=remembered_returns(sample.labels_m, rng))
+        if rng.random() < 0.3:  # The blind zone, which only earlier scans have reached.
+            blind = half_plane(sample.sparse_m.shape, rng, 0.1)
+            sample = sample._replace(sparse_m=sample.sparse_m * ~blind)
+    if source.obstacles and rng.random() < source.obstacles:
+        sample = with_obstacle(sample, rng)
+    rgb, sparse_m, *targets, remembered_m = sample
     if rng.random() < settings.dropout:
         sparse_m = sparse_m * (rng.random(sparse_m.shape, np.float32) > rng.uniform(0, 0.8))
+    remembered_m = remembered_m * (sparse_m == 0)
     if source.max_gap_px:
-        near = _near_returns(sparse_m, source.max_gap_px)
+        near = _near_returns(sparse_m + remembered_m, source.max_gap_px)
         targets = [target * near for target in targets]
     if settings.holes and rng.random() < settings.holes:
-        sparse_m = _with_hole(sparse_m, rng)
+        kept = _with_hole(np.ones_like(sparse_m), rng)
+        sparse_m, remembered_m = sparse_m * kept, remembered_m * kept
     labels_m, completion_m, monocular = targets
     if settings.image_shift_px:
         rgb = _shifted(rgb, rng.normal(0, settings.image_shift_px, 2))
     rgb = _recoloured(rgb, settings, rng)
-    parts = (rgb, sparse_m * gain, labels_m * gain, completion_m * gain, monocular)
+    if settings.depth_spread:
+        gain *= float(np.exp(-rng.uniform(0, settings.depth_spread)))
+    parts = (
+        rgb,
+        sparse_m * gain,
+        labels_m * gain,
+        completion_m * gain,
+        monocular,
+        remembered_m * gain,
+    )
     step = -1 if settings.flip and rng.random() < 0.5 else 1
     return Sample(*(part[:, ::step] for part in parts))
 

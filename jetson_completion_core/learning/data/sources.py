@@ -12,9 +12,9 @@ import numpy as np
 
 from ...datasets import Frame, generated, open_dataset
 from ...datasets.frame import draw_points
-from ...datasets.scans import without_hidden
 from ...datasets.teacher_maps import KINDS, TeacherMaps
 from ...errors import DataError, SettingsError
+from ...geometry.visibility import without_hidden
 from ..recipe import Source
 from .teachers import Teacher, completion_teacher, teacher_licence
 
@@ -27,6 +27,7 @@ class Sample(NamedTuple):
     labels_m: np.ndarray
     completion_m: np.ndarray
     monocular: np.ndarray
+    remembered_m: np.ndarray
 
 
 class LoadedFrame:
@@ -68,7 +69,10 @@ class LoadedFrame:
             labels_m = labels_m * (sparse_m == 0)
         elif source.labels == "both":
             labels_m = np.where(sparse_m > 0, self._truth_m[window], labels_m)
-        return Sample(frame.rgb[window], sparse_m, labels_m, *(t[window] for t in self._teachers))
+        completion_m, monocular = (values[window] for values in self._teachers)
+        return Sample(
+            frame.rgb[window], sparse_m, labels_m, completion_m, monocular, np.zeros_like(sparse_m)
+        )
 
 
 class OpenSource:

@@ -23,7 +23,6 @@ from ...inference.completer import DepthCompleter
 from ...inference.model_file import LICENCE_KEY, SHIPPED, VERSION_KEY, find_model
 from ...inference.validity import Coverage
 from ..model.checkpoints import Checkpoint
-from ..model.prediction import predict
 
 # HxW metres for the completion teacher, or relative inverse depth for the monocular; NaN for none.
 Teacher = Callable[[Frame], np.ndarray]
@@ -100,7 +99,7 @@ def completion_teacher(source: str, dataset: Dataset) -> Teacher:
     if path.suffix == ".safetensors":
         network = Checkpoint(path).network().to(_device())
         return lambda frame: np.where(
-            Coverage(frame.sparse_m).supported(), predict(network, frame), np.nan
+            Coverage(frame.sparse_m).supported(), network.predict(frame.rgb, frame.sparse_m), np.nan
         )
     if source not in SHIPPED:
         foreign = _ForeignOnnx(path)
@@ -119,6 +118,7 @@ def monocular_teacher(source: str, dataset: Dataset) -> Teacher:
 
 
 def _device() -> str:
+    torch.backends.cudnn.allow_tf32 = False  # Its 10 bits are too few for the fill.
     return "cuda" if torch.cuda.is_available() else "cpu"
 
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple, Tuple
+from typing import Tuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from ...errors import SettingsError
 from ...settings import Settings, setting
@@ -16,6 +18,7 @@ _STAGES = {
     "paper": ((48, 96, 192, 384), (2, 2, 14, 2)),
     "guided": ((48, 64, 96, 128), (1, 2, 3, 2)),
     "surfaces": ((48, 64, 96, 128), (1, 2, 3, 2)),
+    "guarded": ((48, 64, 96, 128), (1, 2, 3, 2)),
 }
 
 
@@ -25,7 +28,8 @@ class NetworkSettings(Settings):
 
     variant: str = setting(
         "guided",
-        "guided corrects a geometric fill; surfaces, as shipped, gives three surfaces a pixel",
+        "guided corrects a geometric fill; surfaces gives three surfaces a pixel; guarded, as "
+        "shipped, also takes remembered returns",
         choices=tuple(_STAGES),
     )
     widths: Tuple[int, ...] = setting((), "Channels of each stage", within=(4, 2048))
@@ -34,11 +38,19 @@ class NetworkSettings(Settings):
     drop_rate: float = setting(0.0, "Stochastic depth of the last block", within=(0, 0.9))
     depth_unit_m: float = setting(20.0, "paper's typical depth", within=(0.01, 1000))
     mask_channel: bool = setting(True, "paper is also given the mask of the returns")
+    cell_columns: int = setting(8, "guarded's cells are 4 or 8 pixels wide", within=(4, 8))
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if any(len(stages) not in (0, 4) for stages in (self.widths, self.depths)):
             raise SettingsError("'widths' and 'depths' take four numbers, or [] for the variant's")
+        if self.cell_columns % 4:
+            raise SettingsError("'cell_columns' is 4 or 8")
+
+    @property
+    def columns(self) -> int:
+        """The width of a cell in force."""
+        return self.cell_columns if self.variant == "guarded" else 4
 
     @property
     def stages(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
@@ -47,7 +59,8 @@ class NetworkSettings(Settings):
         return self.widths or widths, self.depths or depths
 
 
-class Prediction(NamedTuple):
+@dataclass
+class Prediction:
     """Both Bx1xHxW. `log_error` is the log of the expected error over the root of the depth."""
 
     depth_m: Tensor
@@ -80,7 +93,11 @@ class EncoderDecoder(nn.Module):
                 )
                 blocks.append(block)
             self.stages.append(nn.Sequential(*blocks))
-        self.ups = nn.ModuleList(UpBlock(widths[i + 1], widths[i], lean) for i in (2, 1, 0))
+        # With wide cells, 32 pixels are half a position of the last stage.
+        self.ups = nn.ModuleList(
+            UpBlock(widths[i + 1], widths[i], lean, trims=i == 2 and settings.columns > 4)
+            for i in (2, 1, 0)
+        )
 
     def forward(self, features: Tensor) -> Tensor:
         pyramid = []
@@ -95,10 +112,26 @@ class EncoderDecoder(nn.Module):
 class Network(nn.Module):
     """Bx3xHxW colour from 0 to 255, and Bx1xHxW sparse metres, to a `Prediction`.
 
-    H and W are multiples of 32.
+    H and W are multiples of 32. A network that `remembers` also takes remembered returns.
     """
+
+    remembers = False
 
     def __init__(self, settings: NetworkSettings) -> None:
         super().__init__()
         self.settings = settings
         self.licence = "unknown"  # Of the weights. It is stored with them.
+
+    def inputs(self, rgb: Tensor, sparse_m: Tensor, remembered_m: Tensor) -> tuple[Tensor, ...]:
+        """Its arguments. One that does not remember takes remembered returns as fresh ones."""
+        return (rgb, sparse_m, remembered_m) if self.remembers else (rgb, sparse_m + remembered_m)
+
+    @torch.no_grad()
+    def predict(self, rgb: np.ndarray, sparse_m: np.ndarray) -> np.ndarray:
+        """HxW metres for a whole frame of any size: HxWx3 uint8, and HxW metres."""
+        device, (height, width) = next(self.parameters()).device, sparse_m.shape
+        padding = (0, -width % 32, 0, -height % 32)
+        image = torch.tensor(rgb, device=device).permute(2, 0, 1)[None].float()
+        returns_m = F.pad(torch.tensor(sparse_m, device=device)[None, None], padding)
+        depth_m = self(F.pad(image, padding, mode="replicate"), returns_m).depth_m
+        return depth_m[0, 0, :height, :width].cpu().numpy()

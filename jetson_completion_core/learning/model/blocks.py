@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -58,7 +58,7 @@ class ConvNorm(Foldable):
     """A convolution and its batch norm."""
 
     def __init__(
-        self, inputs: int, outputs: int, size: int = 1, stride: int = 1, groups: int = 1
+        self, inputs: int, outputs: int, size: Any = 1, stride: Any = 1, groups: int = 1
     ) -> None:
         super().__init__()
         padding = (size - 1) // 2 if size != stride else 0
@@ -166,12 +166,13 @@ def separable(inputs: int, outputs: int) -> nn.Sequential:
 class UpBlock(nn.Module):
     """Eq. 7: upsample, join the encoder's skip, and apply two separable convolutions.
 
-    A `lean` block narrows before it upsamples, adds the skip, and has one convolution.
+    A `lean` block narrows before it upsamples, adds the skip, and has one convolution. One that
+    `trims` takes a skip of an odd width too.
     """
 
-    def __init__(self, coarse: int, skip: int, lean: bool) -> None:
+    def __init__(self, coarse: int, skip: int, lean: bool, trims: bool = False) -> None:
         super().__init__()
-        self.lean = lean
+        self.lean, self.trims = lean, trims
         self.narrow = ConvNorm(coarse, skip) if lean else nn.Identity()
         joined = skip if lean else coarse + skip
         self.convs = nn.Sequential(separable(joined, skip))
@@ -180,6 +181,8 @@ class UpBlock(nn.Module):
 
     def forward(self, coarse: Tensor, skip: Tensor) -> Tensor:
         upsampled = F.interpolate(self.narrow(coarse), scale_factor=2.0, mode="bilinear")
+        if self.trims:
+            upsampled = upsampled[..., : skip.shape[3]]
         return self.convs(upsampled + skip if self.lean else torch.cat([upsampled, skip], dim=1))
 
 

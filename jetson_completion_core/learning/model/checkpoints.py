@@ -19,7 +19,7 @@ from ...settings import updated
 from .growth import grow
 from .networks import Network, NetworkSettings, build_network
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3  # It adds the `guarded` variant, and settings that older releases refuse.
 # Version 1 has no licence, and other names for the skip connections.
 _VERSION_1_NAMES = {
     "trunk.reminder.": "trunk.depth_skip.",
@@ -87,9 +87,14 @@ class Checkpoint:
         return network.eval()
 
     def initialise(self, network: Network) -> None:
-        """Start a network from these weights. A `surfaces` one may also grow from a smaller one."""
+        """Start a network from these weights. One with surfaces may also grow from a smaller one."""
         stored, wanted = self.network_settings, network.settings
-        if wanted.variant == "surfaces" and stored.variant != "paper" and stored != wanted:
+        order = "guided", "surfaces", "guarded"  # Each has the layers of those before it.
+        grows = (
+            wanted.variant in order[1:]
+            and stored.variant in order[: order.index(wanted.variant) + 1]
+        )
+        if grows and stored != wanted:
             grow(self.network(), network)
             network.licence = self.licence
         else:

@@ -13,18 +13,19 @@ from torch import Tensor, nn
 
 from ...files import write_atomically
 from ...inference.model_file import (
-    FORMAT_VERSION,
     INPUTS,
     LICENCE_KEY,
     OUTPUTS,
+    REMEMBERED_INPUT,
     SURFACE_OUTPUT,
     VERSION_KEY,
 )
 from .blocks import fuse
 from .networks import Network
-from .surfaces import SurfaceNetwork, SurfacePrediction
+from .surfaces import SurfacePrediction
 
 _OPSET = 17  # The last that TensorRT 8.5 reads.
+_VERSIONS = {"surfaces": 2, "guarded": 3}  # The lowest format version that holds each variant.
 
 
 class Deployed(nn.Module):
@@ -34,22 +35,24 @@ class Deployed(nn.Module):
         super().__init__()
         self.network = fuse(network).cpu()
 
-    def forward(self, rgb: Tensor, sparse_m: Tensor) -> tuple[Tensor, ...]:
-        prediction = self.network(rgb.float().permute(0, 3, 1, 2), sparse_m)
+    def forward(self, rgb: Tensor, *returns_m: Tensor) -> tuple[Tensor, ...]:
+        prediction = self.network(rgb.float().permute(0, 3, 1, 2), *returns_m)
         if isinstance(prediction, SurfacePrediction):
             return prediction.depth_m, prediction.confidence, prediction.surface_m
-        depth_m, log_error = prediction
         # One half where the expected error is 0.1 sqrt(depth): 10 cm at 1 m, and 1 m at 100 m.
-        return depth_m, torch.sigmoid(math.log(0.1) - log_error)
+        return prediction.depth_m, torch.sigmoid(math.log(0.1) - prediction.log_error)
 
 
 def export_onnx(network: Network, path: Path) -> None:
     """Write a model that takes any height and width in multiples of 32."""
-    example = torch.zeros(1, 64, 96, 3, dtype=torch.uint8), torch.ones(1, 1, 64, 96)
-    outputs, version = list(OUTPUTS), 1
-    if isinstance(network, SurfaceNetwork):
-        outputs, version = [*OUTPUTS, SURFACE_OUTPUT], FORMAT_VERSION
-    axes = {name: {2: "height", 3: "width"} for name in (INPUTS[1], *outputs)}
+    version = _VERSIONS.get(network.settings.variant, 1)
+    inputs = [*INPUTS, *[REMEMBERED_INPUT] * (version > 2)]
+    outputs = [*OUTPUTS, *[SURFACE_OUTPUT] * (version > 1)]
+    example = (
+        torch.zeros(1, 64, 96, 3, dtype=torch.uint8),
+        *(torch.ones(1, 1, 64, 96) for _ in inputs[1:]),
+    )
+    axes = {name: {2: "height", 3: "width"} for name in (*inputs[1:], *outputs)}
     content = io.BytesIO()
     with warnings.catch_warnings():
         # torch warns that this exporter is its old one. The new one writes opset 18.
@@ -58,7 +61,7 @@ def export_onnx(network: Network, path: Path) -> None:
             Deployed(network).eval(),
             example,
             content,  # type: ignore[arg-type]
-            input_names=list(INPUTS),
+            input_names=inputs,
             output_names=outputs,
             dynamic_axes={INPUTS[0]: {1: "height", 2: "width"}, **axes},
             opset_version=_OPSET,

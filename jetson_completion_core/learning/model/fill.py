@@ -1,7 +1,8 @@
-"""The geometric fill that the shipped network corrects. It has no weights and stays in FP32.
+"""The geometric fill of the `guided` and `surfaces` variants. It has no weights and stays in FP32.
 
 It works on cells of 4x4 pixels. Each cell looks for its nearest returns above, below, left and
-right, and interpolates inverse depth between the first two, which is exact on a plane.
+right, and interpolates inverse depth between the first two, which is exact on a plane
+under level beams.
 """
 
 from __future__ import annotations
@@ -12,18 +13,21 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-CELL = 4
+from .cells import ROWS, bilinear, channel_max, channel_sum, pack
+
+CELL = ROWS
 PIXELS = CELL * CELL
 CANDIDATES = 14
 NEAREST_CANDIDATE, FARTHEST_CANDIDATE = 6, 7
+WIDE_NEAREST_CANDIDATE = 8
 FEATURES = 2 * PIXELS + 2 * CANDIDATES + 4
 
 # A return's weight is (1 + distance / reach) ** -8: the nearest wins, as with an exponential,
 # but the tail crosses a whole image without underflow.
-_REACH_PX = 12.0
+REACH_PX = 12.0
 _GAIN = 1e6
-_LEAK = 1e-12
-_TINY = 1e-24
+LEAK = 1e-12
+TINY = 1e-24
 _MIN_DEPTH_M = 1e-3
 
 
@@ -54,60 +58,40 @@ class Geometry(NamedTuple):
         return torch.cat([self.mask, residual, fine, coarse, self.reach], dim=1)
 
 
-def pack(pixels: Tensor) -> Tensor:
-    """Bx1xHxW to Bx16x(H/4)x(W/4)."""
-    if torch.onnx.is_in_onnx_export():  # Runtimes convolve far faster than they transpose.
-        return F.conv2d(pixels, torch.eye(PIXELS).reshape(PIXELS, 1, CELL, CELL), stride=CELL)
-    return F.pixel_unshuffle(pixels, CELL)
-
-
-def unpack(cells: Tensor) -> Tensor:
-    """The reverse of `pack`. It is exported as two moves of one axis, which runtimes do fast."""
-    if not torch.onnx.is_in_onnx_export():
-        return F.pixel_shuffle(cells, CELL)
-    batch, _, rows, columns = cells.shape
-    by_line = cells.reshape(batch * CELL, CELL, -1).transpose(1, 2)
-    lines = by_line.reshape(batch, CELL, rows, CELL * columns).transpose(1, 2)
-    return lines.reshape(batch, 1, CELL * rows, CELL * columns)
-
-
-def channel_max(cells: Tensor) -> Tensor:
-    """BxCxhxw to Bx1xhxw. It is exported as maxima of halves, which runtimes do much faster."""
-    if not torch.onnx.is_in_onnx_export():
-        return cells.amax(1, keepdim=True)
-    channels = int(cells.shape[1])
-    while channels > 1:
-        half = (channels + 1) // 2
-        cells, channels = torch.maximum(cells[:, :half], cells[:, channels - half :]), half
-    return cells
-
-
-def channel_sum(cells: Tensor) -> Tensor:
-    """As `channel_max`. It is exported as a matrix product."""
-    if not torch.onnx.is_in_onnx_export():
-        return cells.sum(1, keepdim=True)
-    channels = int(cells.shape[1])
-    return (torch.ones(1, channels) @ cells.reshape(channels, -1)).reshape(1, 1, *cells.shape[2:])
-
-
-def _weight(distance_px: Tensor) -> Tensor:
-    falloff = _REACH_PX / (_REACH_PX + distance_px)
+def weight_at(distance_px: Tensor) -> Tensor:
+    """Of a return at this distance."""
+    falloff = REACH_PX / (REACH_PX + distance_px)
     for _ in range(3):
         falloff = falloff * falloff
     return _GAIN * falloff
 
 
-def _distance_px(weight: Tensor) -> Tensor:
+def distance_of(weight: Tensor) -> Tensor:
     """How far away a single return with this weight would be, plus the reach."""
-    return (_REACH_PX * _GAIN**0.25) / weight.sqrt().sqrt().sqrt()
+    return (REACH_PX * _GAIN**0.25) / weight.sqrt().sqrt().sqrt()
+
+
+def extremes_of(inverse: Tensor, depth_m: Tensor, base: Tensor) -> Tensor:
+    """The nearest and the farthest return within 1, 3 and 7 cells.
+
+    Each is the log of how many times nearer, or farther, than the base it is.
+    """
+    own = torch.cat([channel_max(inverse), channel_max(depth_m)], dim=1)
+    close = F.max_pool2d(own, 3, 1, 1)
+    wide = F.max_pool2d(close, 5, 1, 2)
+    unit = torch.cat([1 / base, base], dim=1)
+    return torch.cat([own * unit, close * unit, wide * unit], dim=1).clamp(min=1e-4).log()
+
+
+def reach_of(gap_px: Tensor, distance_px: Tensor) -> Tensor:
+    """Bounded features of the gaps above and below, and of the distances left and right."""
+    reach = torch.cat([gap_px + 2, distance_px[:, 2:] / 2], dim=1)
+    return torch.tanh((reach / 8).log() / 2) * 2
 
 
 def _stencils() -> Tensor:
     """3x3 kernels: the 16 bilinear upsampling weights, then 4 neighbours, each less the centre."""
-    offset = (torch.arange(CELL) - (CELL - 1) / 2) / CELL
-    taps = torch.stack([F.relu(-offset), 1 - offset.abs(), F.relu(offset)], dim=1)
-    bilinear = torch.einsum("ay,bx->abyx", taps, taps).reshape(PIXELS, 9)
-    kernels = torch.cat([bilinear, torch.eye(9)[[1, 7, 3, 5]]]) - torch.eye(9)[4]
+    kernels = torch.cat([bilinear(), torch.eye(9)[[1, 7, 3, 5]]]) - torch.eye(9)[4]
     return kernels.reshape(-1, 1, 3, 3)
 
 
@@ -140,7 +124,7 @@ class GeometricFill(nn.Module):
         padded = F.pad(log_base, (1, 1, 1, 1), mode="replicate")
         detail = F.conv2d(padded, self.stencils[:PIXELS])
         neighbours = F.conv2d(padded, self.stencils[PIXELS:])
-        extremes = self._extremes(inverse, depth_m, base)
+        extremes = extremes_of(inverse, depth_m, base)
         signs = base.new_tensor([-1.0, 1.0] * 3).reshape(1, 6, 1, 1)
         beyond_base = F.relu(extremes) * signs
         candidates = torch.cat([-(sides / base).log(), beyond_base, neighbours], dim=1)
@@ -162,7 +146,7 @@ class GeometricFill(nn.Module):
         columns = torch.arange(count.shape[3], device=count.device).float() * CELL
         source_rows = torch.cat([rows + (row - (CELL - 1) / 2) for row in range(CELL)])
         rise, run = rows[:, None] - source_rows, columns - columns[:, None]
-        vertical, horizontal = _weight(rise.abs()), _weight(run.abs())
+        vertical, horizontal = weight_at(rise.abs()), weight_at(run.abs())
         upward = (2 * rise).clamp(0, 1)
         kernels = torch.stack([vertical * upward, vertical * (1 - upward)])
 
@@ -173,24 +157,11 @@ class GeometricFill(nn.Module):
         weights, sums = weights @ horizontal, sums @ horizontal
 
         # A side without returns borrows from the others, and so does a frame without any.
-        spare_weight = channel_sum(weights) * _LEAK + _TINY
-        spare_sum = channel_sum(sums) * _LEAK + _TINY
+        spare_weight = channel_sum(weights) * LEAK + TINY
+        spare_sum = channel_sum(sums) * LEAK + TINY
         weights = torch.cat([weights, left[:, :1], right[:, :1]], dim=1) + spare_weight
         sides = (torch.cat([sums, left[:, 1:], right[:, 1:]], dim=1) + spare_sum) / weights
-        distance_px = _distance_px(weights)
-        gap_px = torch.maximum(spans / weights[:, :2], distance_px[:, :2] - _REACH_PX) + 1e-3
+        distance_px = distance_of(weights)
+        gap_px = torch.maximum(spans / weights[:, :2], distance_px[:, :2] - REACH_PX) + 1e-3
         base = channel_sum(sides[:, :2] / gap_px) / channel_sum(1 / gap_px)
-        reach = torch.cat([gap_px + 2, distance_px[:, 2:] / 2], dim=1)
-        return base, sides, torch.tanh((reach / 8).log() / 2) * 2
-
-    @staticmethod
-    def _extremes(inverse: Tensor, depth_m: Tensor, base: Tensor) -> Tensor:
-        """The nearest and the farthest return within 1, 3 and 7 cells.
-
-        Each is the log of how many times nearer, or farther, than the base it is.
-        """
-        own = torch.cat([channel_max(inverse), channel_max(depth_m)], dim=1)
-        close = F.max_pool2d(own, 3, 1, 1)
-        wide = F.max_pool2d(close, 5, 1, 2)
-        unit = torch.cat([1 / base, base], dim=1)
-        return torch.cat([own * unit, close * unit, wide * unit], dim=1).clamp(min=1e-4).log()
+        return base, sides, reach_of(gap_px, distance_px)

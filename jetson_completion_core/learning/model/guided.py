@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from . import fill
 from .base import EncoderDecoder, Network, NetworkSettings, Prediction
 from .blocks import ConvNorm, Pointwise, RepSeBlock
+from .cells import unpack
 
 
 class FillTrunk(nn.Module):
@@ -31,12 +32,9 @@ class FillTrunk(nn.Module):
         self.colour_skip = ConvNorm(colours, width)
         nn.init.constant_(self.colour_skip.norm.weight, 0.2)
         self.refine = RepSeBlock(width, width, excite=False, activation=nn.ReLU, expansion=1)
-        self.choices = nn.ModuleList(head(width, fill.CANDIDATES, 0) for _ in range(2))
+        self.choices = surface_choices(width)
         self.gates = nn.ModuleList(head(width, fill.PIXELS, -2.5) for _ in range(2))
         self.residual = head(width, fill.PIXELS, 0)
-        with torch.no_grad():
-            self.get_parameter("choices.0.bias")[fill.NEAREST_CANDIDATE] = 3
-            self.get_parameter("choices.1.bias")[fill.FARTHEST_CANDIDATE] = 3
 
     def decode(self, rgb: Tensor, features: Tensor) -> Tensor:
         """The features that the heads read, at a quarter of the resolution."""
@@ -64,6 +62,15 @@ def head(inputs: int, outputs: int, bias: float) -> nn.Conv2d:
     return layer
 
 
+def surface_choices(inputs: int) -> nn.ModuleList:
+    """Two heads that score the fill's candidates, and at first pick the nearest and the farthest."""
+    choices = nn.ModuleList(head(inputs, fill.CANDIDATES, 0) for _ in range(2))
+    with torch.no_grad():
+        choices.get_parameter("0.bias")[fill.NEAREST_CANDIDATE] = 3
+        choices.get_parameter("1.bias")[fill.FARTHEST_CANDIDATE] = 3
+    return choices
+
+
 class GuidedNetwork(Network):
     """Each cell picks two surfaces among the fill's candidates; each pixel leans towards them."""
 
@@ -84,4 +91,4 @@ class GuidedNetwork(Network):
             log_ratio = log_ratio + torch.sigmoid(gate) * (surface - log_ratio)
         log_depth = log_ratio + residual * 0.03 + start.log_base
         log_error = log_error + 0.5 * log_depth.detach()  # The trunk knows only ratios.
-        return Prediction(fill.unpack(log_depth.exp()), fill.unpack(log_error))
+        return Prediction(unpack(log_depth.exp()), unpack(log_error))

@@ -1,4 +1,4 @@
-"""The `surfaces` variant, which is shipped: three surfaces per pixel, with their probabilities.
+"""The `surfaces` variant: three surfaces per pixel, with their probabilities.
 
 One regressed depth per pixel averages an object with its background, which puts a phantom
 obstacle in the air between them. Here each pixel has the smooth fill, a near surface and a far
@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import functools
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
@@ -17,6 +18,7 @@ from torch import Tensor, nn
 from . import fill
 from .base import Network, NetworkSettings, Prediction
 from .blocks import ConvNorm
+from .cells import channel_max, channel_sum, unpack
 from .guided import FillTrunk, head
 
 # `confidence` is one half where the odds that the surface is right are e^this to 1.
@@ -34,20 +36,22 @@ def log_tolerance(log_depth: Tensor) -> Tensor:
 
 
 class Mixture(NamedTuple):
-    """The surfaces' distribution, at a quarter of the resolution. 16 channels are a cell's pixels.
+    """The surfaces' distribution, in cells of P pixels.
 
     Depths are log ratios to `log_base`.
     """
 
     log_base: Tensor  # Bx1.
-    smooth: Tensor  # Bx16.
-    near: Tensor  # Bx1.
-    far: Tensor  # Bx1.
-    near_share: Tensor  # Bx16: the near surface's probability, if it is not the far one.
-    far_share: Tensor  # Bx16: the far surface's probability.
+    smooth: Tensor  # BxP.
+    near: Tensor  # Bx1 or BxP.
+    far: Tensor  # Bx1 or BxP.
+    near_share: Tensor  # BxP: the near surface's probability, if it is not the far one.
+    far_share: Tensor  # BxP: the far surface's probability.
     log_widths: Tensor  # Bx3: of each surface's distribution.
+    candidates: Tensor  # Bx14: those of `fill.Fill`.
 
 
+@dataclass
 class SurfacePrediction(Prediction):
     """A `Prediction` whose `depth_m` is the surfaces' mean in log depth. Maps are Bx1xHxW."""
 
@@ -72,12 +76,19 @@ class _SurfaceTrunk(FillTrunk):
         """The mean and the most likely surface as log ratios, that surface's logit, and all three."""
         geometry = fill.Geometry(*parts)
         features = self.decode(rgb, geometry.features())
-        picked = [_picked(choice(features), geometry.candidates) for choice in self.choices]
-        near, far = (torch.cat(picked, dim=1) + self.offsets(features) * 0.1).split(1, dim=1)
+        sides = [picked(choice(features), geometry.candidates) for choice in self.choices]
+        near, far = (torch.cat(sides, dim=1) + self.offsets(features) * 0.1).split(1, dim=1)
         smooth = geometry.detail + self.residual(features) * 0.03
         shares = [torch.sigmoid(gate(features)) for gate in self.gates]
         mixture = Mixture(
-            geometry.log_base, smooth, near, far, shares[0], shares[1], self.log_widths(features)
+            geometry.log_base,
+            smooth,
+            near,
+            far,
+            shares[0],
+            shares[1],
+            self.log_widths(features),
+            geometry.candidates,
         )
 
         # The fill needs a majority, since at an edge it lies in the air. In a tie, near beats far.
@@ -106,7 +117,7 @@ def _logits(learned: Tensor, mixture: Mixture, extremes: Tensor) -> list[Tensor]
     gaps = [
         functools.reduce(torch.minimum, [(smooth - e).abs() for e in extremes[:, 2:].split(1, 1)])
     ]
-    gaps += [-fill.channel_max(-(side - extremes).abs()) for side in (near, far)]
+    gaps += [-channel_max(-(side - extremes).abs()) for side in (near, far)]
     offsets = learned[:, :3] + (tolerance + (3.5 - _HALF_CONFIDENCE_LOGIT))
     weights, reaches = 2 * learned[:, 3:], (tolerance + 0.5).exp()
     # The support falls from 1 to 0 over the reach. In this form, the least work is done per pixel.
@@ -118,10 +129,10 @@ def _logits(learned: Tensor, mixture: Mixture, extremes: Tensor) -> list[Tensor]
     return [logits[0], logits[1], (logits[2] - 3) + 3 * mixture.far_share.detach()]
 
 
-def _picked(choice: Tensor, candidates: Tensor) -> Tensor:
+def picked(choice: Tensor, candidates: Tensor) -> Tensor:
     """The candidates' mean under a softmax. Written out, it spares a runtime two transposes."""
-    odds = (choice - fill.channel_max(choice).detach()).exp()
-    return fill.channel_sum(odds * candidates) / fill.channel_sum(odds)
+    odds = (choice - channel_max(choice).detach()).exp()
+    return channel_sum(odds * candidates) / channel_sum(odds)
 
 
 def _chosen(smooth: Tensor, near: Tensor, far: Tensor, to_side: Tensor, to_far: Tensor) -> Tensor:
@@ -143,12 +154,14 @@ class SurfaceNetwork(Network):
         parts = geometry
         if self.training:  # The layout of the trunk's features; mixing layouts is slow.
             parts = fill.Geometry(*(p.contiguous(memory_format=torch.channels_last) for p in parts))
-        mean, surface, logit, mixture = self.trunk(rgb, *parts)
-        depth_m, surface_m = (
-            fill.unpack((ratio.float() + geometry.log_base).exp()) for ratio in (mean, surface)
-        )
-        logit = fill.unpack(logit.float())
-        prediction = SurfacePrediction(depth_m, math.log(0.1) - logit)
-        prediction.surface_m, prediction.mixture = surface_m, mixture
-        prediction.logit, prediction.confidence = logit + _HALF_CONFIDENCE_LOGIT, logit.sigmoid()
-        return prediction
+        return predicted(*self.trunk(rgb, *parts))
+
+
+def predicted(mean: Tensor, surface: Tensor, logit: Tensor, mixture: Mixture) -> SurfacePrediction:
+    """From a trunk's log ratios and logits in cells, to metres in pixels."""
+    depth_m, surface_m = (
+        unpack(ratio.float() + mixture.log_base).exp() for ratio in (mean, surface)
+    )
+    logit = unpack(logit.float())
+    log_error, odds = math.log(0.1) - logit, logit + _HALF_CONFIDENCE_LOGIT
+    return SurfacePrediction(depth_m, log_error, surface_m, odds, logit.sigmoid(), mixture)

@@ -78,7 +78,7 @@ def test_the_objective_switches_at_t1_and_t2():
     )
     labels_m = DEPTH_M * (RNG.random(A.shape) < 0.25)
     batch, prediction = (
-        Batch(*maps(A, labels_m, labels_m, DEPTH_M, 1 / DEPTH_M)),
+        Batch(*maps(A, labels_m, labels_m, DEPTH_M, 1 / DEPTH_M, 0 * A)),
         Prediction(*maps(5 * B, A)),
     )
     results = [
@@ -122,7 +122,7 @@ def test_unknown_pixels_take_no_part_in_the_structure_losses():
 
 
 def test_a_recipe_switches_the_ripple_loss_on():
-    batch = Batch(*maps(A, DEPTH_M, DEPTH_M, np.full_like(A, 5), 0 * A))
+    batch = Batch(*maps(A, DEPTH_M, DEPTH_M, np.full_like(A, 5), 0 * A, 0 * A))
     prediction, settings = Prediction(*maps(DEPTH_M, A)), LossSettings()
     plain, _ = losses.objective(prediction, batch, "stage1", settings)
     total, terms = losses.objective(prediction, batch, "stage1", LossSettings(ripple=3))

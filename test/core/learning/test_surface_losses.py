@@ -4,7 +4,13 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from jetson_completion_core.learning.model.surfaces import Mixture, SurfacePrediction, log_tolerance
-from jetson_completion_core.learning.surface_losses import doubt_loss, mixture_loss, rightness
+from jetson_completion_core.learning.recipe import LossSettings
+from jetson_completion_core.learning.surface_losses import (
+    doubt_loss,
+    mixture_loss,
+    rightness,
+    within_reach,
+)
 
 
 def full(value, channels=1, shape=(8, 16)):
@@ -20,7 +26,9 @@ def edge_m():
 
 def cost(target_m, near_share, far_share):
     surfaces = full(np.log(10)), full(0, 16), full(np.log(0.5)), full(np.log(2))
-    mixture = Mixture(*surfaces, full(near_share, 16), full(far_share, 16), full(-30, 3))
+    mixture = Mixture(
+        *surfaces, full(near_share, 16), full(far_share, 16), full(-30, 3), full(0, 14)
+    )
     return float(mixture_loss(mixture, target_m))
 
 
@@ -52,7 +60,7 @@ def test_the_tolerance_in_metres():
         (140, 5, 1),  # The box is a little too wide, which is no phantom.
         (200, 5, 0),
         (127, 10, 0),  # A flying pixel.
-        (125, 20, 0.4),  # The wall is real, but it erases the box's edge.
+        (125, 20, 1),
     ],
 )
 def test_a_surface_is_right_where_a_label_is_close_in_3d(column, depth_m, expected):
@@ -61,13 +69,38 @@ def test_a_surface_is_right_where_a_label_is_close_in_3d(column, depth_m, expect
     assert float(right) == pytest.approx(expected, abs=0.05)
 
 
+def flat(depth_m, logit):
+    """The prediction of a wall, 32x64 pixels, between beams that all hit it."""
+    mixture = Mixture(full(np.log(depth_m)), full(0, 16), *[None] * 5, full(0, 14))
+    wall_m, logit = full(depth_m, shape=(32, 64)), full(logit, shape=(32, 64)).requires_grad_()
+    return SurfacePrediction(wall_m, None, wall_m, logit, None, mixture)
+
+
 def test_between_sparse_beams_nothing_is_called_a_phantom():
-    beams_m = torch.zeros(1, 1, 96, 64)
-    beams_m[..., ::32, :] = 20
-    prediction = SurfacePrediction(beams_m, beams_m)
-    prediction.surface_m, prediction.logit = full(20, shape=(96, 64)), full(8, shape=(96, 64))
-    assert doubt_loss(prediction, beams_m) < 0.01
-    assert doubt_loss(prediction, beams_m / 2) > 7
+    beams_m = torch.zeros(1, 1, 32, 64)
+    beams_m[..., 0, :] = 20
+    assert doubt_loss(flat(20, 8), beams_m, LossSettings()) < 0.01
+    assert doubt_loss(flat(20, 8), beams_m / 2, LossSettings()) > 7
+
+
+def test_seeing_through_a_bar_costs_most_and_a_fence_may_be_published_as_solid():
+    def pull(truth_m, predicted_m):
+        prediction = flat(predicted_m, 0)
+        doubt_loss(prediction, truth_m, LossSettings(phantom=0)).backward()
+        return prediction.logit.grad[0, 0] * 2 * 32 * 64
+
+    bar_m, fence_m, costs = full(20, shape=(32, 64)), full(20, shape=(32, 64)), LossSettings()
+    bar_m[..., 12:14, :], fence_m[..., ::4] = 5, 5
+    assert pull(bar_m, 20)[[2, 12], 30].tolist() == pytest.approx([-1, costs.seen_through])
+    assert float(pull(bar_m, 5)[25, 30]) == pytest.approx(costs.too_near)
+    assert pull(fence_m, 5)[8:24, 8:56].max() <= 0
+
+
+def test_the_mean_does_not_learn_what_no_return_shows():
+    labels_m = full(20, shape=(32, 64))
+    labels_m[..., 12, :], labels_m[..., 20, :] = 5, 19
+    kept = within_reach(flat(20, 0).mixture, labels_m)[0, 0, :, 0] > 0
+    assert (~kept).nonzero().tolist() == [[12]]
 
 
 @pytest.mark.parametrize(("scene", "right"), [("ground", True), ("step", False)])

@@ -30,7 +30,7 @@ def truth_behind(rgb):
 
 def test_the_image_and_every_map_are_cropped_mirrored_and_scaled_together():
     gain, mirrored = 12 / np.median(TRUTH_M[RETURNS]), set()
-    for rgb, sparse_m, labels_m, completion_m, monocular in samples(typical_depth_m=12):
+    for rgb, sparse_m, labels_m, completion_m, monocular, _ in samples(typical_depth_m=12):
         truth_m = truth_behind(rgb)
         assert labels_m == pytest.approx(gain * truth_m) and (completion_m == labels_m).all()
         assert (sparse_m == labels_m)[sparse_m > 0].all()
@@ -71,3 +71,25 @@ def test_held_out_beams_are_never_both_input_and_label():
             scanned = RETURNS[rgb[..., 0].astype(int), 0]
             assert ((sparse_m > 0) ^ (labels_m > 0) == scanned)[~has_truth].all()
             assert labels_m[has_truth & (rgb[..., 1] < 100)].all()
+
+
+def test_remembered_returns_are_mostly_right_and_never_on_a_fresh_one():
+    errors = []
+    for sample in samples(Source(remembered=1), typical_depth_m=12, depth_spread=1):
+        remembered = sample.remembered_m > 0
+        assert not (remembered & (sample.sparse_m > 0)).any()
+        errors += list(sample.remembered_m[remembered] / sample.labels_m[remembered] - 1)
+    assert 0.002 < np.median(np.abs(errors)) < 0.02
+
+
+def test_a_pasted_obstacle_is_in_the_image_the_labels_and_the_returns_alike():
+    pasted = [
+        s
+        for s in samples(Source(obstacles=1), flip=False)
+        if s.labels_m.min() < 0.9 * s.labels_m[0, 0] and not s.monocular.any()
+    ]
+    assert len(pasted) > 10
+    for sample in pasted:
+        assert (sample.sparse_m == sample.labels_m)[sample.sparse_m > 0].all()
+    shown = [(s.rgb[..., 2] > 0)[s.labels_m == s.labels_m.min()].all() for s in pasted]
+    assert np.mean(shown) > 0.8

@@ -1,3 +1,6 @@
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -10,18 +13,19 @@ from jetson_completion_core.evaluation.metrics import depth_errors
 from jetson_completion_core.inference.backends.engine_check import probe_frame
 from jetson_completion_core.inference.model_file import SHIPPED, find_model
 from jetson_completion_core.learning.model.blocks import freeze_norms, fuse
+from jetson_completion_core.learning.model.cells import unpack
 from jetson_completion_core.learning.model.checkpoints import Checkpoint
 from jetson_completion_core.learning.model.export import export_onnx
-from jetson_completion_core.learning.model.fill import unpack
 from jetson_completion_core.learning.model.growth import grow
 from jetson_completion_core.learning.model.networks import NetworkSettings, build_network
-from jetson_completion_core.learning.model.prediction import predict
 
 VARIANTS = [
     {},
     {"variant": "paper"},
     {"variant": "paper", "upsampling": "deconv", "mask_channel": False},
     {"variant": "surfaces"},
+    {"variant": "guarded"},
+    {"variant": "guarded", "cell_columns": 4},
 ]
 FRAME = Frame("probe", *probe_frame(96, 160))
 
@@ -41,9 +45,9 @@ def randomised(settings):
 @pytest.mark.parametrize("settings", VARIANTS)
 def test_fusing_and_exporting_leave_the_output_unchanged(settings, tmp_path):
     network = randomised(settings)
-    fused, expected_m = fuse(network), predict(network, FRAME)
+    fused, expected_m = fuse(network), network.predict(FRAME.rgb, FRAME.sparse_m)
     assert not any(isinstance(module, torch.nn.BatchNorm2d) for module in fused.modules())
-    assert predict(fused, FRAME) == pytest.approx(expected_m, rel=1e-4)
+    assert fused.predict(FRAME.rgb, FRAME.sparse_m) == pytest.approx(expected_m, rel=1e-4)
     export_onnx(network, tmp_path / "model.onnx")
     backend = DepthCompleter(tmp_path / "model.onnx", "onnxruntime").backend
     assert backend.infer(FRAME.rgb, FRAME.sparse_m)[0] == pytest.approx(expected_m, rel=1e-3)
@@ -56,7 +60,9 @@ def test_the_paper_variant_has_the_papers_size():
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_each_shipped_onnx_file_is_its_checkpoint(name):
-    expected_m = predict(Checkpoint(find_model(name, ".safetensors")).network(), FRAME)
+    expected_m = (
+        Checkpoint(find_model(name, ".safetensors")).network().predict(FRAME.rgb, FRAME.sparse_m)
+    )
     backend = DepthCompleter(name, "onnxruntime").backend
     assert backend.infer(FRAME.rgb, FRAME.sparse_m)[0] == pytest.approx(expected_m, rel=1e-3)
 
@@ -71,7 +77,7 @@ def test_a_trunk_that_really_computes_in_fp16_keeps_the_rmse(data):
     )
     dataset = open_dataset(data / "kitti_official_64")
     for frame in map(dataset.read, dataset.names[::3]):
-        depths_m = [predict(network, frame) for network in (whole, half)]
+        depths_m = [network.predict(frame.rgb, frame.sparse_m) for network in (whole, half)]
         exact, rounded = (depth_errors(depth_m, frame.truth_m)["rmse_mm"] for depth_m in depths_m)
         assert not np.array_equal(*depths_m)
         assert rounded == pytest.approx(exact, rel=0.01)
@@ -82,18 +88,37 @@ def test_a_grown_network_starts_where_the_smaller_one_ended():
     wider = {"variant": "surfaces", "widths": (64, 32, 32, 48), "depths": (2, 1, 3, 1)}
     large = build_network(NetworkSettings(**wider)).eval()
     grow(small, large)
-    assert predict(large, FRAME) == pytest.approx(predict(small, FRAME), rel=1e-4)
+    assert large.predict(FRAME.rgb, FRAME.sparse_m) == pytest.approx(
+        small.predict(FRAME.rgb, FRAME.sparse_m), rel=1e-4
+    )
     with pytest.raises(ModelError, match="cannot start a smaller one"):
         grow(large, small)
 
 
-def test_training_and_inference_compute_the_same_surfaces():
-    network = randomised({"variant": "surfaces"})
+@pytest.mark.parametrize("columns", [4, 8])
+def test_a_guarded_network_takes_over_the_weights_of_narrower_cells(columns):
+    stored = Checkpoint(Path(__file__).parents[3] / "stored/version2/checkpoint.safetensors")
+    settings = replace(stored.network_settings, variant="guarded", cell_columns=columns)
+    grown = build_network(settings).eval()
+    stored.initialise(grown)
+    old, new = (each.trunk.gates[0].weight for each in (stored.network(), grown))
+    assert torch.equal(new[:: columns // 4], old)
+    rgb = torch.rand(1, 3, 8, 16) * 255
+    wide = rgb.repeat_interleave(columns // 4, 3)
+    assert torch.allclose(
+        grown.trunk.colour(wide)[:, :16], stored.network().trunk.colour(rgb), atol=1e-3
+    )
+
+
+@pytest.mark.parametrize("variant", ["surfaces", "guarded"])
+def test_training_and_inference_compute_the_same_surfaces(variant):
+    network = randomised({"variant": variant})
     freeze_norms(network)
     rgb = torch.tensor(FRAME.rgb).permute(2, 0, 1)[None].float()
     inputs = rgb, torch.tensor(FRAME.sparse_m)[None, None]
     with torch.no_grad():
-        inferred, trained = network.eval()(*inputs), network.train()(*inputs)
+        inferred = network.eval()(*inputs)
+    trained = network.train()(*inputs)
     assert torch.allclose(inferred.depth_m, trained.depth_m, rtol=1e-4)
     assert torch.allclose(inferred.confidence, trained.confidence, atol=1e-3)
 
