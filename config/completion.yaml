@@ -55,6 +55,9 @@
       # The LiDAR's pose in the odometry's child frame. Unset: from TF.
       # body_from_lidar: [0.0, 0.0, 1.7, 0.0, 0.0, 0.0, 1.0]
 
+    memory:
+      seconds: 4.0  # how long a return may be remembered; 0 completes each scan alone
+
     output:
       size: image  # or network, which is cheaper for a large camera
       even_size: false  # true crops an odd width or height by a pixel, as nvblox needs

@@ -9,6 +9,7 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 
 from jetson_completion_core.inference.backends import Backend
+from jetson_completion_core.inference.model_file import LICENCE_KEY
 from jetson_completion_core.pipeline.causes import OK, Finding, finding, worst_first
 from jetson_completion_core.pipeline.health import Health
 
@@ -34,6 +35,7 @@ class Diagnostics:
             findings.insert(0, finding("backend", backend.activity))
         traffic = {"image": health.images, "scan": health.lidars[0], "output": health.outputs}
         values = [("backend", backend.description), ("backend_reason", backend.reason)]
+        values.append(("model_licence", backend.metadata.get(LICENCE_KEY, "")))
         values += [
             (f"{name}_rate_hz", f"{each.rate_hz(health.now_ns):.1f}")
             for name, each in traffic.items()

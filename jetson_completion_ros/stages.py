@@ -7,14 +7,13 @@ that the stage before it has finished, so frames never queue and never change th
 from __future__ import annotations
 
 import functools
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 from jetson_completion_core.errors import BackendError, FrameError
-from jetson_completion_core.inference.completer import NetworkRun
 from jetson_completion_core.pipeline.health import Health
 from jetson_completion_core.pipeline.intake import Capture
 from jetson_completion_core.pipeline.outputs import Outputs
-from jetson_completion_core.pipeline.pipeline import Pipeline, PreparedFrame
+from jetson_completion_core.pipeline.pipeline import Pipeline
 
 from .worker import Worker
 
@@ -52,7 +51,8 @@ class Stages:
 
     def offer(self, capture: Capture) -> None:
         """Start on a capture. This returns at once."""
-        self._hand_to(self._before, self._prepare, *self._route, capture)
+        pipeline, network = self._route
+        self._hand_to(self._before, self._prepare, pipeline.steps(capture), network)
 
     @property
     def busy_s(self) -> float:
@@ -68,14 +68,16 @@ class Stages:
         """Returns whether this camera's own threads ended in time."""
         return self._before.stop(timeout_s) and self._after.stop(timeout_s)
 
-    def _prepare(self, pipeline: Pipeline, network: Worker[Job], capture: Capture) -> None:
-        self._hand_to(network, self._infer, pipeline, pipeline.prepare(capture))
+    def _prepare(self, steps: Iterator[Any], network: Worker[Job]) -> None:
+        next(steps)
+        self._hand_to(network, self._infer, steps)
 
-    def _infer(self, pipeline: Pipeline, frame: PreparedFrame) -> None:
-        self._hand_to(self._after, self._finish, pipeline, frame, pipeline.run_network(frame))
+    def _infer(self, steps: Iterator[Any]) -> None:
+        next(steps)
+        self._hand_to(self._after, self._finish, steps)
 
-    def _finish(self, pipeline: Pipeline, frame: PreparedFrame, run: NetworkRun) -> None:
-        outputs = pipeline.finish(frame, run)
+    def _finish(self, steps: Iterator[Any]) -> None:
+        outputs = next(steps)
         self._bad_outputs = 0
         self._publish(outputs)
 

@@ -71,7 +71,8 @@ def _extract(playbacks: list[Playback], folder: Path) -> list[str]:
     playbacks = [
         each.again(
             dataclasses.replace(
-                each.camera, settings=updated(each.settings, {"sync.rate": "lidar"})
+                each.camera,
+                settings=updated(each.settings, {"sync.rate": "lidar", "memory.seconds": 0}),
             )
         )
         for each in playbacks
@@ -80,18 +81,18 @@ def _extract(playbacks: list[Playback], folder: Path) -> list[str]:
     pipelines, names = {each: Pipeline(each.settings.classical()) for each in playbacks}, []
     for playback, capture in captures_of(playbacks):
         with playback.health.guard():
-            frame = pipelines[playback].prepare(capture)
+            rgb, sparse_m = next(pipelines[playback].steps(capture))
             camera, first = (
-                capture.view.pinhole.resized(*frame.sparse_m.shape[::-1]),
+                capture.view.pinhole.resized(*sparse_m.shape[::-1]),
                 capture.scans[0],
             )
             numbers = scan_beams(first.scan).numbers
             beams = camera.project_beams(first.points_in_view_m(capture.view), numbers)[1]
-            playback.health.published(bool(frame.sparse_m.any()))
-            if frame.sparse_m.any():
+            playback.health.published(bool(sparse_m.any()))
+            if sparse_m.any():
                 suffix = f"_{playback.name}" if len(playbacks) > 1 else ""
                 names.append(f"{capture.stamp_ns or capture.arrival_ns}{suffix}")
-                content = packed(frame.rgb, [(frame.sparse_m, beams)], None, camera)
+                content = packed(rgb, [(sparse_m, beams)], None, camera)
                 write_atomically(folder / f"{names[-1]}.npz", content)
     if not names:
         cause = playbacks[0].findings()[0].message

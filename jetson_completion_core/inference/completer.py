@@ -3,25 +3,33 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import Any, NamedTuple, Sequence
+from typing import Any, Sequence
 
 import cv2
 import numpy as np
 
 from ..errors import DataError, FrameError
-from ..geometry.projection import MAX_DEPTH_M, MIN_DEPTH_M, resize_sparse, size_within, z_buffer
+from ..geometry.projection import (
+    MAX_DEPTH_M,
+    MIN_DEPTH_M,
+    Pinhole,
+    resize_sparse,
+    size_within,
+    z_buffer,
+)
 from ..geometry.visibility import Parallax
-from ..sensors.sparse_depth import WEATHER_RANGE_M, enlarged_returns, sparse_depth
+from ..memory.memory import Memory, MemorySettings, Recall
+from ..sensors.camera import Calibration, CameraView
+from ..sensors.clouds import Scan
+from ..sensors.messages import as_records
+from ..sensors.sparse_depth import WEATHER_RANGE_M, PlacedScan, enlarged_returns, sparse_depth
 from ..settings import setting, updated
 from .backends import BackendSettings, open_backend
 from .completion import Completion
-from .dark_objects import maybe_covered
-from .given_arrays import checked_rgb, placed_points, view_of
-from .masking import MaskedMaps
-from .model_file import SIZE_MULTIPLE
-from .validity import Coverage
+from .masks import NetworkRun, completion_of
+from .model_file import LICENCE_KEY, REMEMBERED_INPUT, SIZE_MULTIPLE
 
 _MARGIN_ROWS = 12
 
@@ -40,16 +48,7 @@ class CompleterSettings(BackendSettings):
         within=(0, 10_000),
         live=True,
     )
-
-
-class NetworkRun(NamedTuple):
-    """The network's maps for the rows from `top` on, if there are any returns, and its time."""
-
-    sparse_m: np.ndarray
-    returned: np.ndarray  # bool: where `sparse_m` has a return.
-    top: int = 0
-    maps: tuple[np.ndarray, ...] = ()
-    network_ms: float = 0.0
+    memory: MemorySettings = MemorySettings()
 
 
 class DepthCompleter:
@@ -64,14 +63,18 @@ class DepthCompleter:
         chosen = {"model": str(model or "default"), "backend": backend}
         self.settings = updated(CompleterSettings(), {**chosen, **settings})
         self.backend = open_backend(self.settings)
-        self.network_ms = 0.0  # How long the backend took over the last frame.
+        self.memory = Memory()  # That of `complete_points`.
+
+    @property
+    def licence(self) -> str:
+        """The terms of the model's weights. It is empty where no model runs."""
+        return self.backend.metadata.get(LICENCE_KEY, "unknown") if self.backend.metadata else ""
 
     @classmethod
     def from_settings(cls, settings: CompleterSettings) -> DepthCompleter:
         """From settings that may hold more than the completer's own."""
-        return cls(
-            **{field.name: getattr(settings, field.name) for field in fields(CompleterSettings)}
-        )
+        own = {field.name for field in fields(CompleterSettings)}
+        return cls(**{name: value for name, value in asdict(settings).items() if name in own})
 
     def working_size(self, width: int, height: int) -> tuple[int, int]:
         """The width and height at which an image of this size is completed."""
@@ -99,20 +102,41 @@ class DepthCompleter:
         k: np.ndarray,
         camera_from_lidar: np.ndarray,
         weather_range_m: float = WEATHER_RANGE_M,
+        *,
+        world_from_lidar: np.ndarray | None = None,
+        stamp_s: float | None = None,
     ) -> Completion:
         """From a rectified HxWx3 uint8 image with its 3x3 K, and Nx3 points in the LiDAR's frame.
 
         The 4x4 `camera_from_lidar` takes the points into the optical frame. They are projected as
         the node does it, so hidden returns and weather are left out.
+
+        With `stamp_s`, the returns of earlier such calls are remembered. The 4x4 `world_from_lidar`
+        is the LiDAR's pose at that time; without it, they count only while the rig is at rest.
         """
-        rgb = checked_rgb(rgb)
+        if stamp_s is None and world_from_lidar is not None:
+            raise DataError("world_from_lidar needs stamp_s, the image's time in seconds")
+        rgb = _checked_rgb(rgb)
         size = rgb.shape[1], rgb.shape[0]
-        view, scans = view_of(k, *size), [placed_points(points_m, camera_from_lidar)]
+        view, scans = _view_of(k, *size), [_placed_points(points_m, camera_from_lidar)]
         working = self.working_size(*size)
         camera = view.pinhole.resized(*working)
         sparse_m = sparse_depth(scans, view, camera, weather_range_m)
         parallax = Parallax(camera, scans[0].viewpoint_m(view))
-        result = self.complete_checked(view.rectify(rgb, *working), sparse_m, [parallax])
+        rgb, recall, world_from_view = view.rectify(rgb, *working), None, None
+        if world_from_lidar is not None:
+            lidar_from_view = np.linalg.inv(scans[0].camera_from_lidar)
+            world_from_view = _rigid("world_from_lidar", world_from_lidar) @ lidar_from_view
+        if stamp_s is not None:
+            seconds, rig = (
+                self.settings.memory.seconds,
+                scans[0].camera_from_lidar.round(6).tobytes(),
+            )
+            self.memory.follow(rig)
+            recall = self.memory.recall(
+                rgb, sparse_m, parallax, float(stamp_s), world_from_view, seconds
+            )
+        result = self.complete_checked(rgb, sparse_m, [parallax], recall)
         if working == size:
             return result
         returns = enlarged_returns(scans, view, result.surface_m, size)
@@ -129,61 +153,48 @@ class DepthCompleter:
         self.close()
 
     def complete_checked(
-        self, rgb: np.ndarray, sparse_m: np.ndarray, parallaxes: Sequence[Parallax] = ()
+        self,
+        rgb: np.ndarray,
+        sparse_m: np.ndarray,
+        parallaxes: Sequence[Parallax] = (),
+        recall: Recall | None = None,
     ) -> Completion:
         """As `complete`, for arrays of the working size whose only gaps are 0. Nothing is checked."""
-        run = self.run_network(rgb, sparse_m)
-        self.network_ms = run.network_ms
-        maps = self.finish(run, parallaxes=parallaxes)
-        return maps.completion() if isinstance(maps, MaskedMaps) else maps
+        run = self.run_network(rgb, sparse_m, recall)
+        return completion_of(run, self.settings.support_radius_px, parallaxes)
 
-    def run_network(self, rgb: np.ndarray, sparse_m: np.ndarray) -> NetworkRun:
+    def run_network(
+        self, rgb: np.ndarray, sparse_m: np.ndarray, recall: Recall | None = None
+    ) -> NetworkRun:
         """The first half of `complete_checked`, and the only one that uses the backend."""
         height, width = sparse_m.shape
-        returned = sparse_m > 0
-        reached = np.flatnonzero(returned.any(axis=1))
-        if not len(reached):
+        returned, returns_m = sparse_m > 0, [sparse_m]
+        reached = returned.any(axis=1)
+        if not reached.any():
             return NetworkRun(sparse_m, returned)
+        if recall:
+            reached |= recall.remembered_m.max(axis=1) > 0
+            apart = REMEMBERED_INPUT in self.backend.input_names
+            returns_m = (
+                [sparse_m, recall.remembered_m] if apart else [sparse_m + recall.remembered_m]
+            )
         top, bottom = 0, height
         if self.backend.any_shape:  # Rows that the LiDAR never reaches need no work.
-            bottom = min(int(reached[-1]) + 1 + _MARGIN_ROWS, height)
-            top = max(bottom - _rounded_up(bottom - int(reached[0]) + _MARGIN_ROWS), 0)
+            first, last = np.flatnonzero(reached)[[0, -1]].tolist()
+            bottom = min(last + 1 + _MARGIN_ROWS, height)
+            top = max(bottom - _rounded_up(bottom - first + _MARGIN_ROWS), 0)
             bottom = min(top + _rounded_up(bottom - top), height)
         padding = (0, -(bottom - top) % SIZE_MULTIPLE, 0, -width % SIZE_MULTIPLE)
-        inputs = rgb[top:bottom], sparse_m[top:bottom]
+        rgb, returns_m = rgb[top:bottom], [each[top:bottom] for each in returns_m]
         if any(padding):
-            inputs = (
-                cv2.copyMakeBorder(inputs[0], *padding, cv2.BORDER_REPLICATE),
-                cv2.copyMakeBorder(inputs[1], *padding, cv2.BORDER_CONSTANT),
-            )
+            rgb = cv2.copyMakeBorder(rgb, *padding, cv2.BORDER_REPLICATE)
+            returns_m = [cv2.copyMakeBorder(m, *padding, cv2.BORDER_CONSTANT) for m in returns_m]
         start_s = time.perf_counter()
-        outputs = self.backend.infer(*inputs)
+        outputs = self.backend.infer(rgb, *returns_m)
         network_ms = 1000 * (time.perf_counter() - start_s)
-        maps = tuple(output[: bottom - top, :width] for output in outputs)
-        if self.backend.reuses_outputs:
-            maps = tuple(np.array(values) for values in maps)
-        return NetworkRun(sparse_m, returned, top, maps, network_ms)
-
-    def finish(
-        self,
-        run: NetworkRun,
-        settings: CompleterSettings | None = None,
-        parallaxes: Sequence[Parallax] = (),
-    ) -> MaskedMaps | Completion:
-        """The second half: the masks. Another thread may do this while the next frame runs."""
-        if not run.maps:
-            return Completion.without_returns(run.sparse_m.shape)
-        depth_m, confidence, *surface_m = run.maps
-        depths_sound = all(m.min() > 0 and m.max() < np.inf for m in (depth_m, *surface_m))
-        if not (depths_sound and confidence.min() >= 0):
-            raise FrameError("bad_output", f"the {self.backend.name} backend gave NaN or no depth")
-        valid = Coverage(run.returned).supported((settings or self.settings).support_radius_px)
-        if parallaxes:
-            rows = slice(run.top, run.top + len(depth_m))
-            covered = maybe_covered(valid[rows], (*surface_m, depth_m)[0], run.top, parallaxes)
-            if covered is not None:
-                valid[rows] &= run.returned[rows] | ~covered
-        return MaskedMaps(run.sparse_m, run.returned, valid, run.top, *run.maps)
+        own = np.array if self.backend.reuses_outputs else np.ascontiguousarray
+        maps = tuple(own(output[: bottom - top, :width]) for output in outputs)
+        return NetworkRun(sparse_m, returned, recall, top, maps, network_ms)
 
 
 def _rounded_up(length: int) -> int:
@@ -191,7 +202,7 @@ def _rounded_up(length: int) -> int:
 
 
 def _checked(rgb: np.ndarray, sparse_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    rgb, sparse_m = checked_rgb(rgb), np.asarray(sparse_m)
+    rgb, sparse_m = _checked_rgb(rgb), np.asarray(sparse_m)
     if sparse_m.shape != rgb.shape[:2]:
         raise DataError(f"the sparse depth is {sparse_m.shape}, but the image is {rgb.shape[:2]}")
     if sparse_m.dtype.kind != "f":
@@ -199,6 +210,59 @@ def _checked(rgb: np.ndarray, sparse_m: np.ndarray) -> tuple[np.ndarray, np.ndar
             f"the sparse depth must be float metres, not {sparse_m.dtype}; divide a KITTI PNG by "
             "256, or millimetres by 1000"
         )
-    sparse_m = np.array(sparse_m, np.float32, order="C")
-    sparse_m[~((sparse_m > MIN_DEPTH_M) & (sparse_m < MAX_DEPTH_M))] = 0
-    return rgb, sparse_m
+    sparse_m = np.ascontiguousarray(sparse_m, np.float32)
+    with np.errstate(invalid="ignore"):
+        sound = (sparse_m > MIN_DEPTH_M) & (sparse_m < MAX_DEPTH_M)
+    return rgb, cv2.copyTo(sparse_m, sound.view(np.uint8))
+
+
+def _checked_rgb(rgb: np.ndarray) -> np.ndarray:
+    """The image as contiguous HxWx3 uint8."""
+    rgb = np.asarray(rgb)
+    if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
+        raise DataError(f"the image must be HxWx3 uint8, not {rgb.shape} {rgb.dtype}")
+    return np.ascontiguousarray(rgb)
+
+
+def _view_of(k: np.ndarray, width: int, height: int) -> CameraView:
+    """The view of a rectified camera with this 3x3 K."""
+    k = np.asarray(k, float)
+    if k.shape != (3, 3) or not np.allclose(k[2], (0, 0, 1)):
+        raise DataError(f"k must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], not {k.tolist()}")
+    try:
+        calibration = Calibration.from_pinhole(Pinhole.from_matrix(k, width, height))
+        return CameraView(calibration, width, height, rectified=True)
+    except FrameError as error:
+        raise DataError(
+            f"k must be in pixels of the {width}x{height} image, which {k.tolist()} is not"
+        ) from error
+
+
+def _placed_points(points_m: np.ndarray, camera_from_lidar: np.ndarray) -> PlacedScan:
+    """Nx3 points with their 4x4 transform. A fourth column, such as intensity, is ignored."""
+    points_m = np.asarray(points_m)
+    if points_m.ndim != 2 or points_m.shape[1] not in (3, 4) or points_m.dtype.kind != "f":
+        raise DataError(
+            f"the points must be Nx3 float metres, not {points_m.shape} {points_m.dtype}"
+        )
+    return PlacedScan(
+        Scan(as_records(points_m[:, :3]), 0), _rigid("camera_from_lidar", camera_from_lidar)
+    )
+
+
+def _rigid(name: str, matrix: np.ndarray) -> np.ndarray:
+    matrix = np.asarray(matrix, float)
+    if matrix.shape != (4, 4):
+        raise DataError(f"{name} must be a 4x4 matrix, not of shape {matrix.shape}")
+    rotation = matrix[:3, :3]
+    if not (
+        np.isfinite(matrix).all()
+        and np.allclose(matrix[3], (0, 0, 0, 1))
+        and np.allclose(rotation @ rotation.T, np.eye(3), atol=0.02)
+        and np.linalg.det(rotation) > 0
+    ):
+        raise DataError(
+            f"{name} must hold a rotation, with the translation in its last column and "
+            "0 0 0 1 as its last row"
+        )
+    return matrix

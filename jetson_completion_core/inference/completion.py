@@ -24,17 +24,14 @@ class Completion:
     confidence: np.ndarray  # float32 from 0 to 1; 0 where not valid.
     valid: np.ndarray  # bool: False where the LiDAR gives no support.
     # float32: the most likely surface, NaN where in doubt, and each return's own depth at its pixel.
-    surface_m: np.ndarray = None  # type: ignore[assignment]
+    surface_m: np.ndarray
     cloud_confidence: float = 0.0  # What a pixel of `surface_m` needs to be a point of a cloud.
-
-    def __post_init__(self) -> None:
-        if self.surface_m is None:
-            object.__setattr__(self, "surface_m", self.masked_m)
 
     @classmethod
     def without_returns(cls, shape: tuple[int, ...]) -> Completion:
         """Nothing is valid."""
-        return cls(np.ones(shape, np.float32), np.zeros(shape, np.float32), np.zeros(shape, bool))
+        ones = np.ones(shape, np.float32)
+        return cls(ones, 0 * ones, ones == 0, ones * np.float32(np.nan))
 
     @property
     def masked_m(self) -> np.ndarray:

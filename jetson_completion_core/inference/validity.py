@@ -7,7 +7,8 @@ import numpy as np
 
 _STEP_PX = 3
 _MAX_HALF_GAP_PX = 24.0
-_MAX_DILATION_CELLS = 8  # Up to this radius a dilation is faster than a distance transform.
+_BLOCK_CELLS, _WINDOW_BLOCKS = 4, 9
+_LEAST_OCCUPIED = 0.008
 
 
 def _distance_px(empty: np.ndarray) -> np.ndarray:
@@ -16,17 +17,6 @@ def _distance_px(empty: np.ndarray) -> np.ndarray:
         cells[:] = 1e6
     cells *= _STEP_PX
     return cells
-
-
-def _farther_than(radius_px: float, empty: np.ndarray) -> np.ndarray:
-    """The cells that have only `empty` ones within the radius."""
-    reach = int(radius_px / _STEP_PX / 0.95)  # OpenCV counts a step between cells as 0.955.
-    if reach > _MAX_DILATION_CELLS:
-        return _distance_px(empty) > radius_px
-    around = np.ones((2 * reach + 1, 2 * reach + 1), bool)
-    around[reach, reach] = False
-    disc = _distance_px(around) <= radius_px
-    return cv2.erode(empty.view(np.uint8), disc.view(np.uint8)).view(bool)
 
 
 class Coverage:
@@ -40,7 +30,8 @@ class Coverage:
             below = returned[offset::_STEP_PX]
             rows[: len(below)] |= below
         cells = cv2.dilate(rows.view(np.uint8), np.ones((1, _STEP_PX), np.uint8), anchor=(0, 0))
-        self._distance_px = _distance_px(np.ascontiguousarray(cells[:, ::_STEP_PX]) == 0)
+        self._occupied = np.ascontiguousarray(cells[:, ::_STEP_PX])
+        self._distance_px = _distance_px(self._occupied == 0)
 
     @property
     def half_gap_px(self) -> float:
@@ -56,21 +47,39 @@ class Coverage:
         covered = np.cumsum(heights_px)
         return min(float(heights_px[np.searchsorted(covered, covered[-1] * 0.6)]), _MAX_HALF_GAP_PX)
 
+    def local_half_gap_px(self) -> np.ndarray:
+        """For each cell, `half_gap_px` of the part of the view around it.
+
+        A hole among dense returns is not such a part: only what is sparse over a whole window is.
+        """
+        height, width = self._distance_px.shape
+        size = max(width // _BLOCK_CELLS, 1), max(height // _BLOCK_CELLS, 1)
+        blocks_px = cv2.resize(self._distance_px, size, interpolation=cv2.INTER_AREA)
+        # On average a pixel lies a quarter of a gap from the nearest beam.
+        half_gap_px = cv2.blur(2 * np.minimum(blocks_px, _MAX_HALF_GAP_PX), (5, 5))
+        usual_px, window = self.half_gap_px, np.ones((_WINDOW_BLOCKS, _WINDOW_BLOCKS), np.uint8)
+        void = cv2.dilate((blocks_px > 1.7 * _MAX_HALF_GAP_PX).view(np.uint8), window[:7, :7])
+        occupied = cv2.resize(self._occupied * np.uint8(255), size, interpolation=cv2.INTER_AREA)
+        stray = cv2.blur(occupied, window.shape) < 255 * _LEAST_OCCUPIED  # They have no spacing.
+        half_gap_px[void.view(bool) | stray] = usual_px
+        half_gap_px = cv2.morphologyEx(half_gap_px, cv2.MORPH_OPEN, window)
+        return cv2.resize(half_gap_px.clip(0.7 * usual_px, _MAX_HALF_GAP_PX), (width, height))
+
     def supported(self, radius_px: float = 0.0) -> np.ndarray:
         """HxW bool: False in every patch without returns that a disc of this radius fits into.
 
         Such a patch is unknown right up to the returns around it, so a dark car does not get the
-        depth of the wall behind it. A radius of 0 follows the beam spacing.
+        depth of the wall behind it. A radius of 0 follows the spacing of the returns nearby.
         """
-        radius_px = radius_px or 1.7 * self.half_gap_px + 5
+        radii_px = radius_px or 1.7 * self.local_half_gap_px() + 5
         to_return_px = self._distance_px
-        clear_of_patches = _farther_than(1.1 * radius_px, to_return_px <= radius_px)
-        beside = to_return_px <= min(_STEP_PX, radius_px)
+        clear_of_patches = _distance_px(to_return_px <= radii_px) > 1.1 * radii_px
+        beside = to_return_px <= min(_STEP_PX, radius_px or _STEP_PX)
         down = np.arange(len(beside), dtype=np.int16)[:, None]
         up = down[::-1]
         between_beams = (down < (beside * down).max(0)) & (up < (beside * up).max(0))
         # Past the outermost beams there is no background to be mistaken for, so a margin is safe.
-        margin = ~between_beams & (to_return_px <= 0.35 * radius_px + 1.5)
+        margin = ~between_beams & (to_return_px <= 0.35 * radii_px + 1.5)
         supported = clear_of_patches | beside | margin
         wide = cv2.merge([supported.view(np.uint8)] * _STEP_PX).reshape(len(supported), -1)
         return wide[:, : self._width].repeat(_STEP_PX, axis=0)[: self._height].view(bool)

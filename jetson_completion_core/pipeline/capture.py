@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..geometry.projection import Pinhole
+from ..geometry.visibility import Parallax
+from ..memory.memory import Memory, Recall
 from ..rig.rig import Lidar
 from ..rig.settings import PipelineSettings
 from ..sensors.camera import CameraView
@@ -31,6 +33,7 @@ class Capture:
     world_from_camera: np.ndarray | None = None  # At `time_ns`, if the rig's motion is known.
     timeline: int = 0  # Changes at a jump in time or in the poses, and with the calibration.
     health: Health | None = field(default=None, repr=False)  # Counts the rejected returns.
+    memory: Memory | None = field(default=None, repr=False)  # The camera's.
 
     def sparse_m(self, camera: Pinhole, shots: np.ndarray | None = None) -> np.ndarray:
         """The scans as `camera` sees them, or only the `shots` of the first."""
@@ -38,3 +41,28 @@ class Capture:
         rejected = self.health.rejected if self.health and shots is None else None
         weather_range_m = self.settings.lidar.weather_range_m
         return sparse_depth(scans, self.view, camera, weather_range_m, shots, rejected)
+
+    def recall(self, rgb: np.ndarray, sparse_m: np.ndarray, parallax: Parallax) -> Recall | None:
+        """What the camera's memory adds to this frame, which it then remembers."""
+        memory, pose = self.memory, self.world_from_camera
+        if memory is None:
+            return None
+        memory.follow(self.timeline)
+        recall = memory.recall(
+            rgb,
+            sparse_m,
+            parallax,
+            self.time_ns / 1e9,
+            None if pose is None else pose @ np.linalg.inv(self.view.view_from_camera),
+            self.settings.memory.seconds,
+            # In an older scan, what has moved would be remembered with the colour behind it.
+            keep=abs(self.offset_s) <= self.settings.sync.tolerance_s,
+        )
+        if memory.poses.keeps_failing and self.health:
+            if pose is not None:
+                said = "the odometry does not fit the frames, so each scan is completed alone"
+                self.health.warn("poses_misfit", said)
+            elif self.settings.motion.source != "none":
+                said = "the rig moves with no source of motion, so scans are not deskewed or remembered"
+                self.health.warn("moving", said)
+        return recall

@@ -176,6 +176,14 @@ CAUSES = {
         "There are several Odometry topics, and TF has no odom frame",
         "name one in motion.odometry_topic, or set motion.source to none",
     ),
+    "moving": _warns(
+        "The rig moves, and there is no source of motion",
+        "publish nav_msgs/Odometry or an odom frame in TF, or set motion.source to none",
+    ),
+    "poses_misfit": _warns(
+        "The wheels slip, the odometry is late or in a wrong frame, or the scene moves with the rig",
+        "if this lasts, check the odometry's stamps and the sensors' poses in its child frame",
+    ),
     "odometry": _warns("An Odometry message holds no valid pose", "check its publisher"),
     "odometry_jump": _warns(
         "The odometry was reset, or comes from a localiser",

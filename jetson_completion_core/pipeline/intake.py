@@ -12,6 +12,7 @@ import numpy as np
 from ..errors import FrameError
 from ..geometry import transforms
 from ..geometry.frames import FrameSource, FrameTree
+from ..memory.memory import Memory
 from ..rig.rig import Camera, Lidar
 from ..rig.settings import PipelineSettings, SyncSettings
 from ..rig.topics import info_topic_beside
@@ -60,6 +61,7 @@ class Intake:
     ) -> None:
         camera = Camera(settings)
         self.health = Health(camera.name, len(camera.lidars))
+        self._memory = Memory()
         self._frames, self._decoder = frames or FrameTree(), decoder or Decoder()
         self.placement = Placement(camera, self._frames, self.health)
         self._pairing = pairing(settings.sync, self.health.dropped)
@@ -305,6 +307,7 @@ class Intake:
             image.arrival_ns if reused else min(image.arrival_ns, first.arrival_ns),
             next((pose for pose in poses if pose is not None), None),
             health=health,
+            memory=self._memory,
         )
         return dataclasses.replace(capture, timeline=self._timeline_of(capture))
 

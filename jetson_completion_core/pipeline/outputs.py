@@ -15,7 +15,7 @@ from ..geometry.ground import above_ground, find_ground
 from ..geometry.projection import resize_sparse
 from ..inference.completion import Completion, masked
 from ..inference.flying_pixels import on_surface
-from ..inference.masking import MaskedMaps
+from ..inference.masks import published_m
 from ..inference.resizing import enlarged, enlarged_surface, resized_nearest
 from ..sensors.camera import Calibration
 from ..sensors.messages import Messages, as_records
@@ -48,20 +48,15 @@ class Outputs:
         capture: Capture,
         raw_rgb: np.ndarray,
         network_input: tuple[np.ndarray, np.ndarray],
-        completion: Completion | MaskedMaps,
+        completion: Completion,
         timings_ms: dict[str, float],
     ) -> None:
         self.capture, self.timings_ms = capture, timings_ms
         self.network_rgb, self.network_sparse_m = network_input
-        self._raw_rgb, self._maps = raw_rgb, completion
+        self._raw_rgb, self.completion = raw_rgb, completion  # Before the output's limits.
         full = capture.settings.output.size == "image"
         height, width = (raw_rgb if full else self.network_rgb).shape[:2]
         self.size = width, height
-
-    @cached_property
-    def completion(self) -> Completion:
-        """All maps at the network's size, before the output's limits."""
-        return self._maps.completion() if isinstance(self._maps, MaskedMaps) else self._maps
 
     @cached_property
     def depth_m(self) -> np.ndarray:
@@ -167,19 +162,11 @@ class Outputs:
     @cached_property
     def network_depth_m(self) -> np.ndarray:
         """The published depth at the network's size."""
-        output = self.capture.settings.output
-        depth_m = self.completion.masked_m if output.depth == "mean" else self._maps.surface_m
-        if output.min_confidence:
-            depth_m = masked(depth_m, self.completion.confidence >= output.min_confidence)
-        if output.min_depth_m or output.max_depth_m:
-            near_m, far_m = output.min_depth_m, output.max_depth_m or np.inf
-            with np.errstate(invalid="ignore"):
-                depth_m = masked(depth_m, (depth_m >= near_m) & (depth_m <= far_m))
-        view, size = self.capture.view, depth_m.shape[::-1]
-        for unknown in view.unseen(*size), view.body(*size):
-            if unknown is not None:
-                depth_m = masked(depth_m, ~unknown)
-        return depth_m
+        output, view = self.capture.settings.output, self.capture.view
+        size, range_m = self.completion.valid.shape[::-1], (output.min_depth_m, output.max_depth_m)
+        unseen = view.unseen(*size), view.body(*size)
+        mean = output.depth == "mean"
+        return published_m(self.completion, mean, output.min_confidence, range_m, unseen)
 
 
 def _thinned(depth_m: np.ndarray, stride: int) -> np.ndarray:

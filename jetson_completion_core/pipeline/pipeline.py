@@ -3,56 +3,46 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import time
-from typing import Iterator, NamedTuple
+from typing import Any, Iterator
 
 import numpy as np
 
 from ..geometry.visibility import Parallax
-from ..inference.completer import CompleterSettings, DepthCompleter, NetworkRun
+from ..inference.completer import CompleterSettings, DepthCompleter
+from ..inference.masks import completion_of
 from ..sensors.decoder import Decoder
-from .intake import Capture
+from .capture import Capture
 from .outputs import Outputs
 
-STAGES = ("decode", "rectify", "project", "network", "mask")
+log = logging.getLogger(__name__)
 
-
-class PreparedFrame(NamedTuple):
-    """A capture as the network takes it: `rgb` and `sparse_m` are of the working size."""
-
-    capture: Capture
-    raw_rgb: np.ndarray
-    rgb: np.ndarray
-    sparse_m: np.ndarray
-    timings_ms: dict[str, float]
+STAGES = ("decode", "rectify", "project", "recall", "network", "mask")
 
 
 class Pipeline:
-    """Holds the backend, so close it. `process` is `prepare`, `run_network` and `finish` in a row.
-
-    Those three may work on different frames in different threads, but only one thread at a time
-    may call `run_network` or `process`.
-    """
+    """Holds the backend, so close it. Several cameras may share one."""
 
     def __init__(self, settings: CompleterSettings, decoder: Decoder | None = None) -> None:
         self.completer = DepthCompleter.from_settings(settings)
         self._decoder = decoder or Decoder()
+        if licence := self.completer.licence:
+            terms = ", which forbids commercial use" if "-NC" in licence else ""
+            log.info("model: %s, under the licence %s%s", settings.model, licence, terms)
         # Once glibc has freed a block this large it reuses smaller ones. Otherwise it returns each
         # frame's arrays to the kernel, and the page faults cost a third of all but the network.
         np.empty(30 << 20, np.uint8)
 
-    def process(self, capture: Capture, shots: np.ndarray | None = None) -> Outputs:
-        """Complete a capture, from all of its scan or from the `shots` that are True."""
-        self.completer.settings = capture.settings
-        frame = self.prepare(capture, shots)
-        run = self.run_network(frame)
-        self.completer.network_ms = run.network_ms
-        return self.finish(frame, run)
+    def steps(self, capture: Capture, shots: np.ndarray | None = None) -> Iterator[Any]:
+        """A frame's way, in three steps that different threads may take.
 
-    def prepare(self, capture: Capture, shots: np.ndarray | None = None) -> PreparedFrame:
-        """Decode and rectify the image, and project the scan."""
-        timings_ms: dict[str, float] = {}
-        view = capture.view
+        They give the network's image and scan, then the `NetworkRun`, and then the `Outputs`.
+        Only the second uses the backend. A camera's frames take the first in their order.
+
+        With `shots`, only those of the first scan that are True count, and nothing is remembered.
+        """
+        view, timings_ms = capture.view, dict.fromkeys(STAGES, 0.0)
         camera = view.pinhole.resized(
             *self.completer.working_size(view.pinhole.width, view.pinhole.height)
         )
@@ -62,26 +52,26 @@ class Pipeline:
             rgb = view.rectify(raw_rgb, camera.width, camera.height)
         with timed(timings_ms, "project"):
             sparse_m = capture.sparse_m(camera, shots)
-        return PreparedFrame(capture, raw_rgb, rgb, sparse_m, timings_ms)
-
-    def run_network(self, frame: PreparedFrame) -> NetworkRun:
-        """The only stage that uses the backend."""
-        with timed(frame.timings_ms, "network"):
-            return self.completer.run_network(frame.rgb, frame.sparse_m)
-
-    def finish(self, frame: PreparedFrame, run: NetworkRun) -> Outputs:
-        """Mask the network's maps."""
-        timings_ms = dict(frame.timings_ms)
-        with timed(timings_ms, "mask"):
-            capture, view = frame.capture, frame.capture.view
-            camera = view.pinhole.resized(*frame.sparse_m.shape[::-1])
             parallaxes = [Parallax(camera, placed.viewpoint_m(view)) for placed in capture.scans]
-            completion = self.completer.finish(run, capture.settings, parallaxes)
+        with timed(timings_ms, "recall"):
+            recall = capture.recall(rgb, sparse_m, parallaxes[0]) if shots is None else None
+        yield rgb, sparse_m
+
+        with timed(timings_ms, "network"):
+            run = self.completer.run_network(rgb, sparse_m, recall)
+        yield run
+
+        with timed(timings_ms, "mask"):
+            completion = completion_of(run, capture.settings.support_radius_px, parallaxes)
         # Cropping, padding and copying around the backend are not the network's time.
         timings_ms["mask"] += timings_ms["network"] - run.network_ms
         timings_ms["network"] = run.network_ms
-        network_input = frame.rgb, frame.sparse_m
-        return Outputs(frame.capture, frame.raw_rgb, network_input, completion, timings_ms)
+        yield Outputs(capture, raw_rgb, (rgb, sparse_m), completion, timings_ms)
+
+    def process(self, capture: Capture, shots: np.ndarray | None = None) -> Outputs:
+        """All `steps` in this thread."""
+        *_, outputs = self.steps(capture, shots)
+        return outputs
 
     def close(self) -> None:
         """Release the backend."""

@@ -59,5 +59,5 @@ class PipelinePool:
 
 def _key(settings: CompleterSettings) -> list[Any]:
     """The live settings come with each frame, so they may differ."""
-    fixed = (field for field in fields(CompleterSettings) if not field.metadata["live"])
+    fixed = (field for field in fields(CompleterSettings) if field.metadata.get("live") is False)
     return [getattr(settings, field.name) for field in fixed]

@@ -1,10 +1,12 @@
 """The overlapping stages, with a real pipeline whose stages can be held. It needs no ROS."""
 
 import contextlib
+import functools
 import itertools
 import queue
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 from rigs import SECOND, START_NS
@@ -61,9 +63,18 @@ class Bench:
         self._stack.callback(gate.open, 100)
         return gate
 
-    def hold_network(self, hold):
-        run = self.pipeline.run_network
-        self.pipeline.run_network = lambda frame: hold(frame.capture) or run(frame)
+    def before(self, *hooks):
+        """Call each hook with the capture, before the step of its place."""
+        steps = functools.partial(Pipeline.steps, self.pipeline)
+
+        def hooked(capture):
+            frame = steps(capture)
+            for hook in (*hooks, None, None, None)[:3]:
+                if hook:
+                    hook(capture)
+                yield next(frame)
+
+        self.pipeline.steps = hooked
 
 
 @pytest.fixture
@@ -82,9 +93,8 @@ def wait_until(condition):
 def test_three_frames_are_in_work_at_once_and_the_newest_waiting_one_wins(bench):
     published = Gate()
     stages, health = bench.camera(published.hold)
-    network, prepared, prepare = bench.gate(), queue.Queue(), bench.pipeline.prepare
-    bench.hold_network(network.hold)
-    bench.pipeline.prepare = lambda capture: prepared.put(number_of(capture)) or prepare(capture)
+    network, prepared = bench.gate(), queue.Queue()
+    bench.before(lambda capture: prepared.put(number_of(capture)), network.hold)
     for number in 0, 1:
         stages.offer(bench.capture(number))
         assert prepared.get(timeout=TIMEOUT_S) == network.reached() == number
@@ -105,11 +115,9 @@ def test_three_frames_are_in_work_at_once_and_the_newest_waiting_one_wins(bench)
 def test_the_rate_follows_the_slowest_stage_when_each_waits_20_ms(bench):
     """The stages only sleep, so a busy machine slows them little, and in a row they need 60 ms."""
     published = []
-    frame = bench.pipeline.prepare(bench.capture(0))
-    run = bench.pipeline.run_network(frame)
-    bench.pipeline.prepare = lambda capture: time.sleep(0.02) or frame._replace(capture=capture)
-    bench.pipeline.run_network = lambda _: time.sleep(0.02) or run
-    bench.pipeline.finish = lambda frame, _: time.sleep(0.02) or frame
+    bench.pipeline.steps = lambda capture: (
+        time.sleep(0.02) or SimpleNamespace(capture=capture) for _ in range(3)
+    )
     stages, health = bench.camera(lambda c: published.append((number_of(c), time.monotonic())))
     for capture in [bench.capture(number) for number in range(1, 61)]:
         stages.offer(capture)
@@ -126,7 +134,7 @@ def test_cameras_share_the_network_in_turn_and_a_stuck_one_stalls_no_other(bench
     first, first_health = bench.camera(stuck.hold)
     second, second_health = bench.camera(lambda capture: published.put(number_of(capture)))
     network = bench.gate()
-    bench.hold_network(network.hold)
+    bench.before(None, network.hold)
     first.offer(bench.capture(0))
     network.open()
     assert network.reached() == stuck.reached() == 0
@@ -146,13 +154,13 @@ def test_cameras_share_the_network_in_turn_and_a_stuck_one_stalls_no_other(bench
     stuck.open(100)
 
 
-@pytest.mark.parametrize("stage", ["prepare", "run_network", "finish"])
+@pytest.mark.parametrize("stage", range(3))
 def test_an_unexpected_error_in_any_stage_costs_one_frame(bench, stage):
     published = queue.Queue()
     stages, health = bench.camera(lambda capture: published.put(number_of(capture)))
-    setattr(bench.pipeline, stage, lambda *_: 1 / 0)
+    bench.before(*[None] * stage, lambda _: 1 / 0)
     stages.offer(bench.capture(0))
     wait_until(lambda: health.drops)
-    delattr(bench.pipeline, stage)
+    bench.before()
     stages.offer(bench.capture(1))
     assert published.get(timeout=TIMEOUT_S) == 1 and sum(health.drops.values()) == 1

@@ -4,47 +4,39 @@ import numpy as np
 import pytest
 from rigs import Rig, box, wall
 
-from jetson_completion_core import Completion, DepthCompleter
+from jetson_completion_core import DepthCompleter
 from jetson_completion_core.geometry.transforms import apply
-from jetson_completion_core.inference.masking import SURFACE_CONFIDENCE, MaskedMaps
+from jetson_completion_core.inference.masks import SURFACE_CONFIDENCE, NetworkRun, completion_of
 from jetson_completion_core.inference.resizing import enlarged_surface, resized_nearest
 
 VERSION_1 = Path(__file__).parents[2] / "stored/version1/model.onnx"
 
 
 def test_the_surface_is_unknown_in_doubt_and_never_contradicts_a_return():
-    sparse_m, valid = np.zeros((6, 5), np.float32), np.ones((6, 5), bool)
-    sparse_m[2, :2], valid[3, 4] = (4, 30), False
+    sparse_m = np.zeros((6, 5), np.float32)
+    sparse_m[2, :2] = 4, 30
     mean_m, surface_m, confidence = (np.full((2, 5), v, np.float32) for v in (9, 10, 0.9))
     confidence[0, :3] = 0.99 * SURFACE_CONFIDENCE
-    result = MaskedMaps(
-        sparse_m, sparse_m > 0, valid, 2, mean_m, confidence, surface_m
-    ).completion()
-    expected_m = np.full((6, 5), np.nan)
-    expected_m[2:4] = [[4, 30, np.nan, 10, 10], [10, 10, 10, 10, np.nan]]
+    run = NetworkRun(sparse_m, sparse_m > 0, None, 2, (mean_m, confidence, surface_m))
+    result, expected_m = completion_of(run), np.full((6, 5), np.nan)
+    expected_m[2:4] = [[4, 30, np.nan, 10, 10], [10, 10, 10, 10, 10]]
     np.testing.assert_array_equal(result.surface_m, expected_m)
     # The return behind the surface may be one that the camera cannot see.
     assert result.depth_m[2, :2].tolist() == [4, 9] and (result.depth_m == 9).sum() == 29
     assert result.confidence[2, :2].tolist() == pytest.approx([1, SURFACE_CONFIDENCE])
-    assert result.confidence[3, 4] == result.confidence[0, 0] == 0
+    assert not result.confidence[[0, 1, 4, 5]].any() and not result.valid[[0, 1, 4, 5]].any()
 
 
 def test_the_mean_is_never_farther_than_the_farthest_return():
     sparse_m, ones = np.array([[4, 30, 0, 0]], np.float32), np.ones((1, 4), np.float32)
     mean_m = np.array([[4, 30, 29, 200]], np.float32)
-    result = MaskedMaps(sparse_m, sparse_m > 0, ones > 0, 0, mean_m, ones, mean_m).completion()
+    result = completion_of(NetworkRun(sparse_m, sparse_m > 0, None, 0, (mean_m, ones, mean_m)))
     assert result.depth_m.tolist() == [[4, 30, 29, 30]]
-
-
-def test_a_completion_of_three_maps_can_still_be_made():
-    ones = np.ones((1, 2), np.float32)
-    surface_m = Completion(ones, ones, np.array([[True, False]])).surface_m
-    np.testing.assert_array_equal(surface_m, [[1, np.nan]])
 
 
 @pytest.mark.parametrize("pixel_budget", [320 * 192, 200 * 120])
 @pytest.mark.parametrize(
-    "settings", [{}, {"model": "generated"}, {"model": VERSION_1}, {"backend": "classical"}]
+    "settings", [{}, {"model": "large"}, {"model": VERSION_1}, {"backend": "classical"}]
 )
 def test_every_model_keeps_the_returns_and_leaves_the_air_empty(settings, pixel_budget):
     rig = Rig([wall(), box(5)], elevations_deg=(22, -22, 24))

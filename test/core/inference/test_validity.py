@@ -44,3 +44,11 @@ def test_a_lone_return_is_valid_wherever_it_lies_in_its_cell():
         valid = Coverage(sparse_m).supported()
         moments = cv2.moments(valid.view(np.uint8))
         assert (moments["m01"] / moments["m00"], moments["m10"] / moments["m00"]) == (22, 31)
+
+
+def test_validity_follows_the_local_density():
+    sparse_m = np.zeros((480, 640), np.float32)
+    sparse_m[::4, :520:2] = sparse_m[::36, 520::2] = 10
+    sparse_m[200:240, 100:160] = 0  # No taller than a gap in the sparse part.
+    valid = Coverage(sparse_m).supported()
+    assert valid[:460, 540:].all() and not valid[208:234, 115:145].any()

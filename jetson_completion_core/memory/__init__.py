@@ -1,0 +1,1 @@
+"""Remembered returns, and whether they and the poses still hold."""

@@ -1,0 +1,63 @@
+"""Whether the image still looks as it did where a return was measured."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from .returns import colours_at
+
+_WINDOW = np.ones((3, 3), np.uint8)
+_SHARE, _LEVELS = 0.08, 4.0  # How far a colour may lie outside those around its pixel.
+_DARK, _GLARE = 24, 250
+_MOST_GAIN = 1.6
+_SAMPLE = 256
+_MOST_BY_CHANCE = 0.9
+
+
+class Looks(NamedTuple):
+    """N bool each."""
+
+    same: np.ndarray  # The colour that it had is at its pixel, or next to it.
+    telling: np.ndarray  # A change there would show: it is not in the dark, in glare or in fog.
+
+
+def exposure_gain(colours: np.ndarray, rgba: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """4 float32: how much brighter each channel is than the Nx4 colours were."""
+    some = slice(None, None, len(pixels) // _SAMPLE + 1)
+    ratios = (colours_at(rgba, pixels[some]) + np.float32(1)) / (colours[some] + 1)
+    return np.sort(ratios, axis=0)[len(ratios) // 2].clip(1 / _MOST_GAIN, _MOST_GAIN)
+
+
+def looks(colours: np.ndarray, rgba: np.ndarray, pixels: np.ndarray) -> Looks:
+    """Compare N returns' colours with an HxWx4 image at their flat pixels."""
+    width = rgba.shape[1]
+    top, bottom = max(pixels.min() // width - 1, 0), pixels.max() // width + 2
+    low, high = (
+        colours_at(extreme(rgba[top:bottom], _WINDOW), pixels - top * width)
+        for extreme in (cv2.erode, cv2.dilate)
+    )
+    least = cv2.addWeighted(colours, 1 - _SHARE, colours, 0, -_LEVELS, dtype=cv2.CV_8U)
+    most = cv2.addWeighted(colours, 1 + _SHARE, colours, 0, _LEVELS, dtype=cv2.CV_8U)
+    same = _within(low, most) & _within(least, high)
+
+    # If nearly any return would pass at another's pixel, passing says nothing.
+    some = slice(None, None, len(pixels) // _SAMPLE + 1)
+    others = np.arange(len(pixels))[some] * 7919 % len(pixels)
+    by_chance = _within(low[others], most[some]) & _within(least[some], high[others])
+    if by_chance.mean() > _MOST_BY_CHANCE:
+        return Looks(same, np.zeros_like(same))
+    lit = _any_over(high, _DARK)
+    return Looks(same, lit & _any_over(~low, 255 - _GLARE))
+
+
+def _within(smaller: np.ndarray, larger: np.ndarray) -> np.ndarray:
+    """Of two Nx4 uint8: whether each channel of the first is at most that of the second."""
+    return cv2.subtract(smaller, larger).view(np.uint32)[:, 0] == 0
+
+
+def _any_over(colours: np.ndarray, level: int) -> np.ndarray:
+    """Of Nx4 uint8, and its first three channels."""
+    return (colours > level).view(np.uint32)[:, 0] & 0xFFFFFF != 0

@@ -1,0 +1,194 @@
+"""`Memory`: the returns of a camera's last seconds, less those that no longer hold."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Hashable, NamedTuple
+
+import cv2
+import numpy as np
+
+from ..geometry.projection import Pinhole, z_buffer
+from ..geometry.visibility import CELL_PX, Front, Parallax
+from ..settings import Settings, setting
+from .appearance import exposure_gain, looks
+from .fresh import between, on_the_same_ray
+from .poses import PoseCheck
+from .returns import Returns
+from .tracking import refined_motion, small_grey
+
+MOST_RETURNS = 36_000  # The view is divided into no more cells than this, and each keeps one.
+
+_TRUSTED_M, _MOST_DOUBT_M = 0.08, 0.25
+_DOUBT_PER_M, _DOUBT_PER_M_S = 0.01, 0.01  # Clocks and moving things err in step with the speed.
+_AGEING_PER_S = 0.1  # In a cell, a return a second older must be so much nearer to stay.
+_CHANGE_PX, _CHANGED_SHARE = 8, 0.4
+
+
+@dataclass(frozen=True)
+class MemorySettings(Settings):
+    """Returns of earlier scans."""
+
+    seconds: float = setting(
+        4.0,
+        "How long a return may be remembered; 0 completes each scan alone",
+        within=(0, 60),
+        live=True,
+    )
+
+
+class Recall(NamedTuple):
+    """What a frame takes from the memory."""
+
+    remembered_m: np.ndarray  # HxW metres: 0 for no return, and wherever there is a fresh one.
+    changed: np.ndarray  # HxW bool: something that is not remembered has come into view there.
+
+
+class _Frame(NamedTuple):
+    camera: Pinhole
+    stamp_s: float
+    world_from_view: np.ndarray | None
+    grey: np.ndarray
+    fresh: Returns
+    returns: Returns
+
+
+class Memory:
+    """One camera's. Give it the frames in their order, from one thread at a time."""
+
+    def __init__(self) -> None:
+        self.poses = PoseCheck()
+        self._last: _Frame | None = None
+        self._timeline: Hashable = None
+
+    def clear(self) -> None:
+        """Forget every earlier frame."""
+        self.poses, self._last = PoseCheck(), None
+
+    def follow(self, timeline: Hashable) -> None:
+        """Clear the memory if this is not what was given last, as after a new calibration."""
+        if timeline != self._timeline:
+            self._timeline = timeline
+            self.clear()
+
+    def recall(
+        self,
+        rgb: np.ndarray,
+        sparse_m: np.ndarray,
+        parallax: Parallax,
+        stamp_s: float,
+        world_from_view: np.ndarray | None,
+        seconds: float,
+        keep: bool = True,
+    ) -> Recall | None:
+        """The earlier returns that still hold in this frame, if any. Then `keep` its own.
+
+        Without a pose the camera is taken to be at rest, for as long as the frames bear that out.
+        """
+        camera, last = parallax.camera, self._last
+        if not seconds:
+            self.clear()
+            return None
+        rgba, grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA), small_grey(rgb)
+        fresh = Returns.of_map(sparse_m, rgba)
+        new = fresh if keep else fresh.only(np.arange(0))
+        self._last = now = _Frame(camera, stamp_s, world_from_view, grey, fresh, new)
+        if not (last and last.camera == camera and 0 < stamp_s - last.stamp_s <= seconds):
+            return None
+
+        # Move the returns into this view, by the odometry as the images correct it.
+        odometry, elapsed_s = _odometry(last, now), stamp_s - last.stamp_s
+        tracked = refined_motion(last.fresh, (last.grey, grey), camera, odometry)
+        posed = last.world_from_view is not None and world_from_view is not None
+        motion = tracked if posed and tracked is not None else odometry
+        step_m = float(np.linalg.norm(motion[:3, 3]))
+        doubt_m = step_m * (_DOUBT_PER_M + _DOUBT_PER_M_S * step_m / elapsed_s)
+        old = last.returns.seen_from(camera, motion)
+        old = old._replace(age_s=old.age_s + elapsed_s, doubt_m=old.doubt_m + doubt_m)
+        alive = old.in_view(camera) & (old.age_s <= seconds) & (old.doubt_m < _MOST_DOUBT_M)
+        old = old.only(np.flatnonzero(alive))
+        if not (old.size and fresh.size):
+            return None
+
+        # The fresh scan says whether that was the motion, and which returns it has passed through.
+        beams = between(fresh, old, camera.width, camera.height)
+        margin = 0.02 + (0.05 + 2 * old.doubt_m) * old.inverse
+        agrees = np.abs(beams.expected / old.inverse - 1) < margin
+        if not self.poses.fit(odometry, tracked, posed, elapsed_s, agrees[beams.smooth]):
+            return None
+        measured = on_the_same_ray(fresh, old, parallax)
+        gone = (measured > 0) & (measured * (1.05 + margin) < old.inverse)
+        cells, depth_m = old.cells(camera.width, CELL_PX, CELL_PX), 1 / old.inverse
+        fresh_cells = fresh.cells(camera.width, CELL_PX, CELL_PX)
+        hidden = Front(Front.nearest_m(camera, fresh_cells, 1 / fresh.inverse)).hides(
+            cells, depth_m
+        )
+
+        # The image says which are still there.
+        pixels = old.cells(camera.width)
+        gain = exposure_gain(old.colours, rgba, pixels)
+        old = old._replace(colours=cv2.transform(old.colours[None], np.diag(gain))[0])
+        same, telling = looks(old.colours, rgba, pixels)
+        held = same & ~gone & ~hidden
+        hidden |= Front(Front.nearest_m(camera, cells[held], depth_m[held]), (3, 3)).hides(
+            cells, depth_m
+        )
+        changed = _changed(old, ~same & ~hidden & ~gone, held, camera)
+
+        # What stands before the fresh scan adds no free space. All else needs an image to vouch.
+        in_front = beams.covered & (old.inverse > beams.nearer * (1 + margin))
+        vouched = telling & ~changed.take(old.cells(camera.width, _CHANGE_PX, _CHANGE_PX))
+        needed = (old.doubt_m < _TRUSTED_M) | ~beams.covered | in_front
+        used = np.flatnonzero(held & ~hidden & needed & (vouched | (in_front & telling.any())))
+        remembered_m = z_buffer(pixels[used], depth_m[used], sparse_m.shape)
+        remembered_m.ravel()[fresh.cells(camera.width)] = 0
+
+        kept = _thinned(
+            old.joined(new),
+            np.append(np.where(held, 1, ~gone * 1e-3), np.ones(new.size)),
+            camera,
+        )
+        self._last = now._replace(returns=kept)
+        wide = changed.repeat(_CHANGE_PX, 1)[:, : camera.width]
+        return Recall(remembered_m, wide.repeat(_CHANGE_PX, 0)[: camera.height])
+
+
+def _odometry(before: _Frame, now: _Frame) -> np.ndarray:
+    if before.world_from_view is None or now.world_from_view is None:
+        return np.eye(4)
+    return np.linalg.inv(now.world_from_view) @ before.world_from_view
+
+
+def _changed(old: Returns, failed: np.ndarray, held: np.ndarray, camera: Pinhole) -> np.ndarray:
+    """Cells, bool: around which many returns have lost their colour, and those next to them."""
+    shape = -(-camera.height // _CHANGE_PX), -(-camera.width // _CHANGE_PX)
+    cells = old.cells(camera.width, _CHANGE_PX, _CHANGE_PX)
+    failures, successes = (
+        cv2.blur(
+            np.bincount(cells[which], minlength=shape[0] * shape[1])
+            .reshape(shape)
+            .astype(np.float32),
+            (3, 3),
+        )
+        for which in (failed, held)
+    )
+    changed = failures > _CHANGED_SHARE * (failures + successes) + 0.2
+    return cv2.dilate(changed.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+
+
+def _thinned(returns: Returns, weights: np.ndarray, camera: Pinhole) -> Returns:
+    """One return of each cell: the nearest, unless it is much older or has a low weight."""
+    area_px = camera.width * camera.height / MOST_RETURNS
+    down_px = max(int(math.sqrt(area_px)), 1)
+    across_px = math.ceil(area_px / down_px)
+    cells = returns.cells(camera.width, across_px, down_px)
+    shape = -(-camera.height // down_px), -(-camera.width // across_px)
+    with np.errstate(divide="ignore"):
+        rank = ((1 + _AGEING_PER_S * returns.age_s) / (returns.inverse * weights)).astype(
+            np.float32
+        )
+    won = np.flatnonzero((z_buffer(cells, rank, shape).take(cells) == rank) & (weights > 0))
+    numbers = np.zeros(shape[0] * shape[1], np.int32)
+    numbers[cells[won]] = won + 1
+    return returns.only(numbers[numbers > 0] - 1)
