@@ -132,7 +132,9 @@ class Outputs:
             samples_m += [
                 transforms.apply(placed.camera_from_lidar, sample.points_m[sample.returned])
             ]
-        ups = self.capture.scans[0].camera_from_lidar[:3, 2], np.array([0.0, -1, 0])
+        ups = [self.capture.scans[0].camera_from_lidar[:3, 2], np.array([0.0, -1, 0])]
+        if self.capture.world_from_camera is not None:  # For a rig that is tilted as a whole.
+            ups.insert(0, self.capture.world_from_camera[2, :3])
         ground = find_ground(np.concatenate(samples_m), ups)
         return self.points if ground is None else self.points[above_ground(points_m, ground)]
 

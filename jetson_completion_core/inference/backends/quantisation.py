@@ -22,6 +22,7 @@ from .inputs import feeds
 from .precision import input_names_of, load_graph
 
 _OPERATORS = ["Conv", "Add", "Relu", "Resize"]
+_MIN_CHANNELS = 8
 _SCENES = (("streets", 0), ("streets", 1), ("rooms", 2), ("streets", 3))
 _REMEMBERED_SHARE = 0.1
 _TIMEOUT_S = 600
@@ -40,24 +41,31 @@ def with_int8_trunk(model: Path, symmetric: bool) -> onnx.ModelProto:
 
 
 def convolutional_nodes(graph: onnx.GraphProto) -> list[str]:
-    """The names of the trunk's convolutions and of the nodes that join them.
+    """The names of the trunk's convolutions between features, and of the nodes that join them.
 
-    The arithmetic after the last convolution stays in FP32: it adds small corrections to depth
-    ratios, and 256 steps cannot hold those.
+    Two kinds stay in FP32, because 256 steps cannot hold their values: convolutions of a few
+    channels, which work on depths or on pixels, and the heads, which give small corrections.
     """
+    shapes = {tensor.name: tensor.dims for tensor in graph.initializer}
     candidates = []
     features: set[str] = set()
     for node in graph.node:
-        inputs = node.input if node.op_type == "Add" else node.input[:1]
-        if TRUNK in node.name and node.op_type in _OPERATORS:
-            if node.op_type == "Conv" or features.issuperset(inputs):
-                candidates.append(node)
-                features.update(node.output)
+        if TRUNK not in node.name or node.op_type not in _OPERATORS:
+            continue
+        if node.op_type == "Conv":
+            groups = next((each.i for each in node.attribute if each.name == "group"), 1)
+            chosen = groups * shapes.get(node.input[1], (0, 0))[1] >= _MIN_CHANNELS
+        else:
+            chosen = features.issuperset(node.input if node.op_type == "Add" else node.input[:1])
+        if chosen:
+            candidates.append(node)
+            features.update(node.output)
     names = []
     needed: set[str] = set()
     for node in reversed(candidates):
-        if node.op_type == "Conv" or node.output[0] in needed:
+        if node.output[0] in needed:
             names.append(node.name)
+        if node.output[0] in needed or node.op_type == "Conv":
             needed.update(node.input)
     return names
 
