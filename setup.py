@@ -37,7 +37,9 @@ setup(
     version="0.2.0",
     python_requires=">=3.8",
     packages=find_packages(include=["jetson_completion_*"]),
-    package_data={CORE.name: ["commands/replay/report.html"]},
+    package_data={
+        CORE.name: ["commands/replay/report.html", "commands/benchmark/paper_shape.onnx"]
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         *(

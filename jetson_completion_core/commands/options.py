@@ -13,6 +13,7 @@ from ..depth_images import MAX_IMAGE_PIXELS, MAX_IMAGE_SIDE
 from ..rig.parameter_file import camera_parameters, read_parameters
 from ..rig.settings import PipelineSettings
 from ..settings import entries, updated
+from ..simulation.drive import SCENES, DriveSettings
 
 S = TypeVar("S")
 
@@ -66,6 +67,11 @@ def chosen(arguments: argparse.Namespace, defaults: S) -> S:
         defaults,
         {entry.name: given[entry.name] for entry in entries(defaults) if entry.name in given},
     )
+
+
+def chosen_drive(arguments: argparse.Namespace, scene: str) -> DriveSettings:
+    """The defaults of the scene that the flags name, or of this one, with what the flags changed."""
+    return chosen(arguments, SCENES[chosen(arguments, SCENES[scene]).scene])
 
 
 def add_bag(parser: argparse.ArgumentParser, selection: Selection) -> None:

@@ -62,6 +62,11 @@ class Memory:
         self._last: _Frame | None = None
         self._timeline: Hashable = None
 
+    @property
+    def size(self) -> int:
+        """How many returns it holds."""
+        return self._last.returns.size if self._last else 0
+
     def clear(self) -> None:
         """Forget every earlier frame."""
         self.poses, self._last = PoseCheck(), None

@@ -61,7 +61,7 @@ class Intake:
     ) -> None:
         camera = Camera(settings)
         self.health = Health(camera.name, len(camera.lidars))
-        self._memory = Memory()
+        self.memory = Memory()
         self._frames, self._decoder = frames or FrameTree(), decoder or Decoder()
         self.placement = Placement(camera, self._frames, self.health)
         self._pairing = pairing(settings.sync, self.health.dropped)
@@ -307,7 +307,7 @@ class Intake:
             image.arrival_ns if reused else min(image.arrival_ns, first.arrival_ns),
             next((pose for pose in poses if pose is not None), None),
             health=health,
-            memory=self._memory,
+            memory=self.memory,
         )
         return dataclasses.replace(capture, timeline=self._timeline_of(capture))
 

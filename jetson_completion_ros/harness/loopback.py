@@ -146,7 +146,7 @@ def play_through_node(
     """Each message on /depth/dense with the ms since its scan was sent, and their rate."""
     kinds = {record.topic: type(record.message) for record in records}
     with node_and_player(settings) as player:
-        for topic in INPUTS.values():
+        for topic in (*INPUTS.values(), make_bag.ODOMETRY):
             player.advertise(topic, kinds[topic])
         heard = player.listen("/depth/dense", "sensor_msgs/Image")
         # The last frames go first, until there is depth, since the first one may build an engine.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import dataclasses
+import itertools
 import math
 import re
 import time
@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from jetson_completion_core.commands.benchmark.power import PowerMeter, describe_power
 from jetson_completion_core.commands.benchmark.workload import Workload
-from jetson_completion_core.commands.make_bag.records import CAMERA_INFO, IMAGE, POINTS
+from jetson_completion_core.commands.make_bag.records import CAMERA_INFO, IMAGE, ODOMETRY, POINTS
 from jetson_completion_core.evaluation.series import Series
 from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.sensors.clouds import stamp_ns
@@ -23,6 +23,7 @@ from .loopback import FIRST_DEPTH_S, Player, node_and_player
 
 _PARTS = 3
 _WARM_UP = 10
+_NUMBERS = itertools.count()  # The rig goes on from where it was.
 
 
 def soak_test(
@@ -30,12 +31,9 @@ def soak_test(
 ) -> dict[str, Any]:
     """Latency from the stamp to a subscriber, and the node's memory, for each third of the run."""
     start_s = time.monotonic()
-    with node_and_player(
-        dataclasses.replace(settings, camera_from_lidar=workload.camera_from_lidar)
-    ) as player:
-        for topic, message in zip(
-            (CAMERA_INFO, IMAGE, POINTS), (workload.camera_info, *workload.stamped(0))
-        ):
+    with node_and_player(workload.settings(settings)) as player:
+        samples = workload.camera_info, *workload.stamped(0), workload.odometry(0, 0)
+        for topic, message in zip((CAMERA_INFO, IMAGE, POINTS, ODOMETRY), samples):
             player.advertise(topic, type(message))
         ready_s, latencies = time.monotonic() - start_s, [Series()]
         image_type = message_class("sensor_msgs/Image")
@@ -105,7 +103,9 @@ def _offer(player: Player, workload: Workload, count: int, rate_hz: float) -> No
     start_s = time.monotonic()
     player.publishers[CAMERA_INFO].publish(workload.camera_info)
     for index in range(1, count + 1):
-        for topic, message in zip((IMAGE, POINTS), workload.stamped(time.time_ns(), index)):
+        number, now_ns = next(_NUMBERS), time.time_ns()
+        player.publishers[ODOMETRY].publish(workload.odometry(now_ns, number))
+        for topic, message in zip((IMAGE, POINTS), workload.stamped(now_ns, number)):
             player.publishers[topic].publish(message)
         player.spin(max(start_s + index / rate_hz - time.monotonic(), 0.001))
 

@@ -24,6 +24,7 @@ from ...sensors.clouds import MAX_POINTS
 from ...sensors.messages import Messages
 from ...settings import Settings, setting
 from .agreement import Answer, agreement, parity
+from .baseline import against_baseline
 from .machine import available_memory_mb, describe_machine, peak_memory_mb
 from .power import PowerMeter
 from .workload import Workload
@@ -31,8 +32,13 @@ from .workload import Workload
 _PIPELINE_ROWS = ("pair", *STAGES, "messages", "all_but_network", "pipeline")
 _ROWS = (*_PIPELINE_ROWS, "complete", "whole_frame_inference")
 # What each of the node's threads does.
-_THREADS = (("pair",), ("decode", "rectify", "project"), ("network",), ("mask", "messages"))
-_WARM_UP, _ROUND = 3, 10
+_THREADS = (
+    ("pair",),
+    ("decode", "rectify", "project", "recall"),
+    ("network",),
+    ("mask", "messages"),
+)
+_WARM_UP, _ROUND = 8, 10
 
 
 @dataclass(frozen=True)
@@ -44,13 +50,14 @@ class BenchmarkSettings(Settings):
     frames: int = setting(100, "To time, for each model and backend", within=(1, 1e7))
     duration: float = setting(0.0, "Then run each for this many seconds at --rate", within=(0, 1e7))
     live: bool = setting(False, "Spend --duration on the real node over DDS; needs rclpy")
+    no_baseline: bool = setting(False, "Do not time a network of the paper's shape beside ours")
     rate: float = setting(30.0, "Frames a second that --duration offers", within=(0.1, 1000))
 
 
 class _Candidate:
     def __init__(self, settings: PipelineSettings, workload: Workload) -> None:
         start_s = time.monotonic()
-        self.settings = dataclasses.replace(settings, camera_from_lidar=workload.camera_from_lidar)
+        self.settings = workload.settings(settings)
         self.pipeline, self.series = Pipeline(self.settings), Series(2**16)
         self._workload, self._intake, self._stamp_ns = workload, Intake(self.settings), 10**9
         self._intake.camera_info(workload.camera_info)
@@ -64,7 +71,7 @@ class _Candidate:
         self._first_frame_s = time.monotonic() - start_s
         height, width = self.first.network_sparse_m.shape
         padding = (0, -height % SIZE_MULTIPLE, 0, -width % SIZE_MULTIPLE)
-        self._whole_frame = [
+        self.whole_frame = [
             cv2.copyMakeBorder(values, *padding, cv2.BORDER_CONSTANT)
             for values in (self.first.network_rgb, self.first.network_sparse_m)
         ]
@@ -74,9 +81,15 @@ class _Candidate:
         self._stamp_ns += 10**8
         self._frames += 1
         image, cloud = self._workload.stamped(self._stamp_ns, self._frames)
+        poses = [
+            self._workload.odometry(self._stamp_ns + part * 10**7, self._frames + part / 10)
+            for part in (0, 5)
+        ]
         row: dict[str, float] = {}
         with timed(row, "pipeline"):
             with timed(row, "pair"):
+                for pose in poses:
+                    self._intake.odometry(pose, self._stamp_ns)
                 self._intake.image(image, self._stamp_ns)
                 captures = self._intake.cloud(cloud, self._stamp_ns)
                 # The first scan may wait for a nearer image, since the camera's rate is unknown.
@@ -95,22 +108,25 @@ class _Candidate:
         """Time the pipeline, then `complete`, and then the network with no rows skipped."""
         self.frame()  # Each kind of work first runs once untimed, to fill the CPU's caches.
         rows = [self.frame()[1] for _ in range(frames)]
-        inputs = self.first.network_rgb, self.first.network_sparse_m
         for row in rows:
             with timed(row, "complete"):
-                self.pipeline.completer.complete(*inputs)
-        self.backend.infer(*self._whole_frame)
+                self.complete()
+        self.backend.infer(*self.whole_frame)
         for row in rows:
             with timed(row, "whole_frame_inference"):
-                self.backend.infer(*self._whole_frame)
+                self.backend.infer(*self.whole_frame)
             self.series.add(row)
+
+    def complete(self) -> None:
+        """`DepthCompleter.complete` on the first frame."""
+        self.pipeline.completer.complete(self.first.network_rgb, self.first.network_sparse_m)
 
     def answer(self) -> Answer | None:
         """The network's own maps for the first frame. Interpolation has none to compare."""
         if not isinstance(self.backend, NetworkBackend):
             return None
         height, width = self.first.network_sparse_m.shape
-        maps = [each[:height, :width].copy() for each in self.backend.infer(*self._whole_frame)]
+        maps = [each[:height, :width].copy() for each in self.backend.infer(*self.whole_frame)]
         return Answer(str(find_model(self.settings.model).resolve()), self.backend.precision, maps)
 
     def figures(self) -> dict[str, Any]:
@@ -122,8 +138,9 @@ class _Candidate:
             "timings_ms": {name: self.series.spread(name) for name in _ROWS},
             "fps": 1000 / float(column("pipeline").mean()),
             "overlapped_fps": 1000 / slowest_ms,
+            "remembered_returns": self._intake.memory.size,
             "first_frame_s": self._first_frame_s,
-            **parity(self.backend, self.settings.model, *self._whole_frame[1].shape),
+            **parity(self.backend, self.settings.model, *self.whole_frame[1].shape),
         }
         if hasattr(self.backend, "uses_cuda_graph"):
             figures["cuda_graph"] = self.backend.uses_cuda_graph
@@ -180,6 +197,11 @@ def benchmark(
         if is_jetson() and before_mb and after_mb:
             figures["system_memory_mb"] = before_mb - after_mb
         results = [each.figures() for each in running]
+        for each, result in zip(running, results):
+            if not load.no_baseline and isinstance(each.backend, NetworkBackend):
+                result["baseline"] = against_baseline(
+                    each.settings, each.complete, each.whole_frame, load.frames
+                )
         answers = [each.answer() for each in running]
     for result, soak_test in zip(results, soak_tests):
         result["endurance"] = soak_test

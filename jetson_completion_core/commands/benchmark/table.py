@@ -60,6 +60,13 @@ def _parity(parity: Result) -> str:
 _FIGURES: dict[str, tuple[str, Callable[[Any], str]]] = {
     "frames a second": ("fps", "{:.1f}".format),
     "frames a second that the slowest stage allows": ("overlapped_fps", "{:.1f}".format),
+    "returns in the memory": ("remembered_returns", str),
+    "`complete` against a network of the paper's shape": (
+        "baseline",
+        lambda each: "{ratio:.2f} times as fast: {complete_ms:.1f} and {paper_ms:.1f} ms".format(
+            **each
+        ),
+    ),
     "seconds to the first frame, with any build": ("first_frame_s", "{:.1f}".format),
     "CUDA graph": ("cuda_graph", lambda used: "yes" if used else "no"),
     "parity with FP32": ("parity", _parity),

@@ -11,6 +11,7 @@ from ...bags.writer import BagWriter
 from ...files import Results
 from ...simulation.drive import Drive, DriveSettings
 from .. import options
+from .fast_lio import fast_lio_records
 from .records import generated_records, kitti_records
 
 
@@ -32,9 +33,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     if arguments.data == "generated":
-        records = generated_records(
-            Drive(options.chosen(arguments, DriveSettings())), BagWriter.messages
-        )
+        drive = Drive(options.chosen_drive(arguments, "street"))
+        made = fast_lio_records if drive.settings.lidar == "livox" else generated_records
+        records = made(drive, BagWriter.messages)
     else:
         records = kitti_records(options.path(arguments.data), BagWriter.messages)
     out = arguments.out

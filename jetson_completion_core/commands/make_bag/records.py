@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 from pathlib import Path
-from typing import Any, Iterator, NamedTuple
+from typing import Any, Iterable, Iterator, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from ...simulation.drive import Drive
 
 IMAGE, CAMERA_INFO, TRUE_DEPTH = "/camera/image", "/camera/camera_info", "/camera/true_depth"
 POINTS, ODOMETRY, TF, TF_STATIC = "/lidar/points", "/odom", "/tf", "/tf_static"
-_CAMERA, _LIDAR, _BODY, _FIXED = "camera_optical", "lidar", "base_link", "odom"
+CAMERA, _LIDAR, _BODY, _FIXED = "camera_optical", "lidar", "base_link", "odom"
 _EARTH_RADIUS_M = 6378137.0
 _GENERATED_EPOCH_NS = 1_700_000_000 * 10**9
 
@@ -65,53 +65,57 @@ def kitti_records(root: Path, messages: Messages) -> Iterator[Record]:
     first_ns = min(image_ns[0], scan_ns[0], pose_ns[0])
     mounting = [_mounting(messages, first_ns, body_from_lidar, camera_from_lidar)]
     motion = (
-        record
-        for time_ns, pose in zip(pose_ns, poses)
-        for record in _motion(messages, time_ns, pose)
+        made(messages, *posed) for posed in zip(pose_ns, poses) for made in (_odometry, _link)
     )
-    return heapq.merge(mounting, motion, scans(), images(), key=lambda record: record.time_ns)
+    return in_order(mounting, motion, scans(), images())
 
 
 def generated_sensors(drive: Drive, messages: Messages) -> Iterator[Record]:
-    """As a real rig gives them: a sweep is stamped at its start, and arrives at its end."""
-
-    def images() -> Iterator[Record]:
-        for time_s in drive.image_times_s:
-            rgb, depth_m = drive.render(time_s)
-            time_ns = _stamp_ns(time_s)
-            yield Record(
-                time_ns, TRUE_DEPTH, messages.image(messages.header(time_ns, _CAMERA), depth_m)
-            )
-            yield from _camera(messages, time_ns, drive.camera, rgb)
+    """The camera, the LiDAR and exact odometry. A sweep is stamped at its start, and comes at its end."""
 
     def scans() -> Iterator[Record]:
         for time_s in drive.sweep_times_s:
             points_m, offsets_s, rings = drive.sweep(time_s)
             points = as_records(points_m, time=offsets_s, ring=rings)
-            cloud = messages.cloud(messages.header(_stamp_ns(time_s), _LIDAR), points)
-            yield Record(_stamp_ns(time_s + drive.sweep_s), POINTS, cloud)
+            cloud = messages.cloud(messages.header(stamp_at(time_s), _LIDAR), points)
+            yield Record(stamp_at(time_s + drive.sweep_s), POINTS, cloud)
 
-    return heapq.merge(scans(), images(), key=lambda record: record.time_ns)
+    odometry = (_odometry(messages, *posed) for posed in _poses(drive))
+    return in_order(odometry, scans(), generated_images(drive, messages))
+
+
+def generated_images(drive: Drive, messages: Messages) -> Iterator[Record]:
+    """With their CameraInfo and their exact depth."""
+    for time_s in drive.image_times_s:
+        (rgb, depth_m), time_ns = drive.render(time_s), stamp_at(time_s)
+        yield Record(time_ns, TRUE_DEPTH, messages.image(messages.header(time_ns, CAMERA), depth_m))
+        yield from _camera(messages, time_ns, drive.camera, rgb)
 
 
 def generated_records(drive: Drive, messages: Messages) -> Iterator[Record]:
-    """The sensors, with the transforms and exact odometry."""
-    mounting = [_mounting(messages, _stamp_ns(0), drive.body_from_lidar, drive.camera_from_lidar)]
+    """The sensors, with the transforms."""
+    mounting = [_mounting(messages, stamp_at(0), drive.body_from_lidar, drive.camera_from_lidar)]
+    links = (_link(messages, *posed) for posed in _poses(drive))
+    return in_order(mounting, links, generated_sensors(drive, messages))
+
+
+def in_order(*streams: Iterable[Record]) -> Iterator[Record]:
+    """Streams that are each in the order of time, as one."""
+    return heapq.merge(*streams, key=lambda record: record.time_ns)
+
+
+def _poses(drive: Drive) -> Iterator[tuple[int, np.ndarray]]:
     times_s = np.arange(0, drive.settings.seconds + 0.01, 0.02)
-    motion = (
-        r for time_s in times_s for r in _motion(messages, _stamp_ns(time_s), drive.pose(time_s))
-    )
-    return heapq.merge(
-        mounting, motion, generated_sensors(drive, messages), key=lambda record: record.time_ns
-    )
+    return ((stamp_at(time_s), drive.pose(time_s)) for time_s in times_s)
 
 
-def _stamp_ns(time_s: float) -> int:
+def stamp_at(time_s: float) -> int:
+    """Of a moment of a generated drive."""
     return _GENERATED_EPOCH_NS + round(time_s * 1e9)
 
 
 def _camera(messages: Messages, time_ns: int, camera: Pinhole, rgb: np.ndarray) -> Iterator[Record]:
-    header = messages.header(time_ns, _CAMERA)
+    header = messages.header(time_ns, CAMERA)
     yield Record(
         time_ns, CAMERA_INFO, messages.camera_info(header, Calibration.from_pinhole(camera))
     )
@@ -121,16 +125,20 @@ def _camera(messages: Messages, time_ns: int, camera: Pinhole, rgb: np.ndarray) 
 def _mounting(
     messages: Messages, time_ns: int, body_from_lidar: np.ndarray, camera_from_lidar: np.ndarray
 ) -> Record:
-    poses = {_LIDAR: body_from_lidar, _CAMERA: body_from_lidar @ np.linalg.inv(camera_from_lidar)}
+    poses = {_LIDAR: body_from_lidar, CAMERA: body_from_lidar @ np.linalg.inv(camera_from_lidar)}
     links = [messages.transform(messages.header(time_ns, _BODY), *link) for link in poses.items()]
     return Record(time_ns, TF_STATIC, messages.new("tf2_msgs/TFMessage", transforms=links))
 
 
-def _motion(messages: Messages, time_ns: int, pose: np.ndarray) -> Iterator[Record]:
-    header = messages.header(time_ns, _FIXED)
-    yield Record(time_ns, ODOMETRY, messages.odometry(header, _BODY, pose))
-    link = messages.transform(header, _BODY, pose)
-    yield Record(time_ns, TF, messages.new("tf2_msgs/TFMessage", transforms=[link]))
+def _odometry(messages: Messages, time_ns: int, pose: np.ndarray) -> Record:
+    return Record(
+        time_ns, ODOMETRY, messages.odometry(messages.header(time_ns, _FIXED), _BODY, pose)
+    )
+
+
+def _link(messages: Messages, time_ns: int, pose: np.ndarray) -> Record:
+    link = messages.transform(messages.header(time_ns, _FIXED), _BODY, pose)
+    return Record(time_ns, TF, messages.new("tf2_msgs/TFMessage", transforms=[link]))
 
 
 def _kitti_times(folder: Path, numbers: list[str]) -> list[int]:

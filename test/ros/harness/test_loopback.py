@@ -20,4 +20,4 @@ def test_the_demo_runs_through_the_node_and_without_it(cli, tmp_path):
         )
         assert "Hz" in printed and ("without the node" in printed) == bool(flags)
         assert float(printed.split("%)")[0].rpartition("(")[2]) < 5
-        assert cv2.imread(str(tmp_path / name / "demo.png")).shape == (384, 384, 3)
+        assert cv2.imread(str(tmp_path / name / "demo.png")).shape == (324, 784, 3)

@@ -1,0 +1,1 @@
+"""`demo`: a generated drive through the real node."""
