@@ -74,7 +74,7 @@ class Search:
         zooms = np.vstack(
             [np.c_[factors, factors, ones], np.c_[factors, ones, ones], np.c_[ones, factors, ones]]
         )
-        turns = as_matrices(self._delay + _moves({0: _steps(1, 0.35), 1: _steps(1, 0.35)}))
+        turns = as_matrices(_moves({0: _steps(1, 0.35), 1: _steps(1, 0.35)}))
         scores = np.zeros(len(zooms) * len(turns))
         for edges, scorer in zip(self.edges, self._coarse):
             matrices = zooms[:, None, :, None] * turns

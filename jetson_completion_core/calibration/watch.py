@@ -17,13 +17,14 @@ from ..sensors.beams import scan_beams
 from ..sensors.decoder import Decoder
 from .frames import Frame, Sampler, spread
 from .mistakes import covered_share
-from .verdict import RIGHT, WRONG, Judgement, judge
+from .verdict import RIGHT, UNVERIFIED, WRONG, Judgement, judge
 
 _PIXEL_BUDGET = 1216 * 384
 _MAX_LIDARS = 9
 _FEW_RETURNS, _LITTLE_COVERED = 200, 0.15
 _BATCH = 8  # Scenes that the node judges at a time.
 _FIRST_GAP_S, _GAP_S = 1.0, 30.0  # Between those scenes, at first or while blocked, and after that.
+_PENDING = Judgement("", "too few frames so far to judge the calibration")
 _LIVE_ADVICE = "Record a bag while the rig moves, and run `jetson-completion calibrate` on it"
 
 
@@ -97,23 +98,20 @@ class LiveWatch:
         self.findings: list[Finding] = []
         self._last: Capture | None = None
         self._evidence, self._batches = Evidence(), 0
-        self._answers: dict[tuple[Lidar, str], str] = {}  # Of the batch before.
+        self._judged: dict[tuple[Lidar, str], Judgement] = {}  # By the batch before.
 
     def wants(self, capture: Capture) -> bool:
         """Whether this capture is worth its cost: many at first, then one now and then."""
         if self._last is None:
             return True
-        urgent = not self._batches or not self.knows(capture) or WRONG in self._answers.values()
-        urgent = urgent or any(found.level == BLOCKER for found in self.findings)
-        gap_s = _FIRST_GAP_S if urgent else _GAP_S
+        suspect = self._faulty or any(each.answer == WRONG for each in self._judged.values())
+        gap_s = _FIRST_GAP_S if suspect or not self._batches or not self.knows(capture) else _GAP_S
         return abs(capture.arrival_ns - self._last.arrival_ns) >= gap_s * 1e9
 
     def knows(self, capture: Capture) -> bool:
         """Whether `findings` are about this capture's calibration."""
         last = self._last
-        if last is None or last.view is not capture.view:
-            return False
-        if Camera(last.settings).lidars != Camera(capture.settings).lidars:
+        if last is None or not _same_parameters(last, capture):
             return False
         poses = {placed.scan.frame_id: placed.camera_from_lidar for placed in last.scans}
         return all(
@@ -124,41 +122,54 @@ class LiveWatch:
     def add(self, capture: Capture, rgb: np.ndarray) -> None:
         """Take in a capture with its rectified image. It starts afresh with a new calibration."""
         if not self.knows(capture):
-            self.__init__()  # type: ignore[misc]
+            pans = self._last is not None and _same_parameters(self._last, capture)
+            self.findings, self._evidence, self._batches, self._judged = [], Evidence(), 0, {}
+            if pans:  # Perhaps all the time, so wait until it rests.
+                self._last = capture
+                return
         self._last, evidence = capture, self._evidence
-        before = len(evidence.samplers)
+        lidars = len(evidence.samplers)
         evidence.offer(capture, rgb)
-        full = any(len(each.frames) >= _BATCH for each in evidence.samplers.values())
-        # One scene is enough to show an inverted transform, and a rig at rest has no more.
-        glance = not self._batches and (
-            len(evidence.samplers) > before or evidence.captures == 2 * _BATCH
-        )
-        if full or glance:
+        # A rig at rest has no new scenes, but a fault that is mended must go all the same.
+        full = self._faulty and evidence.captures >= _BATCH
+        full = full or any(len(each.frames) >= _BATCH for each in evidence.samplers.values())
+        # One scene is enough to show an inverted transform.
+        glance = len(evidence.samplers) > lidars or evidence.captures == 2 * _BATCH
+        if full or (glance and not self._batches):
             verdicts = evidence.verdicts(functools.partial(judge, completer=None, refine=False))
-            verdicts = [
-                self._tempered(verdict, full or evidence.captures > _BATCH) for verdict in verdicts
-            ]
+            patient = full or evidence.captures > _BATCH
+            verdicts = [self._tempered(verdict, patient) for verdict in verdicts]
             self.findings = rig_findings(verdicts, Camera(capture.settings), _LIVE_ADVICE)
         if full:
             self._evidence, self._batches = Evidence(), self._batches + 1
 
+    @property
+    def _faulty(self) -> bool:
+        return any(found.level == BLOCKER or found.subject == "coverage" for found in self.findings)
+
     def _tempered(self, verdict: Verdict, patient: bool) -> Verdict:
         """A few scenes can mislead, so a change for the worse counts once it is seen twice."""
-        judgement, key = verdict.judgement, verdict[:2]
-        if judgement is None:
+        new, before = verdict.judgement, self._judged.get(verdict[:2], _PENDING)
+        if new is None:
             return verdict
-        before, self._answers[key] = self._answers.get(key), judgement.answer
-        by_search = (
-            judgement.answer == WRONG and CAUSES[judgement.cause].stops and not judgement.evident
-        )
-        doubtful = before == RIGHT or (by_search and before != WRONG)
-        if judgement.answer != RIGHT and (
-            doubtful or (judgement.cause == "alignment" and not patient)
-        ):
-            return verdict._replace(
-                judgement=Judgement("", "too few frames so far to judge the calibration")
-            )
+        if before.answer == WRONG and not before.evident and new.answer == UNVERIFIED:
+            if any(found.subject == before.cause for found in self.findings):
+                return verdict._replace(
+                    judgement=before
+                )  # A rig that stands is not mended by that.
+        self._judged[verdict[:2]] = new
+        found_by_search = new.answer == WRONG and CAUSES[new.cause].stops and not new.evident
+        doubtful = before.answer == RIGHT or (found_by_search and before.answer != WRONG)
+        if new.answer != RIGHT and (doubtful or (new.cause == "alignment" and not patient)):
+            return verdict._replace(judgement=_PENDING)
         return verdict
+
+
+def _same_parameters(first: Capture, second: Capture) -> bool:
+    return (
+        first.view is second.view
+        and Camera(first.settings).lidars == Camera(second.settings).lidars
+    )
 
 
 def _rectified(capture: Capture) -> np.ndarray:

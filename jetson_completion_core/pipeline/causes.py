@@ -88,7 +88,8 @@ CAUSES = {
     ),
     "no_image": _stops(
         "No image is near enough in time to a scan",
-        f"if messages are lost, {_PROFILE}. If the camera is slower than 10 Hz, set sync.rate to camera",
+        f"if messages are lost, {_PROFILE}. "
+        "If both sensors are slower than 10 Hz, raise sync.tolerance_s to half the camera's period",
         rank=SYMPTOM,
     ),
     "no_scan": _stops(
@@ -183,6 +184,9 @@ CAUSES = {
     "poses_misfit": _warns(
         "The wheels slip, the odometry is late or in a wrong frame, or the scene moves with the rig",
         "if this lasts, check the odometry's stamps and the sensors' poses in its child frame",
+    ),
+    "child_frame": _warns(
+        "The odometry does not say whose pose it gives", "fill it in, or set motion.body_from_lidar"
     ),
     "odometry": _warns("An Odometry message holds no valid pose", "check its publisher"),
     "odometry_jump": _warns(

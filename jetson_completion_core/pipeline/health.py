@@ -114,6 +114,13 @@ class Health:
             self._logged_ns[cause, sensor] = self.now_ns
         self.log(self._finding(cause, sensor, said, False).message, logging.WARNING)
 
+    def forget(self, *causes: str) -> None:
+        """Take back warnings that have turned out to be premature."""
+        with self._lock:
+            self._problems = {
+                key: seen for key, seen in self._problems.items() if key[0] not in causes
+            }
+
     def log(self, line: str, level: int = logging.INFO) -> None:
         """Write to the log, in the camera's name."""
         if self.logs:

@@ -35,6 +35,10 @@ class Scans(Stream):
         self.unpaired: deque[Timed] = deque()
         self.in_view = 0.0  # About how many returns of the newest the camera sees.
 
+    def clear(self) -> None:
+        super().clear()
+        self.unpaired.clear()
+
 
 class Pairing:
     """What every policy shares. A subclass matches the leader's scans with images."""
@@ -47,7 +51,7 @@ class Pairing:
         self._tolerance_s = 0 if settings.policy == "exact" else settings.tolerance_s
         self._images = Stream()
         self._lidars: dict[Source, Scans] = {}
-        self._leader = Scans()
+        self._leader, self._paired = Scans(), False
         self._matched: deque[tuple[Timed, Timed, Scans]] = deque()
 
     def add_image(self, image: Timed) -> list[Pair]:
@@ -115,6 +119,7 @@ class Pairing:
 
     def _pair(self, image: Timed, scan: Timed) -> None:
         self._retire(scan)
+        self._paired = True
         self._matched.append((image, scan, self._leader))
 
     def _retire(self, scan: Timed) -> None:
@@ -126,8 +131,16 @@ class Pairing:
             unpaired.popleft()
 
     def _give_up(self, scans: Scans) -> None:
-        scans.unpaired.popleft()
-        if scans is self._leader and self.settings.rate == "lidar":
+        scan = scans.unpaired.popleft()
+        if scans is not self._leader or self.settings.rate == "camera":
+            return
+        # Between two images of a slower camera, most scans have none.
+        images = self._images
+        between = abs(scan.time_ns - images.time_ns) < _PATIENCE_NS + images.period_ns
+        between = between and scan.time_ns < images.time_ns + images.period_ns
+        if between and self._paired and images.period_ns > 1.5 * scans.period_ns > 0:
+            self._dropped("surplus_scan", "the LiDAR is faster than the camera")
+        else:
             self._dropped("no_image", f"no image came within {self._tolerance_s:g} s of a scan")
 
     def _waits_for(self, scans: Scans, image: Timed, now_ns: int) -> bool:
@@ -151,9 +164,7 @@ class Pairing:
             middle_ns = (stream.time_ns + item.time_ns) // 2
             for each in (self._images, *self._lidars.values()):
                 if each.time_ns > middle_ns:
-                    each.kept.clear()
-                    if isinstance(each, Scans):
-                        each.unpaired.clear()
+                    each.clear()
             self._matched.clear()
             self._jumped()
         stream.keep(item)
@@ -165,7 +176,7 @@ class Pairing:
         while len(kept) > (
             MAX_QUEUE if late and kept[0].time_ns > oldest_ns else self.settings.queue_size
         ):
-            oldest = kept.popleft()
+            oldest = stream.evict()
             if isinstance(stream, Scans) and stream.unpaired and stream.unpaired[0] is oldest:
                 self._give_up(stream)
 

@@ -126,22 +126,31 @@ class Placement:
         frame, motion = scan.frame_id.lstrip("/"), self.camera.motion
         if self.is_world(frame, image.frame):
             return self._from_world(lidar, scan, frame, image)
+        if lidar.camera_from_lidar and _ODOM.search(frame):
+            said = f"the cloud is in the fixed frame '{frame}', and no odometry has the rig in it"
+            raise FrameError("no_transform", f"{said}; publish that, or use the LiDAR's own topic")
         camera_from_lidar = self.camera_from_lidar(lidar, frame, image)
-        try:
-            source, body_from_lidar = self._source(lidar, frame, image, camera_from_lidar)
-            sweep = sweep_at(source.poses, body_from_lidar, origin_ns, span_s, image.time_ns)
-            fixed_from_body = source.poses.at(image.time_ns)
-            if sweep is None or fixed_from_body is None:
-                raise FrameError("motion", f"'{source.name}' has no pose near the scan's time")
-        except FrameError as error:
-            named = not motion.found and (motion.odometry_topic or motion.fixed_frame)
-            expected = named or self._in_use or self.camera.settings.sync.rate == "camera"
-            if not expected:
-                self._health.motion = f"scans are not deskewed: {error}"
-            return Placed(PlacedScan(scan, camera_from_lidar), None, str(error) if expected else "")
-        self._use(source, f"the rig's motion comes from {source.name}")
-        world_from_camera = fixed_from_body @ body_from_lidar @ np.linalg.inv(camera_from_lidar)
-        return Placed(PlacedScan(scan, camera_from_lidar, sweep), world_from_camera)
+        # The source in use is tried first, since a change of source ends the timeline.
+        sources = [self._topic] * bool(motion.odometry_topic) + [self._tf]
+        problems = []
+        for source in sorted(sources, key=lambda each: each is not self._in_use):
+            try:
+                if not self._ready(source, frame, image.frame):
+                    continue
+                body_from_lidar = self._body_from_lidar(
+                    source, lidar, frame, image, camera_from_lidar
+                )
+                sweep = sweep_at(source.poses, body_from_lidar, origin_ns, span_s, image.time_ns)
+                fixed_from_body = source.poses.at(image.time_ns)
+                if sweep is None or fixed_from_body is None:
+                    raise FrameError("motion", f"'{source.name}' has no pose near the scan's time")
+            except FrameError as error:
+                problems.append(str(error))
+                continue
+            self._use(source, f"the rig's motion comes from {source.name}")
+            world_from_camera = fixed_from_body @ body_from_lidar @ np.linalg.inv(camera_from_lidar)
+            return Placed(PlacedScan(scan, camera_from_lidar, sweep), world_from_camera)
+        return Placed(PlacedScan(scan, camera_from_lidar), None, self._without_motion(problems))
 
     def camera_from_lidar(self, lidar: Lidar, frame: str, image: Moment) -> np.ndarray:
         """As given; or from TF; or by TF from another LiDAR, whose pose is given."""
@@ -200,31 +209,35 @@ class Placement:
         at_rig = scan.moved(np.linalg.inv(frame_from_camera @ camera_from_rig))
         return Placed(PlacedScan(at_rig, camera_from_rig), world_from_camera)
 
-    def _source(
-        self, lidar: Lidar, frame: str, image: Moment, camera_from_lidar: np.ndarray
-    ) -> tuple[_Source, np.ndarray]:
-        """The source of motion that can place this LiDAR, and the LiDAR's pose on its body."""
-        motion, topic = self.camera.motion, self._topic
-        problem = FrameError("motion", "there is no Odometry topic, and TF has no odom frame")
-        if not (motion.found or motion.odometry_topic or motion.fixed_frame):
-            raise FrameError("motion", "motion.source is none")
-        if motion.odometry_topic:
-            try:
-                if topic.name != motion.odometry_topic:
-                    raise FrameError("motion", f"'{motion.odometry_topic}' has no pose yet")
-                if topic.watch.conflict("fixed", "body"):
-                    said = f"two publishers disagree on '{topic.name}'; stop one of them"
-                    raise FrameError("motion", said)
-                return topic, self._body_from_lidar(topic, lidar, frame, image, camera_from_lidar)
-            except FrameError as error:
-                problem = error
-        if self._follow_tf(frame, image.frame):
-            return self._tf, self._body_from_lidar(self._tf, lidar, frame, image, camera_from_lidar)
-        if motion.rivals:
-            said = f"scans are not deskewed, since the motion could be {' or '.join(motion.rivals)}"
-            self._health.warn("several_odometries", said)
-            problem = FrameError("motion", "there are several Odometry topics")
-        raise problem
+    def _ready(self, source: _Source, frame: str, camera_frame: str) -> bool:
+        """False if there is no such source. One that is there and of no use raises a `FrameError`."""
+        if source is self._tf:
+            return self._follow_tf(frame, camera_frame)
+        if source.name != self.camera.motion.odometry_topic:
+            raise FrameError("motion", f"'{self.camera.motion.odometry_topic}' has no pose yet")
+        if source.watch.conflict("fixed", "body"):
+            raise FrameError(
+                "motion", f"two publishers disagree on '{source.name}'; stop one of them"
+            )
+        return True
+
+    def _without_motion(self, problems: list[str]) -> str:
+        """Why a scan is used as it is, if the user expects otherwise. If not, that is only noted."""
+        motion = self.camera.motion
+        reason = "there is no Odometry topic, and TF has no odom frame"
+        if problems or not motion.found:
+            reason = problems[0] if problems else "motion.source is none"
+        elif motion.rivals:
+            reason = f"the motion could be that of {' or '.join(motion.rivals)}"
+            self._health.warn("several_odometries", f"scans are not deskewed, since {reason}")
+        if (
+            (problems and not motion.found)
+            or self._in_use
+            or self.camera.settings.sync.rate == "camera"
+        ):
+            return reason
+        self._health.motion = f"scans are not deskewed: {reason}"
+        return ""
 
     def _body_from_lidar(
         self,
@@ -261,9 +274,7 @@ class Placement:
         said = f"TF does not place '{frame}' on '{body}', the child_frame_id of '{source.name}'"
         if not source.body:
             said = f"'{source.name}' has an empty child_frame_id"
-            self._health.warn(
-                "motion", f"{said}; fill it in, or set motion.body_from_lidar", "child"
-            )
+            self._health.warn("child_frame", f"scans are not deskewed, since {said}")
         raise FrameError("motion", f"{said}; set motion.body_from_lidar")
 
     def _on_body(self, body: str, frame: str) -> np.ndarray:
@@ -296,7 +307,7 @@ class Placement:
 
     def _add_pose(self, source: _Source, time_ns: int, pose: np.ndarray) -> None:
         source.poses.add(time_ns, pose)
-        if source.poses.jump and self._in_use in (source, None):
+        if source.poses.jump and (source is self._in_use or not self.camera.motion.found):
             self.jumps += 1
             said = f"the odometry from '{source.name}' jumps by {source.poses.jump}"
             self._health.warn("odometry_jump", f"{said}, and deskewing leaves the jump out")
@@ -305,6 +316,7 @@ class Placement:
         if source is not self._in_use:
             self._in_use, self._health.motion, self.jumps = source, said, self.jumps + 1
             self._health.log(said)
+            self._health.forget("several_odometries", "child_frame")
 
     def _looked_up(self, target: str, frame: str, stamp_ns: int | None) -> np.ndarray:
         """From TF: at a stamp, or the newest."""

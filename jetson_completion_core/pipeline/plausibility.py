@@ -89,7 +89,7 @@ class Repeats:
     def add(self, fingerprint: int) -> bool:
         """Take in a message's content. Returns whether it has come suspiciously often."""
         if not fingerprint or fingerprint != self._fingerprint:
-            self.__init__()  # type: ignore[misc]
+            self.count, self._first, self._first_thumbnail, self._moved = 0, None, None, False
         self.count, self._fingerprint = self.count + 1, fingerprint
         return self.count >= _IDENTICAL
 

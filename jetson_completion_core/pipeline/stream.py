@@ -33,6 +33,7 @@ class Stream:
         self.jumps_back = 0
         self.step_s = 0.0  # How far the clock was set before the newest message, if it was.
         self.kept: deque[Timed] = deque()
+        self._evicted: Timed | None = None
         self._arrivals_ns: deque[int] = deque(maxlen=60)
         self._intervals_ns: deque[int] = deque(maxlen=8)
         self._waits_ns: deque[int] = deque(maxlen=8)
@@ -96,8 +97,26 @@ class Stream:
         return bool(self.count) and now_ns - self.arrival_ns <= max(least_ns, 2.5 * usual_ns)
 
     def nearest(self, time_ns: int) -> Timed | None:
-        """Of those that are held."""
-        return min(self.kept, key=lambda i: (abs(i.time_ns - time_ns), i.time_ns), default=None)
+        """Of those that are held, or None if a nearer one had to go."""
+        item = min(self.kept, key=lambda i: (abs(i.time_ns - time_ns), i.time_ns), default=None)
+        if (
+            item
+            and self._evicted
+            and abs(self._evicted.time_ns - time_ns) < abs(item.time_ns - time_ns)
+        ):
+            return None
+        return item
+
+    def evict(self) -> Timed:
+        """Let go of the oldest, for lack of room."""
+        oldest = self.kept.popleft()
+        self._evicted = oldest._replace(content=None)
+        return oldest
+
+    def clear(self) -> None:
+        """Let go of all, since time has jumped."""
+        self.kept.clear()
+        self._evicted = None
 
     def settled(self, time_ns: int, now_ns: int) -> bool:
         """Whether no message that is still to come could be the `nearest`."""

@@ -129,7 +129,10 @@ class Offer:
             shared = os.path.commonprefix([info.split("/"), image.split("/")])
             return bool(frame) and self._frame(info) == frame, len(shared)
 
-        infos = [info for info in infos if info not in others or nearness(info)[0]]
+        # The intake tells another camera's CameraInfo by its frame. Where it cannot, the name must.
+        infos = [
+            i for i in infos if i not in others or (frame and self._frame(i) not in ("", frame))
+        ]
         nearest = [info for info in infos if nearness(info) == max(map(nearness, infos))]
         return self._only(nearest, INFOS, "--camera-info", f" for {image} ('{frame}')")
 
@@ -143,7 +146,7 @@ class Offer:
         if not lidars and (packets or (radars and not clouds)):
             said = [wrong_kind(topic, self.kinds[topic], CLOUDS) for topic in packets[:1]]
             said += [
-                f"{t} seems to be no LiDAR; to use it, add --points {t}" for t in clouds + radars
+                f"{t} seems to be no LiDAR; if it is one, add --points {t}" for t in clouds + radars
             ]
             raise DataError(f"the bag has no LiDAR's cloud: {'. '.join(said)}")
         scans = [topic for topic in lidars if not _DERIVED_CLOUD.search(topic)]

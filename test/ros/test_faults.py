@@ -28,6 +28,8 @@ def fault(moment):
         switch.write_text("")
     if kind == f"hang in {moment}":
         time.sleep(600)
+    for _ in range(15 * (kind == "slow")):
+        time.sleep(0.1)
 
 gpu.before_build, gpu.before_run = lambda: fault("build"), lambda: fault("run")
 sys.modules.update(gpu.modules())
@@ -118,3 +120,16 @@ def test_a_backend_that_fails_for_good_ends_the_node_with_the_cause(faulty, rig,
             live.send(rig)
     status, log = live.ends()
     assert (status, message in log) == (1, True)
+
+
+def test_a_pause_of_the_whole_process_is_not_a_hung_backend(faulty, rig):
+    live, cause = faulty()
+    live.depth(rig)
+    cause("slow")
+    live.send(rig)
+    live.player.spin(0.3)
+    live.process.send_signal(signal.SIGSTOP)
+    cause("")
+    live.player.spin(4.5)
+    live.process.send_signal(signal.SIGCONT)
+    assert live.depth(rig).width == 320

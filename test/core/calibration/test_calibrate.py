@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 import shlex
 
 import cv2
@@ -29,7 +30,9 @@ from jetson_completion_core.geometry.transforms import from_pose, rigid, rotatio
 from jetson_completion_core.pipeline.causes import BLOCKER, OK, worst_first
 from jetson_completion_core.rig.parameter_file import read_parameters
 from jetson_completion_core.rig.settings import PipelineSettings
+from jetson_completion_core.sensors.clouds import Scan
 from jetson_completion_core.sensors.images import decode_image
+from jetson_completion_core.sensors.messages import as_records
 from jetson_completion_core.simulation.drive import Drive, DriveSettings
 
 DRIVE = Drive(DriveSettings(seed=3, seconds=0.8, speed_m_s=12, width=576, height=192, beams=16))
@@ -237,3 +240,48 @@ def test_the_nodes_watch_stops_for_a_far_rotation_once_it_has_found_it_twice(cap
     watch, pose = LiveWatch(), turned(0, 25, 0)
     assert watched(watch, captures, pose).level < BLOCKER
     assert watched(watch, captures, pose, 8)[:2] == (BLOCKER, "transform")
+    assert watched(watch, captures[:1] * 9, pose, 16)[:2] == (BLOCKER, "transform")  # It stands.
+
+
+def test_the_nodes_watch_takes_back_a_fault_that_is_mended_at_rest(captures):
+    placed, watch = captures[0].scans[0], LiveWatch()
+    behind = Scan(as_records(-np.abs(placed.scan.points_m)), 0, "lidar")
+    blind = dataclasses.replace(captures[0], scans=(placed._replace(scan=behind),))
+    assert watched(watch, [blind], TRUE).level == BLOCKER
+    assert watched(watch, captures[:1] * 16, TRUE, 1).level < BLOCKER
+
+
+@pytest.mark.parametrize(("fx", "fy"), [(1, 4 / 3), (1.5, 1.5), (0.8, 0.8)])
+def test_a_wrong_focal_length_is_named_with_the_factors_that_mend_it(fx, fy, frames):
+    camera = frames[0].camera
+    camera = dataclasses.replace(camera, fx=camera.fx * fx, fy=camera.fy * fy)
+    found = verdict.judge([dataclasses.replace(frame, camera=camera) for frame in frames], None)
+    assert (found.answer, found.cause) == (verdict.WRONG, "focal_length")
+    factors = [float(word) for word in re.findall(r"[\d.]+(?= \(f)", found.reason)]
+    assert factors == pytest.approx([1 / fx, 1 / fy], rel=0.02)
+
+
+def left_handed(frame):
+    flip = np.float32([1, -1, 1])
+    return dataclasses.replace(
+        frame, measured_m=frame.measured_m * flip, points_m=frame.points_m * flip
+    )
+
+
+SPOILERS = {
+    "OpenGL": lambda frame: frame.mounted(np.diag([1, -1, -1, 1]) @ TRUE),
+    "baseline": lambda frame: dataclasses.replace(
+        frame, view_from_camera=rigid(None, (-0.5, 0, 0))
+    ).mounted(TRUE),
+    "y is negated": left_handed,
+    "image mirrored": lambda frame: dataclasses.replace(frame, rgb=frame.rgb[:, ::-1].copy()),
+}
+
+
+@pytest.mark.parametrize("words", SPOILERS)
+def test_another_convention_is_named_with_the_transform_that_mends_it(words, frames):
+    spoilt = [SPOILERS[words](frame) for frame in frames[::2]]
+    found = verdict.judge(spoilt, None, refine=False)
+    assert found.answer == verdict.WRONG and words in found.reason
+    if found.cause != "mirrored":
+        assert spoilt[0].mounted(found.start).view_from_lidar == pytest.approx(TRUE, abs=1e-6)

@@ -4,11 +4,12 @@ import dataclasses
 
 import numpy as np
 import pytest
-from rigs import PLAIN, SECOND, START_NS, Rig, problems, published, tf, varied
+from rigs import PLAIN, SECOND, START_NS, Rig, cloud_of, problems, published, tf, varied
 
 from jetson_completion_core.geometry.frames import FrameTree
 from jetson_completion_core.geometry.transforms import rigid, rotation_about, rotation_from_angles
 from jetson_completion_core.pipeline.causes import BLOCKER, WARNING
+from jetson_completion_core.sensors.camera import Calibration
 
 MS = 10**6
 ODOMETRY = {"motion.odometry_topic": "odom", "motion.body_from_lidar": [0, 0, 0, 0, 0, 0, 1]}
@@ -262,3 +263,46 @@ def test_a_stamp_that_no_header_can_hold_is_a_counted_drop(rig, clock):
         message.header.stamp.sec, message.header.stamp.nanosec = 2**31 - 1, 10**9
     assert intake.image(image, 0) + intake.cloud(cloud, 0) == []
     assert intake.health.drops == {"bad_stamp": 2 if clock == "stamp" else 1}
+
+
+@pytest.mark.parametrize("evidence", ["odometry", "image"])
+def test_a_lidar_that_is_frozen_while_the_rig_moves_stops_the_depth_until_it_thaws(evidence, rig):
+    def odometry(time_ms):
+        header = PLAIN.header(START_NS + time_ms * MS, "odom")
+        intake.odometry(PLAIN.odometry(header, "", driving(time_ms)), 0)
+
+    def panning(time_ns):
+        rgb = np.roll(rig.rgb, (time_ns - START_NS) // (5 * MS), axis=1)
+        return PLAIN.image(PLAIN.header(time_ns, "camera"), rgb)
+
+    intake = rig.intake(**(ODOMETRY if evidence == "odometry" else {}))
+    moving = {"before": odometry} if evidence == "odometry" else {"image": panning}
+    assert len(run(intake, rig, range(20), cloud=rig.cloud, **moving)) == 4
+    assert first(intake)[:2] == (BLOCKER, "frozen_lidar")
+    assert len(run(intake, rig, range(20, 23), **moving)) == 3
+
+
+@pytest.mark.parametrize("scale", [100, 1000, 0.001])
+def test_a_cloud_in_another_unit_gets_no_depth_until_it_is_in_metres(scale, rig):
+    intake = rig.intake()
+    assert not run(intake, rig, range(3), cloud=lambda ns: cloud_of(rig.points_m * scale, ns))
+    assert first(intake)[:2] == (BLOCKER, "unit") and len(run(intake, rig, [3])) == 1
+
+
+@pytest.mark.parametrize("cause", [cause for cause in FAULTS if "stamp" in cause])
+def test_arrival_time_mends_bad_stamps_as_advised(cause, rig):
+    intake = rig.intake()
+    run(intake, rig, range(6), **FAULTS[cause](rig))
+    assert "set sync.clock to arrival" in first(intake).message
+    captures = run(rig.intake(**{"sync.clock": "arrival"}), rig, range(6), **FAULTS[cause](rig))
+    assert [capture.offset_s for capture in captures] == [0] * 6
+
+
+def test_binning_mends_another_resolution_as_advised(rig):
+    intake, large = rig.intake(), Calibration.from_pinhole(rig.camera.resized(640, 384))
+    intake.camera_info(PLAIN.camera_info(rig.info().header, large))
+    assert not run(intake, rig, [0]) and "fill in binning" in first(intake).message
+    intake.camera_info(
+        PLAIN.camera_info(rig.info().header, dataclasses.replace(large, binning=(2, 2)))
+    )
+    assert run(intake, rig, [1])[0].view.pinhole == rig.camera

@@ -206,3 +206,82 @@ def test_of_two_cameras_on_one_info_topic_the_images_own_is_used(rig):
     assert not used and "several cameras (left, right)" in found["several_cameras"].message
     used, found = with_infos(rig, [("camera", own), ("camera", wide)])
     assert len(used) == 1 and "CameraInfo alternates" in found["several_cameras"].message
+
+
+@pytest.mark.parametrize(
+    ("image", "info", "info_topic", "used"),
+    [
+        ("cam_color_optical", "cam_depth_optical", "/cam/camera_info", False),
+        ("cam0", "cam1", "/cam/camera_info", False),
+        ("wide", "cam", "/other/camera_info", False),
+        ("cam_optical_frame", "cam_link", "/other/camera_info", True),
+        ("usb_cam", "head_camera", "/cam/camera_info", True),
+    ],
+)
+def test_another_cameras_camera_info_is_refused_and_a_file_mends_that(
+    image, info, info_topic, used, rig, tmp_path
+):
+    def captures(intake):
+        intake.camera_info(PLAIN.camera_info(PLAIN.header(START_NS, info), rig.calibration))
+        intake.image(PLAIN.image(PLAIN.header(START_NS, image), rig.rgb), 0)
+        return intake.cloud(rig.cloud(), 0)
+
+    topics = {"camera.image_topic": "/cam/image_raw", "camera.info_topic": info_topic}
+    intake = Intake(rig.settings(**topics))
+    assert bool(captures(intake)) == used
+    if not used:
+        assert (
+            f"'{info}', but the image is in '{image}'"
+            in problems(intake)["other_camera_info"].message
+        )
+        text = f"image_width: 320\nimage_height: 192\ncamera_matrix: {list(rig.calibration.k)}\n"
+        (tmp_path / "info.yaml").write_text(text + "distortion_coefficients: []")
+        assert captures(Intake(rig.settings(**{"camera.info_file": str(tmp_path / "info.yaml")})))
+
+
+@pytest.mark.parametrize("given", [True, False])
+def test_two_cameras_frames_on_one_image_topic_are_refused(given, rig):
+    tree, captures = FrameTree(), []
+    for frame in "camera", "camera_link":
+        tree.add(tf("lidar", frame, np.linalg.inv(rig.camera_from_lidar)), static=True)
+    intake = rig.intake(tree, **({} if given else {"camera_from_lidar": []}))
+    for number, frame in enumerate(["camera", "camera_link"] * 4):
+        time_ns, now = START_NS + 100 * MS * number, varied(rig, number)
+        intake.image(PLAIN.image(PLAIN.header(time_ns, frame), now.rgb), time_ns)
+        captures += intake.cloud(now.cloud(time_ns), time_ns)
+    assert len(captures) == (1 if given else 2)
+    assert "(camera, camera_link)" in problems(intake)["several_cameras"].message
+
+
+@pytest.mark.parametrize(("others_m", "baseline_m"), [([-0.12], 0), ([0.12], -0.12), ([], -0.12)])
+def test_a_baseline_that_tf_has_too_is_applied_once(others_m, baseline_m, rig):
+    tree = FrameTree()
+    tree.add(tf("camera", "lidar", rig.camera_from_lidar), static=True)
+    for x_m in others_m:
+        tree.add(tf("camera", "other", rigid(None, (x_m, 0, 0))), static=True)
+    intake = rig.intake(tree, camera_from_lidar=[])
+    right = Calibration.from_pinhole(rig.camera, (-0.12 * rig.camera.fx, 0))
+    intake.camera_info(PLAIN.camera_info(rig.info().header, right))
+    (capture,) = play(intake, rig, [(0, rig.points_m, "lidar")], 1)
+    assert capture.view.view_from_camera[0, 3] == pytest.approx(baseline_m)
+
+
+@pytest.mark.parametrize(("count", "clockwise"), [(4, True), (348, True), (348, False)])
+def test_a_turn_first_heard_in_mid_view_is_whole_and_gets_its_seam_out_of_view(
+    count, clockwise, rig
+):
+    turn = np.repeat(np.arange(1392) / 1392, 4)
+    azimuth = 2 * np.pi * turn * (-1 if clockwise else 1)
+    points_m = (
+        10 * np.c_[np.cos(azimuth), np.sin(azimuth), np.resize([-0.1, 0, 0.1, 0.2], len(turn))]
+    )
+    points_m[(turn > 0.3) & (turn < 0.35)] = np.nan  # The sky.
+    clouds = [
+        (100 * (number + part / count), part_m * (1 + number / 100), "lidar")
+        for number in range(5)
+        for part, part_m in enumerate(np.split(points_m, count))
+    ]
+    capture = play(rig.intake(), rig, clouds, 6)[-1]
+    scan = capture.scans[0].scan
+    seen = capture.view.pinhole.locate(capture.scans[0].points_in_view_m(capture.view))[0]
+    assert len(scan) == len(points_m) and np.ptp(scan.offsets_s[seen]) < 0.03

@@ -1,0 +1,170 @@
+"""The rig's motion, found without being asked for, and clouds that must not be moved twice."""
+
+import logging
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from rigs import PLAIN, START_NS, Rig, cloud_of, problems, published, tf, varied
+
+from jetson_completion_core.geometry.frames import FrameTree
+from jetson_completion_core.geometry.transforms import (
+    apply,
+    rigid,
+    rotation_from_angles,
+)
+from jetson_completion_core.rig.rig import Camera
+from jetson_completion_core.settings import updated
+
+MS = 10**6
+RIG = Rig(elevations_deg=(15, -15, 8))
+BODY_FROM_CAMERA = np.linalg.inv(RIG.camera_from_lidar)  # The body is at the LiDAR.
+TIMES_S = np.linspace(-0.02, 0.02, len(RIG.points_m), dtype=np.float32)
+
+
+def pose(time_ms):
+    """Half a kilometre from the origin, at 10 m/s."""
+    return rigid(rotation_from_angles(0, 0, 1), (500, 20, 0)) @ rigid(None, (time_ms / 100, 0, 0))
+
+
+def drive(
+    topics=(), links=(), in_tf=False, fixed="odom", body="base_link", frame="lidar", **changes
+):
+    """Each scan is 40 ms older than its image. In a `frame` that is `fixed`, it stands still."""
+    tree, made = FrameTree(), []
+    poses = {"lidar": np.eye(4), "camera": BODY_FROM_CAMERA}
+    for link in links:
+        tree.add(tf(body or "base_link", link, poses[link]), static=True)
+    columns = changes.pop("columns", {})
+    intake = RIG.intake(tree, **changes)
+    intake.camera = Camera(intake.settings, tuple(topics))
+    for number in range(7):
+        for time_ms in range(100 * number - 80, 100 * number + 20, 20):
+            header = PLAIN.header(START_NS + time_ms * MS, fixed)
+            if len(topics) == 1 or "motion.odometry_topic" in changes:
+                intake.odometry(PLAIN.odometry(header, body, pose(time_ms)), 0)
+            if in_tf:
+                tree.add(tf(fixed, body, pose(time_ms), START_NS + time_ms * MS), static=False)
+        time_ns, now = START_NS + 100 * number * MS, varied(RIG, number)
+        frame_from_now = pose(100 * number) if frame == fixed else rigid(None, (0.4, 0, 0))
+        cloud = cloud_of(apply(frame_from_now, now.points_m), time_ns - 40 * MS, frame, **columns)
+        made += published(
+            intake, intake.image(now.image(time_ns), time_ns) + intake.cloud(cloud, time_ns)
+        )
+    return SimpleNamespace(intake=intake, captures=made, found=problems(intake, ever=True))
+
+
+def error_m(run):
+    capture = run.captures[-1]
+    true_m = apply(RIG.camera_from_lidar, varied(RIG, 6).points_m)
+    return np.nanmax(np.abs(capture.scans[0].points_in_view_m(capture.view) - true_m))
+
+
+SOURCES = {
+    "the only topic": {"topics": ["/odom"], "links": ["lidar"]},
+    "a topic, through the camera's frame": {"topics": ["/odom"], "links": ["camera"]},
+    "a topic without a child frame": {"topics": ["/odom"], "links": ["lidar"], "body": ""},
+    "TF": {"links": ["lidar"], "in_tf": True},
+    "a robot's own odom frame": {"links": ["camera"], "in_tf": True, "fixed": "bot/odom"},
+    "TF, beside several topics": {"topics": ["/a", "/b"], "links": ["lidar"], "in_tf": True},
+    "FAST-LIO, with a Livox": {
+        "topics": ["/Odometry"],
+        "fixed": "camera_init",
+        "body": "body",
+        "frame": "livox_frame",
+    },
+    "a world cloud, by odometry": {
+        "topics": ["/Odometry"],
+        "fixed": "camera_init",
+        "body": "body",
+        "frame": "camera_init",
+    },
+    "a world cloud, and a camera in TF": {
+        "topics": ["/odom"],
+        "links": ["camera"],
+        "frame": "odom",
+        "camera_from_lidar": [],
+    },
+    "a world cloud, by TF": {
+        "links": ["camera"],
+        "in_tf": True,
+        "fixed": "map",
+        "frame": "map",
+        "camera_from_lidar": [],
+    },
+    "a world cloud with times": {
+        "topics": ["/odom"],
+        "frame": "odom",
+        "columns": {"time": TIMES_S},
+    },
+    "a deskewed topic": dict(
+        topics=["/odom"],
+        links=["lidar"],
+        columns={"time": TIMES_S},
+        **{"lidar.topic": "/points_deskewed"},
+    ),
+}
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_the_scan_is_moved_once_and_the_camera_is_placed_in_the_world(source, caplog):
+    caplog.set_level(logging.INFO)
+    run = drive(**SOURCES[source])
+    assert error_m(run) < 0.005 and run.found == {}
+    assert run.captures[-1].world_from_camera == pytest.approx(
+        pose(600) @ BODY_FROM_CAMERA, abs=1e-4
+    )
+    assert len({capture.timeline for capture in run.captures[2:]}) == 1
+    assert np.linalg.norm(run.captures[-1].scans[0].viewpoint_m(run.captures[-1].view)) < 0.5
+    assert caplog.text.count("motion comes from") + caplog.text.count("is in the fixed frame") == 1
+
+
+@pytest.mark.parametrize(
+    ("given", "subject", "words"),
+    [
+        ({}, "", "there is no Odometry topic"),
+        ({"topics": ["/odom"]}, "", "set motion.body_from_lidar"),
+        (dict(topics=["/odom"], links=["lidar"], **{"motion.source": "none"}), "", "is none"),
+        ({"topics": ["/a", "/b"]}, "several_odometries", "/a or /b"),
+        ({"topics": ["/odom"], "body": ""}, "child_frame", "empty child_frame_id"),
+    ],
+)
+def test_without_a_source_the_scan_stays_and_the_reason_is_given(given, subject, words):
+    run = drive(**given)
+    assert (
+        error_m(run) == pytest.approx(0.4, abs=0.001) and run.captures[-1].world_from_camera is None
+    )
+    assert list(run.found) == [subject] * bool(subject) and words in run.intake.health.motion
+
+
+def test_the_advice_for_several_topics_and_for_an_unplaced_lidar_works():
+    assert error_m(drive(["/a", "/b"], ["lidar"], **{"motion.odometry_topic": "/b"})) < 0.005
+    assert not drive(["/a", "/b"], **{"motion.source": "none"}).found
+    for body in "", "base_link":
+        run = drive(["/odom"], body=body, **{"motion.body_from_lidar": [0, 0, 0, 0, 0, 0, 1]})
+        assert error_m(run) < 0.005 and not run.found
+
+
+def test_a_world_cloud_without_poses_gives_no_depth_and_a_sensor_frame_named_map_does():
+    run = drive(frame="odom")
+    assert not run.captures and "fixed frame 'odom'" in run.found["no_transform"].message
+    assert len(drive(frame="map").captures) == 7
+
+
+def test_the_timeline_ends_with_a_loop_a_jump_of_the_odometry_or_a_new_calibration():
+    intake = drive(["/odom"], ["lidar"]).intake
+
+    def timeline(time_ms, shift_m=0):
+        time_ns, now = START_NS + time_ms * MS, varied(RIG, time_ms)
+        shifted = rigid(None, (0, shift_m, 0)) @ pose(time_ms)
+        intake.odometry(PLAIN.odometry(PLAIN.header(time_ns, "odom"), "base_link", shifted), 0)
+        arrival_ns = intake.health.now_ns + 100 * MS
+        (capture,) = intake.image(now.image(time_ns), arrival_ns) + intake.cloud(
+            now.cloud(time_ns), arrival_ns
+        )
+        return capture.timeline
+
+    timelines = [timeline(700), timeline(800), timeline(900, 10), timeline(1000, 10)]
+    intake.camera = Camera(updated(intake.settings, {"sync.lidar_offset_s": 0.001}), ("/odom",))
+    timelines += [timeline(1100, 10), timeline(1200, 10), timeline(0), timeline(100)]
+    assert (np.diff(timelines) != 0).tolist() == [False, True] * 3 + [False]
