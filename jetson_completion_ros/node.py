@@ -12,9 +12,9 @@ from jetson_completion_core.errors import BackendError, CompletionError, Setting
 from jetson_completion_core.pipeline.causes import Finding
 from jetson_completion_core.pipeline.pipeline import Pipeline
 from jetson_completion_core.rig.parameter_file import NODE_NAME
-from jetson_completion_core.rig.rig import Camera, Rig, resolve
+from jetson_completion_core.rig.rig import Camera, resolve
 from jetson_completion_core.rig.settings import PipelineSettings
-from jetson_completion_core.rig.topics import ODOMETRY, Offer
+from jetson_completion_core.rig.topics import ODOMETRY, Offer, Viewpoint
 from jetson_completion_core.settings import updated
 
 from . import adapters
@@ -37,6 +37,9 @@ class _Graph(Offer):
     def with_topics(self, settings: PipelineSettings) -> PipelineSettings:
         return updated(settings, self._cameras[Camera(settings).name].topics)
 
+    def viewpoint(self, settings: PipelineSettings) -> Viewpoint | None:
+        return self._cameras[Camera(settings).name].intake.viewpoint
+
 
 class CompletionNode(Node):
     """Call `start` once, `poll` between spins, and `stop` before destroying it.
@@ -51,6 +54,7 @@ class CompletionNode(Node):
         self._own: dict[str, PipelineSettings] = {}  # Each camera's parameters.
         self._shared: Shared | None = None
         self._odometry_topics: list[str] = []
+        self._viewpoints: list[Viewpoint | None] = []
         self._polled_ns = self._followed_ns = self._reported_ns = self._awake_ns = 0
         self._built_ns: dict[Pipeline, int] = {}
         self._problems: dict[Input, Finding | None] = {}
@@ -87,7 +91,7 @@ class CompletionNode(Node):
             camera.poll(now_ns)
         if now_ns - self._followed_ns > _FOLLOW_NS:
             self._followed_ns = now_ns
-            self._find_odometry()
+            self._follow_graph()
             inputs = {each for camera in self._cameras.values() for each in camera.inputs}
             self._problems = {each: each.follow() for each in inputs}
         if now_ns - self._reported_ns > _REPORT_NS:
@@ -128,20 +132,20 @@ class CompletionNode(Node):
         adapters.require_frames(Camera(settings))
         self._cameras[name], self._own[name] = RosCamera(node, settings, shared), settings
 
-    def _resolve(self, given: PipelineSettings, own: dict[str, PipelineSettings]) -> Rig:
+    def _use(self, given: PipelineSettings, own: dict[str, PipelineSettings]) -> None:
         rig = resolve(given, _Graph(self._cameras, self._odometry_topics), own.__getitem__)
         for camera in rig.cameras:
             adapters.require_frames(camera)
-        return rig
-
-    def _use(self, given: PipelineSettings, own: dict[str, PipelineSettings]) -> None:
-        for camera in self._resolve(given, own).cameras:
+        for camera in rig.cameras:
             self._cameras[camera.name].use(camera)
         self._settings, self._own = given, own
 
     def _reconfigure(self, settings: PipelineSettings, given: list[Parameter]) -> None:
         """With several cameras, a parameter that is set on this node is set on all or on none."""
-        own = {}
+        own, names = {}, {parameter.name for parameter in given}
+        unseen = len(self._cameras) > 1 and None in self._viewpoints  # `resolve` cannot tell yet.
+        if unseen and "camera_from_lidar" in names and settings.camera_from_lidar:
+            raise SettingsError("with several cameras, set camera_from_lidar on each camera's node")
         for name, before in self._own.items():
             try:
                 own[name] = settings_with(before, given)
@@ -151,16 +155,18 @@ class CompletionNode(Node):
         for node in self.camera_nodes:
             node.set_parameters_atomically(given)
 
-    def _find_odometry(self) -> None:
-        """In a namespace, another robot's odometry is no rival to this one's."""
+    def _follow_graph(self) -> None:
+        """Resolve the rig anew if the odometry on offer, or what is known of a camera, has changed."""
         topics = sorted(
             topic
             for topic, kinds in self.get_topic_names_and_types()
             if "nav_msgs/msg/Odometry" in kinds and self.count_publishers(topic)
         )
+        # In a namespace, another robot's odometry is no rival to this one's.
         ours = [each for each in topics if each.startswith(f"{self.get_namespace().rstrip('/')}/")]
-        if (ours or topics) != self._odometry_topics:
-            self._odometry_topics = ours or topics
+        state = ours or topics, [camera.intake.viewpoint for camera in self._cameras.values()]
+        if state != (self._odometry_topics, self._viewpoints):
+            self._odometry_topics, self._viewpoints = state
             self._use(self._settings, self._own)
 
     def _check_threads(self, now_ns: int) -> None:

@@ -15,7 +15,7 @@ from ..geometry.frames import FrameSource, FrameTree
 from ..memory.memory import Memory
 from ..rig.rig import Camera, Lidar
 from ..rig.settings import PipelineSettings, SyncSettings
-from ..rig.topics import info_topic_beside
+from ..rig.topics import Viewpoint, info_topic_beside
 from ..sensors.body_mask import read_body_mask
 from ..sensors.camera import Calibration, CameraView
 from ..sensors.camera_infos import CameraInfos
@@ -95,6 +95,11 @@ class Intake:
     def settings(self) -> PipelineSettings:
         """Those of `camera`."""
         return self.camera.settings
+
+    @property
+    def viewpoint(self) -> Viewpoint | None:
+        """The camera's, once an image has had its CameraInfo."""
+        return self._view and (_frame(self._image), self._view[1].calibration.baseline_m)
 
     def read_ahead(
         self,

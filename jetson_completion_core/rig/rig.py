@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Callable, NamedTuple, Sequence
+from typing import Callable, NamedTuple
 
 import numpy as np
 
@@ -16,11 +16,15 @@ from ..errors import SettingsError
 from ..geometry.transforms import to_pose
 from ..settings import updated
 from .settings import POSE_LENGTH, PipelineSettings
-from .topics import ODOMETRY, Offer
+from .topics import ODOMETRY, Offer, Viewpoint
 
 # Drivers and LiDAR odometries say in a topic's name what they have done to its messages.
 _RECTIFIED = re.compile(r"(^|/|(?<!not)(?<!non)(?<!un)_)rect(ified)?($|[/_])")
 _DESKEWED = re.compile(r"(?<![a-z])(deskew|undistort|registered|compensat|rectified)")
+_POSES: dict[str, Callable[[PipelineSettings], tuple[float, ...]]] = {
+    "camera_from_lidar": lambda settings: settings.camera_from_lidar,
+    "lidar.extra_poses": lambda settings: settings.lidar.extra_poses,
+}
 
 
 class Lidar(NamedTuple):
@@ -133,21 +137,19 @@ def resolve(
     """
     names = offer.camera_names() if given.cameras == ("all",) else given.cameras
     own = [updated(settings_of(n) if settings_of else given, {"cameras": [n]}) for n in names]
-    require_own_poses(given, own)
-    odometry_topics = tuple(offer.of_kind(ODOMETRY))
-    return Rig(
-        given, tuple(Camera(offer.with_topics(each), odometry_topics) for each in own or [given])
-    )
-
-
-def require_own_poses(given: PipelineSettings, cameras: Sequence[PipelineSettings]) -> None:
-    """A pose that several cameras take from the whole robot's parameters fits one at most."""
-    for name, pose_of in (
-        ("camera_from_lidar", lambda settings: settings.camera_from_lidar),
-        ("lidar.extra_poses", lambda settings: settings.lidar.extra_poses),
-    ):
-        if any(pose_of(given)) and [*map(pose_of, cameras)].count(pose_of(given)) > 1:
+    own = [offer.with_topics(each) for each in own or [given]]
+    for name, pose_of in _POSES.items():
+        sharing = [each for each in own if any(pose_of(given)) and pose_of(each) == pose_of(given)]
+        if len(sharing) > 1 and not _may_be_stereo([offer.viewpoint(each) for each in sharing]):
             raise SettingsError(
                 f"one {name} cannot be right for several cameras; set it in each camera's own "
                 "section of the parameter file, or unset it and publish their frames in TF"
             )
+    odometry_topics = tuple(offer.of_kind(ODOMETRY))
+    return Rig(given, tuple(Camera(each, odometry_topics) for each in own))
+
+
+def _may_be_stereo(viewpoints: list[Viewpoint | None]) -> bool:
+    """A stereo pair has one frame, and so one pose. Only the baselines in CameraInfo differ."""
+    known = list(filter(None, viewpoints))
+    return len({frame for frame, _ in known}) <= 1 and len(set(known)) == len(known)

@@ -6,7 +6,7 @@ import functools
 import os
 import posixpath
 import re
-from typing import Any, Callable, Mapping, Sequence
+from typing import Any, Callable, Mapping, Sequence, Tuple
 
 from ..errors import DataError, SettingsError
 from ..sensors.images import VIDEO_ADVICE, VIDEO_TYPES
@@ -19,6 +19,8 @@ INFOS = ("sensor_msgs/CameraInfo",)
 CLOUDS = ("sensor_msgs/PointCloud2", *CUSTOM_MSGS)
 ODOMETRY = ("nav_msgs/Odometry",)
 TRANSFORMS = ("tf2_msgs/TFMessage", "tf/tfMessage")
+
+Viewpoint = Tuple[str, Tuple[float, ...]]  # A camera's frame, and its stereo baseline.
 
 _TRANSPORT = re.compile("/(compressed|compressedDepth|zstd|theora|ffmpeg)$")
 # What image_proc and the drivers make of one camera's picture, the most useful first.
@@ -87,6 +89,12 @@ class Offer:
         changes = {"camera.image_topic": image, "camera.info_topic": info, "lidar.topic": points}
         changes["motion.odometry_topic"] = odometry and self.named(odometry, ODOMETRY)
         return updated(settings, {**changes, "lidar.extra_topics": extra})
+
+    def viewpoint(self, settings: PipelineSettings) -> Viewpoint | None:
+        """Of a camera that has its topics. None where it is not known yet."""
+        info = settings.camera.info_topic and self._first(settings.camera.info_topic)
+        p = getattr(info, "p", getattr(info, "P", [0.0] * 12))
+        return self._frame(settings.camera.image_topic), (float(p[3]), float(p[7]))
 
     def _image(self, cameras: tuple[str, ...]) -> str:
         topics = self._images()

@@ -1,5 +1,6 @@
 """The real node, with a pretend GPU that fails in the ways that a real one can."""
 
+import dataclasses
 import os
 import signal
 
@@ -10,6 +11,7 @@ pytest.importorskip("rclpy", reason="neither ROS 2 nor the rclpy wheels are inst
 from rigs import SECOND, Rig
 
 from jetson_completion_core.commands.make_bag.records import CAMERA_INFO, IMAGE, POINTS
+from jetson_completion_core.rig.parameter_file import cameras_text
 from jetson_completion_ros.harness import loopback
 from jetson_completion_ros.messages import MESSAGES, message_class
 
@@ -46,7 +48,10 @@ def faulty(start, rig, tmp_path, monkeypatch):
     def run(fault="", namespace="", **changes):
         (tmp_path / "fault").write_text(fault)
         settings = rig.settings(backend="auto", engine_cache=str(tmp_path), **changes)
-        live = start(settings).connect(namespace=namespace)
+        cameras = [dataclasses.replace(settings, cameras=(name,)) for name in settings.cameras]
+        live = start(cameras_text(cameras).encode() if cameras else settings).connect(
+            namespace=namespace
+        )
         return live, (tmp_path / "fault").write_text
 
     return run

@@ -18,7 +18,8 @@ from robots import EXTRA, MAIN, MS, TwoLidars
 
 from jetson_completion_core.geometry.transforms import apply, rigid, to_pose
 from jetson_completion_core.sensors.clouds import stamp_ns
-from jetson_completion_core.sensors.images import decode_depth
+from jetson_completion_core.sensors.images import decode_depth, decode_image
+from jetson_completion_ros.harness import loopback
 from jetson_completion_ros.harness.loopback import INPUTS
 from jetson_completion_ros.messages import MESSAGES, message_class
 
@@ -58,7 +59,7 @@ def whole_robot(robot, messages, time_ns):
 
 
 def test_one_bag_and_one_file_give_one_input_in_the_node_and_every_command(
-    start, player, cli, tmp_path
+    start, player, cli, tmp_path, monkeypatch
 ):
     pytest.importorskip("rosbags")
     import bags
@@ -75,6 +76,7 @@ def test_one_bag_and_one_file_give_one_input_in_the_node_and_every_command(
     }
     for name, own in poses.items():
         text += SECTION % (name, name, *(list(to_pose(pose)) for pose in own))
+    monkeypatch.setattr(loopback, "INPUTS", {})  # The file names the topics.
     live, params = start(text.encode()), tmp_path / "params.yaml"
     content = [[topic, START_NS, m] for topic, m in whole_robot(robot, bags.MESSAGES, START_NS)]
     bag = bags.write(tmp_path / "bag", content)
@@ -82,6 +84,8 @@ def test_one_bag_and_one_file_give_one_input_in_the_node_and_every_command(
     for topic, message in whole_robot(robot, MESSAGES, START_NS):
         player.advertise(topic, type(message))
     heard = {name: player.listen(f"/{name}/depth/sparse", "sensor_msgs/Image") for name in poses}
+
+    images = player.listen("/rear/depth/image", "sensor_msgs/Image")
 
     def send():
         live.time_ns += 100 * MS
@@ -122,7 +126,8 @@ def test_one_bag_and_one_file_give_one_input_in_the_node_and_every_command(
         others = [judged[each][name].sparse_m(robot.rig.camera) for each in judged]
         for other_m in (decode_depth(replayed), frame.sparse_m, *others):
             assert np.abs(other_m - sparse_m).max() < 0.005
-        assert (frame.rgb == robot.rig.rgb).all()
+        assert np.abs(frame.rgb - robot.rig.rgb.astype(int)).mean() < 0.5  # It is stored as JPEG.
+    assert (decode_image(images[-1][0]) == robot.rig.rgb).all()
 
 
 def test_odometry_that_appears_is_found_and_moves_the_scan(start, player, rig):

@@ -136,6 +136,9 @@ def test_one_pose_for_several_cameras_is_refused_and_one_in_each_section_is_not(
     two = {**SOUND, "/rear/image_raw": image("rear"), "/rear/camera_info": info("rear")}
     with pytest.raises(SettingsError, match="each camera's own section"):
         cameras(two, cameras=["all"], camera_from_lidar=POSE)
+    right = topic("sensor_msgs/CameraInfo", "cam", p=[0, 0, 0, -30] + [0] * 8)
+    stereo = {**two, "/rear/image_raw": image(), "/rear/camera_info": right}
+    assert len(cameras(stereo, cameras=["all"], camera_from_lidar=POSE)) == 2
     own = [settings(cameras=[name], camera_from_lidar=POSE) for name in ("cam", "rear")]
     (tmp_path / "rig.yaml").write_text(cameras_text(own))
     assert "camera_from_lidar" not in (tmp_path / "rig.yaml").read_text().split("/cam/")[0]
