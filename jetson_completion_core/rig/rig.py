@@ -5,6 +5,7 @@ The node and every command that reads a bag get theirs from `resolve`.
 
 from __future__ import annotations
 
+import logging
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +18,8 @@ from ..geometry.transforms import to_pose
 from ..settings import updated
 from .settings import POSE_LENGTH, PipelineSettings
 from .topics import ODOMETRY, Offer, Viewpoint
+
+log = logging.getLogger(__name__)
 
 # Drivers and LiDAR odometries say in a topic's name what they have done to its messages.
 _RECTIFIED = re.compile(r"(^|/|(?<!not)(?<!non)(?<!un)_)rect(ified)?($|[/_])")
@@ -135,7 +138,10 @@ def resolve(
 
     `settings_of` gives the parameters of one of `cameras`, if those differ from `given`.
     """
-    names = offer.camera_names() if given.cameras == ("all",) else given.cameras
+    names = given.cameras
+    if names == ("all",):
+        names = offer.camera_names()
+        log.info("the cameras are named %s", ", ".join(names))
     own = [updated(settings_of(n) if settings_of else given, {"cameras": [n]}) for n in names]
     own = [offer.with_topics(each) for each in own or [given]]
     for name, pose_of in _POSES.items():

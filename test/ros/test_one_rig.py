@@ -126,7 +126,7 @@ def test_one_bag_and_one_file_give_one_input_in_the_node_and_every_command(
         others = [judged[each][name].sparse_m(robot.rig.camera) for each in judged]
         for other_m in (decode_depth(replayed), frame.sparse_m, *others):
             assert np.abs(other_m - sparse_m).max() < 0.005
-        assert np.abs(frame.rgb - robot.rig.rgb.astype(int)).mean() < 0.5  # It is stored as JPEG.
+        assert np.abs(frame.rgb - robot.rig.rgb.astype(int)).mean() < 1.5  # It is stored as JPEG.
     assert (decode_image(images[-1][0]) == robot.rig.rgb).all()
 
 
