@@ -33,7 +33,8 @@ _CLEARLY_BETTER = 1.25
 _MIN_EDGES = 60
 _MIN_CONTRAST = 1.5
 _MAX_ERROR_DEG = 0.5
-_GRID_ERROR_DEG = 0.35
+_GRID_ERROR_DEG, _LOOSE_DEG = 0.35, 1.5
+_AS_GOOD = 0.9  # Of the best score.
 _NOTABLE_ZOOM, _WRONG_ZOOM = 0.04, 0.1  # Less can be a scan from further back along the road.
 _NOTABLE_M, _NOTABLE_TRAVEL_M, _NOTABLE_S = 0.15, 0.3, 0.025
 
@@ -171,6 +172,15 @@ def _from_fit(frames: Sequence[Frame], fit: Fit, completer: DepthCompleter | Non
                 )
                 return Judgement(UNVERIFIED, f"{reason}; {RECORD}")
     judgement = _by_rotation(angle_deg, error_deg)
+    # Few frames leave the roll so loose that a right calibration can lie this far from the best.
+    if (
+        held_out
+        and held_out[1] >= held_out[0]
+        and fit.peak.given > _AS_GOOD
+        and RIGHT_DEG < angle_deg < _LOOSE_DEG
+    ):
+        reason = f"depth edges meet the image's edges as well as at their best, {angle_deg:.1f} degrees off"
+        judgement = Judgement(RIGHT, reason)
     doubt = judgement.answer == RIGHT and _doubt(fit)
     if doubt:
         judgement = Judgement(UNVERIFIED, f"the rotation fits, but {doubt}")
@@ -179,7 +189,7 @@ def _from_fit(frames: Sequence[Frame], fit: Fit, completer: DepthCompleter | Non
 
 def _from_peak(peak: Peak) -> Judgement:
     """A broad peak says little about the angle, so it counts by how well the given one scores."""
-    if peak.given > 0.9:
+    if peak.given > _AS_GOOD:
         return _by_rotation(min(peak.angle_deg, RIGHT_DEG), _GRID_ERROR_DEG)
     return _by_rotation(peak.angle_deg, _GRID_ERROR_DEG if peak.given < 0.6 else peak.angle_deg)
 

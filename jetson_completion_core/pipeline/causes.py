@@ -68,7 +68,7 @@ CAUSES = {
     "unknown_encoding": _stops("The images are video, or in another unsupported encoding"),
     "too_large": _stops("A message is beyond the limits", _DRIVER),
     "unexpected": _stops("A value that no check foresaw", "please report this message"),
-    "bad_output": _stops("The backend gave NaN", "try precision fp32"),
+    "bad_output": _stops("The backend gave NaN", "with TensorRT, try precision fp32"),
     "unit": _stops(
         "The cloud is not in metres", "the driver must publish metres, in the LiDAR's own frame"
     ),

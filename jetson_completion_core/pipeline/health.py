@@ -134,10 +134,10 @@ class Health:
         findings = list(self._arrivals(ever))
         for (cause, sensor), (time_ns, said) in problems:
             if ever or abs(self.now_ns - time_ns) < RECENT_NS:
-                costs_most = (
-                    ever and CAUSES[cause].rank == ROOT and self._drops[cause] > self.outputs.count
-                )
-                findings.append(self._finding(cause, sensor, said, costs_most or not flowing))
+                dropped, outputs = self._drops[cause], self.outputs
+                ends_it = dropped > 2 and time_ns > outputs.arrival_ns
+                lasts = ever and CAUSES[cause].rank == ROOT and (dropped > outputs.count or ends_it)
+                findings.append(self._finding(cause, sensor, said, lasts or not flowing))
         findings += self.calibration
         if self.motion:
             findings.append(Finding(OK, "motion", self.motion))

@@ -1,9 +1,11 @@
 """The verdict and the repair, on one small generated drive. test/trials/ has the long trials."""
 
 import dataclasses
+import itertools
 import json
 import re
 import shlex
+import time
 
 import cv2
 import numpy as np
@@ -188,7 +190,8 @@ def test_a_bag_that_cannot_tell_gets_advice_and_no_file(cause, content, cli, tmp
     assert "ros__parameters" in cli("check", bag)
 
 
-def test_a_long_bag_is_sampled_from_end_to_end(tmp_path):
+def test_a_long_bag_is_sampled_from_end_to_end_however_busy_the_machine(tmp_path, monkeypatch):
+    monkeypatch.setattr(time, "monotonic", itertools.count(0, 60).__next__)
     rig, content = Rig(elevations_deg=(5, -5, 3)), []
     for second in range(400):
         time_ns = (1000 + second) * SECOND

@@ -136,3 +136,26 @@ def test_an_old_scan_of_a_second_lidar_is_left_out_if_the_motion_is_unknown():
         all(len(set(pair)) == 1 for pair in pairs) and [len(pair) for pair in pairs].count(2) >= 5
     )
     assert {"lidar", "silent_lidar"} & set(problems(intake, ever=True))
+
+
+def test_a_lidar_too_slow_for_the_cameras_rate_gets_advice_that_works():
+    sent = messages(IMAGE, range(0, 3000, 100), 1) + messages(0, range(0, 3000, 1000))
+    intake = RIG.intake(**{"sync.rate": "camera"})
+    play(intake, sent)
+    assert "set sync.rate to lidar" in problems(intake, ever=True)["no_scan"].message
+    intake = RIG.intake(**{"sync.rate": "lidar"})
+    assert play(intake, sent) == [[ms, ms] for ms in (0, 1000, 2000)] and not problems(
+        intake, ever=True
+    )
+
+
+def test_a_lidar_that_tf_lacks_gets_the_name_of_its_own_parameter():
+    sent = [*messages(IMAGE, [0, 100]), *messages(0, [0, 100]), *messages(1, [0, 100])]
+    intake = RIG.intake(**{"lidar.extra_topics": ["/lidar_1"]}, camera_from_lidar=[])
+    play(intake, sent)
+    assert "or set camera_from_lidar" in problems(intake, ever=True)["no_transform"].message
+    intake = RIG.intake(**{"lidar.extra_topics": ["/lidar_1"]})
+    intake.cloud(cloud_of(RIG.points_m, START_NS, "rear"), 0, 1)
+    play(intake, [each for each in sent if each[1] != 1][:3])
+    assert "or set lidar.extra_poses" in problems(intake, ever=True)["lidar"].message
+    assert play(with_lidars(2), sent) == [[0] * 3, [100] * 3]

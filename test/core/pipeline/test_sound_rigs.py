@@ -7,6 +7,7 @@ pytest.importorskip("rosbags")
 from rigs import problems
 
 from jetson_completion_core.bags.bag import Bag
+from jetson_completion_core.bags.judging import judge_recording
 from jetson_completion_core.bags.layout import Selection
 from jetson_completion_core.bags.playback import Playback
 from jetson_completion_core.geometry.projection import size_within, z_buffer
@@ -38,3 +39,10 @@ def test_every_scan_is_paired_whole_and_no_return_is_rejected(name, camera, poin
             playback.health.published(True)
     assert playback.health.outputs.count == frames
     assert not problems(playback.intake, ever=True)
+
+
+def test_kittis_calibration_is_right_on_both_drives_of_one_bag(data):
+    pytest.importorskip("scipy")
+    with Bag(data / "obstacles_16/bag") as bag:
+        (verdicts,) = judge_recording([Playback(bag, Selection(), PipelineSettings(threads=1))])
+    assert [verdict.judgement.answer for verdict in verdicts] == ["right"] * 2

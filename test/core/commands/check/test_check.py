@@ -14,6 +14,7 @@ from rosbags.typesys import get_types_from_msg
 from jetson_completion_core.calibration.mistakes import pose_words
 from jetson_completion_core.commands.replay.scoring import Scorer
 from jetson_completion_core.datasets import kitti_raw
+from jetson_completion_core.depth_images import read_depth
 from jetson_completion_core.geometry.transforms import (
     OPTICAL_FROM_BODY,
     apply,
@@ -207,3 +208,49 @@ def test_a_file_for_int8_can_be_checked_and_scored(rig, cli, tmp_path):
     bag = bags.write(tmp_path / "bag", bags.entries(rig, 1))
     assert 'precision: "int8"' in cli("check", bag, "--precision", "int8")
     assert Scorer(rig.settings(precision="int8"), 1).conclude()[0]["held_out"]["frames"] == 0
+
+
+def test_the_printed_file_leaves_a_transform_to_tf(rig, cli, tmp_path):
+    printed = cli("check", bags.write(tmp_path / "bag", bags.entries(rig, 1)))
+    assert "camera_from_lidar" not in printed.split("# Save as")[1]
+
+
+def test_a_frame_that_changes_for_good_under_a_given_pose_is_a_blocker(rig, cli, tmp_path):
+    content = bags.entries(rig, 8)
+    for entry in content[-7::3]:
+        entry[2].header.frame_id = "os_lidar"
+    pose = "--camera-from-lidar", *pose_words(rig.camera_from_lidar)
+    assert "(lidar, os_lidar)" in cli(
+        "check", bags.write(tmp_path / "bag", content), *pose, status=1
+    )
+
+
+def test_an_inverted_pose_gets_no_depth_and_no_training_frames_unless_that_is_asked(
+    rig, cli, tmp_path
+):
+    inverted = copy.copy(rig)
+    inverted.camera_from_lidar = np.linalg.inv(rig.camera_from_lidar)
+    bag = bags.write(tmp_path / "bag", bags.entries(inverted, 2))
+    replay = "replay", bag, "--out", "out", "--backend", "classical"
+    advice = cli(*replay, status=1).split("Try camera_from_lidar: [")[1].split("]")[0]
+    assert "is inverted" in cli("complete", bag, "--out", "maps", status=1)
+    cli(*replay, "--output.when-far-off", "publish")
+    cli(*replay, "--overwrite", "--camera-from-lidar", *advice.split(", "))
+    assert read_depth(next(tmp_path.glob("out/depth/*")))[96, 160] == pytest.approx(5, abs=0.05)
+
+
+def test_livoxs_own_message_gives_the_depth_of_its_point_cloud(rig, cli, tmp_path):
+    content, store = bags.entries(rig, 1), bags.typestore()
+    point = "uint32 offset_time\nfloat32 x\nfloat32 y\nfloat32 z\nuint8[3] rest"
+    scan = "std_msgs/Header header\nuint64 timebase\nuint32 point_num\nuint8[4] rest\nCustomPoint[] points"
+    kinds = "livox_ros_driver2/msg/CustomPoint", "livox_ros_driver2/msg/CustomMsg"
+    for text, kind in zip((point, scan), kinds):
+        store.register(get_types_from_msg(text, kind))
+    points = [store.types[kinds[0]](0, *at_m, np.zeros(3, "u1")) for at_m in rig.points_m.tolist()]
+    custom = store.types[kinds[1]](content[3][2].header, 0, len(points), np.zeros(4, "u1"), points)
+    depths_m = []
+    for name, cloud in ("plain", content[3][2]), ("custom", custom):
+        bag = bags.write(tmp_path / name, [*content[:3], [POINTS, content[3][1], cloud]])
+        cli("replay", bag, "--out", f"{name}_out", "--backend", "classical")
+        depths_m.append(read_depth(next(tmp_path.glob(f"{name}_out/depth/*"))))
+    assert depths_m[0].any() and (depths_m[0] == depths_m[1]).all()
