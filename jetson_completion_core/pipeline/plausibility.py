@@ -46,7 +46,7 @@ def check_stamps(name: str, stream: Stream, by_arrival: bool, health: Health) ->
 
 def check_unit(scan: Scan, health: Health) -> None:
     """Raise a `FrameError` if the ranges make no sense as metres."""
-    sample = scan.sample
+    sample = scan.thinned()
     ranges = np.sort(np.linalg.norm(sample.points_m[sample.returned].astype(float), axis=1))
     if len(ranges) < _FEW_RETURNS:
         return
