@@ -22,8 +22,8 @@ from .inputs import feeds
 from .precision import input_names_of, load_graph
 
 _OPERATORS = ["Conv", "Add", "Relu", "Resize"]
-_MIN_CHANNELS = 8
-_SCENES = (("streets", 0), ("streets", 1), ("rooms", 2), ("streets", 3))
+_MIN_CHANNELS = 4
+_SCENES = (("streets", 0), ("streets", 1), ("rooms", 2), ("streets", 3), ("halls", 4), ("halls", 5))
 _REMEMBERED_SHARE = 0.1
 _TIMEOUT_S = 600
 
@@ -86,7 +86,9 @@ def _quantised(path: Path, symmetric: bool) -> bytes:
 
     logging.disable(logging.WARNING)  # The tools advise steps that this graph does not need.
     model = load_graph(path)
-    inputs = _calibration_inputs(input_names_of(model))
+    inputs, nodes = _calibration_inputs(input_names_of(model)), convolutional_nodes(model.graph)
+    if not nodes:  # The tools would take that to mean all.
+        raise BackendError("it has no convolutions that suit 8 bits")
 
     class Reader(quantization.CalibrationDataReader):
         def get_next(self) -> dict[str, np.ndarray] | None:
@@ -103,7 +105,7 @@ def _quantised(path: Path, symmetric: bool) -> bytes:
             Reader(),
             quant_format=quantization.QuantFormat.QDQ,
             op_types_to_quantize=_OPERATORS,
-            nodes_to_quantize=convolutional_nodes(model.graph),
+            nodes_to_quantize=nodes,
             per_channel=True,
             # On x86 CPUs without VNNI, products of full 8-bit weights overflow their 16-bit sums.
             reduce_range=not symmetric,
