@@ -32,9 +32,7 @@ from .plausibility import Clocks, Repeats, TopicFrames, check_stamps, check_unit
 from .stream import OVERDUE_NS, Stream, Timed
 
 _MAX_SOURCES = 16
-_AS_IT_IS_S = (
-    0.08  # How far from the image a scan may be if it cannot be moved to the image's time.
-)
+_AS_IT_IS_S = 0.08  # How far from the image a scan may be if it cannot be moved.
 _GAP_NS = 2 * 10**9  # Frames that are further apart are on different timelines.
 _LOST_SHARE = 0.3
 
