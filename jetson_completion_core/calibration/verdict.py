@@ -100,7 +100,12 @@ def _by_edges(
         if not refine:
             return _from_peak(search.peak)
         return _from_fit(frames, search.refine(progress), completer)
-    distant = _distant(frames, search, completer) if enough else None
+    # Without the network, a weak peak counts if it is where the calibration has it. By chance it
+    # would lie anywhere, so this also spares a sound rig's node the wide search.
+    as_given = not refine and search.peak.given > _AS_GOOD
+    if as_given and enough and not few_edges and search.peak.prominence >= _WEAK_PROMINENCE:
+        return _from_peak(search.peak)
+    distant = _distant(frames, search, completer) if enough and not as_given else None
     if distant:
         return distant
     if few_edges:
