@@ -1,7 +1,7 @@
 # The node's parameters, at their defaults. docs/node.md says which can change while it runs.
 /**:
   ros__parameters:
-    # default or large (non-commercial), generated (Apache-2.0), or an ONNX file from `export`.
+    # default means generated (Apache-2.0). Or large (non-commercial), or an ONNX file from `export`.
     model: default
     # auto is tensorrt where that can run, else onnxruntime on the CPU. classical uses no network.
     backend: auto

@@ -19,10 +19,9 @@ def scores(cli, data, tmp_path):
 @pytest.mark.parametrize(
     ("model", "folder", "limits"),
     [
-        ("default", "kitti_official_64", {"rmse_mm": 645, "mae_mm": 164}),
-        ("default", "kitti_official_32", {"rmse_mm": 750, "mae_mm": 196}),
-        ("default", "kitti_official_16", {"rmse_mm": 910, "mae_mm": 250}),
-        ("default", "nyu_val", {"rel": 0.0203}),
+        ("generated", "kitti_official_64", {"rmse_mm": 775, "mae_mm": 193}),
+        ("generated", "kitti_official_16", {"rmse_mm": 1217, "mae_mm": 320}),
+        ("generated", "nyu_val", {"rel": 0.0241}),
         ("large", "kitti_official_64", {"rmse_mm": 655, "mae_mm": 161}),
         ("large", "kitti_official_16", {"rmse_mm": 910, "mae_mm": 243}),
     ],

@@ -3,19 +3,21 @@ licence: Apache-2.0
 network: {variant: guarded}
 datasets:
   - path: generated:streets:1000
-    weight: 0.5
+    weight: 0.52
     beam_steps: [1, 1, 2, 4, 4]
     uneven: 0.4
     remembered: 0.12
     obstacles: 0.05
     max_gap_px: 64
   - path: generated:halls:1100
+    exact_edges: true
     weight: 0.26
     beam_steps: [1, 2, 2]
     remembered: 0.45
     obstacles: 0.2
     max_gap_px: 64
   - path: generated:heaps:700
+    exact_edges: true
     weight: 0.16
     beam_steps: [1, 2, 2]
     points_share: 0.15
@@ -24,7 +26,8 @@ datasets:
     obstacles: 0.1
     max_gap_px: 64
   - path: generated:rooms:200
-    weight: 0.08
+    exact_edges: true
+    weight: 0.09
     beam_steps: [1, 2]
     points_share: 0.6
     points: [400, 700, 2000]
@@ -34,13 +37,11 @@ augmentation:
   crop: [128, 256]
   crops_per_frame: 3
   blank_image: 0.05
-  image_shift_px: 1
+  image_shift_px: 1.3
   dropout: 0.08
   holes: 0.08
   far_crops: true
-  typical_depth_m: 15
-  depth_spread: 0.9
-loss: {squared: 0, root: 0.4, relative: 5, mixture: 0.5, doubt: 3, adapt: false}
+loss: {squared: 0, root: 0.5, relative: 8, mixture: 0.5, doubt: 4, adapt: false}
 optimiser:
   name: muon
   learning_rate: 0.003

@@ -5,7 +5,7 @@ network: {variant: guarded, cell_columns: 4}
 # and the confidence learn from measured labels.
 datasets:
   - path: kitti_truth
-    weight: 0.22
+    weight: 0.27
     labels: both
     completion_teacher: truth
     beam_steps: [1, 1, 2, 4]
@@ -13,41 +13,49 @@ datasets:
     obstacles: 0.1
     in_memory: true
   - path: drive0009
-    weight: 0.06
-    completion_teacher: truth
+    weight: 0.07
+    completion_teacher: model
+    teacher_model: large
     beam_steps: [2, 4, 4]
     uneven: 0.4
     remembered: 0.15
     obstacles: 0.1
     in_memory: true
   - path: kitti_train
-    weight: 0.2
+    weight: 0.1
     completion_teacher: maps
-    beam_steps: [1, 1, 1, 2, 4, 4, 4]
+    beam_steps: [1, 1, 2]
+    uneven: 0.3
+    in_memory: true
+  - path: kitti_train
+    weight: 0.12
+    completion_teacher: model
+    teacher_model: large
+    beam_steps: [2, 4, 4, 4]
     uneven: 0.3
     obstacles: 0.1
     in_memory: true
   - path: nyu_train
-    weight: 0.1
+    weight: 0.08
     completion_teacher: truth
     points: [500, 500, 500, 500, 250, 1500]
     in_memory: true
   - path: generated:streets:1000
-    weight: 0.1
+    weight: 0.12
     completion_teacher: truth
     beam_steps: [2, 4, 4]
     uneven: 0.3
     remembered: 0.15
     max_gap_px: 64
   - path: generated:halls:1100
-    weight: 0.2
+    weight: 0.15
     completion_teacher: truth
     beam_steps: [1, 2, 2]
     remembered: 0.45
     obstacles: 0.2
     max_gap_px: 64
   - path: generated:heaps:700
-    weight: 0.12
+    weight: 0.09
     completion_teacher: truth
     beam_steps: [1, 2, 2]
     remembered: 0.15
@@ -59,9 +67,7 @@ augmentation:
   dropout: 0.05
   holes: 0.06
   far_crops: true
-  typical_depth_m: 15
-  depth_spread: 0.9
-loss: {sparse: 0.2, squared: 0, root: 0.7, relative: 4, mixture: 0.5, doubt: 4, adapt: false}
+loss: {sparse: 0.2, squared: 0, root: 0.9, relative: 6, mixture: 0.5, doubt: 3, phantom: 1.8, adapt: false}
 optimiser:
   name: muon
   learning_rate: 0.0015

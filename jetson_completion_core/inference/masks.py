@@ -18,6 +18,7 @@ from .validity import Coverage
 # The least confidence for the depth map and for the cloud. docs/accuracy.md gives their origin.
 SURFACE_CONFIDENCE = 0.016
 CLOUD_CONFIDENCE = 0.05
+_MEMORY_STEP_PX = 6
 _SAME_SURFACE = 1.1  # A return no farther than this behind the network's surface lies on it.
 
 
@@ -87,7 +88,9 @@ def _supported(
     band, returned = valid[rows], run.returned[rows]
     band |= Coverage(returned).supported(radius_px)
     if run.recall:
-        remembered = Coverage(returned | (run.recall.remembered_m[rows] > 0)).supported(radius_px)
+        remembered = Coverage(
+            returned | (run.recall.remembered_m[rows] > 0), _MEMORY_STEP_PX
+        ).supported(radius_px)
         band |= remembered & ~run.recall.changed[rows]
     covered = maybe_covered(band, surface_m, rows.start, parallaxes) if parallaxes else None
     if covered is not None:

@@ -38,7 +38,8 @@ def shipped_folder(name: str) -> Path:
 
 def find_model(model: str | Path, suffix: str = ".onnx") -> Path:
     """The file of a shipped model's name, or of a path."""
-    path = shipped_folder("models") / f"{model}{suffix}" if model in SHIPPED else Path(model)
+    name = "generated" if model == "default" else model
+    path = shipped_folder("models") / f"{name}{suffix}" if model in SHIPPED else Path(model)
     path = path.expanduser()
     if not path.is_file():
         raise ModelError(

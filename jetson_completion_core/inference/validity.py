@@ -5,33 +5,33 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-_STEP_PX = 3
 _MAX_HALF_GAP_PX = 24.0
-_BLOCK_CELLS, _WINDOW_BLOCKS = 4, 9
+_BLOCK_PX, _WINDOW = 12, np.ones((9, 9), np.uint8)
 _LEAST_OCCUPIED = 0.008
 
 
-def _distance_px(empty: np.ndarray) -> np.ndarray:
+def _distance_px(empty: np.ndarray, step_px: int) -> np.ndarray:
     cells = cv2.distanceTransform(empty.view(np.uint8), cv2.DIST_L2, 3)
     if cells[0, 0] > 1e6:  # There is nothing to measure from.
         cells[:] = 1e6
-    cells *= _STEP_PX
+    cells *= step_px
     return cells
 
 
 class Coverage:
-    """How the returns of an HxW sparse map or mask are spread, in cells of 3x3 pixels."""
+    """How the returns of an HxW sparse map or mask are spread, in square cells of `step_px`."""
 
-    def __init__(self, sparse_m: np.ndarray) -> None:
+    def __init__(self, sparse_m: np.ndarray, step_px: int = 3) -> None:
         self._height, self._width = sparse_m.shape
+        self._step_px = step_px
         returned = sparse_m if sparse_m.dtype == bool else sparse_m > 0
-        rows = returned[::_STEP_PX].copy()
-        for offset in range(1, _STEP_PX):
-            below = returned[offset::_STEP_PX]
+        rows = returned[::step_px].copy()
+        for offset in range(1, step_px):
+            below = returned[offset::step_px]
             rows[: len(below)] |= below
-        cells = cv2.dilate(rows.view(np.uint8), np.ones((1, _STEP_PX), np.uint8), anchor=(0, 0))
-        self._occupied = np.ascontiguousarray(cells[:, ::_STEP_PX])
-        self._distance_px = _distance_px(self._occupied == 0)
+        cells = cv2.dilate(rows.view(np.uint8), np.ones((1, step_px), np.uint8), anchor=(0, 0))
+        self._occupied = np.ascontiguousarray(cells[:, ::step_px])
+        self._distance_px = _distance_px(self._occupied == 0, step_px)
 
     @property
     def half_gap_px(self) -> float:
@@ -42,7 +42,7 @@ class Coverage:
         heights_px = np.sort(distance_px.ravel()[np.flatnonzero(peaks)[::3]])
         heights_px = heights_px[heights_px < 2 * _MAX_HALF_GAP_PX]
         if not heights_px.any():
-            return _STEP_PX / 2
+            return self._step_px / 2
         # Weighted by size, since a wide gap covers more of the image than a narrow one.
         covered = np.cumsum(heights_px)
         return min(float(heights_px[np.searchsorted(covered, covered[-1] * 0.6)]), _MAX_HALF_GAP_PX)
@@ -52,18 +52,28 @@ class Coverage:
 
         A hole among dense returns is not such a part: only what is sparse over a whole window is.
         """
-        height, width = self._distance_px.shape
-        size = max(width // _BLOCK_CELLS, 1), max(height // _BLOCK_CELLS, 1)
-        blocks_px = cv2.resize(self._distance_px, size, interpolation=cv2.INTER_AREA)
+        (height, width), cells = self._distance_px.shape, _BLOCK_PX // self._step_px
+        size = max(width // cells, 1), max(height // cells, 1)
+        whole = np.s_[: size[1] * cells, : size[0] * cells]  # Whole blocks shrink much faster.
+        blocks_px, occupied = (
+            cv2.resize(values[whole], size, interpolation=cv2.INTER_AREA)
+            for values in (self._distance_px, self._occupied * np.uint8(255))
+        )
         # On average a pixel lies a quarter of a gap from the nearest beam.
         half_gap_px = cv2.blur(2 * np.minimum(blocks_px, _MAX_HALF_GAP_PX), (5, 5))
-        usual_px, window = self.half_gap_px, np.ones((_WINDOW_BLOCKS, _WINDOW_BLOCKS), np.uint8)
-        void = cv2.dilate((blocks_px > 1.7 * _MAX_HALF_GAP_PX).view(np.uint8), window[:7, :7])
-        occupied = cv2.resize(self._occupied * np.uint8(255), size, interpolation=cv2.INTER_AREA)
-        stray = cv2.blur(occupied, window.shape) < 255 * _LEAST_OCCUPIED  # They have no spacing.
-        half_gap_px[void.view(bool) | stray] = usual_px
-        half_gap_px = cv2.morphologyEx(half_gap_px, cv2.MORPH_OPEN, window)
-        return cv2.resize(half_gap_px.clip(0.7 * usual_px, _MAX_HALF_GAP_PX), (width, height))
+        # Neither the rim of a void nor a few stray returns have a spacing.
+        void = cv2.dilate((blocks_px > 1.7 * _MAX_HALF_GAP_PX).view(np.uint8), _WINDOW[:7, :7])
+        spaced = (void == 0) & (
+            cv2.blur(occupied, _WINDOW.shape, borderType=cv2.BORDER_CONSTANT)
+            >= 255 * _LEAST_OCCUPIED
+        )
+        usual_px = (
+            np.sort(half_gap_px[spaced])[spaced.sum() // 2] if spaced.any() else self.half_gap_px
+        )
+        half_gap_px[~spaced] = usual_px
+        half_gap_px = cv2.morphologyEx(half_gap_px, cv2.MORPH_OPEN, _WINDOW)
+        least_px = max(0.7 * usual_px, self._step_px / 2)
+        return cv2.resize(half_gap_px.clip(least_px, _MAX_HALF_GAP_PX), (width, height))
 
     def supported(self, radius_px: float = 0.0) -> np.ndarray:
         """HxW bool: False in every patch without returns that a disc of this radius fits into.
@@ -73,13 +83,13 @@ class Coverage:
         """
         radii_px = radius_px or 1.7 * self.local_half_gap_px() + 5
         to_return_px = self._distance_px
-        clear_of_patches = _distance_px(to_return_px <= radii_px) > 1.1 * radii_px
-        beside = to_return_px <= min(_STEP_PX, radius_px or _STEP_PX)
+        clear_of_patches = _distance_px(to_return_px <= radii_px, self._step_px) > 1.1 * radii_px
+        beside = to_return_px <= min(self._step_px, radius_px or self._step_px)
         down = np.arange(len(beside), dtype=np.int16)[:, None]
         up = down[::-1]
         between_beams = (down < (beside * down).max(0)) & (up < (beside * up).max(0))
         # Past the outermost beams there is no background to be mistaken for, so a margin is safe.
         margin = ~between_beams & (to_return_px <= 0.35 * radii_px + 1.5)
         supported = clear_of_patches | beside | margin
-        wide = cv2.merge([supported.view(np.uint8)] * _STEP_PX).reshape(len(supported), -1)
-        return wide[:, : self._width].repeat(_STEP_PX, axis=0)[: self._height].view(bool)
+        wide = cv2.merge([supported.view(np.uint8)] * self._step_px).reshape(len(supported), -1)
+        return wide[:, : self._width].repeat(self._step_px, axis=0)[: self._height].view(bool)

@@ -59,6 +59,7 @@ class Source(Settings):
     bag: Selection = Selection()
     uneven: float = setting(0.0, "Share of thinned scans with uneven, broken beams", within=_SHARE)
     teacher_model: str = setting("", "What `teach --completion` would take, such as large")
+    exact_edges: bool = setting(False, "Exempt it from augmentation.image_shift_px")
     remembered: float = setting(
         0.0, "Share of samples that get remembered returns, drawn from their labels", within=_SHARE
     )
@@ -89,9 +90,6 @@ class Augmentation(Settings):
     dropout: float = setting(0.0, "Share of samples that lose some returns", within=_SHARE)
     typical_depth_m: float = setting(
         0.0, "Scale each frame's median to this; 0: no", within=(0, 999)
-    )
-    depth_spread: float = setting(
-        0.0, "Then shrink each sample by a factor of up to e to this", within=(0, 5)
     )
     far_crops: bool = setting(False, "Prefer crops around far returns, and leave out the sky")
     holes: float = setting(
@@ -127,12 +125,15 @@ class LossSettings(Settings):
     confidence: float = setting(0.05, "Weight of learning to predict the error", within=_WEIGHT)
     mixture: float = setting(0.3, "surfaces: weight of their likelihood", within=_WEIGHT)
     doubt: float = setting(0.5, "surfaces: weight of learning when one is wrong", within=_WEIGHT)
-    phantom: float = setting(0.5, "surfaces: harm of a phantom, in right pixels", within=_WEIGHT)
+    thin: float = setting(2.5, "surfaces: worth of a right pixel on a thin thing", within=_WEIGHT)
+    phantom: float = setting(1.0, "surfaces: harm of a phantom, in right pixels", within=_WEIGHT)
     seen_through: float = setting(
-        8.0, "surfaces: harm of a pixel behind a thing that no beam hit", within=_WEIGHT
+        9.0,
+        "surfaces: further harm of a pixel behind a near thing that no beam hit",
+        within=_WEIGHT,
     )
-    too_far: float = setting(0.8, "surfaces: harm of any other pixel too far", within=_WEIGHT)
-    too_near: float = setting(0.45, "surfaces: harm of a pixel too near", within=_WEIGHT)
+    too_far: float = setting(0.45, "surfaces: harm of a pixel too far", within=_WEIGHT)
+    too_near: float = setting(0.5, "surfaces: harm of a near pixel too near", within=_WEIGHT)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from .recipe import LossSettings
 
 _DOUBT_PIXELS = 512
 _WRONG = 1.1
-_PORE_PX = 5
+_URGENT_M = 8.5
 _CLEARLY_NEARER = math.log(1.15)
 _MIN_WIDTH = 0.012  # In log depth. Narrower surfaces would spend the training on range noise.
 _FOCAL_PX = 700.0  # A typical one; it only turns a tolerance into a radius in the image.
@@ -129,14 +129,15 @@ def _near_labels(measured_m: Tensor) -> Tensor:
     return F.interpolate(cells, scale_factor=fill.CELL).flatten(1) > 0
 
 
-def _closed(inverse: Tensor) -> Tensor:
-    """With the small gaps in fences and foliage filled: it does no harm to publish those as solid."""
-    for sign in (1, -1):
-        for window in ((_PORE_PX, 1), (1, _PORE_PX)):
-            padded = F.pad(inverse, (window[1] // 2,) * 2 + (window[0] // 2,) * 2, mode="replicate")
-            shifts = padded.unfold(2 + (window[0] == 1), _PORE_PX, 1).unbind(-1)
-            inverse = functools.reduce(torch.maximum if sign > 0 else torch.minimum, shifts)
-    return inverse
+def _closed(values: Tensor, step_px: int = 1) -> Tensor:
+    """The morphological closing with 5x5 taps that are so far apart."""
+    reach = 2 * step_px
+    for extreme in (torch.maximum, torch.minimum):
+        for axis, padding in ((2, (0, 0, reach, reach)), (3, (reach, reach, 0, 0))):
+            padded = F.pad(values, padding, mode="replicate")
+            taps = (padded.narrow(axis, tap * step_px, values.shape[axis]) for tap in range(5))
+            values = functools.reduce(extreme, taps)
+    return values
 
 
 def _unexplained(mixture: Mixture, measured_m: Tensor) -> Tensor:
@@ -150,21 +151,28 @@ def _unexplained(mixture: Mixture, measured_m: Tensor) -> Tensor:
 def doubt_loss(prediction: SurfacePrediction, measured_m: Tensor, costs: LossSettings) -> Tensor:
     """The cross-entropy of the odds that the most likely surface does more good than harm.
 
-    A right pixel does the good of 1. The recipe gives the harm of a phantom, and of a pixel that
-    is too far or too near for its own label.
+    A right pixel does the good of 1. The recipe gives the good of one on a thin thing, the harm of
+    a phantom, and that of a pixel that is too far or too near for its own label.
     """
     surface_m, logit = prediction.surface_m.detach(), prediction.logit.flatten(1)
     measured = measured_m.flatten(1) > 0
     with torch.no_grad():
         inverse = (measured_m > 0) / measured_m.clamp(min=1e-3)
         ratio = (surface_m * inverse).flatten(1)
-        solid = (surface_m * _closed(inverse)).flatten(1) > 1 / _WRONG
+        # What is far off matters less: there is time to see it again.
+        urgency = (
+            (_URGENT_M * torch.maximum(inverse, 1 / surface_m)).square().clamp(0.1, 1).flatten(1)
+        )
         unexplained = _unexplained(prediction.mixture, measured_m)
-        far_cost = torch.where(unexplained, costs.seen_through, costs.too_far)
-        harm = (ratio > _WRONG) * far_cost + (measured & ~solid) * costs.too_near
+        far_harm = (ratio > _WRONG) * (costs.too_far + unexplained * urgency * costs.seen_through)
+        # The small gaps in fences and foliage may be published as solid.
+        too_near = measured & ((surface_m * _closed(inverse)).flatten(1) < 1 / _WRONG)
         right = (ratio - 1).abs() < 0.8 * log_tolerance(surface_m.log()).exp().flatten(1)
-    rejected = F.softplus(logit)
-    total = (harm * rejected + right * (rejected - logit)).sum(1)
+        behind = -_closed(-inverse, 2)
+        thin = ((behind > 0) & (inverse > 1.15 * behind)).flatten(1)
+        good = right * (1 + thin * (costs.thin - 1))
+    harm, rejected = far_harm + too_near * urgency * costs.too_near, F.softplus(logit)
+    total = ((harm + good) * rejected - good * logit).sum(1)
 
     # Whether the others lie on any surface in 3D is costly to tell, so a sample stands for them.
     dense = measured.float().mean(1, keepdim=True) > _DENSE_SHARE
@@ -172,6 +180,6 @@ def doubt_loss(prediction: SurfacePrediction, measured_m: Tensor, costs: LossSet
     others = judged & ~right
     pixels = _drawn(others, _DOUBT_PIXELS)
     real, logit = rightness(surface_m, measured_m, pixels), logit.gather(1, pixels)
-    good = real * (harm.gather(1, pixels) == 0)
+    good = real * ((far_harm == 0) * (1 - too_near * urgency)).gather(1, pixels)
     sampled = (good * F.softplus(-logit) + costs.phantom * (1 - real) * F.softplus(logit)).mean(1)
     return ((total + sampled * others.sum(1)) / judged.sum(1).clamp(min=1)).mean()

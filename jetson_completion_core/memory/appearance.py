@@ -9,7 +9,6 @@ import numpy as np
 
 from .returns import colours_at
 
-_WINDOW = np.ones((3, 3), np.uint8)
 _SHARE, _LEVELS = 0.08, 4.0  # How far a colour may lie outside those around its pixel.
 _DARK, _GLARE = 24, 250
 _MOST_GAIN = 1.6
@@ -33,12 +32,10 @@ def exposure_gain(colours: np.ndarray, rgba: np.ndarray, pixels: np.ndarray) -> 
 
 def looks(colours: np.ndarray, rgba: np.ndarray, pixels: np.ndarray) -> Looks:
     """Compare N returns' colours with an HxWx4 image at their flat pixels."""
-    width = rgba.shape[1]
-    top, bottom = max(pixels.min() // width - 1, 0), pixels.max() // width + 2
-    low, high = (
-        colours_at(extreme(rgba[top:bottom], _WINDOW), pixels - top * width)
-        for extreme in (cv2.erode, cv2.dilate)
-    )
+    low = high = colours_at(rgba, pixels)
+    for step in (-rgba.shape[1], -1, 1, rgba.shape[1]):
+        beside = colours_at(rgba, pixels + step)
+        low, high = np.minimum(low, beside), np.maximum(high, beside)
     least = cv2.addWeighted(colours, 1 - _SHARE, colours, 0, -_LEVELS, dtype=cv2.CV_8U)
     most = cv2.addWeighted(colours, 1 + _SHARE, colours, 0, _LEVELS, dtype=cv2.CV_8U)
     same = _within(low, most) & _within(least, high)

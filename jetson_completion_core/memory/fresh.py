@@ -41,7 +41,9 @@ def between(fresh: Returns, remembered: Returns, width: int, height: int) -> Bet
     last = np.float32(fresh.size + 1)
     below = cv2.dilate((last - numbers) * (numbers > 0), column, anchor=(0, 0)).take(cells)
     below = (last - below).astype(np.intp)
-    rows, inverse = (np.pad(part, 1, constant_values=1) for part in (fresh.rows, fresh.inverse))
+    rows, inverse = (
+        np.concatenate([part[:1], part, part[:1]]) for part in (fresh.rows, fresh.inverse)
+    )
     top, upper, lower = rows.take(above), inverse.take(above), inverse.take(below)
     share = ((remembered.rows - top) / np.maximum(rows.take(below) - top, 1)).clip(0, 1)
     covered = (above > 0) & (below <= fresh.size)
@@ -49,7 +51,9 @@ def between(fresh: Returns, remembered: Returns, width: int, height: int) -> Bet
     return Between(covered, np.maximum(upper, lower), np.minimum(upper, lower), expected)
 
 
-def on_the_same_ray(fresh: Returns, remembered: Returns, parallax: Parallax) -> np.ndarray:
+def on_the_same_ray(
+    fresh: Returns, remembered: Returns, parallax: Parallax, at_rest: bool
+) -> np.ndarray:
     """The inverse depth that a fresh shot measured on the way to each remembered return, or 0.
 
     Rays are the LiDAR's, since from beside the camera it looks past what the camera sees.
@@ -66,4 +70,6 @@ def on_the_same_ray(fresh: Returns, remembered: Returns, parallax: Parallax) -> 
     measured = np.zeros(shape, np.float32)
     measured.ravel()[pixels(fresh)] = fresh.inverse
     measured[[0, -1]] = measured[:, [0, -2, -1]] = 0  # Those outside the view have landed here.
+    if at_rest:  # The same beams come again, so one that misses by a rounding would miss for ever.
+        measured = cv2.dilate(measured, np.ones((3, 3), np.uint8))
     return measured.take(pixels(remembered))

@@ -18,9 +18,9 @@ from .poses import PoseCheck
 from .returns import Returns
 from .tracking import refined_motion, small_grey
 
-MOST_RETURNS = 36_000  # The view is divided into no more cells than this, and each keeps one.
+MOST_RETURNS = 32_000  # What they cover is divided into about so many cells, and each keeps one.
 
-_TRUSTED_M, _MOST_DOUBT_M = 0.08, 0.25
+_AT_REST_M, _TRUSTED_M, _MOST_DOUBT_M = 0.005, 0.08, 0.25
 _DOUBT_PER_M, _DOUBT_PER_M_S = 0.01, 0.01  # Clocks and moving things err in step with the speed.
 _AGEING_PER_S = 0.1  # In a cell, a return a second older must be so much nearer to stay.
 _CHANGE_PX, _CHANGED_SHARE = 8, 0.4
@@ -103,7 +103,7 @@ class Memory:
             return None
 
         # Move the returns into this view, by the odometry as the images correct it.
-        odometry, elapsed_s = _odometry(last, now), stamp_s - last.stamp_s
+        odometry, elapsed_s = _odometry(last, now), float(stamp_s - last.stamp_s)
         tracked = refined_motion(last.fresh, (last.grey, grey), camera, odometry)
         posed = last.world_from_view is not None and world_from_view is not None
         motion = tracked if posed and tracked is not None else odometry
@@ -122,7 +122,7 @@ class Memory:
         agrees = np.abs(beams.expected / old.inverse - 1) < margin
         if not self.poses.fit(odometry, tracked, posed, elapsed_s, agrees[beams.smooth]):
             return None
-        measured = on_the_same_ray(fresh, old, parallax)
+        measured = on_the_same_ray(fresh, old, parallax, at_rest=step_m < _AT_REST_M)
         gone = (measured > 0) & (measured * (1.05 + margin) < old.inverse)
         cells, depth_m = old.cells(camera.width, CELL_PX, CELL_PX), 1 / old.inverse
         fresh_cells = fresh.cells(camera.width, CELL_PX, CELL_PX)
@@ -149,12 +149,10 @@ class Memory:
         remembered_m = z_buffer(pixels[used], depth_m[used], sparse_m.shape)
         remembered_m.ravel()[fresh.cells(camera.width)] = 0
 
-        kept = _thinned(
-            old.joined(new),
-            np.append(np.where(held, 1, ~gone * 1e-3), np.ones(new.size)),
-            camera,
-        )
-        self._last = now._replace(returns=kept)
+        # One that has lost its colour may be behind something new. If it is in front, it has left.
+        left = np.flatnonzero(~gone & ~(in_front & ~same & ~hidden))
+        weights = np.append(np.where(held[left], 1, 1e-3), np.ones(new.size)).astype(np.float32)
+        self._last = now._replace(returns=_thinned(old.only(left).joined(new), weights, camera))
         wide = changed.repeat(_CHANGE_PX, 1)[:, : camera.width]
         return Recall(remembered_m, wide.repeat(_CHANGE_PX, 0)[: camera.height])
 
@@ -184,16 +182,15 @@ def _changed(old: Returns, failed: np.ndarray, held: np.ndarray, camera: Pinhole
 
 def _thinned(returns: Returns, weights: np.ndarray, camera: Pinhole) -> Returns:
     """One return of each cell: the nearest, unless it is much older or has a low weight."""
-    area_px = camera.width * camera.height / MOST_RETURNS
-    down_px = max(int(math.sqrt(area_px)), 1)
+    if not returns.size:
+        return returns
+    area_px = max((np.ptp(returns.rows) + 1) * (np.ptp(returns.columns) + 1) / MOST_RETURNS, 2)
+    down_px = int(math.sqrt(area_px / 1.5))  # Flat cells, since what lies between beams is flat.
     across_px = math.ceil(area_px / down_px)
     cells = returns.cells(camera.width, across_px, down_px)
     shape = -(-camera.height // down_px), -(-camera.width // across_px)
-    with np.errstate(divide="ignore"):
-        rank = ((1 + _AGEING_PER_S * returns.age_s) / (returns.inverse * weights)).astype(
-            np.float32
-        )
-    won = np.flatnonzero((z_buffer(cells, rank, shape).take(cells) == rank) & (weights > 0))
-    numbers = np.zeros(shape[0] * shape[1], np.int32)
-    numbers[cells[won]] = won + 1
-    return returns.only(numbers[numbers > 0] - 1)
+    rank = (1 + _AGEING_PER_S * returns.age_s) / (returns.inverse * weights)
+    numbers = np.full(shape[0] * shape[1], -1, np.intp)
+    won = np.flatnonzero(z_buffer(cells, rank, shape).take(cells) == rank)
+    numbers[cells[won]] = won
+    return returns.only(numbers[numbers >= 0])

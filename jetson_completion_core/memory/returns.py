@@ -70,4 +70,4 @@ class Returns(NamedTuple):
 
 def colours_at(rgba: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     """Nx4 uint8, of flat pixels. One gather of words is several times faster than one of rows."""
-    return rgba.view(np.uint32).take(pixels).view(np.uint8).reshape(-1, 4)
+    return rgba.view(np.uint32).take(pixels, mode="clip").view(np.uint8).reshape(-1, 4)

@@ -17,9 +17,8 @@ from .returns import Returns
 _TRACKS, _CANDIDATES = 112, 6
 _FEWEST = 20
 _ERROR_PX = 0.7
-_WIDTHS_PX = (8.0, 3.0, 1.5, 1.0, 1.0)  # A track that is farther off than this hardly counts.
+_WIDTHS_PX = (8.0, 3.0, 1.2, 1.0)  # A track that is farther off than this hardly counts.
 _ODOMETRY_M, _ODOMETRY_SHARE, _ODOMETRY_RAD = 0.01, 0.1, 0.02
-_CROSS = np.array([[-2, 0], [2, 0], [0, -2], [0, 2]])
 
 
 def small_grey(rgb: np.ndarray) -> np.ndarray:
@@ -40,10 +39,11 @@ def refined_motion(
     if returns.size < _FEWEST:
         return None
     returns = returns.only(_textured(returns, before))
-    returns = returns.only(np.flatnonzero(returns.seen_from(camera, odometry).in_view(camera)))
-    if returns.size < _FEWEST:
+    moved = returns.seen_from(camera, odometry)
+    inside = np.flatnonzero(moved.in_view(camera))
+    if len(inside) < _FEWEST:
         return None
-    start, guess = (_small(each) for each in (returns, returns.seen_from(camera, odometry)))
+    start, guess = (_small(each)[inside] for each in (returns, moved))
     gain = (cv2.mean(now[::4])[0] + 1) / (cv2.mean(before[::4])[0] + 1)
     found, status, _ = cv2.calcOpticalFlowPyrLK(
         cv2.convertScaleAbs(before, alpha=gain),
@@ -58,7 +58,7 @@ def refined_motion(
     followed = np.flatnonzero(status)
     if len(followed) < _FEWEST:
         return None
-    return _fitted(returns.only(followed), 2 * found[followed] + 0.5, camera, odometry)
+    return _fitted(moved.only(inside[followed]), 2 * found[followed] + 0.5, camera, odometry)
 
 
 def _small(returns: Returns) -> np.ndarray:
@@ -68,19 +68,19 @@ def _small(returns: Returns) -> np.ndarray:
 def _textured(returns: Returns, grey: np.ndarray) -> np.ndarray:
     """Indices, spread over the image: of each few returns, the one with the most contrast."""
     groups = min(_TRACKS, returns.size)
-    indices = np.linspace(0, returns.size - 1, groups * _CANDIDATES).astype(np.intp)
-    places = np.column_stack([returns.columns[indices], returns.rows[indices]]).astype(np.intp) // 2
-    around = np.clip(places + _CROSS[:, None], 0, np.array(grey.shape[::-1]) - 1)
-    left, right, above, below = grey[around[..., 1], around[..., 0]].astype(np.int16)
+    indices = np.arange(groups * _CANDIDATES) * returns.size // (groups * _CANDIDATES)
+    rows, columns = (part[indices].astype(np.intp) // 2 for part in (returns.rows, returns.columns))
+    width = grey.shape[1]
+    around = rows * width + columns + np.array([[-2], [2], [-2 * width], [2 * width]])
+    left, right, above, below = grey.take(around, mode="clip").astype(np.int16)
     contrast = np.minimum(np.abs(left - right), np.abs(above - below)).reshape(groups, -1)
     return indices.reshape(groups, -1)[np.arange(groups), contrast.argmax(1)]
 
 
 def _fitted(
-    returns: Returns, seen_px: np.ndarray, camera: Pinhole, odometry: np.ndarray
+    moved: Returns, seen_px: np.ndarray, camera: Pinhole, odometry: np.ndarray
 ) -> np.ndarray | None:
     """The correction is small, so one linearisation about the odometry serves."""
-    moved = returns.seen_from(camera, odometry)
     x, y = (moved.columns - camera.cx) / camera.fx, (moved.rows - camera.cy) / camera.fy
     inverse, zero = moved.inverse, np.zeros_like(x)
     across = np.array([inverse, zero, -x * inverse, -x * y, 1 + x * x, -y], float) * camera.fx

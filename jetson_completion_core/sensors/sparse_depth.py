@@ -89,6 +89,7 @@ def _returns(
     kept = np.ones(len(indices), bool)
     # A shot without a return may be written as zeros, which land at the LiDAR itself.
     at_lidar = np.flatnonzero(depth_m < abs(lidar_m[2]) + (1 if placed.sweep is None else 20))
+    at_lidar = at_lidar[placed.scan.points_m[:, 0][indices[at_lidar]] == 0]
     kept[at_lidar] = placed.scan.points_m[indices[at_lidar]].any(axis=1)
     near = kept & (depth_m < lidar_m[2] + reach_m)
     if reach_m and near.any():

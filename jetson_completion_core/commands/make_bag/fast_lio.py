@@ -20,6 +20,7 @@ _TYPES = {
     "CustomMsg": "std_msgs/Header header, uint64 timebase, uint32 point_num, "
     "uint8 lidar_id, uint8[3] rsvd, CustomPoint[] points",
 }
+_LIVOX = "livox_frame"  # No transform joins it to the next two.
 _WORLD, _BODY = "camera_init", "body"  # FAST-LIO's. Its body is the IMU inside the Livox.
 
 
@@ -29,8 +30,8 @@ def fast_lio_records(drive: Drive, messages: Messages) -> Iterator[Record]:
         typestore().register(
             get_types_from_msg(fields.replace(", ", "\n"), f"{_DRIVER}/msg/{name}")
         )
-    body_from_camera = np.linalg.inv(drive.camera_from_lidar)
-    link = messages.transform(messages.header(stamp_at(0), _BODY), CAMERA, body_from_camera)
+    lidar_from_camera = np.linalg.inv(drive.camera_from_lidar)
+    link = messages.transform(messages.header(stamp_at(0), _LIVOX), CAMERA, lidar_from_camera)
     mounting = Record(stamp_at(0), TF_STATIC, messages.new("tf2_msgs/TFMessage", transforms=[link]))
     return in_order([mounting], _sweeps(drive, messages), generated_images(drive, messages))
 
@@ -73,7 +74,7 @@ def _custom(messages: Messages, stamp_ns: int, points_m: np.ndarray, offsets_s: 
     shots = enumerate(zip(offsets_s.tolist(), np.nan_to_num(points_m).tolist()))
     return messages.new(
         f"{_DRIVER}/CustomMsg",
-        header=messages.header(stamp_ns, "livox_frame"),
+        header=messages.header(stamp_ns, _LIVOX),
         timebase=stamp_ns,
         point_num=len(points_m),
         lidar_id=0,

@@ -18,7 +18,8 @@ class BackendSettings(Settings):
     """Which model runs, and on what."""
 
     model: str = setting(
-        "default", "An ONNX file from `export`, or a shipped model: default, generated, large"
+        "default",
+        "An ONNX file from `export`, or a shipped model: generated (the default) or large",
     )
     backend: str = setting(
         "auto",

@@ -79,11 +79,9 @@ def augment(loaded: LoadedFrame, settings: Augmentation, rng: np.random.Generato
         kept = _with_hole(np.ones_like(sparse_m), rng)
         sparse_m, remembered_m = sparse_m * kept, remembered_m * kept
     labels_m, completion_m, monocular = targets
-    if settings.image_shift_px:
+    if settings.image_shift_px and not source.exact_edges:
         rgb = _shifted(rgb, rng.normal(0, settings.image_shift_px, 2))
     rgb = _recoloured(rgb, settings, rng)
-    if settings.depth_spread:
-        gain *= float(np.exp(-rng.uniform(0, settings.depth_spread)))
     parts = (
         rgb,
         sparse_m * gain,

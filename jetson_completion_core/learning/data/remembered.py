@@ -9,7 +9,7 @@ def remembered_returns(labels_m: np.ndarray, rng: np.random.Generator) -> np.nda
     """HxW metres, with 0 for no return."""
     height, width = labels_m.shape
     remembered_m = np.zeros(labels_m.shape, np.float32)
-    shift_px, scale = rng.random() ** 2 * 2, rng.random() ** 2 * 0.02
+    shift_px, scale = rng.random() ** 3 * 2, rng.random() ** 2 * 0.02
     count = int(labels_m.size * np.exp(rng.uniform(np.log(0.004), np.log(0.12))))
     in_lines, slope = rng.random() < 0.5, rng.normal(0, 0.06)
 

@@ -105,7 +105,7 @@ class _GuardedTrunk(nn.Module):
         )
 
         # The fill needs a majority, since at an edge it lies in the air. The far surface must be
-        # three times as likely as the near one, so that a fence or a bush is published as solid.
+        # half as likely again as the near one, so that a fence or a bush is published as solid.
         either, to_near, onward = (
             near_share + is_far - near_share * is_far,
             near - smooth,
@@ -113,7 +113,7 @@ class _GuardedTrunk(nn.Module):
         )
         mean = smooth + either * to_near + is_far * onward
         with torch.no_grad():
-            at_side, at_far = torch.ceil(either - 0.5), torch.ceil(is_far - 0.75 * either)
+            at_side, at_far = torch.ceil(either - 0.5), torch.ceil(is_far - 0.6 * either)
             surface = smooth + at_side * (to_near + at_far * onward)
             dissent = torch.tanh((surface - mean).abs() * 8)  # Another surface is likely too.
             evidence = _evidence(geometry, *sides.split(1, dim=1))

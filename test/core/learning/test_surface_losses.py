@@ -91,8 +91,14 @@ def test_seeing_through_a_bar_costs_most_and_a_fence_may_be_published_as_solid()
 
     bar_m, fence_m, costs = full(20, shape=(32, 64)), full(20, shape=(32, 64)), LossSettings()
     bar_m[..., 12:14, :], fence_m[..., ::4] = 5, 5
-    assert pull(bar_m, 20)[[2, 12], 30].tolist() == pytest.approx([-1, costs.seen_through])
+    assert pull(bar_m, 20)[[2, 12], 30].tolist() == pytest.approx(
+        [-1, costs.too_far + costs.seen_through]
+    )
     assert float(pull(bar_m, 5)[25, 30]) == pytest.approx(costs.too_near)
+    assert float(pull(bar_m, 5)[12, 30]) == pytest.approx(-costs.thin)
+    assert float(pull(5 * bar_m, 100)[12, 30]) == pytest.approx(
+        costs.too_far + costs.seen_through * (8.5 / 25) ** 2
+    )
     assert pull(fence_m, 5)[8:24, 8:56].max() <= 0
 
 

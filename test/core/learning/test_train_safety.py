@@ -38,21 +38,21 @@ def test_someones_model_is_never_replaced(train, tmp_path, name):
 
 
 def test_the_licence_follows_the_weights_and_another_init_is_never_resumed(train, tmp_path):
-    train("--init", "default", "--set", "licence=Mine")
+    train("--init", "large", "--set", "licence=Mine")
     model = tmp_path / "run/model.onnx"
     metadata = {entry.key: entry.value for entry in onnx.load(model).metadata_props}
     assert metadata[LICENCE_KEY] == "CC-BY-NC-SA-3.0 AND Mine"
     assert "another --init" in train("--init", "generated", status=1)
-    assert "CC-BY-NC-SA-3.0 AND Mine" in train("--init", "default")
+    assert "CC-BY-NC-SA-3.0 AND Mine" in train("--init", "large")
 
     shutil.copy(find_model("generated"), model)
-    assert "has been changed" in train("--init", "default", status=1)
+    assert "has been changed" in train("--init", "large", status=1)
     assert model.read_bytes() == find_model("generated").read_bytes()
 
 
 @pytest.mark.parametrize("teacher", ["model, teacher_model: large", "maps, teachers: maps"])
 def test_a_teachers_licence_passes_to_its_student(train, cli, tmp_path, teacher):
-    cli("teach", "generated:rooms:1", "--completion", "default", "--out", tmp_path / "maps")
+    cli("teach", "generated:rooms:1", "--completion", "large", "--out", tmp_path / "maps")
     datasets = f"datasets=[{{path: 'generated:rooms:1', completion_teacher: {teacher}}}]"
     printed = train("--data", tmp_path, "--set", datasets, "--set", "licence=Apache-2.0")
     assert "licence: CC-BY-NC-SA-3.0 AND Apache-2.0" in printed

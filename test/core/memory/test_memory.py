@@ -1,0 +1,189 @@
+"""A low robot's drive, as arrays. The memory's own output is judged, so no network is involved."""
+
+import dataclasses
+import functools
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import pytest
+
+from jetson_completion_core import CompletionError, DepthCompleter
+from jetson_completion_core.geometry.transforms import apply, rigid, rotation_from_angles
+from jetson_completion_core.geometry.visibility import Parallax
+from jetson_completion_core.memory.memory import MOST_RETURNS, Memory
+from jetson_completion_core.simulation.drive import SCENES, Drive
+from jetson_completion_core.simulation.lidar import Lidar
+
+FRAMES = 16
+BLIND = np.s_[200:, 60:260]  # The floor under the lowest beam.
+
+
+class Frame(NamedTuple):
+    stamp_s: float
+    rgb: np.ndarray
+    points_m: np.ndarray
+    world_from_camera: np.ndarray
+    truth_m: np.ndarray
+
+
+@functools.lru_cache(maxsize=None)
+def drive_of(speed_m_s=1.0, lidar="spinning"):
+    settings = dataclasses.replace(SCENES["aisle"], width=320, height=224, lidar=lidar)
+    drive, frames = Drive(dataclasses.replace(settings, speed_m_s=speed_m_s)), []
+    for time_s in 2 + np.arange(FRAMES) / 10:
+        pose, (rgb, truth_m) = drive.pose(time_s), drive.render(time_s)
+        rays, rng = drive._shots(time_s).directions, np.random.default_rng(len(frames))
+        points_m = Lidar().measure(drive._around(time_s), pose @ drive.body_from_lidar, rays, rng)
+        frames.append(Frame(time_s, rgb, points_m, pose @ drive.body_from_camera, truth_m))
+    return drive, frames
+
+
+def recalls(change=lambda _, frame: frame, seconds=4.0, memory=None, **which):
+    (drive, frames), memory = drive_of(**which), memory or Memory()
+    parallax, found = Parallax(drive.camera, drive.camera_from_lidar[:3, 3]), []
+    for number, frame in enumerate(frames):
+        stamp_s, rgb, points_m, pose, _ = change(number, frame)
+        sparse_m = drive.camera.project(apply(drive.camera_from_lidar, points_m))
+        found.append(memory.recall(rgb, sparse_m, parallax, stamp_s, pose, seconds))
+        assert not (found[-1] and (found[-1].remembered_m * sparse_m).any())
+    return found
+
+
+def errors(recall, where=np.s_[:], **which):
+    remembered_m, truth_m = recall.remembered_m[where], drive_of(**which)[1][-1].truth_m[where]
+    return np.abs(remembered_m / truth_m - 1)[remembered_m > 0]
+
+
+def test_the_blind_floor_is_remembered_and_the_walker_leaves_no_trail():
+    last = recalls()[-1]
+    assert len(errors(last, BLIND)) > 60 and errors(last, BLIND).max() < 0.03
+    nearest_m = cv2.erode(drive_of()[1][-1].truth_m, np.ones((5, 5), np.uint8))
+    in_the_air = (last.remembered_m > 0) & (1.15 * last.remembered_m < nearest_m)
+    assert in_the_air.sum() < 0.01 * len(errors(last))
+
+
+def test_the_images_correct_an_odometrys_pitch_and_height():
+    def nodding(number, frame):
+        error = rigid(
+            rotation_from_angles(0.012 * np.sin(number), 0, 0), (0, 0.01 * np.cos(number), 0)
+        )
+        return frame._replace(world_from_camera=frame.world_from_camera @ error)
+
+    floor = errors(recalls(nodding)[-1], BLIND)
+    assert len(floor) > 60 and np.median(floor) < 0.01
+
+
+@pytest.mark.parametrize("fault", ["frozen", "slipping", "missing"])
+def test_poses_that_do_not_fit_leave_the_one_scan(fault):
+    def wrong(number, frame):
+        first = drive_of()[1][0].world_from_camera
+        slipped = rigid(None, (0.06 * number, 0, 0)) @ frame.world_from_camera
+        return frame._replace(world_from_camera={"frozen": first, "slipping": slipped}.get(fault))
+
+    memory = Memory()
+    assert not any(recalls(wrong, memory=memory)[2:]) and memory.poses.keeps_failing
+
+
+def test_a_rig_at_rest_needs_no_odometry():
+    memory, which = Memory(), {"speed_m_s": 0, "lidar": "livox"}
+    found = recalls(lambda _, frame: frame._replace(world_from_camera=None), memory=memory, **which)
+    assert not memory.poses.keeps_failing and np.median(errors(found[-1], **which)) < 0.005
+    assert len(errors(found[-1], **which)) > 5 * np.count_nonzero(found[1].remembered_m)
+
+
+def painted(colour):
+    def change(number, frame):
+        rgb = frame.rgb.copy()
+        rgb[200:, 130:190] = colour if number >= FRAMES - 2 else rgb[200:, 130:190]
+        return frame._replace(rgb=rgb)
+
+    return change
+
+
+def test_what_enters_the_blind_zone_is_not_given_the_floor():
+    before, after = recalls()[-1], recalls(painted((90, 60, 40)))[-1]
+    inside = np.s_[202:, 132:188]
+    assert before.remembered_m[inside].any() and not after.remembered_m[inside].any()
+    assert after.changed[inside].mean() > 0.9 > 0.1 > before.changed[inside].mean()
+    assert after.remembered_m[200:, 60:100].any()
+
+
+def test_a_drifting_exposure_is_no_change():
+    def dimming(number, frame):
+        return frame._replace(rgb=(frame.rgb * 0.96**number).astype(np.uint8))
+
+    assert len(errors(recalls(dimming)[-1], BLIND)) > 0.8 * len(errors(recalls()[-1], BLIND))
+
+
+@pytest.mark.parametrize("level", [4, 128, 255])
+def test_in_the_dark_in_fog_and_in_glare_nothing_is_added(level):
+    found = recalls(lambda _, frame: frame._replace(rgb=np.full_like(frame.rgb, level)))
+    assert not any(recall.remembered_m.any() for recall in found if recall)
+
+
+def test_a_dark_part_of_a_lit_image_gets_no_floor():
+    def shaded(_, frame):
+        return frame._replace(
+            rgb=frame.rgb // np.uint8(1 + 15 * (np.arange(224) > 140))[:, None, None]
+        )
+
+    last = recalls(shaded)[-1]
+    assert last.remembered_m[:130].any() and not last.remembered_m[BLIND].any()
+
+
+def test_a_ray_that_passes_through_a_return_ends_it():
+    def with_ghost(number, frame):
+        ahead = (np.abs(frame.points_m[:, 1]) < 0.05 * frame.points_m[:, 0])[:, None]
+        points_m = np.where(ahead & (number == 3), frame.points_m / 2, frame.points_m)
+        return frame._replace(points_m=points_m)
+
+    found = recalls(with_ghost, speed_m_s=0)
+    truth_m = cv2.erode(drive_of(0)[1][-1].truth_m, np.ones((5, 5), np.uint8))
+    ghosts = (found[-1].remembered_m > 0) & (found[-1].remembered_m < 0.7 * truth_m)
+    assert not ghosts[:, 150:170].any()
+
+
+def test_returns_expire_by_time_and_by_speed():
+    assert not any(recalls(seconds=0))
+    assert len(errors(recalls(seconds=0.25)[-1], BLIND)) == 0
+    hurried = recalls(lambda _, frame: frame._replace(stamp_s=frame.stamp_s / 100))
+    assert len(errors(hurried[-1], BLIND)) == 0
+
+
+@pytest.mark.parametrize("jump_s", [-1.0, 9.0])
+def test_a_jump_in_time_clears_it(jump_s):
+    found = recalls(lambda n, frame: frame._replace(stamp_s=frame.stamp_s + jump_s * (n >= 14)))
+    assert found[13] and not found[14] and not found[15].remembered_m[BLIND].any()
+
+
+def test_its_size_is_bounded():
+    drive, memory, rng = drive_of()[0], Memory(), np.random.default_rng(0)
+    camera = drive.camera.resized(960, 672)
+    rgb = cv2.resize(drive_of()[1][0].rgb, (960, 672))
+    for number in range(12):
+        sparse_m = np.float32(5) * (rng.random((672, 960)) < 0.05)
+        memory.recall(rgb, sparse_m, Parallax(camera, np.zeros(3)), number / 10, None, 60)
+    assert MOST_RETURNS / 2 < memory.size <= MOST_RETURNS
+
+
+def test_complete_points_remembers_until_the_calibration_changes():
+    (drive, frames), completer = drive_of(), DepthCompleter()
+    k, extrinsic = drive.camera.matrix, drive.camera_from_lidar
+
+    def complete(frame, camera_from_lidar=extrinsic, rgb=None):
+        pose = frame.world_from_camera @ extrinsic
+        arrays = frame.rgb if rgb is None else rgb, frame.points_m, k, camera_from_lidar
+        return completer.complete_points(*arrays, world_from_lidar=pose, stamp_s=frame.stamp_s)
+
+    floor_m = [complete(frame) for frame in frames[:-2]][-1].surface_m[BLIND]
+    assert (np.abs(floor_m / frames[-3].truth_m[BLIND] - 1) < 0.05).mean() > 0.7
+    entered_m = complete(frames[-2], rgb=painted((90, 60, 40))(99, frames[-2]).rgb).surface_m
+    assert np.isnan(entered_m[202:, 132:188]).all()
+    assert np.isnan(
+        complete(frames[-1], rigid(None, (0, 0.01, 0)) @ extrinsic).surface_m[BLIND]
+    ).all()
+    with pytest.raises(CompletionError, match="needs stamp_s"):
+        completer.complete_points(
+            frames[0].rgb, frames[0].points_m, k, extrinsic, world_from_lidar=np.eye(4)
+        )
