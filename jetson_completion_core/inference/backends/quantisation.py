@@ -22,7 +22,6 @@ from .inputs import feeds
 from .precision import input_names_of, load_graph
 
 _OPERATORS = ["Conv", "Add", "Relu", "Resize"]
-_MIN_CHANNELS = 4
 _SCENES = (("streets", 0), ("streets", 1), ("rooms", 2), ("streets", 3), ("halls", 4), ("halls", 5))
 _REMEMBERED_SHARE = 0.1
 _TIMEOUT_S = 600
@@ -43,23 +42,18 @@ def with_int8_trunk(model: Path, symmetric: bool) -> onnx.ModelProto:
 def convolutional_nodes(graph: onnx.GraphProto) -> list[str]:
     """The names of the trunk's convolutions between features, and of the nodes that join them.
 
-    Two kinds stay in FP32, because 256 steps cannot hold their values: convolutions of a few
-    channels, which work on depths or on pixels, and the heads, which give small corrections.
+    The first and the last of each chain stay in FP32, because 256 steps cannot hold their values:
+    the first read pixels and depth ratios, and the last give small corrections to those.
     """
-    shapes = {tensor.name: tensor.dims for tensor in graph.initializer}
     candidates = []
     features: set[str] = set()
     for node in graph.node:
-        if TRUNK not in node.name or node.op_type not in _OPERATORS:
-            continue
-        if node.op_type == "Conv":
-            groups = next((each.i for each in node.attribute if each.name == "group"), 1)
-            chosen = groups * shapes.get(node.input[1], (0, 0))[1] >= _MIN_CHANNELS
-        else:
-            chosen = features.issuperset(node.input if node.op_type == "Add" else node.input[:1])
-        if chosen:
-            candidates.append(node)
-            features.update(node.output)
+        if TRUNK in node.name and node.op_type in _OPERATORS:
+            inner = features.issuperset(node.input if node.op_type == "Add" else node.input[:1])
+            if inner:
+                candidates.append(node)
+            if inner or node.op_type == "Conv":
+                features.update(node.output)
     names = []
     needed: set[str] = set()
     for node in reversed(candidates):

@@ -92,9 +92,8 @@ def test_int8_is_for_the_trunks_convolutions_and_what_joins_them():
         ("/fill/Conv", "x w", "a"),
         ("/trunk/first/Conv", "a w", "b"),
         ("/trunk/first/Relu", "b", "c"),
-        ("/trunk/skip/Add", "b c", "d"),
-        ("/trunk/pixels/Conv", "x narrow", "p"),
-        ("/trunk/aside/Conv", "p w", "unused"),
+        ("/trunk/middle/Conv", "c w", "m"),
+        ("/trunk/skip/Add", "b m", "d"),
         ("/trunk/head/Conv", "d w", "e"),
         ("/trunk/heads/Add", "e b", "f"),
         ("/trunk/ratio/Add", "f a", "y"),
@@ -103,5 +102,4 @@ def test_int8_is_for_the_trunks_convolutions_and_what_joins_them():
         helper.make_node(name.rpartition("/")[2], inputs.split(), [output], name)
         for name, inputs, output in wiring
     ]
-    graph = model_of(nodes, w=noise(8, 8, 1, 1), narrow=noise(8, 3, 1, 1)).graph
-    assert set(convolutional_nodes(graph)) == {name for name, _, _ in wiring[1:4]}
+    assert set(convolutional_nodes(model_of(nodes).graph)) == {name for name, _, _ in wiring[2:5]}
