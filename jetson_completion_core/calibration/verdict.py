@@ -82,11 +82,16 @@ def _by_edges(
         return Judgement(UNVERIFIED, f"the images are black or blank; {RECORD}")
     search = Search(frames)
     progress()
+    enough, peak = len(frames) >= MIN_FRAMES, search.peak
+    few_edges = sum(len(edges.weights) for edges in search.edges) < _MIN_EDGES
+    # Without the network, a weak peak counts if it is where the calibration has it, since by chance
+    # it would lie anywhere. That spares a sound rig's node the other searches.
+    weak = not peak.clear and peak.prominence >= _WEAK_PROMINENCE and peak.given > _AS_GOOD
+    if weak and enough and not few_edges and not refine:
+        return _from_peak(peak)
     mistaken = _mistaken(frames, search)
     if mistaken:
         return mistaken
-    enough = len(frames) >= MIN_FRAMES
-    few_edges = sum(len(edges.weights) for edges in search.edges) < _MIN_EDGES
     if enough and not few_edges and not search.peak.clear:
         search.allow_for_delay()
     progress()
@@ -100,11 +105,7 @@ def _by_edges(
         if not refine:
             return _from_peak(search.peak)
         return _from_fit(frames, search.refine(progress), completer)
-    # Without the network, a weak peak counts if it is where the calibration has it. By chance it
-    # would lie anywhere, so this also spares a sound rig's node the wide search.
     as_given = not refine and search.peak.given > _AS_GOOD
-    if as_given and enough and not few_edges and search.peak.prominence >= _WEAK_PROMINENCE:
-        return _from_peak(search.peak)
     distant = _distant(frames, search, completer) if enough and not as_given else None
     if distant:
         return distant

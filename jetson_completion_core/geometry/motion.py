@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import bisect
+import math
 from collections import deque
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from . import transforms
@@ -57,14 +57,22 @@ class Trajectory:
         if times[after] - times[before] > _MAX_GAP_NS and time_ns != times[after]:
             return None
         share = (time_ns - times[before]) / (times[after] - times[before])
-        step = np.linalg.inv(self._poses[before]) @ self._poses[after]
+        step = transforms.inverse(self._poses[before]) @ self._poses[after]
         return self._poses[before] @ scaled(step, share)
 
 
 def scaled(step: np.ndarray, share: float) -> np.ndarray:
     """That share of a transform's rotation and of its translation."""
-    rotation_rad = cv2.Rodrigues(np.ascontiguousarray(step[:3, :3]))[0] * share
-    return transforms.rigid(transforms.rotation_about(rotation_rad), step[:3, 3] * share)
+    (xx, xy, xz, x_m), (yx, yy, yz, y_m), (zx, zy, zz, z_m), _ = step.tolist()
+    axis = zy - yz, xz - zx, yx - xy  # Its length is twice the angle's sine.
+    length = math.hypot(*axis)
+    half_rad = math.atan2(length, xx + yy + zz - 1) * share / 2
+    if not length:  # No turn, or half a turn in one step, which is no motion to interpolate.
+        axis, length = (0.0, 0.0, 1.0), 1.0
+    vector = (value * math.sin(half_rad) / length for value in axis)
+    pose = transforms.from_pose((0, 0, 0, *vector, math.cos(half_rad)))
+    pose[:3, 3] = x_m * share, y_m * share, z_m * share
+    return pose
 
 
 class Sweep(NamedTuple):
@@ -103,7 +111,7 @@ def sweep_at(
     poses = [pose @ body_from_lidar for pose in map(trajectory.at, times_ns) if pose is not None]
     if len(poses) < 3:
         return None
-    now_from_fixed = np.linalg.inv(poses[0])
+    now_from_fixed = transforms.inverse(poses[0])
     earlier = trajectory.at(image_ns - _VELOCITY_SPAN_NS)
     now_from_earlier = None if earlier is None else now_from_fixed @ earlier @ body_from_lidar
     return Sweep(*span_s, now_from_fixed @ poses[1], now_from_fixed @ poses[2], now_from_earlier)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from .motion import Trajectory, scaled
+from .transforms import inverse
 
 # A pose has jumped if it is further than this from where the last velocity predicts it.
 _JUMP_M, _JUMP_RAD = 0.3, np.radians(8)
@@ -14,10 +17,10 @@ _LONGEST_STEP_S = 0.6
 _QUIET_NS = 10**9
 
 
-def _size(step: np.ndarray) -> np.ndarray:
+def _size(step: np.ndarray) -> tuple[float, float]:
     """A transform's translation in metres, and its rotation in radians."""
-    cosine = (step[0, 0] + step[1, 1] + step[2, 2] - 1) / 2
-    return np.array([np.linalg.norm(step[:3, 3]), np.arccos(min(max(cosine, -1), 1))])
+    x, y, z, _ = step.tolist()
+    return math.hypot(x[3], y[3], z[3]), math.acos(min(max((x[0] + y[1] + z[2] - 1) / 2, -1), 1))
 
 
 class Odometry(Trajectory):
@@ -42,14 +45,14 @@ class Odometry(Trajectory):
             if self.latest_ns != time_ns or step_s == 0:
                 return
         else:
-            self._follow(time_ns, np.linalg.inv(last[1]) @ fixed_from_frame, step_s, last[1])
+            self._follow(time_ns, inverse(last[1]) @ fixed_from_frame, step_s, last[1])
         self._last = time_ns, fixed_from_frame
         super().add(time_ns, self._correction @ fixed_from_frame)
 
     def as_published(self, time_ns: int) -> np.ndarray | None:
         """The pose with its jumps left in, as other messages in the fixed frame have them."""
         pose = self.at(time_ns)
-        return None if pose is None else np.linalg.inv(self._correction) @ pose
+        return None if pose is None else inverse(self._correction) @ pose
 
     def _follow(self, time_ns: int, step: np.ndarray, step_s: float, before: np.ndarray) -> None:
         if self._is_plausible(step, step_s):
@@ -60,21 +63,24 @@ class Odometry(Trajectory):
         quiet = self._jumped_ns is None or abs(time_ns - self._jumped_ns) > _QUIET_NS
         if self._steps and quiet:
             predicted = before @ scaled(self._steps[0][0], step_s / self._steps[0][1])
-            self._correction = self._correction @ predicted @ np.linalg.inv(before @ step)
+            self._correction = self._correction @ predicted @ inverse(before @ step)
         else:
             self.clear()
         self._steps, self._jumped_ns = [*self._steps[:1], (step, step_s)], time_ns
 
     def _is_plausible(self, step: np.ndarray, step_s: float) -> bool:
-        size = _size(step)
-        allowed = np.array([_JUMP_M, _JUMP_RAD])
-        possible = (size < allowed + np.array([_TOP_SPEED_M_S, _TOP_SPEED_RAD_S]) * step_s).all()
-        allowed += np.array([_ACCELERATION_M_S2, _ACCELERATION_RAD_S2]) * step_s**2 / 2
-        if (size < allowed).all() or (possible and not self._steps):
+        metres, radians = _size(step)
+        allowed_m = _JUMP_M + _ACCELERATION_M_S2 * step_s**2 / 2
+        allowed_rad = _JUMP_RAD + _ACCELERATION_RAD_S2 * step_s**2 / 2
+        if metres < allowed_m and radians < allowed_rad:
             return True
+        if not self._steps:
+            reach_m, reach_rad = _TOP_SPEED_M_S * step_s, _TOP_SPEED_RAD_S * step_s
+            return metres < _JUMP_M + reach_m and radians < _JUMP_RAD + reach_rad
         for earlier, earlier_s in self._steps:
             predicted = scaled(earlier, min(step_s / earlier_s, 100))
+            (off_m, off_rad), (own_m, own_rad) = _size(inverse(predicted) @ step), _size(predicted)
             # Stamps jitter, so a step may be half as long again as the velocity says.
-            if (_size(np.linalg.inv(predicted) @ step) < allowed + _size(predicted) / 2).all():
+            if off_m < allowed_m + own_m / 2 and off_rad < allowed_rad + own_rad / 2:
                 return True
         return False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Sequence
 
 import cv2
@@ -40,13 +41,26 @@ def from_pose(pose: Sequence[float]) -> np.ndarray:
         raise SettingsError(f"a transform is 7 numbers, x y z qx qy qz qw, not {len(pose)}")
     if not all(abs(value) < _FARTHEST_M for value in pose):  # Also true of NaN.
         raise SettingsError(f"{list(pose)} is not x y z qx qy qz qw: a number is NaN or too large")
-    vector, scalar = np.array(pose[3:6], float), float(pose[6])
-    sine = float(np.linalg.norm(vector))
-    if not abs(np.hypot(sine, scalar) - 1) < 0.02:
+    norm = math.hypot(*pose[3:])
+    if not abs(norm - 1) < 0.02:
         raise SettingsError(
             f"{list(pose)} is not x y z qx qy qz qw: the last four must be a unit quaternion"
         )
-    return rigid(rotation_about(vector * 2 * np.arctan2(sine, scalar) / (sine or 1)), pose[:3])
+    # In plain numbers, since odometry comes at 100 Hz and each NumPy call costs more than this.
+    x, y, z, w = (value / norm for value in pose[3:])
+    return np.array(
+        [
+            [1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w), pose[0]],
+            [2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w), pose[1]],
+            [2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y), pose[2]],
+            [0.0, 0.0, 0.0, 1.0],
+        ]
+    )
+
+
+def inverse(a_from_b: np.ndarray) -> np.ndarray:
+    """b_from_a. On a 4x4 matrix, NumPy's own spends most of its time on checks."""
+    return cv2.invert(a_from_b)[1]
 
 
 def to_pose(matrix: np.ndarray) -> tuple[float, ...]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 from pathlib import Path
 from typing import Any, Callable, Iterable, NamedTuple
 
@@ -22,6 +21,7 @@ from ..sensors.camera_infos import CameraInfos
 from ..sensors.clouds import Scan, stamp_ns
 from ..sensors.decoder import Decoder
 from ..sensors.images import image_fingerprint, image_size
+from ..sensors.sparse_depth import PlacedScan
 from .capture import Capture
 from .causes import finding
 from .health import UNEXPECTED, Health
@@ -298,9 +298,10 @@ class Intake:
         first, lidars = used[0][0], [camera.lidars[scan.content.source[0]] for scan, _ in used]
         poses = [placed.world_from_camera for _, placed in used]
         reused = self.settings.sync.rate == "camera"
-        capture = Capture(
+        placed_scans = tuple(placed.scan for _, placed in used)
+        return Capture(
             message,
-            tuple(placed.scan for _, placed in used),
+            placed_scans,
             tuple(lidars),
             view,
             self.settings,
@@ -309,10 +310,10 @@ class Intake:
             (image.time_ns - first.time_ns) / 1e9,
             image.arrival_ns if reused else min(image.arrival_ns, first.arrival_ns),
             next((pose for pose in poses if pose is not None), None),
+            self._timeline_of(image, view, placed_scans),
             health=health,
             memory=self.memory,
         )
-        return dataclasses.replace(capture, timeline=self._timeline_of(capture))
 
     def _placed(self, image: Timed, timed: Timed, leads: bool) -> Placed:
         """Raises a `FrameError` for a scan that would make this image's depth wrong."""
@@ -373,21 +374,21 @@ class Intake:
         topic = self.camera.lidars[source[0]].topic if len(self.camera.lidars) > 1 else source[1]
         return f"the LiDAR '{topic}'" if len(self._sources) > 1 else "the LiDAR"
 
-    def _timeline_of(self, capture: Capture) -> int:
-        state: dict[Any, Any] = {"rig": (capture.view, self.camera.lidars, self.placement.jumps)}
-        for placed in capture.scans:
+    def _timeline_of(self, image: Timed, view: CameraView, scans: tuple[PlacedScan, ...]) -> int:
+        state: dict[Any, Any] = {"rig": (view, self.camera.lidars, self.placement.jumps)}
+        for placed in scans:
             frame = placed.scan.frame_id.lstrip("/")
-            if not self.placement.moves(_frame(capture.image), frame):
-                state[frame] = np.round(placed.camera_from_lidar, 4).tolist()
+            if not self.placement.moves(_frame(image.content), frame):
+                state[frame] = placed.camera_from_lidar.round(4).tolist()
         changed = any(self._state.get(key, value) != value for key, value in state.items())
         if (
             changed
-            or not 0 <= capture.time_ns - self._last_ns < _GAP_NS
+            or not 0 <= image.time_ns - self._last_ns < _GAP_NS
             or len(self._state) > _MAX_SOURCES
         ):
             self._timeline, self._state = self._timeline + 1, {}
         self._state.update(state)
-        self._last_ns = capture.time_ns
+        self._last_ns = image.time_ns
         return self._timeline
 
 

@@ -89,7 +89,8 @@ class Placement:
 
     def moves(self, camera_frame: str, frame: str) -> bool:
         """Whether TF has shown the camera moving relative to this frame."""
-        return self._mountings.get((camera_frame, frame), Mounting()).moves
+        mounting = self._mountings.get((camera_frame, frame))
+        return bool(mounting and mounting.moves)
 
     def in_own_frame(self, calibration: Calibration, frame: str) -> Calibration:
         """Without P's baseline, if TF has that too: the frame is then the second camera's own."""
@@ -148,7 +149,9 @@ class Placement:
                 problems.append(str(error))
                 continue
             self._use(source, f"the rig's motion comes from {source.name}")
-            world_from_camera = fixed_from_body @ body_from_lidar @ np.linalg.inv(camera_from_lidar)
+            world_from_camera = (
+                fixed_from_body @ body_from_lidar @ transforms.inverse(camera_from_lidar)
+            )
             return Placed(PlacedScan(scan, camera_from_lidar, sweep), world_from_camera)
         return Placed(PlacedScan(scan, camera_from_lidar), None, self._without_motion(problems))
 
@@ -183,12 +186,12 @@ class Placement:
             body_from_lidar = (
                 _from_pose(lidar.body_from_lidar) if lidar.body_from_lidar else np.eye(4)
             )
-            body_from_camera = body_from_lidar @ np.linalg.inv(camera_from_rig)
+            body_from_camera = body_from_lidar @ transforms.inverse(camera_from_rig)
         elif by_odometry:
-            body_from_camera = np.linalg.inv(self.camera_from_lidar(lidar, topic.body, image))
+            body_from_camera = transforms.inverse(self.camera_from_lidar(lidar, topic.body, image))
             # A LiDAR odometry's body is at the LiDAR. A robot's base is not, so the camera stands in.
             camera_from_rig = (
-                camera_from_rig if "base" in topic.body else np.linalg.inv(body_from_camera)
+                camera_from_rig if "base" in topic.body else transforms.inverse(body_from_camera)
             )
         if by_odometry:
             published, smooth = (
@@ -203,10 +206,12 @@ class Placement:
                 smooth @ body_from_camera,
             )
         else:
-            frame_from_camera = np.linalg.inv(self._looked_up(image.frame, frame, image.stamp_ns))
+            frame_from_camera = transforms.inverse(
+                self._looked_up(image.frame, frame, image.stamp_ns)
+            )
             world_from_camera = frame_from_camera
         self._use(topic if by_odometry else self._tf, f"the cloud is in the fixed frame '{frame}'")
-        at_rig = scan.moved(np.linalg.inv(frame_from_camera @ camera_from_rig))
+        at_rig = scan.moved(transforms.inverse(frame_from_camera @ camera_from_rig))
         return Placed(PlacedScan(at_rig, camera_from_rig), world_from_camera)
 
     def _ready(self, source: _Source, frame: str, camera_frame: str) -> bool:
@@ -266,7 +271,7 @@ class Placement:
                     return pose
                 return (
                     pose
-                    @ np.linalg.inv(self.camera_from_lidar(other, own, image))
+                    @ transforms.inverse(self.camera_from_lidar(other, own, image))
                     @ camera_from_lidar
                 )
         with contextlib.suppress(FrameError):

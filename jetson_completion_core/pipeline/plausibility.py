@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Callable
 
 import cv2
@@ -47,6 +48,12 @@ def check_stamps(name: str, stream: Stream, by_arrival: bool, health: Health) ->
 def check_unit(scan: Scan, health: Health) -> None:
     """Raise a `FrameError` if the ranges make no sense as metres."""
     sample = scan.thinned()
+    glance = [math.hypot(*point) for point in sample.points_m[:: len(sample) // 32 + 1].tolist()]
+    glance = [value for value in glance if value > 0]
+    if glance and all(
+        _TINY_RANGE < value < _UNLIKELY_RANGE for value in glance
+    ):  # As nearly always.
+        return
     ranges = np.sort(np.linalg.norm(sample.points_m[sample.returned].astype(float), axis=1))
     if len(ranges) < _FEW_RETURNS:
         return
