@@ -167,7 +167,8 @@ class Placement:
         if frame in known:
             return known[frame]
         try:
-            return self._looked_up(image.frame, frame, image.stamp_ns)
+            own = self._livox_for(frame, image.frame) or frame
+            return self._looked_up(image.frame, own, image.stamp_ns)
         except FrameError as error:
             if error.cause != "no_transform":
                 raise
@@ -259,12 +260,6 @@ class Placement:
             with contextlib.suppress(FrameError):
                 if other.body_from_lidar and not tf:
                     pose = _from_pose(other.body_from_lidar)
-                elif (
-                    source.fixed == "camera_init"
-                    and "livox" in own
-                    and own not in self._frames.watch.frames
-                ):
-                    pose = np.eye(4)  # FAST-LIO's body is the IMU, which a Livox has inside it.
                 else:
                     pose = self._on_body(body, own)
                 if other is lidar:
@@ -283,10 +278,27 @@ class Placement:
         raise FrameError("motion", f"{said}; set motion.body_from_lidar")
 
     def _on_body(self, body: str, frame: str) -> np.ndarray:
-        pose = np.eye(4) if body == frame else self._looked_up(body, frame, None)
+        if body == frame or self._livox_for(body, frame) == frame:
+            return np.eye(4)
+        pose = self._looked_up(body, frame, None)
         if self.camera.motion.found and self.moves(body, frame):  # As another robot's would.
             raise FrameError("motion", f"'{frame}' moves relative to '{body}'")
         return pose
+
+    def _livox_for(self, body: str, sensor: str) -> str:
+        """The frame that stands for FAST-LIO's body, where TF does not join that to a sensor.
+
+        The body is the IMU, which a Livox has inside it, and FAST-LIO publishes no link to it.
+        """
+        if (self._topic.fixed, self._topic.body) != ("camera_init", body):
+            return ""
+        lineage = self._frames.watch.lineage
+        root = lineage(sensor)[-1]
+        if root == lineage(body)[-1]:
+            return ""
+        livoxes = [each for each in {sensor, *self._frames.watch.frames} if "livox" in each]
+        livoxes = [each for each in livoxes if lineage(each)[-1] == root]
+        return livoxes[0] if len(livoxes) == 1 else ""
 
     def _follow_tf(self, frame: str, camera_frame: str) -> bool:
         """Note where TF has the rig now. Returns whether TF is a source of motion."""

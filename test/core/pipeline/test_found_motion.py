@@ -31,10 +31,10 @@ def drive(
     topics=(), links=(), in_tf=False, fixed="odom", body="base_link", frame="lidar", **changes
 ):
     """Each scan is 40 ms older than its image. In a `frame` that is `fixed`, it stands still."""
-    tree, made = FrameTree(), []
+    tree, made, mount = FrameTree(), [], changes.pop("mount", "")
     poses = {"lidar": np.eye(4), "camera": BODY_FROM_CAMERA}
     for link in links:
-        tree.add(tf(body or "base_link", link, poses[link]), static=True)
+        tree.add(tf(mount or body or "base_link", link, poses[link]), static=True)
     columns = changes.pop("columns", {})
     intake = RIG.intake(tree, **changes)
     intake.camera = Camera(intake.settings, tuple(topics))
@@ -60,7 +60,13 @@ def error_m(run):
     return np.nanmax(np.abs(capture.scans[0].points_in_view_m(capture.view) - true_m))
 
 
+FAST_LIO = {"topics": ["/Odometry"], "fixed": "camera_init", "body": "body", "in_tf": True}
+FAST_LIO.update(links=["camera"], mount="livox_frame", camera_from_lidar=[])
 SOURCES = {
+    **{
+        f"FAST-LIO's {frame}, with the camera on the Livox in TF": {**FAST_LIO, "frame": frame}
+        for frame in ("livox_frame", "body", "camera_init")
+    },
     "the only topic": {"topics": ["/odom"], "links": ["lidar"]},
     "a topic, through the camera's frame": {"topics": ["/odom"], "links": ["camera"]},
     "a topic without a child frame": {"topics": ["/odom"], "links": ["lidar"], "body": ""},
