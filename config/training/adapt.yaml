@@ -1,9 +1,17 @@
 # What `train --bag` starts from. The dataset without a path is the bag's first 70 %.
 licence: LicenseRef-your-own-data
 datasets:
-  - {beam_steps: [1, 2], held_out: 0.25}
-augmentation: {crop: [128, 192], crops_per_frame: 2, colour: 0.15, blank_image: 0.05, typical_depth_m: 12}
-loss: {squared: 0, root: 0.3, relative: 5, confidence: 0.03, adapt: false}
+  - {weight: 0.6, beam_steps: [1, 2], held_out: 0.25, max_gap_px: 64}
+  # A bag shows nothing of what lies between its beams. These keep that, and the use of memory, in mind.
+  - path: generated:halls:60
+    weight: 0.4
+    exact_edges: true
+    beam_steps: [1, 2, 2]
+    remembered: 0.45
+    obstacles: 0.2
+    max_gap_px: 64
+augmentation: {crop: [128, 192], crops_per_frame: 2, colour: 0.15, blank_image: 0.05}
+loss: {squared: 0, root: 0.5, relative: 8, mixture: 0.5, doubt: 4, adapt: false}
 optimiser: {name: muon, learning_rate: 4.0e-4, batch_size: 8, clip_norm: 1}
 schedule:
   stage1_steps: 0

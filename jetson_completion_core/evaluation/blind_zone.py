@@ -13,9 +13,8 @@ from .obstacles import Rays, ground_plane
 
 DISTANCES_M, TILT_DEG = (2, 5, 10), 10
 _HEIGHT_M = 2.0  # Gaps that start above this do not count.
-_SECTOR, _STRIP = np.tan(
-    np.radians([4, 1])
-)  # To each side of the heading; and a thin thing's width.
+_SECTOR = np.tan(np.radians(4))  # To each side of the heading.
+_STRIP = np.tan(np.radians(1))  # A thin thing's width.
 _ON_FLOOR_M, _LIDAR_REACH_M = 0.08, 5.0
 _FRAMES, _EVERY = 15, 5
 

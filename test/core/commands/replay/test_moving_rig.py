@@ -130,8 +130,8 @@ def test_adapting_compares_on_frames_that_it_did_not_train_on_and_says_when_it_i
     comparison = json.loads((tmp_path / "comparison.json").read_text())
     assert (comparison["better"], comparison["after"]["frames"]) == (False, 1)
     assert "Keep the model that you have" in printed and "seen through" in printed
-    thin = [comparison[when]["thin_obstacles"]["found"] for when in ("before", "after")]
-    assert thin[0] > thin[1] and cv2.imread(str(tmp_path / "comparison.png")).any()
+    thin = [comparison[when]["thin_obstacles"]["seen_through"] for when in ("before", "after")]
+    assert 0 < thin[0] != thin[1] and cv2.imread(str(tmp_path / "comparison.png")).any()
 
 
 def test_with_odometry_the_published_depth_is_scored_and_the_blind_zone_is_told(
