@@ -1,7 +1,7 @@
 """Driving a running node over real DDS."""
 
 import rclpy.qos
-from rigs import SECOND, START_NS
+from rigs import SECOND, START_NS, varied
 
 from jetson_completion_core.commands.make_bag.records import CAMERA_INFO, IMAGE, POINTS
 from jetson_completion_core.sensors.clouds import stamp_ns
@@ -14,9 +14,11 @@ LATCHED = rclpy.qos.QoSProfile(depth=1, durability=rclpy.qos.DurabilityPolicy.TR
 class Live:
     def __init__(self, player, log=None):
         self.player, self.process, self._log = player, player.watched, log
-        self.time_ns = START_NS
+        self.time_ns, self._noisy = START_NS, False
 
-    def connect(self, qos=10, namespace="", image="Image"):
+    def connect(self, qos=10, namespace="", image="Image", noisy=False):
+        """`noisy` is for a rig that will move or change: after one frame sent often, it looks frozen."""
+        self._noisy = noisy
         for topic, kind in (IMAGE, image), (CAMERA_INFO, "CameraInfo"), (POINTS, "PointCloud2"):
             self.player.advertise(topic, message_class(f"sensor_msgs/{kind}"), qos)
         self.depths = self.player.listen(f"{namespace}/depth/dense", "sensor_msgs/Image")
@@ -25,6 +27,7 @@ class Live:
 
     def send(self, rig, spoil=lambda topic, message: message):
         self.time_ns += SECOND // 10
+        rig = varied(rig, self.time_ns) if self._noisy else rig
         for topic, make in (CAMERA_INFO, rig.info), (IMAGE, rig.image), (POINTS, rig.cloud):
             self.player.publishers[topic].publish(spoil(topic, make(self.time_ns, MESSAGES)))
         self.player.spin(0.1)

@@ -115,7 +115,7 @@ def test_it_outlives_bad_messages_a_silence_a_loop_and_a_new_resolution(start, r
             message.data = message.data[:50]
         return message
 
-    live = start(rig.settings()).connect()
+    live = start(rig.settings()).connect(noisy=True)
     assert live.says("no image has arrived;")[0].level == b"\3"
     live.depth(rig)
     live.send(rig, cut)
@@ -162,7 +162,7 @@ def test_at_the_cameras_rate_odometry_moves_the_scan(start, player, rig):
         "motion.odometry_topic": "/odom",
         "motion.body_from_lidar": [0] * 6 + [1],
     }
-    live = start(rig.settings(**changes)).connect()
+    live = start(rig.settings(**changes)).connect(noisy=True)
     player.advertise("/odom", message_class("nav_msgs/Odometry"))
     live.depth(rig)
     for step in range(3):

@@ -136,7 +136,7 @@ def test_odometry_that_appears_is_found_and_moves_the_scan(start, player, rig):
         "motion.body_from_lidar": [0] * 6 + [1],
         "backend": "classical",
     }
-    live = start(rig.settings(**changes)).connect()
+    live = start(rig.settings(**changes)).connect(noisy=True)
     live.depth(rig)
     player.advertise("/wheels", message_class("nav_msgs/Odometry"))
     live.time_ns += SECOND
