@@ -39,7 +39,8 @@ class Live:
 
         def arrived():
             self.send(rig, **options)
-            return [message for message, _ in self.depths if stamp_ns(message) >= first_ns]
+            # After a loop, a late frame from before it has a later stamp than any of these.
+            return [m for m, _ in self.depths if first_ns <= stamp_ns(m) <= self.time_ns]
 
         self.player.wait_for(arrived, "depth", 20)
         return self.depths[-1][0]

@@ -8,7 +8,7 @@ import pytest
 pytest.importorskip("rclpy", reason="neither ROS 2 nor the rclpy wheels are installed")
 
 from live import LATCHED
-from rigs import SECOND, START_NS
+from rigs import SECOND, START_NS, varied
 
 from jetson_completion_core.geometry.transforms import rigid
 from jetson_completion_core.sensors.clouds import stamp_ns
@@ -53,6 +53,7 @@ def test_tf2_gives_the_mounting_and_the_motion(start, player, rig):
     live.says("dropped as no_transform", lambda: live.send(rig))
     publish("/tf_static", 0, "camera", "lidar", rig.camera_from_lidar)
     assert is_right(live.depth(rig), rig)
+    live.send(varied(rig, 1))  # One scan sent often would look frozen once the rig moves.
     for step in range(3):
         time_ns = live.time_ns + step * SECOND // 10
         publish("/tf", time_ns, "odom", "camera", rigid(None, (0, 0, step / 2)))
