@@ -18,6 +18,8 @@ from .validity import Coverage
 # The least confidence for the depth map and for the cloud. docs/accuracy.md gives their origin.
 SURFACE_CONFIDENCE = 0.016
 CLOUD_CONFIDENCE = 0.05
+# Near remembered returns. The network has learned on far staler ones than the image lets through.
+CONFIRMED_CONFIDENCE = 0.006
 _MEMORY_STEP_PX = 6
 _SAME_SURFACE = 1.1  # A return no farther than this behind the network's surface lies on it.
 
@@ -57,6 +59,8 @@ def completion_of(
     confidence = cv2.copyTo(confidence, valid[rows].view(np.uint8), result.confidence[rows])
     if has_surface:
         known = confidence >= SURFACE_CONFIDENCE
+        if run.recall:
+            known |= (confidence >= CONFIRMED_CONFIDENCE) & run.recall.confirmed[rows]
     else:
         known = on_surface(masked(depth_m, valid[rows]), confidence, run.sparse_m[rows])
     cv2.copyTo(surface_m, known.view(np.uint8), result.surface_m[rows])

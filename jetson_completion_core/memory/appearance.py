@@ -50,6 +50,11 @@ def looks(colours: np.ndarray, rgba: np.ndarray, pixels: np.ndarray) -> Looks:
     return Looks(same, lit & _any_over(~low, 255 - _GLARE))
 
 
+def alike(colours: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """N bool, of two Nx4: whether they could be of one surface, with its grain and its folds."""
+    return (np.abs(colours - others) <= 2 * (_SHARE * colours + _LEVELS)).all(axis=1)
+
+
 def _within(smaller: np.ndarray, larger: np.ndarray) -> np.ndarray:
     """Of two Nx4 uint8: whether each channel of the first is at most that of the second."""
     return cv2.subtract(smaller, larger).view(np.uint32)[:, 0] == 0

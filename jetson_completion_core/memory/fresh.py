@@ -22,6 +22,7 @@ class Between(NamedTuple):
     nearer: np.ndarray
     farther: np.ndarray
     expected: np.ndarray  # On a plane through the two.
+    numbers: tuple[np.ndarray, np.ndarray]  # Of the two among the fresh returns, from 1 on.
 
     @property
     def smooth(self) -> np.ndarray:
@@ -48,7 +49,9 @@ def between(fresh: Returns, remembered: Returns, width: int, height: int) -> Bet
     share = ((remembered.rows - top) / np.maximum(rows.take(below) - top, 1)).clip(0, 1)
     covered = (above > 0) & (below <= fresh.size)
     expected = upper + share * (lower - upper)
-    return Between(covered, np.maximum(upper, lower), np.minimum(upper, lower), expected)
+    return Between(
+        covered, np.maximum(upper, lower), np.minimum(upper, lower), expected, (above, below)
+    )
 
 
 def on_the_same_ray(

@@ -12,8 +12,8 @@ import numpy as np
 from ..geometry.projection import Pinhole, z_buffer
 from ..geometry.visibility import CELL_PX, Front, Parallax
 from ..settings import Settings, setting
-from .appearance import exposure_gain, looks
-from .fresh import between, on_the_same_ray
+from .appearance import alike, exposure_gain, looks
+from .fresh import Between, between, on_the_same_ray
 from .poses import PoseCheck
 from .returns import Returns
 from .tracking import refined_motion, small_grey
@@ -22,8 +22,10 @@ MOST_RETURNS = 32_000  # What they cover is divided into about so many cells, an
 
 _AT_REST_M, _TRUSTED_M, _MOST_DOUBT_M = 0.005, 0.08, 0.25
 _DOUBT_PER_M, _DOUBT_PER_M_S = 0.01, 0.01  # Clocks and moving things err in step with the speed.
+_AWAY_M_S, _WALKING_M_S = 0.5, 3.0
 _AGEING_PER_S = 0.1  # In a cell, a return a second older must be so much nearer to stay.
-_CHANGE_PX, _CHANGED_SHARE = 8, 0.4
+_FAILED, _HELD, _OCCLUDED = range(3)
+_BLOCK_PX, _CHANGED_SHARE = 8, 0.4
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Recall(NamedTuple):
 
     remembered_m: np.ndarray  # HxW metres: 0 for no return, and wherever there is a fresh one.
     changed: np.ndarray  # HxW bool: something that is not remembered has come into view there.
+    confirmed: np.ndarray  # HxW bool: close to a remembered return.
 
 
 class _Frame(NamedTuple):
@@ -135,15 +138,17 @@ class Memory:
         gain = exposure_gain(old.colours, rgba, pixels)
         old = old._replace(colours=cv2.transform(old.colours[None], np.diag(gain))[0])
         same, telling = looks(old.colours, rgba, pixels)
+        in_front = beams.covered & (old.inverse > beams.nearer * (1 + margin))
+        gone |= _left_behind(old, in_front, beams, fresh, step_m / elapsed_s)
         held = same & ~gone & ~hidden
         hidden |= Front(Front.nearest_m(camera, cells[held], depth_m[held]), (3, 3)).hides(
             cells, depth_m
         )
-        changed = _changed(old, ~same & ~hidden & ~gone, held, camera)
+        blocks = old.cells(camera.width, _BLOCK_PX, _BLOCK_PX)
+        changed = _changed(blocks[~same & ~hidden & ~gone], blocks[held], camera)
 
         # What stands before the fresh scan adds no free space. All else needs an image to vouch.
-        in_front = beams.covered & (old.inverse > beams.nearer * (1 + margin))
-        vouched = telling & ~changed.take(old.cells(camera.width, _CHANGE_PX, _CHANGE_PX))
+        vouched = telling & ~changed.take(blocks)
         needed = (old.doubt_m < _TRUSTED_M) | ~beams.covered | in_front
         used = np.flatnonzero(held & ~hidden & needed & (vouched | (in_front & telling.any())))
         remembered_m = z_buffer(pixels[used], depth_m[used], sparse_m.shape)
@@ -151,10 +156,13 @@ class Memory:
 
         # One that has lost its colour may be behind something new. If it is in front, it has left.
         left = np.flatnonzero(~gone & ~(in_front & ~same & ~hidden))
-        weights = np.append(np.where(held[left], 1, 1e-3), np.ones(new.size)).astype(np.float32)
-        self._last = now._replace(returns=_thinned(old.only(left).joined(new), weights, camera))
-        wide = changed.repeat(_CHANGE_PX, 1)[:, : camera.width]
-        return Recall(remembered_m, wide.repeat(_CHANGE_PX, 0)[: camera.height])
+        occluded = hidden | (~held & beams.covered & (old.inverse * (1 + margin) < beams.nearer))
+        states = np.append(
+            np.select([occluded, held], [_OCCLUDED, _HELD], _FAILED)[left], np.full(new.size, _HELD)
+        )
+        self._last = now._replace(returns=_thinned(old.only(left).joined(new), states, camera))
+        confirmed = _around(_counted(blocks[used], camera) > 0) & ~changed
+        return Recall(remembered_m, _in_pixels(changed, camera), _in_pixels(confirmed, camera))
 
 
 def _odometry(before: _Frame, now: _Frame) -> np.ndarray:
@@ -163,32 +171,57 @@ def _odometry(before: _Frame, now: _Frame) -> np.ndarray:
     return np.linalg.inv(now.world_from_view) @ before.world_from_view
 
 
-def _changed(old: Returns, failed: np.ndarray, held: np.ndarray, camera: Pinhole) -> np.ndarray:
-    """Cells, bool: around which many returns have lost their colour, and those next to them."""
-    shape = -(-camera.height // _CHANGE_PX), -(-camera.width // _CHANGE_PX)
-    cells = old.cells(camera.width, _CHANGE_PX, _CHANGE_PX)
-    failures, successes = (
-        cv2.blur(
-            np.bincount(cells[which], minlength=shape[0] * shape[1])
-            .reshape(shape)
-            .astype(np.float32),
-            (3, 3),
-        )
-        for which in (failed, held)
-    )
-    changed = failures > _CHANGED_SHARE * (failures + successes) + 0.2
-    return cv2.dilate(changed.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+def _left_behind(
+    old: Returns, in_front: np.ndarray, beams: Between, fresh: Returns, speed_m_s: float
+) -> np.ndarray:
+    """N bool: returns on what has since moved away from the camera, such as a car ahead.
+
+    Their pixels still show it. They lie in front of its fresh returns, by no more than it may have
+    gone. At a walking pace they must also have its colour, or a bar near a wall would be lost.
+    """
+    reach_m = old.age_s * np.float32(1.3 * speed_m_s + _AWAY_M_S)
+    suspects = np.flatnonzero(in_front & (1 / beams.nearer - 1 / old.inverse < reach_m))
+    colours = old.colours[suspects]
+    above, below = (alike(colours, fresh.colours[each[suspects] - 1]) for each in beams.numbers)
+    result = np.zeros(old.size, bool)
+    result[suspects] = above | below | (speed_m_s > _WALKING_M_S)
+    return result
 
 
-def _thinned(returns: Returns, weights: np.ndarray, camera: Pinhole) -> Returns:
-    """One return of each cell: the nearest, unless it is much older or has a low weight."""
+def _changed(failed: np.ndarray, held: np.ndarray, camera: Pinhole) -> np.ndarray:
+    """Blocks, bool: around which many returns have lost their colour. Those are given by block."""
+    failures, successes = (cv2.blur(_counted(blocks, camera), (3, 3)) for blocks in (failed, held))
+    return _around(failures > _CHANGED_SHARE * (failures + successes) + 0.2)
+
+
+def _counted(blocks: np.ndarray, camera: Pinhole) -> np.ndarray:
+    shape = -(-camera.height // _BLOCK_PX), -(-camera.width // _BLOCK_PX)
+    return np.bincount(blocks, minlength=shape[0] * shape[1]).reshape(shape).astype(np.float32)
+
+
+def _around(blocks: np.ndarray) -> np.ndarray:
+    return cv2.dilate(blocks.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+
+
+def _in_pixels(blocks: np.ndarray, camera: Pinhole) -> np.ndarray:
+    wide = (blocks * np.uint64(0x0101010101010101)).view(bool)  # Each of its 8 bytes is a pixel.
+    return wide[:, : camera.width].repeat(_BLOCK_PX, 0)[: camera.height]
+
+
+def _thinned(returns: Returns, states: np.ndarray, camera: Pinhole) -> Returns:
+    """One return of each cell: the nearest that holds, unless it is much older.
+
+    Occluded returns have cells of their own, so that a bar is still there when a walker has passed.
+    """
     if not returns.size:
         return returns
     area_px = max((np.ptp(returns.rows) + 1) * (np.ptp(returns.columns) + 1) / MOST_RETURNS, 2)
     down_px = int(math.sqrt(area_px / 1.5))  # Flat cells, since what lies between beams is flat.
     across_px = math.ceil(area_px / down_px)
     cells = returns.cells(camera.width, across_px, down_px)
-    shape = -(-camera.height // down_px), -(-camera.width // across_px)
+    shape = 2, -(-camera.height // down_px) * -(-camera.width // across_px)
+    cells += shape[1] * (states == _OCCLUDED)
+    weights = np.where(states == _FAILED, np.float32(1e-3), np.float32(1))
     rank = (1 + _AGEING_PER_S * returns.age_s) / (returns.inverse * weights)
     numbers = np.full(shape[0] * shape[1], -1, np.intp)
     won = np.flatnonzero(z_buffer(cells, rank, shape).take(cells) == rank)

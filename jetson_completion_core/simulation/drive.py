@@ -120,13 +120,10 @@ class Drive:
     def _shots(self, start_s: float) -> Shots:
         if self.settings.lidar == "livox":
             shots = weave(20_000, (-7, 52), 17.37, 1.31, start_s / self.sweep_s)
-        else:
-            top_deg = 15 if self._aisle else 10
-            shots = spinning(np.linspace(top_deg, top_deg - 30, self.settings.beams), 1500)
-        ahead = (
-            np.abs(np.arctan2(shots.directions[:, 1], shots.directions[:, 0])) < np.pi / 3 - 1e-9
-        )
-        return shots.only(ahead)
+            return shots.only(shots.directions[:, 0] > np.abs(shots.directions[:, 1]) / np.sqrt(3))
+        top_deg = 15 if self._aisle else 10
+        shots = spinning(np.linspace(top_deg, top_deg - 30, self.settings.beams), 1500)
+        return shots.only(np.abs(shots.phases - 0.5) < 1 / 6)
 
     def _around(self, time_s: float) -> list[Solid]:
         if self._aisle:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import logging
 import math
 import time
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from typing import Any, Sequence
 import cv2
 from tqdm import tqdm
 
+from ...errors import CompletionError
 from ...evaluation.series import Series
 from ...inference.backends import is_jetson
 from ...inference.backends.base import NetworkBackend
@@ -28,6 +30,8 @@ from .baseline import against_baseline
 from .machine import available_memory_mb, describe_machine, peak_memory_mb
 from .power import PowerMeter
 from .workload import Workload
+
+log = logging.getLogger(__name__)
 
 _PIPELINE_ROWS = ("pair", *STAGES, "messages", "all_but_network", "pipeline")
 _ROWS = (*_PIPELINE_ROWS, "complete", "whole_frame_inference")
@@ -199,9 +203,12 @@ def benchmark(
         results = [each.figures() for each in running]
         for each, result in zip(running, results):
             if not load.no_baseline and isinstance(each.backend, NetworkBackend):
-                result["baseline"] = against_baseline(
-                    each.settings, each.complete, each.whole_frame, load.frames
-                )
+                try:
+                    result["baseline"] = against_baseline(
+                        each.settings, each.complete, each.whole_frame, load.frames
+                    )
+                except CompletionError as error:  # Our own figures stand without it.
+                    log.warning("the paper's network could not be timed: %s", error)
         answers = [each.answer() for each in running]
     for result, soak_test in zip(results, soak_tests):
         result["endurance"] = soak_test

@@ -26,10 +26,6 @@ _WORLD, _BODY = "camera_init", "body"  # FAST-LIO's. Its body is the IMU inside 
 
 def fast_lio_records(drive: Drive, messages: Messages) -> Iterator[Record]:
     """The camera, the driver's CustomMsg, and FAST-LIO's odometry and two deskewed clouds."""
-    for name, fields in _TYPES.items():
-        typestore().register(
-            get_types_from_msg(fields.replace(", ", "\n"), f"{_DRIVER}/msg/{name}")
-        )
     lidar_from_camera = np.linalg.inv(drive.camera_from_lidar)
     link = messages.transform(messages.header(stamp_at(0), _LIVOX), CAMERA, lidar_from_camera)
     mounting = Record(stamp_at(0), TF_STATIC, messages.new("tf2_msgs/TFMessage", transforms=[link]))
@@ -46,7 +42,9 @@ def _sweeps(drive: Drive, messages: Messages) -> Iterator[Record]:
         points_m, offsets_s, _ = drive.sweep(start_s)
         end_ns, end = stamp_at(start_s + drive.sweep_s), pose(start_s + drive.sweep_s)
         yield Record(
-            end_ns, "/livox/lidar", _custom(messages, stamp_at(start_s), points_m, offsets_s)
+            end_ns,
+            "/livox/lidar",
+            custom_msg(messages, messages.header(stamp_at(start_s), _LIVOX), points_m, offsets_s),
         )
         header, returned = messages.header(end_ns, _WORLD), np.isfinite(points_m[:, 0])
         parts = (
@@ -68,14 +66,17 @@ def _sweeps(drive: Drive, messages: Messages) -> Iterator[Record]:
         yield from (Record(end_ns + 10**7, *each) for each in published.items())
 
 
-def _custom(messages: Messages, stamp_ns: int, points_m: np.ndarray, offsets_s: np.ndarray) -> Any:
-    """A shot without a return is all zeros."""
+def custom_msg(messages: Messages, header: Any, points_m: np.ndarray, offsets_s: np.ndarray) -> Any:
+    """As the driver publishes a sweep. A shot without a return is all zeros."""
+    for name, fields in _TYPES.items():
+        definition = fields.replace(", ", "\n")
+        typestore().register(get_types_from_msg(definition, f"{_DRIVER}/msg/{name}"))
     point = typestore().types[f"{_DRIVER}/msg/CustomPoint"]
     shots = enumerate(zip(offsets_s.tolist(), np.nan_to_num(points_m).tolist()))
     return messages.new(
         f"{_DRIVER}/CustomMsg",
-        header=messages.header(stamp_ns, _LIVOX),
-        timebase=stamp_ns,
+        header=header,
+        timebase=header.stamp.sec * 10**9 + header.stamp.nanosec,
         point_num=len(points_m),
         lidar_id=0,
         rsvd=np.zeros(3, np.uint8),

@@ -8,6 +8,7 @@ that no return explains, since the depth behind that thing would be false free s
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import torch
@@ -17,7 +18,7 @@ from torch.nn import functional as F
 from . import fill
 from .base import EncoderDecoder, Network, NetworkSettings
 from .blocks import ConvNorm, RepSeBlock
-from .cells import ROWS, bilinear, channel_max, differences, pack
+from .cells import ROWS, bilinear, differences, pack
 from .guided import head, surface_choices
 from .plane_fill import AROUND, SLOTS, PlaneFill, PlaneGeometry
 from .surfaces import Mixture, SurfacePrediction, log_tolerance, picked, predicted
@@ -200,10 +201,10 @@ def _evidence(geometry: PlaneGeometry, near: Tensor, far: Tensor) -> Tensor:
 
     A surface with the depth of a return close by is hardly ever a phantom.
     """
-    surfaces = torch.cat([torch.zeros_like(near), near, far], dim=1)
+    surfaces = torch.cat([0 * near, near, far], dim=1)
     tolerance = log_tolerance(geometry.log_base + surfaces)
-    gaps = [channel_max(-(each - geometry.extremes).abs()) for each in surfaces.split(1, dim=1)]
-    gap = torch.cat(gaps, dim=1)
+    apart = geometry.extremes.transpose(0, 1).flatten(2)[:, :, None] - surfaces.flatten(2)
+    gap = -functools.reduce(torch.minimum, apart.abs().split(1)).reshape(surfaces.shape)
     bends = geometry.around[:, 0:4:2] + geometry.around[:, 1:4:2]
     ratios = [
         gap * 0.5 / tolerance.exp(),

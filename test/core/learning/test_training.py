@@ -98,7 +98,7 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(
 
 
 def test_teach_train_export_evaluate_and_the_error_falls(tmp_path, cli):
-    scenes = "generated:streets:3"
+    scenes = "generated:streets:3:3"
     cli("teach", scenes, "--completion", "generated", "--out", tmp_path)
     source = json.dumps(
         [

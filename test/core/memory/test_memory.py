@@ -187,3 +187,34 @@ def test_complete_points_remembers_until_the_calibration_changes():
         completer.complete_points(
             frames[0].rgb, frames[0].points_m, k, extrinsic, world_from_lidar=np.eye(4)
         )
+
+
+@pytest.mark.parametrize("step_m", [0.1, 1.0])
+def test_what_keeps_its_distance_ahead_leaves_nothing_in_between(step_m):
+    camera, memory, rng = drive_of()[0].camera, Memory(), np.random.default_rng(0)
+    rgb = np.zeros((224, 320, 3), np.uint8)
+    rgb[:, :107], rgb[:, 107:213], rgb[:, 213:] = (200, 60, 60), (60, 60, 200), (60, 200, 60)
+    for number in range(8):
+        sparse_m = np.full((224, 320), 40 - number * step_m, np.float32)
+        sparse_m[:, 110:210] = 5
+        sparse_m *= rng.random(sparse_m.shape) < 0.03
+        pose, parallax = rigid(None, (0, 0, number * step_m)), Parallax(camera, np.zeros(3))
+        recall = memory.recall(rgb, sparse_m, parallax, number / 10, pose, 4)
+    assert recall.remembered_m.any()
+    trail = recall.remembered_m[40:-40, 115:205]
+    assert ((trail > 0) & (trail < 4.75)).sum() < 10
+
+
+def test_a_bar_is_still_there_when_a_walker_has_passed_it():
+    camera, memory, rng = drive_of()[0].camera, Memory(), np.random.default_rng(0)
+    for number in range(8):
+        rgb, depth_m = drive_of(0)[1][0].rgb.copy(), np.full((224, 320), 12, np.float32)
+        rgb[100:106], depth_m[100:106] = (220, 30, 30), 5
+        if 2 <= number < 7:
+            rgb[:, 140:180], depth_m[:, 140:180] = (20, 90, 20), 4.2
+        hit = rng.random(depth_m.shape) < 0.3
+        hit[96:110] &= (depth_m[96:110] < 4.5) | (number == 0)
+        recall = memory.recall(
+            rgb, depth_m * hit, Parallax(camera, np.zeros(3)), number / 10, None, 4
+        )
+    assert (recall.remembered_m[100:106, 145:175] == 5).sum() > 20

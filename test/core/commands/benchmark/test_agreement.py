@@ -8,7 +8,7 @@ from jetson_completion_core.commands.benchmark.agreement import Answer, agreemen
 from jetson_completion_core.commands.benchmark.machine import describe_machine
 
 VALID = np.arange(100).reshape(10, 10) >= 10
-SMALL = "benchmark --size 160x96 --points 8000 --frames 2".split()
+SMALL = "benchmark --no-baseline --size 160x96 --points 8000 --frames 2".split()
 
 
 def answer(gain=1.0, precision="fp16", model="a", flipped=0):

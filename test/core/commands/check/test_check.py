@@ -11,7 +11,9 @@ import bags
 from rigs import SECOND, Rig, box, wall
 from rosbags.typesys import get_types_from_msg
 
+from jetson_completion_core.bags.writer import BagWriter
 from jetson_completion_core.calibration.mistakes import pose_words
+from jetson_completion_core.commands.make_bag.fast_lio import custom_msg
 from jetson_completion_core.commands.replay.scoring import Scorer
 from jetson_completion_core.datasets import kitti_raw
 from jetson_completion_core.depth_images import read_depth
@@ -240,14 +242,9 @@ def test_an_inverted_pose_gets_no_depth_and_no_training_frames_unless_that_is_as
 
 
 def test_livoxs_own_message_gives_the_depth_of_its_point_cloud(rig, cli, tmp_path):
-    content, store = bags.entries(rig, 1), bags.typestore()
-    point = "uint32 offset_time\nfloat32 x\nfloat32 y\nfloat32 z\nuint8[3] rest"
-    scan = "std_msgs/Header header\nuint64 timebase\nuint32 point_num\nuint8[4] rest\nCustomPoint[] points"
-    kinds = "livox_ros_driver2/msg/CustomPoint", "livox_ros_driver2/msg/CustomMsg"
-    for text, kind in zip((point, scan), kinds):
-        store.register(get_types_from_msg(text, kind))
-    points = [store.types[kinds[0]](0, *at_m, np.zeros(3, "u1")) for at_m in rig.points_m.tolist()]
-    custom = store.types[kinds[1]](content[3][2].header, 0, len(points), np.zeros(4, "u1"), points)
+    content = bags.entries(rig, 1)
+    offsets_s = np.zeros(len(rig.points_m))
+    custom = custom_msg(BagWriter.messages, content[3][2].header, rig.points_m, offsets_s)
     depths_m = []
     for name, cloud in ("plain", content[3][2]), ("custom", custom):
         bag = bags.write(tmp_path / name, [*content[:3], [POINTS, content[3][1], cloud]])

@@ -49,7 +49,7 @@ def test_teaching_never_goes_on_with_other_weights_under_the_same_name(cli, tmp_
     cli(*command, teacher)
     maps = TeacherMaps(tmp_path, "completion")
     maps.path(frame.name).unlink()
-    shutil.copy(find_model("generated"), teacher)
+    shutil.copy(find_model("large"), teacher)
     assert "holds maps from other weights of" in cli(*command, teacher, status=1)
 
 
