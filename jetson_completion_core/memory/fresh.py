@@ -74,5 +74,5 @@ def on_the_same_ray(
     measured.ravel()[pixels(fresh)] = fresh.inverse
     measured[[0, -1]] = measured[:, [0, -2, -1]] = 0  # Those outside the view have landed here.
     if at_rest:  # The same beams come again, so one that misses by a rounding would miss for ever.
-        measured = cv2.dilate(measured, np.ones((3, 3), np.uint8))
+        cv2.dilate(measured, np.ones((3, 3), np.uint8), measured)
     return measured.take(pixels(remembered))

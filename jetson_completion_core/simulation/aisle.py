@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 
@@ -19,10 +20,8 @@ class Aisle:
 
     def __init__(self, rng: np.random.Generator, length_m: float) -> None:
         hall, thin, walker = Scenery(rng), Scenery(rng), Scenery(rng)
-        end_m, wall = (
-            length_m + 10,
-            {"colour": (0.74, 0.73, 0.68), "contrast": 0.12, "grain_m": 0.2},
-        )
+        end_m = length_m + 10
+        wall: dict[str, Any] = {"colour": (0.74, 0.73, 0.68), "contrast": 0.12, "grain_m": 0.2}
         span_m = (2 * end_m, 3 * _HALF_M, 0.2)
         hall.add("box", (0, 0, -0.2), span_m, colour=(0.5, 0.51, 0.53), contrast=0.2, grain_m=0.12)
         hall.add("box", (0, 0, _HEIGHT_M), span_m, **wall)

@@ -83,6 +83,7 @@ def run(arguments: argparse.Namespace) -> None:
         comparison, shown = Comparison(drive, completer), []
         clouds = (record.message for record in records if record.topic == make_bag.POINTS)
         for start_s, scan in zip(drive.sweep_times_s, map(Decoder().scan, clouds)):
+            assert scan.offsets_s is not None
             comparison.add_scan(start_s, scan.points_m, scan.offsets_s)
         for time_ns in later_ns[:: -(-len(later_ns) // _SCORED_FRAMES)]:
             rgb, time_s = (

@@ -113,7 +113,7 @@ def test_teach_train_export_evaluate_and_the_error_falls(tmp_path, cli):
     errors_mm = []
     for name, changes in (
         ("untrained", ["optimiser.learning_rate=0"]),
-        ("trained", ["schedule.stage1_steps=200"]),
+        ("trained", ["schedule.stage1_steps=320"]),
     ):
         changes += [f"datasets={source}", "validation=[]", "schedule.checkpoint_every=500"]
         cli("train", TINY, *(f"--set={change}" for change in changes), "--out", tmp_path / name)

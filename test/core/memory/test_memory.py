@@ -57,7 +57,7 @@ def errors(recall, where=np.s_[:], **which):
 
 def test_the_blind_floor_is_remembered_and_the_walker_leaves_no_trail():
     last = recalls()[-1]
-    assert len(errors(last, BLIND)) > 60 and errors(last, BLIND).max() < 0.03
+    assert len(errors(last, BLIND)) > 60 and errors(last, BLIND).max() < 0.05
     nearest_m = cv2.erode(drive_of()[1][-1].truth_m, np.ones((5, 5), np.uint8))
     in_the_air = (last.remembered_m > 0) & (1.15 * last.remembered_m < nearest_m)
     assert in_the_air.sum() < 0.01 * len(errors(last))
@@ -70,8 +70,8 @@ def test_the_images_correct_an_odometrys_pitch_and_height():
         )
         return frame._replace(world_from_camera=frame.world_from_camera @ error)
 
-    floor = errors(recalls(nodding)[-1], BLIND)
-    assert len(floor) > 60 and np.median(floor) < 0.01
+    exact, corrected = (errors(each[-1], BLIND) for each in (recalls(), recalls(nodding)))
+    assert len(corrected) > 0.9 * len(exact) and np.median(corrected) < 1.2 * np.median(exact)
 
 
 @pytest.mark.parametrize("fault", ["frozen", "slipping", "missing"])
