@@ -17,7 +17,7 @@ STORED = Path(__file__).with_name("stored")
 FRAME = Frame("probe", *probe_frame(64, 96))
 
 
-@pytest.fixture(params=["version1", "version2"])
+@pytest.fixture(params=["version1", "version2", "version3"])
 def stored(request):
     return STORED / request.param
 
@@ -61,7 +61,7 @@ def test_a_checkpoint_predicts_and_resumes_and_a_newer_or_damaged_one_is_refused
     )
     path.write_bytes(checkpoint.path.read_bytes())
     cli("train", stored / "recipe.yaml", "--out", tmp_path)
-    licence = {"version1": "unknown", "version2": "Apache-2.0"}[stored.name]
+    licence = "unknown" if stored.name == "version1" else "Apache-2.0"
     final = Checkpoint(tmp_path / "final.safetensors")
     assert (final.notes["step"], final.licence) == (checkpoint.notes["step"] + 1, licence)
 

@@ -3,8 +3,8 @@ licence: Apache-2.0
 network: {variant: guarded}
 datasets:
   - path: generated:streets:1000
-    weight: 0.52
-    beam_steps: [1, 1, 2, 4, 4]
+    weight: 0.6
+    beam_steps: [1, 1, 1, 1, 2, 4, 4]
     uneven: 0.4
     remembered: 0.12
     obstacles: 0.05
@@ -37,7 +37,7 @@ augmentation:
   crop: [128, 256]
   crops_per_frame: 3
   blank_image: 0.05
-  image_shift_px: 1.3
+  image_shift_px: 2.3
   dropout: 0.08
   holes: 0.08
   far_crops: true

@@ -114,8 +114,8 @@ class DepthCompleter:
         With `stamp_s`, the returns of earlier such calls are remembered. The 4x4 `world_from_lidar`
         is the LiDAR's pose at that time; without it, they count only while the rig is at rest.
         """
-        if stamp_s is None and world_from_lidar is not None:
-            raise DataError("world_from_lidar needs stamp_s, the image's time in seconds")
+        if world_from_lidar is not None if stamp_s is None else not np.isfinite(stamp_s):
+            raise DataError(f"the memory needs stamp_s, the image's time in seconds, not {stamp_s}")
         rgb = _checked_rgb(rgb)
         size = rgb.shape[1], rgb.shape[0]
         view, scans = _view_of(k, *size), [_placed_points(points_m, camera_from_lidar)]

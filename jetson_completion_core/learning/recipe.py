@@ -128,12 +128,12 @@ class LossSettings(Settings):
     thin: float = setting(2.5, "surfaces: worth of a right pixel on a thin thing", within=_WEIGHT)
     phantom: float = setting(1.0, "surfaces: harm of a phantom, in right pixels", within=_WEIGHT)
     seen_through: float = setting(
-        9.0,
+        8.0,
         "surfaces: further harm of a pixel behind a near thing that no beam hit",
         within=_WEIGHT,
     )
     too_far: float = setting(0.45, "surfaces: harm of a pixel too far", within=_WEIGHT)
-    too_near: float = setting(0.5, "surfaces: harm of a near pixel too near", within=_WEIGHT)
+    too_near: float = setting(0.65, "surfaces: harm of a near pixel too near", within=_WEIGHT)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from .returns import colours_at
+from ..geometry.projection import Pinhole
+from .returns import Returns, colours_at
 
 _SHARE, _LEVELS = 0.08, 4.0  # How far a colour may lie outside those around its pixel.
 _DARK, _GLARE = 24, 250
@@ -23,11 +24,21 @@ class Looks(NamedTuple):
     telling: np.ndarray  # A change there would show: it is not in the dark, in glare or in fog.
 
 
-def exposure_gain(colours: np.ndarray, rgba: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """4 float32: how much brighter each channel is than the Nx4 colours were."""
-    some = slice(None, None, len(pixels) // _SAMPLE + 1)
-    ratios = (colours_at(rgba, pixels[some]) + np.float32(1)) / (colours[some] + 1)
-    return np.sort(ratios, axis=0)[len(ratios) // 2].clip(1 / _MOST_GAIN, _MOST_GAIN)
+def exposure_gain(
+    scan: Returns, now_from_before: np.ndarray, camera: Pinhole, rgba: np.ndarray
+) -> np.ndarray:
+    """4 float32: how much brighter each channel has become, at the last scan's returns.
+
+    Older returns would not do: something that fills the blind zone would pass for a new exposure.
+    """
+    moved = scan.only(np.arange(0, scan.size, scan.size // _SAMPLE + 1)).seen_from(
+        camera, now_from_before
+    )
+    moved = moved.only(np.flatnonzero(moved.in_view(camera)))
+    if not moved.size:
+        return np.ones(4, np.float32)
+    ratios = (colours_at(rgba, moved.cells(camera.width)) + np.float32(1)) / (moved.colours + 1)
+    return np.sort(ratios, axis=0)[moved.size // 2].clip(1 / _MOST_GAIN, _MOST_GAIN)
 
 
 def looks(colours: np.ndarray, rgba: np.ndarray, pixels: np.ndarray) -> Looks:
@@ -50,9 +61,16 @@ def looks(colours: np.ndarray, rgba: np.ndarray, pixels: np.ndarray) -> Looks:
     return Looks(same, lit & _any_over(~low, 255 - _GLARE))
 
 
-def alike(colours: np.ndarray, others: np.ndarray) -> np.ndarray:
+def alike(colours: np.ndarray, others: np.ndarray, tolerances: float = 2) -> np.ndarray:
     """N bool, of two Nx4: whether they could be of one surface, with its grain and its folds."""
-    return (np.abs(colours - others) <= 2 * (_SHARE * colours + _LEVELS)).all(axis=1)
+    return (np.abs(colours - others) <= tolerances * (_SHARE * colours + _LEVELS)).all(axis=1)
+
+
+def replaced(colours: np.ndarray, rgba: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """N bool: nothing within two pixels is remotely like it, so no slip of the pose explains it."""
+    steps = 2 * (np.arange(-1, 2)[:, None] * rgba.shape[1] + np.arange(-1, 2)).ravel()
+    around = colours_at(rgba, (pixels[:, None] + steps).ravel())
+    return ~alike(colours.repeat(len(steps), 0), around, 4).reshape(-1, len(steps)).any(axis=1)
 
 
 def _within(smaller: np.ndarray, larger: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 from ..geometry.projection import Pinhole, z_buffer
 from ..geometry.visibility import CELL_PX, Front, Parallax
 from ..settings import Settings, setting
-from .appearance import alike, exposure_gain, looks
+from .appearance import alike, exposure_gain, looks, replaced
 from .fresh import Between, between, on_the_same_ray
 from .poses import PoseCheck
 from .returns import Returns
@@ -44,8 +44,7 @@ class Recall(NamedTuple):
     """What a frame takes from the memory."""
 
     remembered_m: np.ndarray  # HxW metres: 0 for no return, and wherever there is a fresh one.
-    changed: np.ndarray  # HxW bool: something that is not remembered has come into view there.
-    confirmed: np.ndarray  # HxW bool: close to a remembered return.
+    confirmed: np.ndarray  # HxW bool: close to a remembered return, and to no change in the image.
 
 
 class _Frame(NamedTuple):
@@ -89,10 +88,12 @@ class Memory:
         world_from_view: np.ndarray | None,
         seconds: float,
         keep: bool = True,
+        own_m: np.ndarray | None = None,
     ) -> Recall | None:
         """The earlier returns that still hold in this frame, if any. Then `keep` its own.
 
         Without a pose the camera is taken to be at rest, for as long as the frames bear that out.
+        If `sparse_m` holds several LiDARs' returns, `own_m` holds those that `parallax` is true for.
         """
         camera, last = parallax.camera, self._last
         if not seconds:
@@ -109,7 +110,7 @@ class Memory:
         odometry, elapsed_s = _odometry(last, now), float(stamp_s - last.stamp_s)
         tracked = refined_motion(last.fresh, (last.grey, grey), camera, odometry)
         posed = last.world_from_view is not None and world_from_view is not None
-        motion = tracked if posed and tracked is not None else odometry
+        motion = odometry if tracked is None else tracked
         step_m = float(np.linalg.norm(motion[:3, 3]))
         doubt_m = step_m * (_DOUBT_PER_M + _DOUBT_PER_M_S * step_m / elapsed_s)
         old = last.returns.seen_from(camera, motion)
@@ -125,7 +126,8 @@ class Memory:
         agrees = np.abs(beams.expected / old.inverse - 1) < margin
         if not self.poses.fit(odometry, tracked, posed, elapsed_s, agrees[beams.smooth]):
             return None
-        measured = on_the_same_ray(fresh, old, parallax, at_rest=step_m < _AT_REST_M)
+        shots = fresh if own_m is None else Returns.of_map(own_m, rgba)
+        measured = on_the_same_ray(shots, old, parallax, at_rest=step_m < _AT_REST_M)
         gone = (measured > 0) & (measured * (1.05 + margin) < old.inverse)
         cells, depth_m = old.cells(camera.width, CELL_PX, CELL_PX), 1 / old.inverse
         fresh_cells = fresh.cells(camera.width, CELL_PX, CELL_PX)
@@ -135,7 +137,7 @@ class Memory:
 
         # The image says which are still there.
         pixels = old.cells(camera.width)
-        gain = exposure_gain(old.colours, rgba, pixels)
+        gain = exposure_gain(last.fresh, motion, camera, rgba)
         old = old._replace(colours=cv2.transform(old.colours[None], np.diag(gain))[0])
         same, telling = looks(old.colours, rgba, pixels)
         in_front = beams.covered & (old.inverse > beams.nearer * (1 + margin))
@@ -145,7 +147,11 @@ class Memory:
             cells, depth_m
         )
         blocks = old.cells(camera.width, _BLOCK_PX, _BLOCK_PX)
-        changed = _changed(blocks[~same & ~hidden & ~gone], blocks[held], camera)
+        failed = np.flatnonzero(~same & ~hidden & ~gone)
+        # Where no beam would hit it, one return of quite another colour may be a small intruder.
+        unseen = failed[~beams.covered[failed]]
+        stark = unseen[replaced(old.colours[unseen], rgba, pixels[unseen])]
+        changed = _changed(blocks[failed], blocks[held], blocks[stark], camera)
 
         # What stands before the fresh scan adds no free space. All else needs an image to vouch.
         vouched = telling & ~changed.take(blocks)
@@ -161,8 +167,8 @@ class Memory:
             np.select([occluded, held], [_OCCLUDED, _HELD], _FAILED)[left], np.full(new.size, _HELD)
         )
         self._last = now._replace(returns=_thinned(old.only(left).joined(new), states, camera))
-        confirmed = _around(_counted(blocks[used], camera) > 0) & ~changed
-        return Recall(remembered_m, _in_pixels(changed, camera), _in_pixels(confirmed, camera))
+        confirmed = _around(_around(_counted(blocks[used], camera) > 0)) & ~changed
+        return Recall(remembered_m, _in_pixels(confirmed, camera))
 
 
 def _odometry(before: _Frame, now: _Frame) -> np.ndarray:
@@ -188,10 +194,14 @@ def _left_behind(
     return result
 
 
-def _changed(failed: np.ndarray, held: np.ndarray, camera: Pinhole) -> np.ndarray:
-    """Blocks, bool: around which many returns have lost their colour. Those are given by block."""
+def _changed(
+    failed: np.ndarray, held: np.ndarray, stark: np.ndarray, camera: Pinhole
+) -> np.ndarray:
+    """Blocks, bool: around which many returns have lost their colour, or a `stark` one has."""
     failures, successes = (cv2.blur(_counted(blocks, camera), (3, 3)) for blocks in (failed, held))
-    return _around(failures > _CHANGED_SHARE * (failures + successes) + 0.2)
+    changed = failures > _CHANGED_SHARE * (failures + successes) + 0.2
+    changed.ravel()[stark] = True
+    return _around(changed)
 
 
 def _counted(blocks: np.ndarray, camera: Pinhole) -> np.ndarray:

@@ -32,6 +32,7 @@ class Capture:
     arrival_ns: int = 0  # Of the image, or of the scan if that waited for it.
     world_from_camera: np.ndarray | None = None  # At `time_ns`, if the rig's motion is known.
     timeline: int = 0  # Changes at a jump in time or in the poses, and with the calibration.
+    widest_offset_s: float = 0.0  # The longest time between the image and any of the scans.
     health: Health | None = field(default=None, repr=False)  # Counts the rejected returns.
     memory: Memory | None = field(default=None, repr=False)  # The camera's.
 
@@ -47,6 +48,7 @@ class Capture:
         memory, pose = self.memory, self.world_from_camera
         if memory is None:
             return None
+        every_shot = np.broadcast_to(True, len(self.scans[0].scan.points_m))
         memory.follow(self.timeline)
         recall = memory.recall(
             rgb,
@@ -56,13 +58,14 @@ class Capture:
             None if pose is None else pose @ np.linalg.inv(self.view.view_from_camera),
             self.settings.memory.seconds,
             # In an older scan, what has moved would be remembered with the colour behind it.
-            keep=abs(self.offset_s) <= self.settings.sync.tolerance_s,
+            keep=self.widest_offset_s <= self.settings.sync.tolerance_s,
+            own_m=self.sparse_m(parallax.camera, every_shot) if len(self.scans) > 1 else None,
         )
         if memory.poses.keeps_failing and self.health:
             if pose is not None:
                 said = "the odometry does not fit the frames, so each scan is completed alone"
                 self.health.warn("poses_misfit", said)
             elif self.settings.motion.source != "none":
-                said = "the rig moves with no source of motion, so scans are not deskewed or remembered"
+                said = "the rig moves and has no pose, so scans are not deskewed or remembered"
                 self.health.warn("moving", said)
         return recall

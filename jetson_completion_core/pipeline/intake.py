@@ -311,6 +311,7 @@ class Intake:
             image.arrival_ns if reused else min(image.arrival_ns, first.arrival_ns),
             next((pose for pose in poses if pose is not None), None),
             self._timeline_of(image, view, placed_scans),
+            widest_offset_s=max(abs(image.time_ns - scan.time_ns) for scan, _ in used) / 1e9,
             health=health,
             memory=self.memory,
         )

@@ -104,7 +104,9 @@ def _offer(player: Player, workload: Workload, count: int, rate_hz: float) -> No
     player.publishers[CAMERA_INFO].publish(workload.camera_info)
     for index in range(1, count + 1):
         number, now_ns = next(_NUMBERS), time.time_ns()
-        player.publishers[ODOMETRY].publish(workload.odometry(now_ns, number))
+        for share in (0, 0.5):  # The second is the pose after the sweep, which ends in the future.
+            pose = workload.odometry(now_ns + round(share * 1e9 / rate_hz), number + share)
+            player.publishers[ODOMETRY].publish(pose)
         for topic, message in zip((IMAGE, POINTS), workload.stamped(now_ns, number)):
             player.publishers[topic].publish(message)
         player.spin(max(start_s + index / rate_hz - time.monotonic(), 0.001))

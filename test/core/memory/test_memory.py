@@ -105,7 +105,7 @@ def test_what_enters_the_blind_zone_is_not_given_the_floor():
     before, after = recalls()[-1], recalls(painted((90, 60, 40)))[-1]
     inside = np.s_[202:, 132:188]
     assert before.remembered_m[inside].any() and not after.remembered_m[inside].any()
-    assert after.changed[inside].mean() > 0.9 > 0.1 > before.changed[inside].mean()
+    assert before.confirmed[inside].mean() > 0.9 > 0.1 > after.confirmed[inside].mean()
     assert after.remembered_m[200:, 60:100].any()
 
 
@@ -217,4 +217,54 @@ def test_a_bar_is_still_there_when_a_walker_has_passed_it():
         recall = memory.recall(
             rgb, depth_m * hit, Parallax(camera, np.zeros(3)), number / 10, None, 4
         )
-    assert (recall.remembered_m[100:106, 145:175] == 5).sum() > 20
+    assert (np.abs(recall.remembered_m[100:106, 145:175] - 5) < 0.1).sum() > 20
+
+
+def test_something_that_fills_the_blind_zone_is_no_new_exposure():
+    camera, memory, rng = drive_of()[0].camera, Memory(), np.random.default_rng(0)
+    for number in range(8):
+        rgb, hit = drive_of(0)[1][0].rgb.copy(), rng.random((224, 320)) < 0.05
+        rgb[60:], hit[60:] = (
+            (110, 110, 110) if number < 5 else (150, 100, 70),
+            hit[60:] * (number < 4),
+        )
+        recall = memory.recall(
+            rgb, np.float32(3) * hit, Parallax(camera, np.zeros(3)), number / 10, None, 4
+        )
+        assert number not in (4, 5, 7) or recall.remembered_m[70:].any() == (number == 4)
+
+
+def test_a_small_thing_on_a_remembered_return_is_not_given_the_floor():
+    row, column = np.argwhere(recalls()[-1].remembered_m[BLIND] > 0)[20] + (200, 60)
+
+    def with_toy(number, frame):
+        rgb = frame.rgb.copy()
+        if number == FRAMES - 1:
+            rgb[row - 3 : row + 4, column - 3 : column + 4] = 220, 30, 30
+        return frame._replace(rgb=rgb)
+
+    assert not recalls(with_toy)[-1].confirmed[row - 3 : row + 4, column - 3 : column + 4].any()
+
+
+def test_a_creep_without_odometry_is_followed():
+    camera, memory, rng = drive_of()[0].camera, Memory(), np.random.default_rng(0)
+    wall = cv2.resize(rng.integers(40, 220, (28, 40, 3), np.uint8), (320, 224))
+    for number in range(30):
+        depth_m = 2 - 0.004 * number
+        zoom = cv2.getRotationMatrix2D((camera.cx, camera.cy), 0, 2 / depth_m)
+        rgb, sparse_m = (
+            cv2.warpAffine(wall, zoom, (320, 224)),
+            np.float32(depth_m) * (rng.random((224, 320)) < 0.01),
+        )
+        recall = memory.recall(rgb, sparse_m, Parallax(camera, np.zeros(3)), number / 10, None, 4)
+    assert recall is None or recall.remembered_m.max() < depth_m + 0.03
+
+
+def test_in_the_dark_no_pixel_is_valid_that_one_scan_leaves_unknown():
+    (drive, frames), completer = drive_of(0), DepthCompleter()
+    for frame in frames[:3]:
+        x_m, y_m, z_m = frame.points_m.T
+        points_m = frame.points_m[~((np.abs(y_m / x_m) < 0.1) & (np.abs(z_m / x_m) < 0.08))]
+        arrays = 0 * frame.rgb, points_m, drive.camera.matrix, drive.camera_from_lidar
+        remembering = completer.complete_points(*arrays, stamp_s=frame.stamp_s)
+    assert np.array_equal(remembering.valid, completer.complete_points(*arrays).valid)
