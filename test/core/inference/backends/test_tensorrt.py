@@ -74,7 +74,9 @@ def test_an_engine_that_is_cut_short_or_foreign_is_rebuilt(gpu, tmp_path):
     engine.rename(str(engine).replace("Pretend_GPU", "Other"))
     complete(tmp_path)
     complete(tmp_path, precision="fp32")
-    complete(tmp_path, model="generated", precision="fp32")
+    complete(
+        tmp_path, model=Path(__file__).parents[3] / "stored/version2/model.onnx", precision="fp32"
+    )
     assert len(gpu.builds) == 5
 
 
