@@ -95,7 +95,7 @@ def _supported(
         remembered = Coverage(
             returned | (run.recall.remembered_m[rows] > 0), _MEMORY_STEP_PX
         ).supported(radius_px)
-        band |= remembered & run.recall.confirmed[rows]
+        band |= remembered & run.recall.covered[rows]
     covered = maybe_covered(band, surface_m, rows.start, parallaxes) if parallaxes else None
     if covered is not None:
         band &= returned | ~covered

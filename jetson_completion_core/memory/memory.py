@@ -44,7 +44,10 @@ class Recall(NamedTuple):
     """What a frame takes from the memory."""
 
     remembered_m: np.ndarray  # HxW metres: 0 for no return, and wherever there is a fresh one.
-    confirmed: np.ndarray  # HxW bool: close to a remembered return, and to no change in the image.
+    covered: np.ndarray  # HxW bool: near a remembered return, and near no change in the image.
+    confirmed: (
+        np.ndarray
+    )  # HxW bool: of that, what is close to a well-placed one between the beams.
 
 
 class _Frame(NamedTuple):
@@ -167,8 +170,11 @@ class Memory:
             np.select([occluded, held], [_OCCLUDED, _HELD], _FAILED)[left], np.full(new.size, _HELD)
         )
         self._last = now._replace(returns=_thinned(old.only(left).joined(new), states, camera))
-        confirmed = _around(_around(_counted(blocks[used], camera) > 0)) & ~changed
-        return Recall(remembered_m, _in_pixels(confirmed, camera))
+        # One on a fresh ray says nothing new about what lies between the beams.
+        news = used[(measured[used] == 0) & (old.doubt_m[used] < _TRUSTED_M)]
+        covered = _around(_around(_counted(blocks[used], camera) > 0)) & ~changed
+        confirmed = _around(_counted(blocks[news], camera) > 0) & ~changed
+        return Recall(remembered_m, _in_pixels(covered, camera), _in_pixels(confirmed, camera))
 
 
 def _odometry(before: _Frame, now: _Frame) -> np.ndarray:

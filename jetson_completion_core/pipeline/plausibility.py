@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import deque
 from typing import Any, Callable
 
 import cv2
@@ -149,6 +150,7 @@ class Clocks:
     def __init__(self, health: Health) -> None:
         self._health = health
         self._apart = 0  # For how many scans in a row.
+        self._recent_ns: deque[int] = deque(maxlen=_LASTING_SCANS)
 
     def compare(
         self, end_ns: int, arrival_ns: int, name: str, advice: Callable[[float], str]
@@ -165,16 +167,21 @@ class Clocks:
         behind_ns = images.time_ns - images.arrival_ns - (end_ns - arrival_ns)
         gap_ns = min(abs(behind_ns), abs(images.time_ns - end_ns))
         self._apart = self._apart + 1 if gap_ns > _NOTABLY_LATE_NS else 0
+        self._recent_ns.append(behind_ns)
         if self._apart < (_LASTING_SCANS if health.outputs.live(arrival_ns) else 2):
             return
         if gap_ns < _FAR_APART_NS and any(each.lost_share for each in (images, *health.lidars)):
             return
         seconds = abs(behind_ns) / 1e9
-        if gap_ns < LATE_NS:
+        # A backlog on an overloaded machine grows and shrinks. An offset between clocks does not.
+        recent_ns = list(self._recent_ns)[-self._apart :]
+        varies = max(recent_ns) - min(recent_ns) > _NOTABLY_LATE_NS / 2
+        if gap_ns < (_FAR_APART_NS if varies else LATE_NS):
             late, early = (name, "images") if behind_ns > 0 else ("images", name)
             health.warn(
                 "late", f"the {late} come {seconds:.1f} s after the {early} of their time", name
             )
         else:
             said = f"The clocks differ by {seconds:.1f} s between the images and the {name}"
+            said += ", unless this machine is overloaded" if gap_ns < 3 * LATE_NS else ""
             health.warn("clocks", f"{said}. {advice(behind_ns / 1e9)}", name)

@@ -105,7 +105,7 @@ def test_what_enters_the_blind_zone_is_not_given_the_floor():
     before, after = recalls()[-1], recalls(painted((90, 60, 40)))[-1]
     inside = np.s_[202:, 132:188]
     assert before.remembered_m[inside].any() and not after.remembered_m[inside].any()
-    assert before.confirmed[inside].mean() > 0.9 > 0.1 > after.confirmed[inside].mean()
+    assert before.covered[inside].mean() > 0.9 > 0.1 > after.covered[inside].mean()
     assert after.remembered_m[200:, 60:100].any()
 
 
@@ -243,7 +243,7 @@ def test_a_small_thing_on_a_remembered_return_is_not_given_the_floor():
             rgb[row - 3 : row + 4, column - 3 : column + 4] = 220, 30, 30
         return frame._replace(rgb=rgb)
 
-    assert not recalls(with_toy)[-1].confirmed[row - 3 : row + 4, column - 3 : column + 4].any()
+    assert not recalls(with_toy)[-1].covered[row - 3 : row + 4, column - 3 : column + 4].any()
 
 
 def test_a_creep_without_odometry_is_followed():
@@ -268,3 +268,8 @@ def test_in_the_dark_no_pixel_is_valid_that_one_scan_leaves_unknown():
         arrays = 0 * frame.rgb, points_m, drive.camera.matrix, drive.camera_from_lidar
         remembering = completer.complete_points(*arrays, stamp_s=frame.stamp_s)
     assert np.array_equal(remembering.valid, completer.complete_points(*arrays).valid)
+
+
+def test_the_same_beams_again_confirm_nothing_between_them():
+    at_rest, moving = recalls(speed_m_s=0)[-1], recalls()[-1]
+    assert at_rest.confirmed[60:160].mean() < 0.1 and moving.confirmed[60:160].mean() > 0.7

@@ -159,3 +159,11 @@ def test_a_lidar_that_tf_lacks_gets_the_name_of_its_own_parameter():
     play(intake, [each for each in sent if each[1] != 1][:3])
     assert "or set lidar.extra_poses" in problems(intake, ever=True)["lidar"].message
     assert play(with_lidars(2), sent) == [[0] * 3, [100] * 3]
+
+
+def test_a_backlog_is_not_taken_for_another_clock():
+    intake = RIG.intake()
+    images = [(ms * 1.6, IMAGE, ms) for ms in range(0, 6000, 100)]
+    play(intake, images + [(ms, 0, ms) for ms in range(0, 9600, 100)])
+    found = problems(intake, ever=True)
+    assert "late" in found and "offset" not in str(found)
