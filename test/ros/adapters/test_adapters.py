@@ -28,7 +28,9 @@ def is_right(depth, rig):
 @needs("message_filters")
 @pytest.mark.parametrize("policy", ["approximate", "exact"])
 def test_message_filters_pair_and_go_on_after_a_loop(start, rig, policy):
-    live = start(rig.settings(**{"sync.policy": policy, "sync.queue_size": 3})).connect()
+    # With memory, the depth would depend on how many frames came before the first answer.
+    changes = {"sync.policy": policy, "sync.queue_size": 3, "memory.seconds": 0}
+    live = start(rig.settings(**changes)).connect()
     assert is_right(live.depth(rig), rig)
     for _ in range(5):  # Fills the image queue with stamps that a looping bag never reaches again.
         live.time_ns += SECOND
