@@ -160,8 +160,8 @@ class Memory:
         vouched = telling & ~changed.take(blocks)
         needed = (old.doubt_m < _TRUSTED_M) | ~beams.covered | in_front
         used = np.flatnonzero(held & ~hidden & needed & (vouched | (in_front & telling.any())))
-        remembered_m = z_buffer(pixels[used], depth_m[used], sparse_m.shape)
-        remembered_m.ravel()[fresh.cells(camera.width)] = 0
+        free = used[sparse_m.take(pixels[used]) == 0]
+        remembered_m = z_buffer(pixels[free], depth_m[free], sparse_m.shape)
 
         # One that has lost its colour may be behind something new. If it is in front, it has left.
         left = np.flatnonzero(~gone & ~(in_front & ~same & ~hidden))

@@ -8,6 +8,8 @@ import numpy as np
 
 from ..geometry.projection import MIN_DEPTH_M, Pinhole
 
+_MOST_OF_A_SCAN = 12_000
+
 
 class Returns(NamedTuple):
     """N float32 each. Pixels keep their fractions, so that moving them loses nothing."""
@@ -21,8 +23,9 @@ class Returns(NamedTuple):
 
     @classmethod
     def of_map(cls, sparse_m: np.ndarray, rgba: np.ndarray) -> Returns:
-        """Those of an HxW map, with their colours in an HxWx4 uint8 image."""
+        """Those of an HxW map, with their colours in an HxWx4 uint8 image. A dense map is thinned."""
         pixels = np.flatnonzero(sparse_m > 0)
+        pixels = pixels[:: len(pixels) // _MOST_OF_A_SCAN + 1]
         rows = pixels.astype(np.int32) // sparse_m.shape[1]
         columns = (pixels - rows * sparse_m.shape[1]).astype(np.float32)
         colours, new = colours_at(rgba, pixels).astype(np.float32), np.zeros_like(columns)
