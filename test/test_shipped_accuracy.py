@@ -19,11 +19,12 @@ def scores(cli, data, tmp_path):
 @pytest.mark.parametrize(
     ("model", "folder", "limits"),
     [
-        ("generated", "kitti_official_64", {"rmse_mm": 775, "mae_mm": 193}),
-        ("generated", "kitti_official_16", {"rmse_mm": 1217, "mae_mm": 320}),
-        ("generated", "nyu_val", {"rel": 0.0241}),
-        ("large", "kitti_official_64", {"rmse_mm": 655, "mae_mm": 161}),
-        ("large", "kitti_official_16", {"rmse_mm": 910, "mae_mm": 243}),
+        ("generated", "kitti_official_64", {"rmse_mm": 769, "mae_mm": 193}),
+        ("generated", "kitti_official_16", {"rmse_mm": 1200, "mae_mm": 315}),
+        ("generated", "nyu_val", {"rel": 0.0235}),
+        ("large", "kitti_official_64", {"rmse_mm": 650, "mae_mm": 164}),
+        ("large", "kitti_official_32", {"rmse_mm": 745, "mae_mm": 195}),
+        ("large", "kitti_official_16", {"rmse_mm": 900, "mae_mm": 250}),
     ],
 )
 def test_the_models_keep_their_scores(scores, model, folder, limits):

@@ -7,9 +7,11 @@ import pytest
 
 pytest.importorskip("rosbags")
 
+from jetson_completion_core import DepthCompleter
 from jetson_completion_core.bags.bag import Bag
 from jetson_completion_core.bags.layout import Selection
 from jetson_completion_core.bags.playback import Playback
+from jetson_completion_core.evaluation import thin_obstacles
 from jetson_completion_core.evaluation.metrics import Averages
 from jetson_completion_core.evaluation.obstacles import Reference
 from jetson_completion_core.pipeline.pipeline import Pipeline
@@ -45,21 +47,31 @@ def published_figures(folder, settings):
     return means.means()
 
 
+BOTH = {
+    "lost": (0, 0.001),
+    "too_far": (0, 0.007),
+    "median_error_m": (0, 0.095),
+    "known_at_one_half": (0.6, 0.7),
+}
 LIMITS = {
-    "default": {
-        "phantoms": (0, 100),
-        "found": (0.91, 1),
-        "lost": (0, 0.005),
-        "known": (0.9, 1),
-        "too_far": (0, 0.015),
-        "median_error_m": (0, 0.1),
-        "known_at_one_half": (0.69, 0.79),
-        "cloud_phantoms": (0, 15),
+    "generated": {
+        **BOTH,
+        "phantoms": (0, 50),
+        "found": (0.89, 1),
+        "known": (0.92, 1),
+        "cloud_phantoms": (0, 9),
+        "cloud_found": (0.855, 1),
+    },
+    "large": {
+        **BOTH,
+        "phantoms": (0, 35),
+        "found": (0.905, 1),
+        "known": (0.95, 1),
+        "cloud_phantoms": (0, 7),
         "cloud_found": (0.88, 1),
     },
-    "generated": {"phantoms": (0, 200), "found": (0.89, 1), "lost": (0, 0.005), "known": (0.93, 1)},
 }
-LIMITS["large"] = LIMITS["default"]
+THIN = {"generated": 0.23, "large": 0.28}
 
 
 @pytest.mark.parametrize("model", LIMITS)
@@ -71,3 +83,9 @@ def test_few_phantoms_and_no_lost_obstacles(data, model):
         if not least <= figures[name] <= most
     }
     assert outside == {}
+
+
+@pytest.mark.parametrize("model", ["generated", "large"])
+def test_what_no_beam_has_hit_is_seldom_seen_through(model):
+    with DepthCompleter(model) as completer:
+        assert thin_obstacles.score(completer)["seen_through"] < THIN[model]

@@ -5,10 +5,10 @@ network: {variant: guarded, cell_columns: 4}
 # and the confidence learn from measured labels.
 datasets:
   - path: kitti_truth
-    weight: 0.33
+    weight: 0.27
     labels: both
     completion_teacher: truth
-    beam_steps: [1, 1, 1, 2, 4]
+    beam_steps: [1, 1, 2, 4]
     uneven: 0.7
     obstacles: 0.1
     in_memory: true
@@ -22,7 +22,7 @@ datasets:
     obstacles: 0.1
     in_memory: true
   - path: kitti_train
-    weight: 0.14
+    weight: 0.1
     completion_teacher: maps
     beam_steps: [1, 1, 2]
     uneven: 0.3
@@ -55,7 +55,7 @@ datasets:
     obstacles: 0.2
     max_gap_px: 64
   - path: generated:heaps:700
-    weight: 0.1
+    weight: 0.09
     completion_teacher: truth
     beam_steps: [1, 2, 2]
     remembered: 0.15
@@ -67,7 +67,17 @@ augmentation:
   dropout: 0.05
   holes: 0.06
   far_crops: true
-loss: {sparse: 0.2, squared: 0, root: 1.3, relative: 6, mixture: 0.5, doubt: 3, phantom: 1.3, too_near: 0.45, adapt: false}
+loss:
+  sparse: 0.2
+  squared: 0
+  root: 0.9
+  relative: 6
+  mixture: 0.5
+  doubt: 3
+  phantom: 1.8
+  seen_through: 9
+  too_near: 0.5
+  adapt: false
 optimiser:
   name: muon
   learning_rate: 0.0015
