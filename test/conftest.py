@@ -56,7 +56,8 @@ def cli(capsysbinary):
         assert code == status, printed
         return printed
 
-    return run
+    yield run
+    capsysbinary.readouterr()  # pytest 4.6 fails on bytes that are left unread.
 
 
 @pytest.fixture(scope="session")
