@@ -25,6 +25,15 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group("ros" if file.startswith("test/ros/") else file))
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    """A log may name a path that is not UTF-8, which xdist cannot send between its processes."""
+    report = (yield).get_result()
+    report.sections = [
+        (name, text.encode(errors="replace").decode()) for name, text in report.sections
+    ]
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real recordings, which is not part of the project."""
@@ -51,13 +60,14 @@ def cli(capsysbinary):
     from jetson_completion_ros.harness import LiveNode
 
     def run(*words, status=0):
-        code = main([str(word) for word in words], LiveNode() if find_spec("rclpy") else None)
-        printed = os.fsdecode(b"".join(capsysbinary.readouterr()))
+        try:
+            code = main([str(word) for word in words], LiveNode() if find_spec("rclpy") else None)
+        finally:  # pytest 4.6 fails on bytes that are left unread.
+            printed = os.fsdecode(b"".join(capsysbinary.readouterr()))
         assert code == status, printed
         return printed
 
-    yield run
-    capsysbinary.readouterr()  # pytest 4.6 fails on bytes that are left unread.
+    return run
 
 
 @pytest.fixture(scope="session")
