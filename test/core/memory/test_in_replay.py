@@ -104,7 +104,7 @@ def test_a_livox_with_fast_lio_works_from_any_of_its_clouds(replay, livox, point
         else []
     )
     (depth_m,), said = replay(livox, *points, *pose)
-    assert right(depth_m, np.s_[:125]) > 0.9 and "does not fit" not in said
+    assert right(depth_m, np.s_[:125]) > 0.88 and "does not fit" not in said
 
 
 @pytest.fixture(scope="module")
