@@ -70,7 +70,8 @@ def replaced(colours: np.ndarray, rgba: np.ndarray, pixels: np.ndarray) -> np.nd
     """N bool: nothing within two pixels is remotely like it, so no slip of the pose explains it."""
     steps = 2 * (np.arange(-1, 2)[:, None] * rgba.shape[1] + np.arange(-1, 2)).ravel()
     around = colours_at(rgba, (pixels[:, None] + steps).ravel())
-    return ~alike(colours.repeat(len(steps), 0), around, 4).reshape(-1, len(steps)).any(axis=1)
+    matches = alike(colours.repeat(len(steps), 0), around, 4)
+    return matches.reshape(-1, len(steps)).sum(axis=1) == 0
 
 
 def _within(smaller: np.ndarray, larger: np.ndarray) -> np.ndarray:
