@@ -10,13 +10,7 @@ from . import options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--size",
-        type=options.size,
-        default=(1216, 352),
-        metavar="WxH",
-        help="The camera's (default: 1216x352)",
-    )
+    options.add_size(parser)
     parser.add_argument("--params", help="The node's parameter file")
     options.add_settings(
         parser, "the model", CompleterSettings(), ["backend", "threads", "support_radius_px"]

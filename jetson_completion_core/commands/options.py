@@ -34,6 +34,17 @@ def size(text: str) -> tuple[int, int]:
     return width, height
 
 
+def add_size(parser: argparse.ArgumentParser) -> None:
+    """The flag for the camera's width and height."""
+    parser.add_argument(
+        "--size",
+        type=size,
+        default=(1216, 352),
+        metavar="WxH",
+        help="The camera's (default: 1216x352)",
+    )
+
+
 def add_settings(
     parser: argparse.ArgumentParser, title: str, defaults: Any, without: Collection[str] = ()
 ) -> None:

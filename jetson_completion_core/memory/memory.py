@@ -9,6 +9,7 @@ from typing import Hashable, NamedTuple
 import cv2
 import numpy as np
 
+from ..geometry import transforms
 from ..geometry.projection import Pinhole, z_buffer
 from ..geometry.visibility import CELL_PX, Front, Parallax
 from ..settings import Settings, setting
@@ -45,9 +46,7 @@ class Recall(NamedTuple):
 
     remembered_m: np.ndarray  # HxW metres: 0 for no return, and wherever there is a fresh one.
     covered: np.ndarray  # HxW bool: near a remembered return, and near no change in the image.
-    confirmed: (
-        np.ndarray
-    )  # HxW bool: of that, what is close to a well-placed one between the beams.
+    confirmed: np.ndarray  # HxW bool: of that, close to a well-placed one between the beams.
 
 
 class _Frame(NamedTuple):
@@ -180,7 +179,7 @@ class Memory:
 def _odometry(before: _Frame, now: _Frame) -> np.ndarray:
     if before.world_from_view is None or now.world_from_view is None:
         return np.eye(4)
-    return np.linalg.inv(now.world_from_view) @ before.world_from_view
+    return transforms.inverse(now.world_from_view) @ before.world_from_view
 
 
 def _left_behind(

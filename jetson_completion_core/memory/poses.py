@@ -7,6 +7,8 @@ import math
 import cv2
 import numpy as np
 
+from ..geometry.transforms import inverse
+
 _HALF_LIFE_S = 0.35
 _SLIP_M, _SLIP_SHARE = 0.03, 0.15
 _TURN_AT_REST_RAD, _TURN_RAD = 0.003, 0.06
@@ -44,7 +46,7 @@ class PoseCheck:
         self._travel_m = fading * self._travel_m + float(np.linalg.norm(odometry[:3, 3]))
         self._error *= fading
         if tracked is not None:
-            correction = tracked @ np.linalg.inv(odometry)
+            correction = tracked @ inverse(odometry)
             self._error += np.append(correction[:3, 3], cv2.Rodrigues(correction[:3, :3])[0])
         shift_m, turn_rad = np.linalg.norm(self._error.reshape(2, 3), axis=1)
         least = _AGREEING if posed or tracked is not None else _AGREEING_UNSEEN

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..geometry.projection import Pinhole
+from ..geometry.transforms import inverse
 from ..geometry.visibility import Parallax
 from ..memory.memory import Memory, Recall
 from ..rig.rig import Lidar
@@ -48,18 +49,20 @@ class Capture:
         memory, pose = self.memory, self.world_from_camera
         if memory is None:
             return None
-        every_shot = np.broadcast_to(True, len(self.scans[0].scan.points_m))
+        own_m = None
+        if len(self.scans) > 1 and self.settings.memory.seconds:
+            own_m = self.sparse_m(parallax.camera, np.ones(len(self.scans[0].scan.points_m), bool))
         memory.follow(self.timeline)
         recall = memory.recall(
             rgb,
             sparse_m,
             parallax,
             self.time_ns / 1e9,
-            None if pose is None else pose @ np.linalg.inv(self.view.view_from_camera),
+            None if pose is None else pose @ inverse(self.view.view_from_camera),
             self.settings.memory.seconds,
             # In an older scan, what has moved would be remembered with the colour behind it.
             keep=self.widest_offset_s <= self.settings.sync.tolerance_s,
-            own_m=self.sparse_m(parallax.camera, every_shot) if len(self.scans) > 1 else None,
+            own_m=own_m,
         )
         if memory.poses.keeps_failing and self.health:
             if pose is not None:

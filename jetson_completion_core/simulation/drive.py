@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..geometry.projection import Pinhole
-from ..geometry.transforms import OPTICAL_FROM_BODY, rigid, rotation_from_angles
+from ..geometry.transforms import OPTICAL_FROM_BODY, apply, rigid, rotation_from_angles
 from ..settings import Settings, setting
 from .aisle import Aisle
 from .camera import render, trace
@@ -116,6 +116,14 @@ class Drive:
                 solids, world_from_lidar, shots.directions[sector], rng
             )
         return points_m, offsets_s, shots.beams.astype(np.uint16)
+
+    def deskewed(self, start_s: float, points_m: np.ndarray, offsets_s: np.ndarray) -> np.ndarray:
+        """A `sweep`'s returns in the world, each by the exact pose of its own moment."""
+        returned, parts = np.isfinite(points_m[:, 0]), []
+        for offset_s in np.unique(offsets_s):
+            world_from_lidar = self.pose(start_s + float(offset_s)) @ self.body_from_lidar
+            parts.append(apply(world_from_lidar, points_m[returned & (offsets_s == offset_s)]))
+        return np.vstack(parts)
 
     def _shots(self, start_s: float) -> Shots:
         if self.settings.lidar == "livox":

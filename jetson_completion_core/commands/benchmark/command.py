@@ -19,13 +19,7 @@ _COMPARED = ("model", "backend", "precision")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--size",
-        type=options.size,
-        default=(1216, 352),
-        metavar="WxH",
-        help="The camera's (default: 1216x352)",
-    )
+    options.add_size(parser)
     parser.add_argument(
         "--json", type=options.path, metavar="FILE", help="Also write the figures here"
     )

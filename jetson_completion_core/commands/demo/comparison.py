@@ -29,15 +29,7 @@ class Comparison:
 
     def add_scan(self, start_s: float, points_m: np.ndarray, offsets_s: np.ndarray) -> None:
         """Take in a sweep. They come in their order."""
-        drive, returned = self._drive, np.isfinite(points_m[:, 0])
-        parts = [
-            apply(
-                drive.pose(start_s + float(at_s)) @ drive.body_from_lidar,
-                points_m[returned & (offsets_s == at_s)],
-            )
-            for at_s in np.unique(offsets_s)
-        ]
-        self._scans.append((start_s, np.vstack(parts)))
+        self._scans.append((start_s, self._drive.deskewed(start_s, points_m, offsets_s)))
 
     def maps(self, time_s: float, rgb: np.ndarray, ours_m: np.ndarray) -> dict[str, np.ndarray]:
         """The three ways' depth for the image of this moment, and under "lidar" its one scan."""

@@ -35,28 +35,19 @@ def fast_lio_records(drive: Drive, messages: Messages) -> Iterator[Record]:
 def _sweeps(drive: Drive, messages: Messages) -> Iterator[Record]:
     world_from_scene = np.linalg.inv(drive.pose(0) @ drive.body_from_lidar)
 
-    def pose(time_s: float) -> np.ndarray:
-        return world_from_scene @ drive.pose(time_s) @ drive.body_from_lidar
-
     for start_s in drive.sweep_times_s:
         points_m, offsets_s, _ = drive.sweep(start_s)
-        end_ns, end = stamp_at(start_s + drive.sweep_s), pose(start_s + drive.sweep_s)
+        end_s = start_s + drive.sweep_s
+        end_ns, end = stamp_at(end_s), world_from_scene @ drive.pose(end_s) @ drive.body_from_lidar
         yield Record(
             end_ns,
             "/livox/lidar",
             custom_msg(messages, messages.header(stamp_at(start_s), _LIVOX), points_m, offsets_s),
         )
-        header, returned = messages.header(end_ns, _WORLD), np.isfinite(points_m[:, 0])
-        parts = (
-            (offset_s, returned & (offsets_s == offset_s)) for offset_s in np.unique(offsets_s)
-        )
-        world_m = np.vstack(
-            [apply(pose(start_s + float(at_s)), points_m[part]) for at_s, part in parts]
-        )
-        link, own = (
-            messages.transform(header, _BODY, end),
-            as_records(apply(np.linalg.inv(end), world_m)),
-        )
+        header = messages.header(end_ns, _WORLD)
+        world_m = apply(world_from_scene, drive.deskewed(start_s, points_m, offsets_s))
+        link = messages.transform(header, _BODY, end)
+        own = as_records(apply(np.linalg.inv(end), world_m))
         published = {
             "/Odometry": messages.odometry(header, _BODY, end),
             TF: messages.new("tf2_msgs/TFMessage", transforms=[link]),
