@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import time
+import zlib
+from collections import deque
 from typing import Any, Callable, NamedTuple, Sequence
 
 from rclpy.exceptions import InvalidTopicNameException
@@ -46,7 +48,7 @@ class Input:
         self._callback, self._depth = callback, depth
         self._subscriptions: dict[_Terms, Any] = {}
         self._problem: Finding | None = None  # With the last message.
-        self._delivered: dict[int, _Terms] = {}
+        self._delivered: deque[tuple[_Terms, tuple[int, int]] | None] = deque(maxlen=30 + depth)
         self._terms = _Terms(self._kinds[0])
         self._proven, self._quiet_since_s = False, time.monotonic()
         try:
@@ -120,16 +122,24 @@ class Input:
             except FrameError as error:
                 self._problem = finding(error.cause, str(error))
                 return
-        if (
-            len(self._subscriptions) > 1
-            and self._delivered.setdefault(stamp_ns(message), terms) != terms
-        ):
-            return
-        if len(self._delivered) > 100:
-            del self._delivered[next(iter(self._delivered))]
-        self._callback(message)
+        if not self._is_copy(terms, message):
+            self._callback(message)
+
+    def _is_copy(self, terms: _Terms, message: Any) -> bool:
+        """Whether another subscription has delivered this message, even one that is now gone."""
+        recent, changing = self._delivered, len(self._subscriptions) > 1
+        if not changing and not any(recent):
+            return False
+        # The stamp alone will not do, since some drivers leave it at zero.
+        key = stamp_ns(message), zlib.crc32(getattr(message, "data", b""))
+        for earlier in filter(None, recent):
+            if earlier[0] != terms and earlier[1] == key:
+                recent.remove(earlier)
+                return True
+        # Later messages push out those whose copy never came, or a bag's next loop would lose them.
+        recent.append((terms, key) if changing else None)
+        return False
 
     def _drop(self, unwanted: Callable[[_Terms], bool]) -> None:
         for terms in list(filter(unwanted, self._subscriptions)):
             self._node.destroy_subscription(self._subscriptions.pop(terms))
-            self._delivered.clear()
