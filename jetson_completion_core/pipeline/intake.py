@@ -87,7 +87,7 @@ class Intake:
         for old, new in zip(self.camera.lidars, camera.lidars):
             if old.camera_from_lidar != new.camera_from_lidar:  # It is for the frames of today.
                 self._cloud_frames[new.number], self._image_frames = TopicFrames(), TopicFrames()
-        self.placement.camera = camera
+        self.placement.motion.camera = camera
 
     @property
     def settings(self) -> PipelineSettings:
@@ -134,7 +134,7 @@ class Intake:
     def odometry(self, message: Any, arrival_ns: int) -> list[Capture]:
         """Take in an Odometry. It completes no capture."""
         with self.health.guard():
-            self.placement.add_odometry(message, self._time_ns(message, arrival_ns))
+            self.placement.motion.add_odometry(message, self._time_ns(message, arrival_ns))
         return []
 
     def image(self, message: Any, arrival_ns: int) -> list[Capture]:
@@ -257,7 +257,7 @@ class Intake:
         stereo = any(calibration.baseline_m) and len(self._frames.watch.frames)
         key = calibration, size, self.camera.rectified, stereo
         if self._view is None or self._view[0] != key:
-            calibration = self.placement.in_own_frame(calibration, frame)
+            calibration = self.placement.lookup.in_own_frame(calibration, frame)
             view = CameraView(calibration, *size, self.camera.rectified, self._body_mask)
             same = (
                 self._view
@@ -340,7 +340,7 @@ class Intake:
         world_from_lidar = placed.world_from_camera
         if world_from_lidar is not None:
             world_from_lidar = world_from_lidar @ placed.scan.camera_from_lidar
-        decode = None if self.placement.moves(moment.frame, frame) else self._decoder.image
+        decode = None if self.placement.lookup.moves(moment.frame, frame) else self._decoder.image
         if repeats.contradicted(image.content, world_from_lidar, decode):
             said = f"{self._lidar_name((number, frame))} is frozen: it repeats one scan"
             raise FrameError("frozen_lidar", f"{said}, while the rig or the scene moves")
@@ -376,10 +376,10 @@ class Intake:
         return f"the LiDAR '{topic}'" if len(self._sources) > 1 else "the LiDAR"
 
     def _timeline_of(self, image: Timed, view: CameraView, scans: tuple[PlacedScan, ...]) -> int:
-        state: dict[Any, Any] = {"rig": (view, self.camera.lidars, self.placement.jumps)}
+        state: dict[Any, Any] = {"rig": (view, self.camera.lidars, self.placement.motion.jumps)}
         for placed in scans:
             frame = placed.scan.frame_id.lstrip("/")
-            if not self.placement.moves(_frame(image.content), frame):
+            if not self.placement.lookup.moves(_frame(image.content), frame):
                 state[frame] = placed.camera_from_lidar.round(4).tolist()
         changed = any(self._state.get(key, value) != value for key, value in state.items())
         if (

@@ -104,7 +104,7 @@ def _why_not(playback: Playback, verdicts: Sequence[Verdict]) -> str:
     placement, camera_frame = playback.intake.placement, capture.image.header.frame_id.lstrip("/")
     if placement.is_world(frame, camera_frame) and not lidar.camera_from_lidar:
         return f"its cloud is in the fixed frame '{frame}'. Use the LiDAR's own topic"
-    if placement.moves(camera_frame, frame):
+    if placement.lookup.moves(camera_frame, frame):
         return (
             "the camera moves relative to the LiDAR, so no single camera_from_lidar fits. Record "
             "with the camera held in one position"

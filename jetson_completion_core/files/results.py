@@ -1,77 +1,21 @@
-"""Writing files safely: no reader sees half of one, and no file of the user's is replaced."""
+"""A command's results: they appear together, and replace no file of the user's."""
 
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import hashlib
 import json
 import os
-import re
 import shutil
-import tempfile
 import uuid
 from pathlib import Path
 from typing import Iterable, Iterator
 
-from .errors import DataError
+from ..errors import DataError
+from .folders import claimed, locked, made, remove_empty
+from .writing import write_json
 
 _FINGERPRINT_BYTES = 1 << 24  # The size and this much content identify a file, even a long bag.
-
-
-@contextlib.contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Puts the path into the system's errors. A full disk's has none."""
-    try:
-        yield
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """Replace `path` with `content` in one step, creating its folder if necessary."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with naming(path):
-            with partial.open("wb") as stream:
-                stream.write(content)
-                stream.flush()
-                os.fsync(stream.fileno())
-            partial.replace(path)
-    finally:
-        with contextlib.suppress(OSError):
-            partial.unlink()
-
-
-def write_json(path: Path, content: object) -> None:
-    """Write a JSON file, atomically."""
-    write_atomically(path, json.dumps(content, indent=2).encode() + b"\n")
-
-
-@contextlib.contextmanager
-def plain_name(path: Path) -> Iterator[Path]:
-    """The path or a link to it, for libraries that take only UTF-8 or give #, ? and % a meaning."""
-    if not re.search("[#?%\udc80-\udcff]", str(path.absolute())):
-        yield path.absolute()
-        return
-    with tempfile.TemporaryDirectory() as scratch:
-        link = Path(scratch, f"link{path.suffix if path.suffix[1:].isalnum() else ''}")
-        link.symlink_to(path.resolve())
-        yield link
-
-
-@contextlib.contextmanager
-def claimed(folder: Path) -> Iterator[None]:
-    """Keeps other runs out of a folder. The claim ends with the process, however that ends."""
-    with _made(folder), contextlib.ExitStack() as stack:
-        try:
-            stack.enter_context(_locked(folder / ".jetson-completion.lock", fcntl.LOCK_NB))
-        except BlockingIOError:
-            raise DataError(
-                f"another run is writing into {folder}; wait for it, or choose another --out"
-            ) from None
-        yield
 
 
 class Manifest:
@@ -170,7 +114,7 @@ class Results:
 
     def __enter__(self) -> Results:
         with contextlib.ExitStack() as stack:
-            stack.enter_context(_made(self.folder) if self._shared else claimed(self.folder))
+            stack.enter_context(made(self.folder) if self._shared else claimed(self.folder))
             shutil.rmtree(self.staging, ignore_errors=True)  # What a killed run left unfinished.
             self.staging.mkdir()
             stack.callback(shutil.rmtree, self.staging, ignore_errors=True)
@@ -202,7 +146,7 @@ class Results:
     @contextlib.contextmanager
     def _swapping(self) -> Iterator[None]:
         """One run at a time sees the manifest, with no finished results waiting before or after."""
-        with _locked(self._manifest.path.with_suffix(".lock")):
+        with locked(self._manifest.path.with_suffix(".lock")):
             self._move_in()
             yield
             try:
@@ -222,7 +166,7 @@ class Results:
             outdated = [self.folder / n for n in old.files if n not in new.files and old.owns(n)]
             for path in outdated:
                 path.unlink()
-            _remove_empty({path.parent for path in outdated})
+            remove_empty({path.parent for path in outdated})
             new.path.replace(old.path)
         shutil.rmtree(self._finished, ignore_errors=True)
         self._manifest = Manifest(self.folder, self._command)
@@ -255,48 +199,3 @@ def fingerprint(path: Path) -> str:
     with path.open("rb") as stream:
         digest = hashlib.sha256(stream.read(_FINGERPRINT_BYTES)).hexdigest()
     return f"{path.stat().st_size}:{digest[:16]}"
-
-
-def cache_folder(name: str) -> Path:
-    """The folder for things that can be made again, following the XDG convention."""
-    root = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(root) / "jetson_completion" / name
-
-
-@contextlib.contextmanager
-def _locked(path: Path, flags: int = 0) -> Iterator[None]:
-    while True:
-        with path.open("ab") as stream:
-            try:
-                fcntl.flock(stream, fcntl.LOCK_EX | flags)
-            except BlockingIOError:
-                raise
-            except OSError:
-                pass  # Some network file systems have no locks, and must still be usable.
-            try:
-                if not os.path.samestat(os.fstat(stream.fileno()), path.stat()):
-                    continue
-            except FileNotFoundError:  # Its last holder has removed it meanwhile.
-                continue
-            try:
-                yield
-            finally:
-                path.unlink(missing_ok=True)
-            return
-
-
-@contextlib.contextmanager
-def _made(folder: Path) -> Iterator[None]:
-    """Makes the folder, and takes it away again if nothing is left in it."""
-    created = [path for path in (folder, *folder.parents) if not path.exists()]
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        yield
-    finally:
-        _remove_empty(created)
-
-
-def _remove_empty(folders: Iterable[Path]) -> None:
-    for folder in folders:
-        with contextlib.suppress(OSError):
-            folder.rmdir()
