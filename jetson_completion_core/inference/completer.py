@@ -173,7 +173,8 @@ class DepthCompleter:
         if not reached.any():
             return NetworkRun(sparse_m, returned)
         if recall:
-            reached |= recall.remembered_m.max(axis=1) > 0
+            if len(recall.pixels):
+                reached[[recall.pixels.min() // width, recall.pixels.max() // width]] = True
             apart = REMEMBERED_INPUT in self.backend.input_names
             returns_m = (
                 [sparse_m, recall.remembered_m] if apart else [sparse_m + recall.remembered_m]

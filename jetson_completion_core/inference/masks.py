@@ -74,7 +74,8 @@ def completion_of(
         at_returns = np.where(in_view, np.float32(1), np.float32(SURFACE_CONFIDENCE))
         confidence.ravel()[returns] = at_returns * valid[rows].take(returns)
         # In a hole the network may guess at a distance that the LiDAR has not shown.
-        farthest_m = max(return_m.max(), run.recall.remembered_m.max() if run.recall else 0)
+        remembered_m = run.recall.remembered_m.take(run.recall.pixels) if run.recall else return_m
+        farthest_m = remembered_m.max(initial=return_m.max())
         cv2.threshold(result.depth_m, float(farthest_m), 0, cv2.THRESH_TRUNC, result.depth_m)
         result.depth_m[rows].ravel()[returns[in_view]] = return_m[in_view]
     return result
@@ -92,9 +93,9 @@ def _supported(
     band, returned = valid[rows], run.returned[rows]
     band |= Coverage(returned).supported(radius_px)
     if run.recall:
-        remembered = Coverage(
-            returned | (run.recall.remembered_m[rows] > 0), _MEMORY_STEP_PX
-        ).supported(radius_px)
+        either = run.returned.copy()
+        either.ravel()[run.recall.pixels] = True
+        remembered = Coverage(either[rows], _MEMORY_STEP_PX).supported(radius_px)
         band |= remembered & run.recall.covered[rows]
     covered = maybe_covered(band, surface_m, rows.start, parallaxes) if parallaxes else None
     if covered is not None:

@@ -55,7 +55,7 @@ def looks(colours: np.ndarray, rgba: np.ndarray, pixels: np.ndarray) -> Looks:
     some = slice(None, None, len(pixels) // _SAMPLE + 1)
     others = np.arange(len(pixels))[some] * 7919 % len(pixels)
     by_chance = _within(low[others], most[some]) & _within(least[some], high[others])
-    if by_chance.mean() > _MOST_BY_CHANCE:
+    if np.count_nonzero(by_chance) > _MOST_BY_CHANCE * len(by_chance):
         return Looks(same, np.zeros_like(same))
     lit = _any_over(high, _DARK)
     return Looks(same, lit & _any_over(~low, 255 - _GLARE))
@@ -63,11 +63,14 @@ def looks(colours: np.ndarray, rgba: np.ndarray, pixels: np.ndarray) -> Looks:
 
 def alike(colours: np.ndarray, others: np.ndarray, tolerances: float = 2) -> np.ndarray:
     """N bool, of two Nx4: whether they could be of one surface, with its grain and its folds."""
-    return (np.abs(colours - others) <= tolerances * (_SHARE * colours + _LEVELS)).all(axis=1)
+    apart = np.abs(colours - others) > tolerances * (_SHARE * colours + _LEVELS)
+    return apart.view(np.uint32)[:, 0] == 0
 
 
 def replaced(colours: np.ndarray, rgba: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     """N bool: nothing within two pixels is remotely like it, so no slip of the pose explains it."""
+    if not len(pixels):
+        return np.zeros(0, bool)
     steps = 2 * (np.arange(-1, 2)[:, None] * rgba.shape[1] + np.arange(-1, 2)).ravel()
     around = colours_at(rgba, (pixels[:, None] + steps).ravel())
     matches = alike(colours.repeat(len(steps), 0), around, 4)

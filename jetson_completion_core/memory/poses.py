@@ -43,17 +43,20 @@ class PoseCheck:
         lie on the fresh scan's surfaces.
         """
         fading = math.pow(0.5, elapsed_s / _HALF_LIFE_S)
-        self._travel_m = fading * self._travel_m + float(np.linalg.norm(odometry[:3, 3]))
+        self._travel_m = fading * self._travel_m + math.hypot(*odometry[:3, 3].tolist())
         self._error *= fading
         if tracked is not None:
             correction = tracked @ inverse(odometry)
             self._error += np.append(correction[:3, 3], cv2.Rodrigues(correction[:3, :3])[0])
-        shift_m, turn_rad = np.linalg.norm(self._error.reshape(2, 3), axis=1)
+        shift_m, turn_rad = (math.hypot(*part) for part in self._error.reshape(2, 3).tolist())
         least = _AGREEING if posed or tracked is not None else _AGREEING_UNSEEN
         fits = bool(
             shift_m < _SLIP_M + _SLIP_SHARE * self._travel_m
             and turn_rad < (_TURN_RAD if posed else _TURN_AT_REST_RAD)
-            and (len(agreeing) < _FEWEST_RETURNS or agreeing.mean() > least)
+            and (
+                len(agreeing) < _FEWEST_RETURNS
+                or np.count_nonzero(agreeing) > least * len(agreeing)
+            )
         )
         fading = math.pow(0.5, elapsed_s / _LASTING_HALF_LIFE_S)
         self._misfits = fading * self._misfits + (not fits)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..geometry import transforms
 from ..geometry.projection import MIN_DEPTH_M, Pinhole
 
 _MOST_OF_A_SCAN = 12_000
@@ -53,10 +54,11 @@ class Returns(NamedTuple):
     def seen_from(self, camera: Pinhole, now_from_before: np.ndarray) -> Returns:
         """After the camera has moved. What is then behind it has a negative `inverse`."""
         k = camera.matrix
-        turn = k @ now_from_before[:3, :3] @ np.linalg.inv(k)
+        projection = k @ now_from_before[:3]
+        projection[:, :3] = projection[:, :3] @ transforms.inverse(k)
         across, down, ahead = (
             a * self.columns + b * self.rows + (d * self.inverse + c)
-            for a, b, c, d in np.column_stack([turn, k @ now_from_before[:3, 3]]).tolist()
+            for a, b, c, d in projection.tolist()
         )
         with np.errstate(divide="ignore", invalid="ignore"):
             return self._replace(

@@ -7,6 +7,8 @@ them, and the motion that fits those best is found by robust least squares.
 
 from __future__ import annotations
 
+import math
+
 import cv2
 import numpy as np
 
@@ -21,10 +23,10 @@ _WIDTHS_PX = (8.0, 3.0, 1.2, 1.0)  # A track that is farther off than this hardl
 _ODOMETRY_M, _ODOMETRY_SHARE, _ODOMETRY_RAD = 0.01, 0.1, 0.02
 
 
-def small_grey(rgb: np.ndarray) -> np.ndarray:
+def small_grey(rgba: np.ndarray) -> np.ndarray:
     """At half the size, which is what is tracked."""
-    height, width = (max(side // 2, 1) for side in rgb.shape[:2])
-    grey = cv2.cvtColor(rgb[: 2 * height, : 2 * width], cv2.COLOR_RGB2GRAY)
+    height, width = (max(side // 2, 1) for side in rgba.shape[:2])
+    grey = cv2.cvtColor(rgba[: 2 * height, : 2 * width], cv2.COLOR_RGBA2GRAY)
     return cv2.resize(grey, (width, height), interpolation=cv2.INTER_AREA)
 
 
@@ -87,13 +89,13 @@ def _fitted(
     down = np.array([zero, inverse, -y * inverse, -1 - y * y, x * y, x], float) * camera.fy
     slopes = np.hstack([across, down])
     errors_px = np.concatenate([seen_px[:, 0] - moved.columns, seen_px[:, 1] - moved.rows])
-    spread_m = _ODOMETRY_M + _ODOMETRY_SHARE * np.linalg.norm(odometry[:3, 3])
+    spread_m = _ODOMETRY_M + _ODOMETRY_SHARE * math.hypot(*odometry[:3, 3].tolist())
     prior = np.diag((_ERROR_PX / np.repeat([spread_m, _ODOMETRY_RAD], 3)) ** 2)
     off_px = np.hypot(*errors_px.reshape(2, -1))
     for width_px in _WIDTHS_PX:
         weights = 1 / (1 + (off_px / width_px) ** 2) ** 2
         weighted = slopes * np.concatenate([weights, weights])
-        step = np.linalg.solve(weighted @ slopes.T + prior, weighted @ errors_px)
+        step = cv2.solve(weighted @ slopes.T + prior, weighted @ errors_px[:, None])[1].ravel()
         off_px = np.hypot(*(errors_px - step @ slopes).reshape(2, -1))
     if (off_px < 2 * _ERROR_PX).sum() < max(_FEWEST, 0.4 * len(off_px)):
         return None

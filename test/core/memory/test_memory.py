@@ -11,7 +11,8 @@ import pytest
 from jetson_completion_core import CompletionError, DepthCompleter
 from jetson_completion_core.geometry.transforms import apply, rigid, rotation_from_angles
 from jetson_completion_core.geometry.visibility import Parallax
-from jetson_completion_core.memory.memory import MOST_RETURNS, Memory
+from jetson_completion_core.memory.memory import Memory
+from jetson_completion_core.memory.thinning import MOST_RETURNS
 from jetson_completion_core.simulation.drive import SCENES, Drive
 from jetson_completion_core.simulation.lidar import Lidar
 
@@ -273,3 +274,32 @@ def test_in_the_dark_no_pixel_is_valid_that_one_scan_leaves_unknown():
 def test_the_same_beams_again_confirm_nothing_between_them():
     at_rest, moving = recalls(speed_m_s=0)[-1], recalls()[-1]
     assert at_rest.confirmed[60:160].mean() < 0.1 and moving.confirmed[60:160].mean() > 0.7
+
+
+def test_the_few_returns_on_a_thin_thing_are_not_thinned():
+    camera, memory = drive_of()[0].camera.resized(640, 448), Memory()
+    rgb = cv2.resize(drive_of(0)[1][0].rgb, (640, 448))
+    rgb[196:204] = 220, 30, 30
+    for number in range(6):
+        sparse_m = np.zeros((448, 640), np.float32)
+        sparse_m[10::20, ::2] = 12
+        sparse_m[200, 100:500] = 5 * (number == 0)
+        recall = memory.recall(rgb, sparse_m, Parallax(camera, np.zeros(3)), number / 10, None, 4)
+    assert np.count_nonzero(recall.remembered_m[196:204]) == 400
+
+
+def test_another_lidars_shot_is_not_taken_to_pass_through_a_return():
+    def bar_after(own_too):
+        camera, memory = drive_of()[0].camera, Memory()
+        rgb = drive_of(0)[1][0].rgb.copy()
+        rgb[100:106] = 220, 30, 30
+        for number in range(4):
+            own_m = np.zeros((224, 320), np.float32)
+            own_m[12::20, ::2], own_m[103, ::2] = 12, 5 * (number == 0)
+            sparse_m = own_m.copy()
+            sparse_m[103, ::2] += 12 * (number == 2)  # From higher up, it looks over the bar.
+            frame = rgb, sparse_m, Parallax(camera, np.zeros(3)), number / 10, None, 4
+            recall = memory.recall(*frame, own_m=sparse_m if own_too else own_m)
+        return np.count_nonzero(np.abs(recall.remembered_m[100:106] - 5) < 0.1)
+
+    assert bar_after(own_too=False) > 100 and bar_after(own_too=True) == 0
