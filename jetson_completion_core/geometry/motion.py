@@ -61,6 +61,12 @@ class Trajectory:
         return self._poses[before] @ scaled(step, share)
 
 
+def size_of(step: np.ndarray) -> tuple[float, float]:
+    """A transform's translation in metres, and its rotation in radians."""
+    x, y, z, _ = step.tolist()
+    return math.hypot(x[3], y[3], z[3]), math.acos(min(max((x[0] + y[1] + z[2] - 1) / 2, -1), 1))
+
+
 def scaled(step: np.ndarray, share: float) -> np.ndarray:
     """That share of a transform's rotation and of its translation."""
     (xx, xy, xz, x_m), (yx, yy, yz, y_m), (zx, zy, zz, z_m), _ = step.tolist()

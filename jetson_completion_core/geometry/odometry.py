@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
-from .motion import Trajectory, scaled
+from .motion import Trajectory, scaled, size_of
 from .transforms import inverse
 
 # A pose has jumped if it is further than this from where the last velocity predicts it.
@@ -15,12 +13,6 @@ _ACCELERATION_M_S2, _ACCELERATION_RAD_S2 = 30.0, 30.0
 _TOP_SPEED_M_S, _TOP_SPEED_RAD_S = 70.0, 6.0
 _LONGEST_STEP_S = 0.6
 _QUIET_NS = 10**9
-
-
-def _size(step: np.ndarray) -> tuple[float, float]:
-    """A transform's translation in metres, and its rotation in radians."""
-    x, y, z, _ = step.tolist()
-    return math.hypot(x[3], y[3], z[3]), math.acos(min(max((x[0] + y[1] + z[2] - 1) / 2, -1), 1))
 
 
 class Odometry(Trajectory):
@@ -58,7 +50,7 @@ class Odometry(Trajectory):
         if self._is_plausible(step, step_s):
             self._steps = [(step, step_s)]
             return
-        metres, radians = _size(step)
+        metres, radians = size_of(step)
         self.jump = f"{metres:.1f} m and {np.degrees(radians):.0f} degrees in {step_s:.2f} s"
         quiet = self._jumped_ns is None or abs(time_ns - self._jumped_ns) > _QUIET_NS
         if self._steps and quiet:
@@ -69,7 +61,7 @@ class Odometry(Trajectory):
         self._steps, self._jumped_ns = [*self._steps[:1], (step, step_s)], time_ns
 
     def _is_plausible(self, step: np.ndarray, step_s: float) -> bool:
-        metres, radians = _size(step)
+        metres, radians = size_of(step)
         allowed_m = _JUMP_M + _ACCELERATION_M_S2 * step_s**2 / 2
         allowed_rad = _JUMP_RAD + _ACCELERATION_RAD_S2 * step_s**2 / 2
         if metres < allowed_m and radians < allowed_rad:
@@ -79,7 +71,10 @@ class Odometry(Trajectory):
             return metres < _JUMP_M + reach_m and radians < _JUMP_RAD + reach_rad
         for earlier, earlier_s in self._steps:
             predicted = scaled(earlier, min(step_s / earlier_s, 100))
-            (off_m, off_rad), (own_m, own_rad) = _size(inverse(predicted) @ step), _size(predicted)
+            (off_m, off_rad), (own_m, own_rad) = (
+                size_of(inverse(predicted) @ step),
+                size_of(predicted),
+            )
             # Stamps jitter, so a step may be half as long again as the velocity says.
             if off_m < allowed_m + own_m / 2 and off_rad < allowed_rad + own_rad / 2:
                 return True

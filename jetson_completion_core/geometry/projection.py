@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 MIN_DEPTH_M, MAX_DEPTH_M = 0.05, 10_000.0
+_WIDEST_RAD = 1.55
 
 
 @dataclass(frozen=True)
@@ -44,19 +45,38 @@ class Pinhole:
         rays[..., 1] = ((np.arange(self.height) - self.cy) / self.fy)[:, None]
         return rays
 
+    def ahead(
+        self, points_m: np.ndarray, spare_rad: float = 0.0, spare_m: float = 0.0
+    ) -> np.ndarray:
+        """The indices of Nx3 points that lie between the view's sides, with so much to spare.
+
+        Most of a sweep lies beside or behind the camera, and this cheap test leaves it out.
+        """
+        half_rad = math.atan((max(abs(self.cx), abs(self.width - self.cx)) + 2) / abs(self.fx))
+        half_rad += spare_rad
+        if half_rad > _WIDEST_RAD:
+            return np.arange(len(points_m))
+        with np.errstate(invalid="ignore", over="ignore"):
+            limit_m = points_m[:, 2] * math.tan(half_rad)
+            limit_m += spare_m / math.cos(half_rad)
+            return np.flatnonzero(np.abs(points_m[:, 0]) < limit_m)
+
     def locate(self, points_m: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Of Nx3 optical-frame points, those in view: their indices, flat pixels and depths."""
-        # Most of a sweep lies beside or behind the camera, and this cheap test leaves it out.
-        widest = (max(abs(self.cx), abs(self.width - self.cx)) + 2) / abs(self.fx)
+        ahead = self.ahead(points_m)
+        seen, pixels, depth_m = self.projected(points_m.take(ahead, axis=0))
+        return ahead.take(seen), pixels, depth_m
+
+    def projected(self, points_m: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """As `locate`, for points of which most are in view."""
+        x_m, y_m, depth_m = np.ascontiguousarray(points_m.T)
         with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
-            ahead = np.flatnonzero(np.abs(points_m[:, 0]) < points_m[:, 2] * widest)
-            x_m, y_m, depth_m = np.ascontiguousarray(points_m.take(ahead, axis=0).T)
             column = x_m / depth_m * self.fx + (self.cx + 0.5)
             row = y_m / depth_m * self.fy + (self.cy + 0.5)
         inside = (column >= 0) & (column < self.width) & (row >= 0) & (row < self.height)
-        seen = inside & (depth_m > MIN_DEPTH_M) & (depth_m < MAX_DEPTH_M)
-        pixels = row[seen].astype(np.intp) * self.width + column[seen].astype(np.intp)
-        return ahead[seen], pixels, depth_m[seen].astype(np.float32, copy=False)
+        seen = np.flatnonzero(inside & (depth_m > MIN_DEPTH_M) & (depth_m < MAX_DEPTH_M))
+        pixels = row.take(seen).astype(np.intp) * self.width + column.take(seen).astype(np.intp)
+        return seen, pixels, depth_m.take(seen).astype(np.float32, copy=False)
 
     def project(self, points_m: np.ndarray) -> np.ndarray:
         """Nx3 optical-frame points to HxW float32 metres, 0 where there is none."""
@@ -78,11 +98,13 @@ class Pinhole:
 def z_buffer(pixels: np.ndarray, depth_m: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """The nearest depth on each flat pixel index."""
     # np.minimum.at is slow before NumPy 1.25, and so is sorting everything: only the few
-    # points that the first write hid are sorted.
+    # points that two writes have left hidden are sorted.
     buffer = np.zeros(shape[0] * shape[1], np.float32)
-    buffer[pixels] = depth_m
-    hidden = np.flatnonzero(depth_m < buffer[pixels])
-    far_to_near = hidden[np.argsort(-depth_m[hidden])]
+    for _ in range(2):
+        buffer[pixels] = depth_m
+        hidden = np.flatnonzero(depth_m < buffer.take(pixels))
+        pixels, depth_m = pixels.take(hidden), depth_m.take(hidden)
+    far_to_near = np.argsort(-depth_m)
     buffer[pixels[far_to_near]] = depth_m[far_to_near]
     return buffer.reshape(shape)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, Callable
 
@@ -145,9 +144,9 @@ class Outputs:
         if self.capture.settings.output.even_size:
             width, height = width - width % 2, height - height % 2
         if topic == "camera_info":
-            return messages.camera_info(
-                header, replace(self.calibration, width=width, height=height)
-            )
+            info = messages.camera_info(header, self.calibration)
+            info.width, info.height = width, height
+            return info
         if topic == "preview":
             return messages.image(header, self.preview)
         if TOPICS[topic] == "PointCloud2":

@@ -7,6 +7,7 @@ R only says how the raw pixels are rotated, and P's last column holds a stereo c
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Iterable
 
@@ -92,7 +93,7 @@ class Calibration:
         across, down = self.binning
         return (self.roi[2] or self.width) // across, (self.roi[3] or self.height) // down
 
-    @property
+    @cached_property
     def baseline_m(self) -> tuple[float, float, float]:
         """Where P has the stereo pair's first camera, in this one's frame."""
         p = self.projection

@@ -130,7 +130,8 @@ class Scan:
             return None
         with np.errstate(invalid="ignore", over="ignore"):
             origin, unit_s = _time_base(sample, self.stamp_ns, times.dtype.kind == "f")
-            offsets_s = ((times.astype(float) - origin) * unit_s).astype(np.float32)
+            offsets_s = (times.astype(float) - origin if origin else times).astype(np.float32)
+            offsets_s *= unit_s
             offsets_s[~(np.abs(offsets_s) < _LONGEST_SWEEP_S)] = 0
         return offsets_s
 

@@ -7,7 +7,7 @@ from typing import Callable, NamedTuple, Sequence
 import numpy as np
 
 from ..geometry import transforms
-from ..geometry.motion import Sweep
+from ..geometry.motion import Sweep, size_of
 from ..geometry.projection import Pinhole, z_buffer
 from ..geometry.visibility import hidden
 from . import weather
@@ -30,6 +30,21 @@ class PlacedScan(NamedTuple):
         if self.sweep is None:
             return transforms.apply(view_from_lidar, self.scan.points_m)
         return self.sweep.moved(view_from_lidar, self.scan.points_m, self.scan.offsets_s)
+
+    def ahead(self, view: CameraView, camera: Pinhole) -> tuple[np.ndarray, np.ndarray]:
+        """The shots that may be in view: their indices, and their `points_in_view_m`."""
+        view_from_lidar = view.view_from_camera @ self.camera_from_lidar
+        points_m, sweep = self.scan.points_m, self.sweep
+        start = view_from_lidar if sweep is None else view_from_lidar @ sweep.now_from_start
+        in_view_m = transforms.apply(start, points_m)
+        if sweep is None or self.scan.offsets_s is None:
+            shots = camera.ahead(in_view_m)
+            return shots, in_view_m.take(shots, axis=0)
+        # Only they are deskewed. Twice the sweep's motion allows for the view's corners.
+        step_m, step_rad = size_of(view_from_lidar @ sweep.now_from_end @ transforms.inverse(start))
+        shots = camera.ahead(in_view_m, 2 * step_rad, 2 * step_m)
+        offsets_s = self.scan.offsets_s.take(shots)
+        return shots, sweep.moved(view_from_lidar, points_m.take(shots, axis=0), offsets_s)
 
     def viewpoint_m(self, view: CameraView) -> np.ndarray:
         """Where the LiDAR was when its sweep began, in the same frame."""
@@ -57,8 +72,8 @@ def sparse_depth(
         pixels, depth_m = map(np.concatenate, zip(*returns))
         viewpoints_m = [placed.viewpoint_m(view) for placed in scans]
         lidar_m = np.repeat(viewpoints_m, [len(each) for each, _ in returns], axis=0)
-    seen = ~hidden(camera, pixels, depth_m, lidar_m)
-    return z_buffer(pixels[seen], depth_m[seen], (camera.height, camera.width))
+    seen = np.flatnonzero(~hidden(camera, pixels, depth_m, lidar_m))
+    return z_buffer(pixels.take(seen), depth_m.take(seen), (camera.height, camera.width))
 
 
 def enlarged_returns(
@@ -80,12 +95,13 @@ def _returns(
     rejected: Callable[[int, int], None] | None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The flat pixels and the depths of one scan's true returns."""
-    in_view_m, lidar_m = placed.points_in_view_m(view), placed.viewpoint_m(view)
-    indices, pixels, depth_m = camera.locate(in_view_m)
+    (ahead, in_view_m), lidar_m = placed.ahead(view, camera), placed.viewpoint_m(view)
+    seen, pixels, depth_m = camera.projected(in_view_m)
     body = view.body(camera.width, camera.height)
     if body is not None:
         clear = ~body.ravel()[pixels]
-        indices, pixels, depth_m = indices[clear], pixels[clear], depth_m[clear]
+        seen, pixels, depth_m = seen[clear], pixels[clear], depth_m[clear]
+    indices = ahead.take(seen)
     kept = np.ones(len(indices), bool)
     # A shot without a return may be written as zeros, which land at the LiDAR itself.
     at_lidar = np.flatnonzero(depth_m < abs(lidar_m[2]) + (1 if placed.sweep is None else 20))
@@ -98,7 +114,7 @@ def _returns(
         own_m = placed.scan.points_m[indices[suspects]]
         within = np.linalg.norm(own_m, axis=1) < reach_m
         suspects, own_m = suspects[within], own_m[within]
-        upright_m = (in_view_m[indices[suspects]] - lidar_m) @ transforms.OPTICAL_FROM_BODY[:3, :3]
+        upright_m = (in_view_m[seen[suspects]] - lidar_m) @ transforms.OPTICAL_FROM_BODY[:3, :3]
         spacing_rad = spacing_px / camera.fx
         drops = suspects[weather.isolated([own_m, upright_m], shares[suspects], spacing_rad)]
         kept[drops] = False

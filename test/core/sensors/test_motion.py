@@ -4,8 +4,13 @@ from rigs import PLAIN, SECOND, tf
 
 from jetson_completion_core.errors import FrameError
 from jetson_completion_core.geometry.frames import FrameTree
-from jetson_completion_core.geometry.motion import Trajectory, sweep_at
+from jetson_completion_core.geometry.motion import Sweep, Trajectory, sweep_at
+from jetson_completion_core.geometry.projection import Pinhole
 from jetson_completion_core.geometry.transforms import apply, rigid, rotation_from_angles
+from jetson_completion_core.sensors.camera import Calibration, CameraView
+from jetson_completion_core.sensors.clouds import Scan
+from jetson_completion_core.sensors.messages import as_records
+from jetson_completion_core.sensors.sparse_depth import PlacedScan
 
 
 def pose(time_s):
@@ -90,3 +95,16 @@ def test_extrapolation_does_not_magnify_the_noise_of_two_close_poses():
     trajectory = driven()
     trajectory.add(SECOND + 10**5, rigid(None, (0, 0.002, 0)) @ pose(1))
     assert trajectory.at(11 * SECOND // 10) == pytest.approx(pose(1.1), abs=0.02)
+
+
+@pytest.mark.parametrize("turn_rad, step_m", [(0.3, 0), (0, 2), (-0.2, -1)])
+def test_deskewing_only_the_shots_ahead_loses_none_that_are_in_view(turn_rad, step_m):
+    rng, camera = np.random.default_rng(0), Pinhole(320, 240, 200, 200, 160, 120)
+    points_m = rng.normal(0, 4, (20_000, 3))
+    scan = Scan(as_records(points_m, time=rng.uniform(0, 0.1, 20_000).astype(np.float32)), 0)
+    end = rigid(rotation_from_angles(0, turn_rad, 0), (step_m, 0, step_m / 2))
+    placed = PlacedScan(scan, np.eye(4), Sweep(0, 0.1, np.eye(4), end))
+    view = CameraView(Calibration.from_pinhole(camera), 320, 240, rectified=True)
+    shots, ahead_m = placed.ahead(view, camera)
+    assert len(shots) < 0.8 * len(scan)
+    assert np.array_equal(camera.project(ahead_m), camera.project(placed.points_in_view_m(view)))
