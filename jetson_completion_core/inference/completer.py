@@ -169,7 +169,7 @@ class DepthCompleter:
         """The first half of `complete_checked`, and the only one that uses the backend."""
         height, width = sparse_m.shape
         returned, returns_m = sparse_m > 0, [sparse_m]
-        reached = returned.any(axis=1)
+        reached = returned.max(axis=1)
         if not reached.any():
             return NetworkRun(sparse_m, returned)
         if recall:

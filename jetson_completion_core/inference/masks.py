@@ -12,6 +12,7 @@ from ..geometry.visibility import Parallax
 from ..memory.memory import Recall
 from .completion import Completion, masked
 from .dark_objects import maybe_covered
+from .far_obstacles import fill_far_obstacles
 from .flying_pixels import on_surface
 from .validity import Coverage
 
@@ -48,7 +49,8 @@ def completion_of(
         and confidence.min() >= 0
     ):
         raise FrameError("bad_output", "the backend gave NaN or no depth")
-    valid = _supported(run, rows, surface_m, support_radius_px, parallaxes)
+    coverage = Coverage(run.returned[rows])
+    valid = _supported(run, coverage, rows, surface_m, support_radius_px, parallaxes)
     result = Completion(
         cv2.copyMakeBorder(depth_m, rows.start, len(valid) - rows.stop, 0, 0, cv2.BORDER_REPLICATE),
         np.zeros(valid.shape, np.float32),
@@ -65,9 +67,15 @@ def completion_of(
         known = on_surface(masked(depth_m, valid[rows]), confidence, run.sparse_m[rows])
     cv2.copyTo(surface_m, known.view(np.uint8), result.surface_m[rows])
 
-    # What the LiDAR has just measured is never lost.
     returns = np.flatnonzero(run.returned[rows])
     return_m = run.sparse_m[rows].take(returns)
+    if has_surface:
+        doubtful, half_gap_px = valid[rows] > known, coverage.local_half_gaps_px[1]
+        fill_far_obstacles(
+            result.surface_m[rows], surface_m, doubtful, (returns, return_m), half_gap_px
+        )
+
+    # What the LiDAR has just measured is never lost.
     result.surface_m[rows].ravel()[returns] = return_m
     if has_surface:
         in_view = return_m < _SAME_SURFACE * surface_m.take(returns)
@@ -83,6 +91,7 @@ def completion_of(
 
 def _supported(
     run: NetworkRun,
+    coverage: Coverage,
     rows: slice,
     surface_m: np.ndarray,
     radius_px: float,
@@ -91,7 +100,7 @@ def _supported(
     """HxW bool: where returns lie on or around what the pixel shows."""
     valid = np.zeros(run.returned.shape, bool)
     band, returned = valid[rows], run.returned[rows]
-    band |= Coverage(returned).supported(radius_px)
+    band |= coverage.supported(radius_px)
     if run.recall:
         either = run.returned.copy()
         either.ravel()[run.recall.pixels] = True

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import cv2
 import numpy as np
 
@@ -47,8 +49,9 @@ class Coverage:
         covered = np.cumsum(heights_px)
         return min(float(heights_px[np.searchsorted(covered, covered[-1] * 0.6)]), _MAX_HALF_GAP_PX)
 
-    def local_half_gap_px(self) -> np.ndarray:
-        """For each cell, `half_gap_px` of the part of the view around it.
+    @cached_property
+    def local_half_gaps_px(self) -> tuple[np.ndarray, float]:
+        """For each cell, `half_gap_px` of the part of the view around it; and the median of those.
 
         A hole among dense returns is not such a part: only what is sparse over a whole window is.
         """
@@ -73,7 +76,8 @@ class Coverage:
         half_gap_px[~spaced] = usual_px
         half_gap_px = cv2.morphologyEx(half_gap_px, cv2.MORPH_OPEN, _WINDOW)
         least_px = max(0.7 * usual_px, self._step_px / 2)
-        return cv2.resize(half_gap_px.clip(least_px, _MAX_HALF_GAP_PX), (width, height))
+        half_gap_px = cv2.resize(half_gap_px.clip(least_px, _MAX_HALF_GAP_PX), (width, height))
+        return half_gap_px, float(usual_px)
 
     def supported(self, radius_px: float = 0.0) -> np.ndarray:
         """HxW bool: False in every patch without returns that a disc of this radius fits into.
@@ -81,7 +85,7 @@ class Coverage:
         Such a patch is unknown right up to the returns around it, so a dark car does not get the
         depth of the wall behind it. A radius of 0 follows the spacing of the returns nearby.
         """
-        radii_px = radius_px or 1.7 * self.local_half_gap_px() + 5
+        radii_px = radius_px or 1.7 * self.local_half_gaps_px[0] + 5
         to_return_px = self._distance_px
         clear_of_patches = _distance_px(to_return_px <= radii_px, self._step_px) > 1.1 * radii_px
         beside = to_return_px <= min(self._step_px, radius_px or self._step_px)

@@ -54,3 +54,24 @@ def test_enlarging_interpolates_a_slope_but_not_an_edge():
     expected_m = [10, 10.025, 10.075, 10.125, 10.175, 10.2, 20, 20, np.nan, np.nan, 20, 20]
     np.testing.assert_allclose(enlarged_surface(row_m, 12, 1)[0], expected_m, rtol=1e-6)
     assert resized_nearest(np.arange(6)[None], 2, 1).tolist() == [[1, 4]]
+
+
+@pytest.mark.parametrize(
+    "return_m, guess_m, gap_px, filled",
+    [
+        (20, 30, 20, True),
+        (20, 20, 20, False),
+        (20, 15, 20, False),
+        (8, 30, 20, False),
+        (20, 30, 4, False),
+    ],
+)
+def test_a_doubtful_pixel_takes_a_far_return_only_if_that_is_nearer(
+    return_m, guess_m, gap_px, filled
+):
+    sparse_m, confidence = np.zeros((200, 240), np.float32), np.ones((200, 240), np.float32)
+    sparse_m[::gap_px], confidence[81:100, 100:140] = return_m, 0
+    maps = (np.full_like(sparse_m, guess_m), confidence, np.full_like(sparse_m, guess_m))
+    surface_m = completion_of(NetworkRun(sparse_m, sparse_m > 0, None, 0, maps)).surface_m
+    np.testing.assert_array_equal(surface_m[81:84, 100:140], return_m if filled else np.nan)
+    assert (surface_m[81:84, :100] == guess_m).all()
