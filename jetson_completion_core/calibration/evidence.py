@@ -52,6 +52,17 @@ def as_matrices(corrections: np.ndarray) -> np.ndarray:
     return np.concatenate([rotations, drifts, corrections[:, TRANSLATION, None]], axis=2)
 
 
+def bent(
+    columns: np.ndarray, rows: np.ndarray, k: np.ndarray, k1: np.ndarray | float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where these pixels lie behind a lens with the radial distortion `k1`."""
+    right, down = columns - k[0, 2], rows - k[1, 2]
+    # Past the view, the polynomial would fold points back into it.
+    factors = np.maximum(1 + k1 * ((right / k[0, 0]) ** 2 + (down / k[1, 1]) ** 2), 0.6)
+    columns, rows = right * factors + k[0, 2], down * factors + k[1, 2]
+    return columns.astype(np.float32), rows.astype(np.float32)
+
+
 def edge_weights(
     places_rad: np.ndarray, gaps_rad: np.ndarray, across_beams: np.ndarray
 ) -> np.ndarray:
@@ -112,8 +123,8 @@ class Scorer:
         self._k = frame.camera.resized(*self._contrast.size).matrix
         self._origin = self._k @ frame.view_from_lidar[:3, 3]
 
-    def scores(self, matrices: np.ndarray) -> np.ndarray:
-        """K scores, for corrections from `as_matrices`."""
+    def scores(self, matrices: np.ndarray, bends: np.ndarray | None = None) -> np.ndarray:
+        """K scores, for corrections from `as_matrices`, each with a radial distortion if given."""
         result = np.zeros(len(matrices), np.float32)
         if not len(self._weights):
             return result
@@ -126,5 +137,7 @@ class Scorer:
             np.maximum(depth_m, 0.05, out=depth_m)
             columns /= depth_m
             rows /= depth_m
+            if bends is not None:
+                columns, rows = bent(columns, rows, self._k, bends[start : start + batch, None])
             result[start : start + batch] = self._contrast.at(columns, rows) @ self._weights
         return result

@@ -84,6 +84,14 @@ class Search:
             scores.max() / max(self.height, 1e-6)
         )
 
+    def best_bend(self) -> tuple[float, float]:
+        """The radial distortion k1 that fits best, and its score as a share of `height`."""
+        turns = as_matrices(_moves({0: _steps(1, 0.35), 1: _steps(1, 0.35)}))
+        bends = _steps(40, 0.0125)
+        matrices, bends = np.tile(turns, (len(bends), 1, 1)), bends.repeat(len(turns))
+        scores = np.sum([scorer.scores(matrices, bends) for scorer in self._coarse], axis=0)
+        return float(bends[scores.argmax()]), float(scores.max() / max(self.height, 1e-6))
+
     def refine(self, progress: Callable[[], object] = lambda: None) -> Fit:
         """Climb from `peak` to the top. `progress` is called three times.
 

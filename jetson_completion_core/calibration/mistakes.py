@@ -20,16 +20,46 @@ class Mistake(NamedTuple):
     cause: str
     words: str
     undo: Callable[[Frame], Frame]
+    needs_image: bool = True  # A sound rig can have the geometry that it gives.
 
 
-def _of_transform(words: str, undo: Callable[[Frame], np.ndarray]) -> Mistake:
-    return Mistake("transform", f"the transform probably {words}", lambda f: f.mounted(undo(f)))
+def _of_transform(
+    words: str, undo: Callable[[Frame], np.ndarray], needs_image: bool = False
+) -> Mistake:
+    words = f"the transform probably {words}"
+    return Mistake("transform", words, lambda frame: frame.mounted(undo(frame)), needs_image)
 
 
-def _mirrored_cloud(frame: Frame) -> Frame:
-    flip = np.array([1, -1, 1], np.float32)
-    return dataclasses.replace(
-        frame, measured_m=frame.measured_m * flip, points_m=frame.points_m * flip, velocity=None
+def _in_unit(name: str, unit_m: float, least: float) -> Mistake:
+    """It is tried only on a translation of at least this length, which few rigs have in metres."""
+
+    def undo(frame: Frame) -> np.ndarray:
+        given = frame.camera_from_lidar
+        factor = unit_m if np.linalg.norm(given[:3, 3]) >= least else 1
+        return transforms.rigid(given[:3, :3], given[:3, 3] * factor)
+
+    return _of_transform(f"has its translation in {name}, not in metres", undo)
+
+
+def _w_last(frame: Frame) -> np.ndarray:
+    x, y, z, qw, qx, qy, qz = transforms.to_pose(frame.camera_from_lidar)
+    return transforms.from_pose((x, y, z, qx, qy, qz, qw))
+
+
+def _mirrored(axis: int, in_cloud: str, in_image: str) -> tuple[Mistake, Mistake]:
+    """Along the LiDAR's y or z. The two look alike where the sensors are close together."""
+    flip = np.where(np.arange(3) == axis, -1, 1).astype(np.float32)
+
+    def cloud(frame: Frame) -> Frame:
+        points_m, measured_m = frame.points_m * flip, frame.measured_m * flip
+        return dataclasses.replace(frame, measured_m=measured_m, points_m=points_m, velocity=None)
+
+    def image(frame: Frame) -> Frame:
+        return dataclasses.replace(frame, rgb=np.flip(frame.rgb, 2 - axis).copy())
+
+    return (
+        Mistake("mirrored", f"the edges meet if {in_cloud}, or if {in_image}", cloud),
+        Mistake("mirrored", f"the edges meet if {in_image}, or if {in_cloud}", image),
     )
 
 
@@ -50,16 +80,16 @@ MISTAKES = (
         "holds the stereo baseline that CameraInfo's P holds too",
         lambda frame: np.linalg.inv(frame.view_from_camera) @ frame.camera_from_lidar,
     ),
-    Mistake(
-        "mirrored",
-        "the edges meet if the cloud's y is negated, or the image mirrored",
-        _mirrored_cloud,
+    _in_unit("millimetres", 0.001, 30),
+    _in_unit("centimetres", 0.01, 2.5),
+    _of_transform("has its quaternion as w x y z, not as x y z w", _w_last, needs_image=True),
+    _of_transform(
+        "has the camera upside down, or the driver turns the image",
+        lambda frame: np.diag([-1.0, -1, 1, 1]) @ frame.camera_from_lidar,
+        needs_image=True,
     ),
-    Mistake(
-        "mirrored",
-        "the edges meet if the image is mirrored, or the cloud's handedness changed",
-        lambda frame: dataclasses.replace(frame, rgb=frame.rgb[:, ::-1].copy()),
-    ),
+    *_mirrored(1, "the cloud's y is negated", "the image is mirrored"),
+    *_mirrored(2, "the cloud's z is negated", "the image is flipped top to bottom"),
 )
 
 
@@ -81,7 +111,7 @@ def evident_mistake(frame: Frame) -> Mistake | None:
     given, up = covered_share(frame.sparse_m()), -frame.camera_from_lidar[1, 2]
     if given and abs(up) > _UPRIGHT:
         return None
-    for mistake in (each for each in MISTAKES if each.cause == "transform"):
+    for mistake in (each for each in MISTAKES if not each.needs_image):
         fixed = mistake.undo(frame)
         fixed_up = -fixed.camera_from_lidar[1, 2]
         level = fixed_up > _UPRIGHT or (fixed_up < -_UPRIGHT and up < _UPRIGHT)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import Callable, NamedTuple, Sequence
+from typing import Callable, Iterator, NamedTuple, Sequence
 
+import cv2
 import numpy as np
 
 from ..geometry import transforms
 from ..inference.completer import DepthCompleter
-from .evidence import ROTATION, TIME, TRANSLATION, corrected
+from .evidence import ROTATION, TIME, TRANSLATION, bent, corrected
 from .fit import MAX_OFFSET_S, MAX_TRANSLATION_M, Fit, Search
 from .frames import Frame, spread
 from .held_out import held_out_errors
@@ -30,6 +31,7 @@ _WEAK_PROMINENCE = 4.4  # From here, a peak counts if the network finds its best
 _DISTANT_PROMINENCE = 5.7  # Among millions of rotations, chance alone gives higher peaks.
 _DISTANT_CANDIDATES = 3
 _CLEARLY_BETTER = 1.25
+_BENT_BETTER = 1.5  # A real lens that is well calibrated gains up to 1.15.
 _MIN_EDGES = 60
 _MIN_CONTRAST = 1.5
 _MAX_ERROR_DEG = 0.5
@@ -50,18 +52,26 @@ class Judgement(NamedTuple):
     cause: str = "alignment"  # The row in the table of causes, unless the answer is RIGHT.
     evident: bool = False  # It is one of a few known mistakes, not the best of a wide search.
 
+    def confirms(self, other: Judgement) -> bool:
+        """Whether both found the same fault, and the same way to undo it."""
+        if self.start is not None and other.start is not None:
+            return _angle_deg(self.start, other.start) < WRONG_DEG * 2
+        return self.answer == other.answer == WRONG and self.cause == other.cause
+
 
 def judge(
     frames: Sequence[Frame],
     completer: DepthCompleter | None,
     progress: Callable[[], object] = lambda: None,
     refine: bool = True,
+    suspected: Sequence[np.ndarray] = (),
 ) -> Judgement:
     """Judge the calibration that the frames have. Without a completer, edges alone decide.
 
-    Without `refine`, it judges only the rotation, to the step of the coarse search.
+    Without `refine`, it judges only the rotation, to the step of the coarse search. The
+    `suspected` transforms, which other frames have suggested, can spare it the wide search.
     """
-    judgement = _by_edges(frames, completer, progress, refine)
+    judgement = _by_edges(frames, completer, progress, refine, suspected)
     mistake = judgement.answer == UNVERIFIED and not judgement.fit and evident_mistake(frames[0])
     if not mistake:
         return judgement
@@ -77,6 +87,7 @@ def _by_edges(
     completer: DepthCompleter | None,
     progress: Callable[[], object],
     refine: bool,
+    suspected: Sequence[np.ndarray],
 ) -> Judgement:
     if max(frame.thumbnail.std() for frame in frames) < _MIN_CONTRAST:
         return Judgement(UNVERIFIED, f"the images are black or blank; {RECORD}")
@@ -95,9 +106,9 @@ def _by_edges(
     if enough and not few_edges and not search.peak.clear:
         search.allow_for_delay()
     progress()
-    zoomed = None if few_edges else _zoomed(search)
-    if zoomed:
-        return zoomed
+    of_lens = None if few_edges else _zoomed(search) or _distorted(search)
+    if of_lens:
+        return of_lens
     found = not few_edges and (search.peak.clear or enough and _confirmed(search, completer))
     if found and not enough and search.peak.angle_deg <= RIGHT_DEG:
         return Judgement(RIGHT, f"depth edges meet the image's edges, though {_few_frames(frames)}")
@@ -106,7 +117,7 @@ def _by_edges(
             return _from_peak(search.peak)
         return _from_fit(frames, search.refine(progress), completer)
     as_given = not refine and search.peak.given > _AS_GOOD
-    distant = _distant(frames, search, completer) if enough and not as_given else None
+    distant = _distant(frames, search, completer, suspected) if enough and not as_given else None
     if distant:
         return distant
     if few_edges:
@@ -275,15 +286,44 @@ def _zoomed(as_given: Search) -> Judgement | None:
     return Judgement(WRONG, reason, cause="focal_length")
 
 
+def _distorted(as_given: Search) -> Judgement | None:
+    """See whether a radial distortion fits clearly better. The image's middle fits without it."""
+    k1, gain = as_given.best_bend()
+    frames = [edges.frame for edges in as_given.edges]
+    camera = frames[0].camera
+    rim = max(camera.width / camera.fx, camera.height / camera.fy) / 2
+    off_deg = np.degrees(abs(np.arctan(rim * (1 + k1 * rim**2)) - np.arctan(rim)))
+    if gain < _BENT_BETTER or off_deg < WRONG_DEG:
+        return None
+    rows, columns = np.indices((camera.height, camera.width))
+    sources = bent(columns, rows, camera.matrix, k1)
+    straight = [cv2.remap(frame.rgb, *sources, cv2.INTER_LINEAR) for frame in frames]
+    peak = Search([dataclasses.replace(f, rgb=rgb) for f, rgb in zip(frames, straight)]).peak
+    if not peak.clear or peak.angle_deg > RIGHT_DEG:
+        return None
+    reason = (
+        f"depth edges meet the image's edges with a further distortion of k1 = {k1:+.2f}, so "
+        f"CameraInfo puts the image's sides {off_deg:.1f} degrees off"
+    )
+    return Judgement(WRONG, reason, cause="distortion")
+
+
 def _distant(
-    frames: Sequence[Frame], near: Search, completer: DepthCompleter | None
+    frames: Sequence[Frame],
+    near: Search,
+    completer: DepthCompleter | None,
+    suspected: Sequence[np.ndarray],
 ) -> Judgement | None:
     """Look far from the given rotation, and test what is found there as any other start."""
     given = frames[0].camera_from_lidar
-    rotations = distant_rotations(frames, _DISTANT_CANDIDATES)
-    if near.peak.clear:
-        rotations.insert(0, corrected(given, near.at(near.peak))[:3, :3])
-    for rotation in rotations:
+
+    def rotations() -> Iterator[np.ndarray]:
+        if near.peak.clear:
+            yield corrected(given, near.at(near.peak))[:3, :3]
+        yield from (pose[:3, :3] for pose in suspected)
+        yield from distant_rotations(frames, _DISTANT_CANDIDATES)
+
+    for rotation in rotations():
         change = rotation @ given[:3, :3].T
         search = Search([_turned(frame, change) for frame in frames])
         if _WEAK_PROMINENCE <= search.peak.prominence < _DISTANT_PROMINENCE:

@@ -24,6 +24,8 @@ _MAX_LIDARS = 9
 _FEW_RETURNS, _LITTLE_COVERED = 200, 0.15
 _BATCH = 8  # Scenes that the node judges at a time.
 _FIRST_GAP_S, _GAP_S = 1.0, 30.0  # Between those scenes, at first or while blocked, and after that.
+# Scenes this close are too alike to warn by. They can show a rig right, or far off if two batches agree.
+_QUICK_GAP_S = 0.35
 _PENDING = Judgement("", "too few frames so far to judge the calibration")
 _LIVE_ADVICE = "Record a bag while the rig moves, and run `jetson-completion calibrate` on it"
 
@@ -44,6 +46,11 @@ class Evidence:
     def __init__(self) -> None:
         self.samplers: dict[tuple[Lidar, str], Sampler] = {}
         self.captures = 0
+
+    @property
+    def scenes(self) -> int:
+        """The most frames that any LiDAR has."""
+        return max((len(each.frames) for each in self.samplers.values()), default=0)
 
     def offer(self, capture: Capture, rgb: np.ndarray | None = None) -> None:
         """Consider a capture, with its rectified image if that is at hand. Most cost nothing."""
@@ -97,8 +104,7 @@ class LiveWatch:
     def __init__(self) -> None:
         self.findings: list[Finding] = []
         self._last: Capture | None = None
-        self._evidence, self._batches = Evidence(), 0
-        self._judged: dict[tuple[Lidar, str], Judgement] = {}  # By the batch before.
+        self._restart()
 
     def wants(self, capture: Capture) -> bool:
         """Whether this capture is worth its cost: many at first, then one now and then."""
@@ -106,7 +112,9 @@ class LiveWatch:
             return True
         suspect = self._faulty or any(each.answer == WRONG for each in self._judged.values())
         gap_s = _FIRST_GAP_S if suspect or not self._batches or not self.knows(capture) else _GAP_S
-        return abs(capture.arrival_ns - self._last.arrival_ns) >= gap_s * 1e9
+        if self._moves and self._hurries and self.knows(capture):
+            gap_s = _QUICK_GAP_S
+        return self._since_s(capture) >= gap_s
 
     def knows(self, capture: Capture) -> bool:
         """Whether `findings` are about this capture's calibration."""
@@ -123,29 +131,68 @@ class LiveWatch:
         """Take in a capture with its rectified image. It starts afresh with a new calibration."""
         if not self.knows(capture):
             pans = self._last is not None and _same_parameters(self._last, capture)
-            self.findings, self._evidence, self._batches, self._judged = [], Evidence(), 0, {}
+            self._restart()
             if pans:  # Perhaps all the time, so wait until it rests.
                 self._last = capture
                 return
-        self._last, evidence = capture, self._evidence
-        lidars = len(evidence.samplers)
+        spaced = not self._evidence.captures or self._since_s(capture) >= _FIRST_GAP_S
+        self._last, self._moves, evidence = capture, False, self._evidence
+        self._spaced += spaced
+        lidars, scenes = len(evidence.samplers), evidence.scenes
         evidence.offer(capture, rgb)
         # A rig at rest has no new scenes, but a fault that is mended must go all the same.
-        full = self._faulty and evidence.captures >= _BATCH
-        full = full or any(len(each.frames) >= _BATCH for each in evidence.samplers.values())
+        full = evidence.scenes >= _BATCH or (self._faulty and evidence.captures >= _BATCH)
         # One scene is enough to show an inverted transform.
-        glance = len(evidence.samplers) > lidars or evidence.captures == 2 * _BATCH
+        glance = len(evidence.samplers) > lidars and not self._quick_batches
+        glance = glance or (spaced and self._spaced == 2 * _BATCH)
         if full or (glance and not self._batches):
-            verdicts = evidence.verdicts(functools.partial(judge, completer=None, refine=False))
-            patient = full or evidence.captures > _BATCH
-            verdicts = [self._tempered(verdict, patient) for verdict in verdicts]
-            self.findings = rig_findings(verdicts, Camera(capture.settings), _LIVE_ADVICE)
-        if full:
-            self._evidence, self._batches = Evidence(), self._batches + 1
+            quick = full and self._hurries and self._spaced < _BATCH
+            settled = self._judge(capture, full or self._spaced > _BATCH, quick)
+            if full:
+                self._evidence, self._spaced = Evidence(), 0
+                self._batches += settled
+                self._quick_batches += quick
+        self._moves = evidence.scenes > scenes
+
+    def _restart(self) -> None:
+        self.findings, self._evidence = [], Evidence()
+        self._batches = self._quick_batches = 0
+        self._spaced = 0  # The batch's captures that came after a gap that is not a quick one.
+        self._moves = False  # The last capture showed a new scene.
+        self._judged: dict[tuple[Lidar, str], Judgement] = {}  # By the batch before.
+        self._hunches: dict[tuple[Lidar, str], Judgement] = {}  # By a quick one before.
+
+    def _since_s(self, capture: Capture) -> float:
+        return abs(capture.arrival_ns - (self._last or capture).arrival_ns) / 1e9
+
+    @property
+    def _hurries(self) -> bool:
+        """In the first batch, and in a second one if that has a hunch to test."""
+        return not (self._batches or self._faulty) and self._quick_batches <= bool(self._hunches)
 
     @property
     def _faulty(self) -> bool:
         return any(found.level == BLOCKER or found.subject == "coverage" for found in self.findings)
+
+    def _judge(self, capture: Capture, patient: bool, quick: bool) -> bool:
+        """Renew the findings. Returns False if a quick batch has left a LiDAR to a slower one."""
+        earlier, self._hunches = {**self._judged, **self._hunches}, {}
+        starts = [each.start for each in earlier.values() if each.start is not None]
+        judging = functools.partial(judge, completer=None, refine=False, suspected=starts)
+        verdicts, settled = [], True
+        for verdict in self._evidence.verdicts(judging):
+            key, new = verdict[:2], verdict.judgement
+            if new and new.confirms(earlier.get(key, _PENDING)):
+                self._judged[key] = new
+            elif new and quick and new.answer != RIGHT and not new.evident:
+                if new.answer == WRONG and CAUSES[new.cause].stops:
+                    self._hunches[key] = new
+                verdict, settled = verdict._replace(judgement=_PENDING), False
+            else:
+                verdict = self._tempered(verdict, patient)
+            verdicts.append(verdict)
+        self.findings = rig_findings(verdicts, Camera(capture.settings), _LIVE_ADVICE)
+        return settled
 
     def _tempered(self, verdict: Verdict, patient: bool) -> Verdict:
         """A few scenes can mislead, so a change for the worse counts once it is seen twice."""

@@ -171,14 +171,15 @@ def sentences(view: SideView) -> list[str]:
             f"The tallest thing that can hide between beams: {hidden(view)}.",
         ]
     floor = f"The nearest floor that a beam reaches is {view.nearest_floor_m:.1f} m ahead"
+    floor += f". The camera is {view.camera_height_m:.2f} m above the floor"
     if view.camera_slopes[0] < 0:
-        floor += f". The camera sees it from {view.camera_height_m / -view.camera_slopes[0]:.1f} m"
+        floor += f", and sees it from {view.camera_height_m / -view.camera_slopes[0]:.1f} m"
     tilted = view.tilted(TILT_DEG)
     return [
-        f"{floor}, and is {view.camera_height_m:.2f} m above it.",
+        f"{floor}.",
         f"The tallest thing that can hide between or under the beams: {hidden(view)}.",
         f"With the LiDAR tilted {TILT_DEG} degrees down, beams would reach the floor from "
-        f"{tilted.nearest_floor_m:.1f} m, and that would be {hidden(tilted)}. But at "
+        f"{tilted.nearest_floor_m:.1f} m, and the tallest thing to hide would be {hidden(tilted)}. But at "
         f"{DISTANCES_M[-1]} m the highest beam that has returns would be "
         f"{tilted.top_m(DISTANCES_M[-1]):.1f} m up, not {view.top_m(DISTANCES_M[-1]):.1f} m.",
     ]

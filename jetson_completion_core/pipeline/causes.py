@@ -131,7 +131,7 @@ CAUSES = {
     ),
     "mirrored": _stops(
         "The cloud is left-handed, or the image is mirrored",
-        "have the LiDAR's driver publish y to the left, or switch off the camera's flip",
+        "have the LiDAR's driver publish y to the left and z up, or switch off the camera's flip",
         BLOCKER,
     ),
     "view": _stops(
@@ -143,6 +143,12 @@ CAUSES = {
     "partial_scan": _stops("The rest of a scan that comes in parts never came", "", OK),
     # Depth goes on.
     "misaligned": _warns("The extrinsic calibration is a few degrees off", "", BLOCKER),
+    "distortion": _warns(
+        "The scans show a lens distortion that is left in the image, or is taken out twice",
+        "if the images are rectified already, set camera.rectified; if only their topic's name says "
+        f"so, set camera.raw. Otherwise {_CALIBRATE_CAMERA}",
+        BLOCKER,
+    ),
     "alignment": _warns("The calibration is not verified: the rig is at rest, or the scene plain"),
     "sideways": _warns(
         "The LiDAR lies on its side in the camera's view, as after a usual mistake",

@@ -28,6 +28,7 @@ _VERSIONS = "image_raw image image_color image_rect_color image_rect image_mono"
 _PANORAMA = re.compile("(range|signal|near_?ir|reflec|reflectivity|intensity|ambient)_image")
 _DERIVED_CLOUD = re.compile("registered|effected|(^|[/_])map($|[/_])", re.IGNORECASE)
 _RADAR_FIELDS = re.compile("doppler|rcs|snr|range_?rate", re.IGNORECASE)
+_FEW_POINTS = 2000
 _PACKETS = re.compile("(Scan|Packets?|PacketMsg|UdpFrame)$")
 _PACKET_ADVICE = "run its driver's converter, which publishes a PointCloud2, and use that topic"
 
@@ -147,10 +148,10 @@ class Offer:
     def _cloud(self, extra: list[str]) -> str:
         """A LiDAR's own scans come before what an odometry or a depth camera makes."""
         clouds = [topic for topic in self._inputs(CLOUDS) if topic not in extra] or extra[:1]
-        radars = list(filter(self._is_radar, clouds))
+        packets = [topic for topic, kind in self.kinds.items() if _is_packets(kind)]
+        radars = [t for t in clouds if self._is_radar(t) or self._is_not_from(packets, t)]
         clouds = [topic for topic in clouds if topic not in radars]
         lidars = [topic for topic in clouds if not self._is_depth_camera(topic)]
-        packets = [topic for topic, kind in self.kinds.items() if _is_packets(kind)]
         if not lidars and (packets or (radars and not clouds)):
             said = [wrong_kind(topic, self.kinds[topic], CLOUDS) for topic in packets[:1]]
             said += [
@@ -166,6 +167,12 @@ class Offer:
         return "radar" in f"{topic} {self._frame(topic)}".lower() or bool(
             _RADAR_FIELDS.search(fields)
         )
+
+    def _is_not_from(self, packets: list[str], topic: str) -> bool:
+        """Beside a LiDAR's packets, a few points in another frame are a radar's or a sonar's."""
+        cloud = self._first(topic)
+        few = 0 < getattr(cloud, "width", 0) * getattr(cloud, "height", 0) < _FEW_POINTS
+        return bool(packets) and few and self._frame(topic) not in map(self._frame, packets)
 
     def _is_depth_camera(self, topic: str) -> bool:
         fields = [field.name for field in getattr(self._first(topic), "fields", ())]
@@ -198,8 +205,8 @@ class Offer:
         return [topic for topic in topics if not topic.startswith(outputs)] or topics
 
     def _frame(self, topic: str) -> str:
-        message = self._first(topic)
-        return str(message.header.frame_id).lstrip("/") if message else ""
+        header = getattr(self._first(topic), "header", None)
+        return str(header.frame_id).lstrip("/") if header else ""
 
 
 def camera_names(topics: list[str]) -> dict[str, str]:

@@ -11,7 +11,10 @@ import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
-from ...depth_images import encode_rgb
+from ...calibration.evidence import corrected_frame
+from ...calibration.verdict import RIGHT
+from ...calibration.watch import Verdict
+from ...depth_images import depth_range, encode_rgb, overlay
 from ...evaluation import blind_zone
 from ...evaluation.obstacles import Obstacles
 from ...evaluation.series import Series
@@ -37,6 +40,28 @@ class CameraReport(NamedTuple):
     trace: Trace
     obstacles: Mapping[str, Obstacles]
     side: blind_zone.SideView | None
+    overlays: Mapping[str, np.ndarray]  # By their captions.
+
+
+def doubted_overlays(verdicts: Sequence[Verdict]) -> dict[str, np.ndarray]:
+    """A scan on its image for each LiDAR whose calibration is in doubt, and as it would fit."""
+    pictures = {}
+    for verdict in verdicts:
+        judgement, frame = verdict.judgement, verdict.frames[len(verdict.frames) // 2]
+        if judgement is None or judgement.answer == RIGHT:
+            continue
+        frames = {"as calibrated now": frame}
+        if judgement.start is not None:
+            frames["with the suggested transform"] = frame.mounted(judgement.start)
+        elif judgement.fit:
+            frames["as it fits best"] = corrected_frame(frame, judgement.fit.best)
+        maps_m = {how: each.sparse_m() for how, each in frames.items()}
+        range_m = depth_range(np.stack(list(maps_m.values())))
+        for how, sparse_m in maps_m.items():
+            caption = f"The scan from '{verdict.frame_id}', {how}"
+            caption += "" if sparse_m.any() else ": no return is in view"
+            pictures[caption] = overlay(frame.rgb, sparse_m, range_m)
+    return pictures
 
 
 def render_cameras(reports: Sequence[CameraReport]) -> str:
@@ -53,7 +78,7 @@ def render_cameras(reports: Sequence[CameraReport]) -> str:
 
 
 def _section(report: CameraReport) -> dict[str, Any]:
-    name, metrics, series, trace, obstacles, side = report
+    name, metrics, series, trace, obstacles, side, overlays = report
     frames = [
         {
             "title": "Among the best" if 2 * index < len(trace.examples) else "Among the worst",
@@ -63,12 +88,20 @@ def _section(report: CameraReport) -> dict[str, Any]:
         for index, example in enumerate(trace.examples)
     ]
     headline, _, details = metrics["verdict"].partition(". ")
+    blocked = metrics["findings"][0]["level"] == "blocker"
+    if blocked:  # The page gives the finding in full just below.
+        headline, details = (
+            f"This rig gives {'wrong or too little' if metrics['frames'] else 'no'} depth",
+            "",
+        )
     return {
         "depth_topic": None,
         **metrics,
         "name": name,
         "headline": headline.rstrip("."),
         "details": details,
+        "blocked": blocked,
+        "overlays": {caption: _embedded(rgb, ".jpg") for caption, rgb in overlays.items()},
         "plots": _plots(series, trace.series) if series.count else "",
         "examples": frames,
         "top_view": obstacles and _embedded(top_view(obstacles), ".png"),
@@ -94,6 +127,8 @@ def _plots(series: Series, scores: Series) -> str:
         axes.plot(series.column("time_s"), series.column(name), **style)
         axes.axhline(0, color="grey", linewidth=0.5)
         axes.set_title(title, fontsize=11)
+        axes.update_datalim([(0, 1)], updatex=False)  # Shares have their whole range, noise none.
+        axes.autoscale_view()
     figure.supxlabel("Seconds into the bag", fontsize=11)
     content = io.BytesIO()
     figure.savefig(content, format="png", dpi=110)

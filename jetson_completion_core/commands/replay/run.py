@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Sequence
@@ -19,7 +20,8 @@ from ...depth_images import side_by_side, write_depth
 from ...errors import DataError, SettingsError
 from ...evaluation import blind_zone
 from ...evaluation.series import Series
-from ...files import Results, plain_name, write_atomically, write_json
+from ...files import Manifest, Results, plain_name, write_atomically, write_json
+from ...pipeline.causes import BLOCKER
 from ...pipeline.intake import Capture
 from ...pipeline.outputs import Outputs
 from ...pipeline.pipeline import STAGES
@@ -28,9 +30,11 @@ from ...rig.topics import IMAGES
 from ...settings import Settings, setting
 from ..check.printed import calibrate_advice
 from .depth_bag import DepthBag
-from .report import CameraReport, render_cameras
+from .report import CameraReport, doubted_overlays, render_cameras
 from .scoring import DepthTopic, Scorer
 from .verdict import cameras_verdict, verdict
+
+_SUMMARIES = ("metrics.json", "report.html")
 
 
 @dataclass(frozen=True)
@@ -56,14 +60,37 @@ def replay_cameras(
     """All cameras of one bag in one pass; a named one gets a folder. Returns metrics.json's content.
 
     A failure leaves earlier results as they were. So does an interrupt. Where there are none, it
-    leaves whole results of the part done.
+    leaves whole results of the part done, and a bag that gives no depth leaves a report of why.
     """
-    bag = playbacks[0].bag
     if options.depth_topic and len(playbacks) > 1:
         raise SettingsError("--depth-topic is for one camera; choose it with --cameras NAME")
+    with _checked_results(playbacks, out, options) as results:
+        runs = _played(playbacks, results, options)
+        for playback, run in zip(playbacks, runs):
+            folder = f"{playback.name}/" if any(each.series.count for each in runs) else ""
+            earlier = [] if run.series.count else _worth_keeping(results)
+            if any(name.startswith(folder) for name in earlier):
+                whose = f"the camera '{playback.name}'" if folder else "the bag"
+                raise DataError(
+                    f"the earlier results stay, since {whose} now produced no depth. For a report, "
+                    f"choose another --out. Fix this first: {playback.findings()[0].message}"
+                )
+        metrics = _write_results(runs, results, finished=True)
+    if not metrics["frames"]:
+        raise DataError(
+            f"the bag produced no depth; {out / 'report.html'} says more. Fix this first: "
+            f"{playbacks[0].findings()[0].message}"
+        )
+    return metrics
+
+
+def _played(
+    playbacks: Sequence[Playback], results: Results, options: ReplayOptions
+) -> list[_Replay]:
+    """Writes all but the figures and the report, and those too if it is interrupted."""
+    bag = playbacks[0].bag
     truth_topic = options.depth_topic and offer_of(bag).named(options.depth_topic, IMAGES[:1])
     with contextlib.ExitStack() as stack:
-        results = stack.enter_context(_checked_results(playbacks, out, options))
         pool = stack.enter_context(contextlib.closing(PipelinePool()))
         written = None
         if options.write_bag:
@@ -74,7 +101,10 @@ def replay_cameras(
         if truth_topic:
             listeners[truth_topic] = runs[playbacks[0]].truth.add_truth
         try:
-            judge_recording(playbacks, calibrate_advice(playbacks[0]))
+            advice = calibrate_advice(playbacks[0])
+            overlays = list(map(doubted_overlays, judge_recording(playbacks, advice)))
+            for run, own in zip(runs.values(), overlays):
+                run.overlays = own
             for playback, capture in captures_of(playbacks, listeners):
                 runs[playback].process(capture)
         except KeyboardInterrupt:
@@ -83,17 +113,15 @@ def replay_cameras(
             else:
                 results.keep_interrupted = False  # There is only an empty bag.
             raise
-        if not any(run.series.count for run in runs.values()):
-            cause = playbacks[0].findings()[0].message
-            raise DataError(f"the bag produced no depth: {cause}. `check` says more")
-        for playback, run in runs.items():
-            folder = f"{playback.name}/"
-            if not run.series.count and any(name.startswith(folder) for name in results.earlier()):
-                raise DataError(
-                    f"the earlier results stay, since the camera '{playback.name}' now produced no "
-                    f"depth: {playback.findings()[0].message}. Fix that, or choose another --out"
-                )
-        return _write_results(list(runs.values()), results, finished=True)
+    if written and not any(run.series.count for run in runs.values()):
+        shutil.rmtree(results.staging / "bag")
+    return list(runs.values())
+
+
+def _worth_keeping(results: Results) -> list[str]:
+    """The earlier results, unless they only tell why a bag gave no depth."""
+    had_depth = set(Manifest(results.folder, "replay").files) - set(_SUMMARIES)
+    return results.earlier() if had_depth else []
 
 
 def _write_results(runs: Sequence[_Replay], results: Results, finished: bool) -> dict[str, Any]:
@@ -114,11 +142,14 @@ def _write_results(runs: Sequence[_Replay], results: Results, finished: bool) ->
 
 def _checked_results(playbacks: Sequence[Playback], out: Path, options: ReplayOptions) -> Results:
     """Refuse, before any work, what could not be written in the end."""
-    results = Results(out, "replay", options.overwrite, keep_interrupted=True)
+    results = Results(out, "replay", overwrite=True, keep_interrupted=True)
+    # A report of why there was no depth does not stand in the way of the next try.
+    if not options.overwrite and _worth_keeping(results):
+        raise DataError(f"{out} holds earlier results; choose another place, or add --overwrite")
     if playbacks[0].bag.path.resolve().is_relative_to((out / "bag").resolve()):
         if options.write_bag or "bag/metadata.yaml" in results.earlier():
             raise DataError(f"this would replace the input, {out / 'bag'}; choose another --out")
-    results.check(["metrics.json", "report.html"])
+    results.check(_SUMMARIES)
     if options.video:
         results.check(str(Path(playback.name, "video.mp4")) for playback in playbacks)
     if options.write_bag:
@@ -146,6 +177,7 @@ class _Replay:
         self._scorer = Scorer(playback.settings, options.score_every)
         self._blind_zone, self.truth = blind_zone.BlindZone(), DepthTopic(playback.health)
         self.series = Series()
+        self.overlays: dict[str, np.ndarray] = {}
         self._video: tuple[cv2.VideoWriter, tuple[int, int]] | None = None
 
     def process(self, capture: Capture) -> None:
@@ -183,6 +215,7 @@ class _Replay:
     def report(self, finished: bool) -> CameraReport:
         playback, series, findings = self._playback, self.series, self._playback.findings()
         (scores, trace, obstacles), side = self._scorer.conclude(), self._blind_zone.typical
+        side = side if findings[0].level < BLOCKER else None  # A wrong pose makes it wrong too.
         metrics = {
             "bag": str(playback.bag.path),
             "topics": playback.topics,
@@ -206,7 +239,7 @@ class _Replay:
         }
         metrics = {"verdict": verdict(metrics, findings), **metrics}
         from_above = self.truth.obstacles.example or obstacles.example
-        return CameraReport(playback.name, metrics, series, trace, from_above, side)
+        return CameraReport(playback.name, metrics, series, trace, from_above, side, self.overlays)
 
     def _open_video(self, outputs: Outputs) -> None:
         height, width = (side & ~1 for side in _picture(outputs).shape[:2])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, Mapping, Sequence
 
 from ...pipeline.causes import BLOCKER, WARNING, Finding
@@ -33,7 +34,10 @@ def verdict(metrics: Mapping[str, Any], findings: Sequence[Finding]) -> str:
     if any(
         each.subject in ("alignment", "sideways") and each.level == WARNING for each in findings
     ):
-        opening = "It runs, but the calibration is not verified."
+        opening = (
+            "It runs, but the calibration is not verified. No figure here can show an error in it, "
+            "so look at the scan on the image."
+        )
     elif _wrong(ours) > _MOST_WRONG:
         opening = "It runs, but much of the depth is off."
     elif (
@@ -57,7 +61,8 @@ def verdict(metrics: Mapping[str, Any], findings: Sequence[Finding]) -> str:
     )
     if compared:
         text += f" Interpolation has {plain['right']:.0%} within 5 %, and {_wrong(plain):.0%} off."
-    return f"{text} {metrics['valid_share']:.0%} of the image has depth."
+    text += f" Of the whole image, {metrics['valid_share']:.0%} has depth."
+    return re.sub(r"(?<=\d)%", " %", text)
 
 
 def _wrong(shares: Mapping[str, float]) -> float:

@@ -27,9 +27,14 @@ from jetson_completion_core.calibration.evidence import TIME, TRANSLATION
 from jetson_completion_core.calibration.mistakes import pose_words
 from jetson_completion_core.calibration.unknowns import unknowns
 from jetson_completion_core.calibration.watch import LiveWatch
-from jetson_completion_core.commands.make_bag.records import IMAGE, TRUE_DEPTH, generated_records
+from jetson_completion_core.commands.make_bag.records import (
+    CAMERA_INFO,
+    IMAGE,
+    TRUE_DEPTH,
+    generated_records,
+)
 from jetson_completion_core.geometry.transforms import from_pose, rigid, rotation_about, to_pose
-from jetson_completion_core.pipeline.causes import BLOCKER, OK, worst_first
+from jetson_completion_core.pipeline.causes import BLOCKER, OK, WARNING, worst_first
 from jetson_completion_core.rig.parameter_file import read_parameters
 from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.sensors.clouds import Scan
@@ -141,13 +146,18 @@ def test_tens_of_degrees_stop_the_depth_and_the_advised_command_repairs_them(bag
     printed = cli("replay", bag, "--out", "out", *flags(turned(8, -24, 11)), status=1)
     assert "produced no depth" in printed and "tens of degrees off" in printed
     assert error_deg(json.loads(printed.split("camera_from_lidar: ")[1].split(". Run")[0])) < 1.5
-    cli(*shlex.split(printed.split("Run: jetson-completion")[1].split(". `check`")[0]))
+    page = (tmp_path / "out/report.html").read_text()
+    assert "gives no depth" in page and "with the suggested transform" in page
+    assert "blind zone" not in page and page.count("<img") == 2
+    cli(*shlex.split(printed.split("Run: jetson-completion")[1]))
     assert error_deg(read_parameters(tmp_path / "calibrated.yaml").camera_from_lidar) < 0.25
 
 
 def test_images_of_another_scene_give_no_calibration(frames, completer):
-    mirrored = [dataclasses.replace(frame, rgb=frame.rgb[::-1].copy()) for frame in frames[::2]]
-    judgement = verdict.judge(mirrored, completer)
+    noise = np.random.default_rng(0).integers(0, 255, (len(frames), 24, 72, 3), np.uint8)
+    others = [cv2.resize(each, (576, 192), interpolation=cv2.INTER_NEAREST) for each in noise]
+    spoilt = [dataclasses.replace(frame, rgb=rgb) for frame, rgb in zip(frames[::2], others)]
+    judgement = verdict.judge(spoilt, completer)
     assert (judgement.answer, judgement.fit) == (verdict.UNVERIFIED, None)
 
 
@@ -215,13 +225,13 @@ def captures(bag):
         return list(Playback(opened, Selection(), PipelineSettings()).captures())
 
 
-def watched(watch, captures, pose, start_s=0):
-    """Show it the drive at a frame a second, as the node does. Returns its worst finding."""
+def watched(watch, captures, pose, start_s=0, gap_s=1):
+    """Show it the drive as the node does, by default at a frame a second. Returns its worst finding."""
     settings = PipelineSettings(camera_from_lidar=to_pose(pose))
-    for second, capture in enumerate(captures, start_s):
+    for second, capture in zip(itertools.count(start_s, gap_s), captures):
         scans = (capture.scans[0]._replace(camera_from_lidar=pose),)
         capture = dataclasses.replace(
-            capture, scans=scans, settings=settings, arrival_ns=second * SECOND
+            capture, scans=scans, settings=settings, arrival_ns=round(second * SECOND)
         )
         if watch.wants(capture):
             watch.add(capture, decode_image(capture.image))
@@ -246,6 +256,32 @@ def test_the_nodes_watch_stops_for_a_far_rotation_once_it_has_found_it_twice(cap
     assert watched(watch, captures[:1] * 9, pose, 16)[:2] == (BLOCKER, "transform")  # It stands.
 
 
+def test_the_nodes_watch_stops_a_moving_rig_early_and_searches_widely_once(captures, monkeypatch):
+    watch, pose = LiveWatch(), turned(0, 25, 0)
+    assert watched(watch, captures, pose, 0, 0.4).level == OK
+    monkeypatch.setattr(verdict, "distant_rotations", lambda *_: [])
+    assert watched(watch, captures, pose, 3.2, 0.4)[:2] == (BLOCKER, "transform")
+
+
+@pytest.mark.parametrize("far_deg", [[None], [20, 40]])
+def test_quick_scenes_that_do_not_agree_leave_the_verdict_to_slow_ones(
+    far_deg, captures, monkeypatch
+):
+    def judge(frames, **_):
+        angle_deg = far_deg.pop() if len(frames) > 1 and far_deg else None
+        if angle_deg:
+            return verdict.Judgement(
+                verdict.WRONG, "", None, turned(0, angle_deg, 0), None, "transform"
+            )
+        return verdict.Judgement(verdict.UNVERIFIED, "too plain")
+
+    monkeypatch.setattr("jetson_completion_core.calibration.watch.judge", judge)
+    watch, far_deg = LiveWatch(), list(far_deg)
+    assert watched(watch, captures * 2, TRUE, 0, 0.4).level == OK and not far_deg
+    assert watched(watch, captures * 2, TRUE, 7).subject == "alignment"
+    assert worst_first(watch.findings)[0].level == WARNING
+
+
 def test_the_nodes_watch_takes_back_a_fault_that_is_mended_at_rest(captures):
     placed, watch = captures[0].scans[0], LiveWatch()
     behind = Scan(as_records(-np.abs(placed.scan.points_m)), 0, "lidar")
@@ -264,8 +300,18 @@ def test_a_wrong_focal_length_is_named_with_the_factors_that_mend_it(fx, fy, fra
     assert factors == pytest.approx([1 / fx, 1 / fy], rel=0.02)
 
 
-def left_handed(frame):
-    flip = np.float32([1, -1, 1])
+def test_images_that_are_rectified_twice_are_named_and_the_advice_mends_that(
+    content, cli, tmp_path
+):
+    copied = [[*entry[:2], dataclasses.replace(entry[2])] for entry in content]
+    bag = bags.write(tmp_path / "bag", bags.changed(copied, CAMERA_INFO, d=[-0.2, 0, 0, 0, 0]))
+    blocker = cli("check", bag, "--threads", 1, status=1).splitlines()[1]
+    assert "distortion of k1 = +" in blocker and "set camera.rectified" in blocker
+    assert "This rig will work." in cli("check", bag, "--threads", 1, "--camera.rectified")
+
+
+def left_handed(frame, flip=(1, -1, 1)):
+    flip = np.float32(flip)
     return dataclasses.replace(
         frame, measured_m=frame.measured_m * flip, points_m=frame.points_m * flip
     )
@@ -277,7 +323,15 @@ SPOILERS = {
         frame, view_from_camera=rigid(None, (-0.5, 0, 0))
     ).mounted(TRUE),
     "y is negated": left_handed,
-    "image mirrored": lambda frame: dataclasses.replace(frame, rgb=frame.rgb[:, ::-1].copy()),
+    "z is negated": lambda frame: left_handed(frame, (1, 1, -1)),
+    "image is mirrored": lambda frame: dataclasses.replace(frame, rgb=frame.rgb[:, ::-1].copy()),
+    "top to bottom": lambda frame: dataclasses.replace(frame, rgb=frame.rgb[::-1].copy()),
+    "upside down": lambda frame: frame.mounted(np.diag([-1, -1, 1, 1]) @ TRUE),
+    "in millimetres": lambda frame: frame.mounted(rigid(TRUE[:3, :3], 1000 * TRUE[:3, 3])),
+    "in centimetres": lambda frame: frame.mounted(rigid(TRUE[:3, :3], 100 * TRUE[:3, 3])),
+    "w x y z": lambda frame: frame.mounted(
+        from_pose(np.take(to_pose(TRUE), [0, 1, 2, 6, 3, 4, 5]))
+    ),
 }
 
 

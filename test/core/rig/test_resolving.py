@@ -85,6 +85,13 @@ def test_a_grey_camera_in_sixteen_bits_and_a_livox_are_found():
             {"/d435/depth/points": cloud(), "/packets": topic("velodyne_msgs/VelodyneScan")},
             "/packets is a velodyne_msgs/VelodyneScan.*run its driver's converter",
         ),
+        (
+            {
+                "/ars408/points": topic("sensor_msgs/PointCloud2", "front", width=250, height=1),
+                "/packets": topic("velodyne_msgs/VelodyneScan", "velodyne"),
+            },
+            "run its driver's converter.*/ars408/points seems to be no LiDAR",
+        ),
     ],
 )
 def test_a_radar_or_a_depth_camera_is_not_taken_for_the_lidar_unless_it_is_named(topics, words):

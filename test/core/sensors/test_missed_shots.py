@@ -16,10 +16,10 @@ def ranges_m(rays, ahead=np.inf, aside=np.inf, up=np.inf, down=0.47):
         return np.minimum(((ahead, aside) / np.abs(rays[:, :2])).min(1), vertical_m)
 
 
-def returned(rays, range_m, noise_m):
+def returned(rays, range_m, noise_m, lidar_m=0, decimals=9):
     range_m = range_m + np.random.default_rng(0).normal(0, noise_m, len(rays))
     with np.errstate(invalid="ignore"):
-        return Scan(as_records(rays * range_m[:, None]), 0).returned
+        return Scan(as_records((rays * range_m[:, None] + lidar_m).round(decimals)), 0).returned
 
 
 @pytest.mark.parametrize("rays", [SPINNING, FORWARD], ids=["spinning", "forward"])
@@ -27,6 +27,19 @@ def returned(rays, range_m, noise_m):
 def test_the_sky_at_the_maximum_range_is_no_return(rays, limit_m, noise_m):
     true_m = ranges_m(rays, aside=9)
     kept = returned(rays, np.minimum(true_m, limit_m), noise_m)
+    assert not kept[true_m > limit_m].any() and kept[true_m < 0.98 * limit_m].all()
+
+
+@pytest.mark.parametrize("rays", [SPINNING, FORWARD], ids=["spinning", "forward"])
+@pytest.mark.parametrize("limit_m", [12, 30, 65.535])
+@pytest.mark.parametrize(
+    "written",
+    [{"decimals": 3}, {"decimals": 2}, {"lidar_m": (0.3, 0, 0.8)}, {"lidar_m": (1.2, -0.4, 1.9)}],
+    ids=["in whole millimetres", "in whole centimetres", "in a robot's frame", "in a car's frame"],
+)
+def test_the_sky_is_no_return_however_the_driver_writes_its_points(rays, limit_m, written):
+    true_m = ranges_m(rays, aside=limit_m / 3)
+    kept = returned(rays, np.minimum(true_m, limit_m), 0, **written)
     assert not kept[true_m > limit_m].any() and kept[true_m < 0.98 * limit_m].all()
 
 
@@ -49,6 +62,7 @@ def test_one_beam_or_a_window_at_the_maximum_range_is_no_return():
     ],
     ids=["a level floor", "the middle of a corridor", "the middle of a room", "a yard"],
 )
-def test_real_surfaces_at_the_farthest_range_stay(box, rays, noise_m):
+@pytest.mark.parametrize("lidar_m", [0, (0.3, 0, 0.8)])
+def test_real_surfaces_at_the_farthest_range_stay(box, rays, noise_m, lidar_m):
     true_m = ranges_m(rays, **box)
-    assert returned(rays, true_m, noise_m)[np.isfinite(true_m)].mean() > 0.997
+    assert returned(rays, true_m, noise_m, lidar_m)[np.isfinite(true_m)].mean() > 0.997

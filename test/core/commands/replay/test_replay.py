@@ -1,4 +1,5 @@
 import json
+import shutil
 import tracemalloc
 
 import cv2
@@ -79,6 +80,23 @@ def test_earlier_results_go_only_when_asked_and_only_for_new_ones(rig, cli, tmp_
     assert len(depths(tmp_path / "out")) == 5
     cli(*command, "--overwrite", "--duration", 0.1)
     assert list(depths(tmp_path / "out")) == [NAMES[0], "mine.png"]
+
+
+def test_a_bag_without_depth_gets_a_report_that_gives_way_to_the_next_try(rig, cli, tmp_path):
+    bag, out = bags.write(tmp_path / "bag", bags.entries(rig)), tmp_path / "out"
+    command, spoilt = (
+        ("replay", bag, "--out", out, "--backend", "classical"),
+        "--sync.lidar-offset-s",
+    )
+    for _ in range(2):
+        assert str(out / "report.html") in cli(*command, spoilt, 99, "--write-bag", status=1)
+    assert "clocks differ by 99.0 s" in (out / "report.html").read_text()
+    assert sorted(path.name for path in out.glob("[a-z]*")) == ["metrics.json", "report.html"]
+    cli(*command)
+    shutil.rmtree(out / "depth")  # The report of a run with depth is worth keeping on its own.
+    assert "add --overwrite" in cli(*command, status=1)
+    assert "earlier results stay" in cli(*command, "--overwrite", spoilt, 99, status=1)
+    assert metrics(out)["frames"] == 4
 
 
 def test_make_bag_never_replaces_other_recordings(cli, tmp_path):
