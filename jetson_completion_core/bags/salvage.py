@@ -87,11 +87,16 @@ def _readable_rows(
 
 
 def copy_mcap(path: Path, target: Path) -> Salvaged:
-    """An MCAP file. Its index repeats the schemas and channels, which damage may have taken."""
+    """An MCAP file. Its end repeats the schemas and channels, which damage may have taken."""
     damage: list[Exception] = []
     with path.open("rb") as source, naming(target), target.open("wb") as stream:
         index = mcap_records.summary(source)
-        repeated = [*index.schemas.values(), *index.channels.values()] if index else []
+        if index:
+            repeated = [*index.schemas.values(), *index.channels.values()]
+        else:  # Damage elsewhere can hide the index, so they are looked for first.
+            records = mcap_records.from_the_front(source, damage.append)
+            found = {(type(r), r.id): r for r in records if isinstance(r, (Schema, Channel))}
+            repeated = sorted(found.values(), key=lambda record: isinstance(record, Channel))
         records = mcap_records.from_the_front(source, damage.append)
         first = next(records, None)
         writer = Writer(stream)

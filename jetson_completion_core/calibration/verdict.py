@@ -10,6 +10,7 @@ import numpy as np
 
 from ..geometry import transforms
 from ..inference.completer import DepthCompleter
+from ..pipeline.causes import CAUSES
 from .evidence import ROTATION, TIME, TRANSLATION, bent, corrected
 from .fit import MAX_OFFSET_S, MAX_TRANSLATION_M, Fit, Search
 from .frames import Frame, spread
@@ -51,6 +52,11 @@ class Judgement(NamedTuple):
     held_out: tuple[float, float] | None = None  # The network's relative error, before and after.
     cause: str = "alignment"  # The row in the table of causes, unless the answer is RIGHT.
     evident: bool = False  # It is one of a few known mistakes, not the best of a wide search.
+
+    @property
+    def stops(self) -> bool:
+        """Whether depth must not be published with this calibration."""
+        return self.answer == WRONG and CAUSES[self.cause].stops
 
     def confirms(self, other: Judgement) -> bool:
         """Whether both found the same fault, and the same way to undo it."""

@@ -11,7 +11,7 @@ from ..errors import FrameError
 from ..geometry import transforms
 from ..geometry.projection import size_within
 from ..pipeline.capture import Capture
-from ..pipeline.causes import BLOCKER, CAUSES, OK, Finding, finding
+from ..pipeline.causes import BLOCKER, OK, Finding, finding
 from ..rig.rig import Camera, Lidar
 from ..sensors.beams import scan_beams
 from ..sensors.decoder import Decoder
@@ -160,15 +160,16 @@ class LiveWatch:
         self._spaced = 0  # The batch's captures that came after a gap that is not a quick one.
         self._moves = False  # The last capture showed a new scene.
         self._judged: dict[tuple[Lidar, str], Judgement] = {}  # By the batch before.
-        self._hunches: dict[tuple[Lidar, str], Judgement] = {}  # By a quick one before.
+        self._hunches: dict[tuple[Lidar, str], Judgement] = {}  # Its stops that await a second.
 
     def _since_s(self, capture: Capture) -> float:
         return abs(capture.arrival_ns - (self._last or capture).arrival_ns) / 1e9
 
     @property
     def _hurries(self) -> bool:
-        """In the first batch, and in a second one if that has a hunch to test."""
-        return not (self._batches or self._faulty) and self._quick_batches <= bool(self._hunches)
+        """In the first batch, and in one that has a hunch to test."""
+        first = not (self._batches or self._quick_batches)
+        return (first or bool(self._hunches)) and not self._faulty
 
     @property
     def _faulty(self) -> bool:
@@ -176,7 +177,8 @@ class LiveWatch:
 
     def _judge(self, capture: Capture, patient: bool, quick: bool) -> bool:
         """Renew the findings. Returns False if a quick batch has left a LiDAR to a slower one."""
-        earlier, self._hunches = {**self._judged, **self._hunches}, {}
+        hunches, self._hunches = self._hunches, {}
+        earlier = {**self._judged, **hunches}
         starts = [each.start for each in earlier.values() if each.start is not None]
         judging = functools.partial(judge, completer=None, refine=False, suspected=starts)
         verdicts, settled = [], True
@@ -185,11 +187,11 @@ class LiveWatch:
             if new and new.confirms(earlier.get(key, _PENDING)):
                 self._judged[key] = new
             elif new and quick and new.answer != RIGHT and not new.evident:
-                if new.answer == WRONG and CAUSES[new.cause].stops:
-                    self._hunches[key] = new
                 verdict, settled = verdict._replace(judgement=_PENDING), False
             else:
                 verdict = self._tempered(verdict, patient)
+            if new and new.stops and verdict.judgement is _PENDING and not (quick and hunches):
+                self._hunches[key] = new
             verdicts.append(verdict)
         self.findings = rig_findings(verdicts, Camera(capture.settings), _LIVE_ADVICE)
         return settled
@@ -205,7 +207,7 @@ class LiveWatch:
                     judgement=before
                 )  # A rig that stands is not mended by that.
         self._judged[verdict[:2]] = new
-        found_by_search = new.answer == WRONG and CAUSES[new.cause].stops and not new.evident
+        found_by_search = new.stops and not new.evident
         doubtful = before.answer == RIGHT or (found_by_search and before.answer != WRONG)
         if new.answer != RIGHT and (doubtful or (new.cause == "alignment" and not patient)):
             return verdict._replace(judgement=_PENDING)

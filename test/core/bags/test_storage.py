@@ -214,6 +214,15 @@ def test_a_hole_costs_only_the_messages_near_it_and_repair_counts_them(
     assert f"{200 - len(repaired)} of 200 could not be read" in printed
 
 
+def test_a_hole_at_an_mcaps_start_costs_only_the_first_chunk(rig, cli, tmp_path):
+    whole = FILES["mcap"](tmp_path / "bag", rig)
+    path, out = tmp_path / "damaged.mcap", tmp_path / "repaired.mcap"
+    path.write_bytes(bytes(4096) + whole.read_bytes()[4096:])
+    assert "could not be read" in cli("repair", path, "--out", out)
+    messages, repaired = read_all(whole)[0], read_all(out)[0]
+    assert len(repaired) >= 0.5 * len(messages) and repaired == messages[-len(repaired) :]
+
+
 def test_a_file_that_is_no_bag_gets_no_repair_command(tmp_path):
     (tmp_path / "a.db3").write_text("a list of recordings")
     assert "cannot be repaired" in read_all(tmp_path / "a.db3")[1][0]

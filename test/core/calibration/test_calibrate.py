@@ -249,18 +249,15 @@ def test_the_nodes_watch_has_three_answers_and_starts_afresh_with_a_new_pose(cap
     assert any("calibration is right" in found.message for found in watch.findings)
 
 
-def test_the_nodes_watch_stops_for_a_far_rotation_once_it_has_found_it_twice(captures):
+@pytest.mark.parametrize("gap_s", [0.4, 1])
+def test_the_nodes_watch_stops_for_a_far_rotation_once_it_has_found_it_twice(
+    gap_s, captures, monkeypatch
+):
     watch, pose = LiveWatch(), turned(0, 25, 0)
-    assert watched(watch, captures, pose).level < BLOCKER
-    assert watched(watch, captures, pose, 8)[:2] == (BLOCKER, "transform")
+    assert watched(watch, captures, pose, 0, gap_s).level == OK
+    monkeypatch.setattr(verdict, "distant_rotations", lambda *_: [])  # One wide search is enough.
+    assert watched(watch, captures, pose, 8 * gap_s, 0.4)[:2] == (BLOCKER, "transform")
     assert watched(watch, captures[:1] * 9, pose, 16)[:2] == (BLOCKER, "transform")  # It stands.
-
-
-def test_the_nodes_watch_stops_a_moving_rig_early_and_searches_widely_once(captures, monkeypatch):
-    watch, pose = LiveWatch(), turned(0, 25, 0)
-    assert watched(watch, captures, pose, 0, 0.4).level == OK
-    monkeypatch.setattr(verdict, "distant_rotations", lambda *_: [])
-    assert watched(watch, captures, pose, 3.2, 0.4)[:2] == (BLOCKER, "transform")
 
 
 @pytest.mark.parametrize("far_deg", [[None], [20, 40]])

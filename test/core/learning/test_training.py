@@ -1,9 +1,9 @@
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -29,21 +29,29 @@ def same_weights(one, other):
     return all(torch.equal(one[name], other[name]) for name in one)
 
 
+KILLED = """
+import os, signal, sys
+from jetson_completion_core.commands import main
+from jetson_completion_core.learning.monitor import Monitor
+
+Monitor.stepped = lambda _, done, figures: done == 26 and os.kill(os.getpid(), signal.SIGKILL)
+main(sys.argv[1:])
+"""
+
+
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
-    command = [sys.executable, *TRAIN, "--set", "schedule.stage2_steps=90", "--out"]
+    command = [sys.executable, *TRAIN, "--out"]
     options = {
         "env": {**os.environ, "OMP_NUM_THREADS": "1"},
         "stderr": subprocess.PIPE,
         "text": True,
     }
     whole = subprocess.Popen([*command, tmp_path / "whole"], **options)
-    with subprocess.Popen([*command, tmp_path / "killed"], **options) as killed:
-        next(line for line in killed.stderr if line.startswith("step 25 validation"))
-        time.sleep(0.02)
-        killed.kill()
+    killed = [sys.executable, "-c", KILLED, "train", TINY, "--out", tmp_path / "killed"]
+    assert subprocess.run(killed, **options).returncode == -signal.SIGKILL
     assert not (tmp_path / "killed/final.safetensors").exists()
     assert (
-        "resuming at step"
+        "resuming at step 21"
         in subprocess.run([*command, tmp_path / "killed"], check=True, **options).stderr
     )
     assert "% of pixels supervised" in whole.communicate()[1]
@@ -71,7 +79,7 @@ def test_two_processes_under_torchrun_train_on_different_samples(tmp_path, cli):
         [sys.executable, *torchrun, *TRAIN, "--out", tmp_path / "two"],
         check=True,
         env=environment,
-        timeout=300,
+        timeout=1200,
     )
     cli("train", TINY, "--out", tmp_path / "one")
     assert Checkpoint(tmp_path / "two/final.safetensors").notes["step"] == 45

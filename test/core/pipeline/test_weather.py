@@ -90,3 +90,13 @@ def test_a_pole_stays_in_rain_when_the_cloud_is_in_a_tilted_frame():
     wet.points_m = apply(tilt, wet.points_m)
     wet.camera_from_lidar = rig.camera_from_lidar @ np.linalg.inv(tilt)
     assert pole.sum() >= 16 and near_returns(wet)[pole].mean() > 0.85
+
+
+def test_the_advice_keeps_returns_that_are_taken_for_rain():
+    rig = rained_on(Rig([wall()], elevations_deg=(15, -15, 16)), 0.005)
+    capture, intake = captured(rig)
+    without_m, rejected = sparse_of(capture), intake.health.rejected_returns
+    setting, value = problems(intake)["weather"].message.split("; ")[1].split()[:2]
+    capture, intake = captured(rig, **{setting: float(value)})
+    assert np.count_nonzero(sparse_of(capture) != without_m) == rejected > 5
+    assert not problems(intake)

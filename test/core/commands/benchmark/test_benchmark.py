@@ -47,7 +47,9 @@ def test_the_benchmark_compares_backends_and_accounts_for_every_frame(cli, tmp_p
     )
     results = json.loads((tmp_path / "figures.json").read_text())["results"]
     assert [result.get("agrees") for result in results] == [True, True, None, None]
-    assert results[0]["baseline"]["ratio"] > 1 and "baseline" not in results[2]
+    baseline = results[0]["baseline"]  # Which is faster depends on what else the machine does.
+    assert baseline["ratio"] == baseline["paper_ms"] / baseline["complete_ms"] > 0
+    assert "baseline" not in results[2]
     for result in results:
         assert result["remembered_returns"] > 500
         timings = result["timings_ms"]

@@ -12,13 +12,14 @@ from doubles import tensorrt_8
 from doubles.gpu import VERSIONS, Gpu, installed
 
 from jetson_completion_core import DepthCompleter
-from jetson_completion_core.errors import BackendError
+from jetson_completion_core.errors import BackendError, FrameError
 from jetson_completion_core.inference import backends
 from jetson_completion_core.inference.backends.engine_check import probe_frame
 from jetson_completion_core.inference.backends.folding import folded
 from jetson_completion_core.inference.backends.pinning import pinnable
 from jetson_completion_core.inference.backends.precision import load_graph
 from jetson_completion_core.inference.model_file import SHIPPED, find_model
+from jetson_completion_core.pipeline.causes import finding
 
 FRAME = probe_frame(64, 96)
 
@@ -204,7 +205,10 @@ def test_two_nodes_build_one_engine_and_say_that_they_are_building(gpu, tmp_path
     activities = []
 
     def slow_build():
-        time.sleep(0.5)
+        for _ in range(6000):  # However long the other thread takes to ask for the engine.
+            if all(completer.backend.activity for completer in completers):
+                break
+            time.sleep(0.02)
         activities.extend(completer.backend.activity for completer in completers)
 
     gpu.before_build = slow_build
@@ -212,6 +216,18 @@ def test_two_nodes_build_one_engine_and_say_that_they_are_building(gpu, tmp_path
         list(threads.map(lambda completer: completer.prepare(96, 64), completers))
     assert len(gpu.builds) == 1
     assert all("building a TensorRT engine for 96x64" in activity for activity in activities)
+
+
+def test_nan_from_fp16_in_the_field_gets_the_advice_that_mends_it(gpu, tmp_path):
+    def overflow(maps):
+        maps["depth_m"][0, 0] *= np.nan if gpu.builds[-1][0].half else 1
+
+    complete(tmp_path)  # The engine passes its check, and fails only on a later scene.
+    gpu.spoil = overflow
+    with pytest.raises(FrameError) as raised:
+        complete(tmp_path)
+    setting, value = finding(raised.value.cause, "").message.split()[-2:]
+    assert (complete(tmp_path, **{setting: value}) > 0).all()
 
 
 def test_a_cache_that_cannot_be_written_costs_only_a_warning(gpu, tmp_path, caplog):
