@@ -2,6 +2,7 @@ import shlex
 import shutil
 import sqlite3
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -221,6 +222,19 @@ def test_a_hole_at_an_mcaps_start_costs_only_the_first_chunk(rig, cli, tmp_path)
     assert "could not be read" in cli("repair", path, "--out", out)
     messages, repaired = read_all(whole)[0], read_all(out)[0]
     assert len(repaired) >= 0.5 * len(messages) and repaired == messages[-len(repaired) :]
+
+
+def test_a_full_temporary_disk_is_one_line_with_its_path(rig, cli, tmp_path, monkeypatch):
+    def opened(path, mode="r", *others, **options):
+        unpacks = scratch in path.parents and mode == "wb"
+        return real(Path("/dev/full") if unpacks else path, mode, *others, **options)
+
+    path, scratch, real = FILES["mcap.zstd"](tmp_path / "bag", rig), tmp_path / "tmp", Path.open
+    scratch.mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(scratch))
+    monkeypatch.setattr(Path, "open", opened)
+    (line,) = cli("replay", path, "--out", tmp_path / "out", status=1).splitlines()
+    assert "No space left on device" in line and str(scratch) in line
 
 
 def test_a_file_that_is_no_bag_gets_no_repair_command(tmp_path):

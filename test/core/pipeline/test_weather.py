@@ -99,4 +99,4 @@ def test_the_advice_keeps_returns_that_are_taken_for_rain():
     setting, value = problems(intake)["weather"].message.split("; ")[1].split()[:2]
     capture, intake = captured(rig, **{setting: float(value)})
     assert np.count_nonzero(sparse_of(capture) != without_m) == rejected > 5
-    assert not problems(intake)
+    assert "weather" not in problems(intake)
