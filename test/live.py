@@ -9,6 +9,8 @@ from jetson_completion_ros.messages import MESSAGES, message_class
 
 BEST_EFFORT = rclpy.qos.qos_profile_sensor_data
 LATCHED = rclpy.qos.QoSProfile(depth=1, durability=rclpy.qos.DurabilityPolicy.TRANSIENT_LOCAL)
+# With memory, the depth would depend on how many frames came before the first answer.
+NO_MEMORY = {"memory.seconds": 0}
 
 
 class Live:
@@ -33,27 +35,33 @@ class Live:
         self.player.spin(0.1)
 
     def depth(self, rig, **options):
-        """Send frames until depth comes of one of them."""
+        """Send frames until depth comes, and return that of the last, so that none is in work."""
         first_ns = self.time_ns + SECOND // 10
         self.depths.clear()
 
-        def arrived():
-            self.send(rig, **options)
+        def arrived(from_ns):
             # After a loop, a late frame from before it has a later stamp than any of these.
-            return [m for m, _ in self.depths if first_ns <= stamp_ns(m) <= self.time_ns]
+            return [m for m, _ in self.depths if from_ns <= stamp_ns(m) <= self.time_ns]
 
-        self.player.wait_for(arrived, "depth", 20)
+        def send():
+            self.send(rig, **options)
+            if not arrived(first_ns):  # More frames would only starve a slow node.
+                self.player.spin(0.3)
+            return arrived(first_ns)
+
+        self.player.wait_for(send, "depth")
+        self.player.wait_for(lambda: arrived(self.time_ns), "the last frame's depth")
         return self.depths[-1][0]
 
     def says(self, text, meanwhile=lambda: None):
         """Wait for a diagnostic that holds the text, and return its status and values."""
         self.reports.clear()
         self.player.wait_for(
-            lambda: meanwhile() or any(text in str(m) for m, _ in self.reports), f"'{text}'", 20
+            lambda: meanwhile() or any(text in str(m) for m, _ in self.reports), f"'{text}'"
         )
         status = next(message.status[0] for message, _ in self.reports if text in str(message))
         return status, {entry.key: entry.value for entry in status.values}
 
     def ends(self):
         """The exit status and the log."""
-        return self.process.wait(20), self._log.read_text()
+        return self.process.wait(60), self._log.read_text()

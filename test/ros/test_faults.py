@@ -95,7 +95,6 @@ def test_a_camera_that_waits_for_its_engine_holds_up_no_other(faulty, rig, monke
 def test_one_nan_frame_is_dropped_and_sigterm_ends_an_inference(faulty, rig):
     live, cause = faulty()
     live.depth(rig)
-    live.player.spin(0.5)
     cause("nan once")
     live.depths.clear()
     live.send(rig)
@@ -120,7 +119,7 @@ def test_a_backend_that_fails_for_good_ends_the_node_with_the_cause(faulty, rig,
     live, cause = faulty()
     live.depth(rig)
     cause(fault)
-    for _ in range(200):
+    for _ in range(600):
         if live.process.poll() is None:
             live.send(rig)
     status, log = live.ends()

@@ -72,7 +72,7 @@ def test_two_cameras_and_two_lidars_and_each_of_them_may_stop(start, player, rob
 
         for heard in front, rear, reports:
             heard.clear()
-        player.wait_for(step, what, 30)
+        player.wait_for(step, what)
 
     def says(camera, text):
         statuses = (message.status[0] for message, _ in reports)

@@ -10,7 +10,7 @@ import pytest
 
 pytest.importorskip("rclpy", reason="neither ROS 2 nor the rclpy wheels are installed")
 
-from live import BEST_EFFORT, LATCHED
+from live import BEST_EFFORT, LATCHED, NO_MEMORY
 from rcl_interfaces.srv import DescribeParameters, SetParameters
 from rclpy.parameter import Parameter
 from rigs import SECOND, START_NS, Rig
@@ -83,7 +83,7 @@ class _WithoutTf(RclpyMessages):
 
 
 def test_best_effort_sensors_a_namespace_and_every_output(start, player, rig):
-    content = parameter_text(rig.settings()).replace("/**", "jetson_completion")
+    content = parameter_text(rig.settings(**NO_MEMORY)).replace("/**", "jetson_completion")
     content += "/rear/jetson_completion:\n  ros__parameters:\n    backend: classical\n"
     live = start(content.encode(), "-r", "__ns:=/front").connect(BEST_EFFORT, "/front")
     heard = {
@@ -91,7 +91,7 @@ def test_best_effort_sensors_a_namespace_and_every_output(start, player, rig):
         for topic, kind in TOPICS.items()
     }
     player.wait_for(lambda: live.send(rig) or all(heard.values()), "every output")
-    expected = rig.outputs()
+    expected = rig.outputs(**NO_MEMORY)
     for topic, ((message, _), *_) in heard.items():
         assert str(message.header.frame_id) == "camera"
         if topic != "camera_info":
@@ -141,12 +141,12 @@ def test_compressed_images_and_a_camera_info_that_was_published_once(start, play
 
     once = player.node.create_publisher(message_class("sensor_msgs/CameraInfo"), "/once", LATCHED)
     once.publish(rig.info(START_NS, MESSAGES))
-    live = start(rig.settings(), "-r", "camera_info:=/once")
+    live = start(rig.settings(**NO_MEMORY), "-r", "camera_info:=/once")
     player.node.create_subscription(
         message_class("sensor_msgs/CameraInfo"), make_bag.CAMERA_INFO, id, 1
     )
     depth = live.connect(image="CompressedImage").depth(rig, spoil=compressed)
-    assert (decode_depth(depth) == np.nan_to_num(rig.outputs().depth_m)).all()
+    assert (decode_depth(depth) == np.nan_to_num(rig.outputs(**NO_MEMORY).depth_m)).all()
 
 
 def test_a_topic_of_the_wrong_type_is_named(start, player, rig):

@@ -94,7 +94,7 @@ def test_one_bag_and_one_file_give_one_input_in_the_node_and_every_command(
         player.spin(0.1)
         return min(map(len, heard.values())) > 3
 
-    player.wait_for(send, "both cameras' sparse depth", 30)
+    player.wait_for(send, "both cameras' sparse depth")
     refused = set_parameter(player, "camera_from_lidar", [0.0] * 6 + [1.0])
     assert not refused.successful and "several cameras" in refused.reason
 

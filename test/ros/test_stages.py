@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import itertools
 import queue
 import threading
 import time
@@ -125,14 +124,14 @@ def test_the_rate_follows_the_slowest_stage_when_each_waits_20_ms(bench):
     wait_until(lambda: published and published[-1][0] == 60)
     numbers, times_s = zip(*published)
     assert list(numbers) == sorted(set(numbers))
-    assert len(numbers) + health.drops["superseded"] == 60
+    wait_until(lambda: len(numbers) + health.drops["superseded"] == 60)
     assert min(later - earlier for earlier, later in zip(times_s, times_s[1:])) < 0.04
 
 
 def test_cameras_share_the_network_in_turn_and_a_stuck_one_stalls_no_other(bench):
     stuck, published = Gate(), queue.Queue()
-    first, first_health = bench.camera(stuck.hold)
-    second, second_health = bench.camera(lambda capture: published.put(number_of(capture)))
+    first, _ = bench.camera(stuck.hold)
+    second, _ = bench.camera(lambda capture: published.put(number_of(capture)))
     network = bench.gate()
     bench.before(None, network.hold)
     first.offer(bench.capture(0))
@@ -140,15 +139,14 @@ def test_cameras_share_the_network_in_turn_and_a_stuck_one_stalls_no_other(bench
     assert network.reached() == stuck.reached() == 0
     first.offer(bench.capture(1))
     assert network.reached() == 1
-    numbers = itertools.count(2)
-    for stages, health in (second, second_health), (first, first_health):
-        while not health.drops:  # Once a frame is superseded, a later one waits for the network.
-            stages.offer(bench.capture(next(numbers)))
-            time.sleep(0.05)
-    network.open()
-    next_in_turn = network.reached()
+    offer, waiting = bench.network.offer, queue.Queue()
+    bench.network.offer = lambda job, source: waiting.put(offer(job, source))
+    for number, stages in enumerate((first, second, first), 2):
+        stages.offer(bench.capture(number))
+        assert waiting.get(timeout=TIMEOUT_S) == (number == 4)
     network.open(100)
-    assert published.get(timeout=TIMEOUT_S) == next_in_turn
+    assert (network.reached(), network.reached()) == (4, 3)  # The first keeps its place in line.
+    assert published.get(timeout=TIMEOUT_S) == 3
     second.offer(bench.capture(500))
     wait_until(lambda: published.get(timeout=TIMEOUT_S) == 500)
     stuck.open(100)

@@ -7,7 +7,7 @@ import pytest
 
 pytest.importorskip("rclpy", reason="neither ROS 2 nor the rclpy wheels are installed")
 
-from live import LATCHED
+from live import LATCHED, NO_MEMORY
 from rigs import SECOND, START_NS, varied
 
 from jetson_completion_core.geometry.transforms import rigid
@@ -22,14 +22,15 @@ def needs(*packages):
 
 
 def is_right(depth, rig):
-    return np.abs(decode_depth(depth) - np.nan_to_num(rig.outputs().depth_m)).max() < 0.01
+    return (
+        np.abs(decode_depth(depth) - np.nan_to_num(rig.outputs(**NO_MEMORY).depth_m)).max() < 0.01
+    )
 
 
 @needs("message_filters")
 @pytest.mark.parametrize("policy", ["approximate", "exact"])
 def test_message_filters_pair_and_go_on_after_a_loop(start, rig, policy):
-    # With memory, the depth would depend on how many frames came before the first answer.
-    changes = {"sync.policy": policy, "sync.queue_size": 3, "memory.seconds": 0}
+    changes = {"sync.policy": policy, "sync.queue_size": 3, **NO_MEMORY}
     live = start(rig.settings(**changes)).connect()
     assert is_right(live.depth(rig), rig)
     for _ in range(5):  # Fills the image queue with stamps that a looping bag never reaches again.
@@ -47,7 +48,8 @@ def test_tf2_gives_the_mounting_and_the_motion(start, player, rig):
 
     live = start(
         rig.settings(
-            **{"camera_from_lidar": [], "sync.rate": "camera", "motion.fixed_frame": "odom"}
+            **{"camera_from_lidar": [], "sync.rate": "camera", "motion.fixed_frame": "odom"},
+            **NO_MEMORY,
         )
     ).connect()
     for topic, qos in ("/tf_static", LATCHED), ("/tf", 10):
@@ -79,7 +81,7 @@ def test_cv_bridge_and_sensor_msgs_py_decode_as_the_core_does(start, rig):
             message.data = message.data[:50] if topic == "/camera/image" else message.data
         return message
 
-    live = start(rig.settings(decoder="ros")).connect()
+    live = start(rig.settings(decoder="ros", **NO_MEMORY)).connect()
     assert is_right(live.depth(rig, spoil=as_bgr), rig)
     live.says("cv_bridge cannot read the image", lambda: live.send(rig, cut))
 
