@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,10 @@ from launch.actions import (
     ExecuteProcess,
     IncludeLaunchDescription,
     OpaqueFunction,
+    RegisterEventHandler,
     Shutdown,
-    TimerAction,
 )
+from launch.event_handlers import OnProcessExit
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 
 from jetson_completion_ros.dds import PROFILE_VARIABLE, fastdds_profile
@@ -27,10 +29,9 @@ ARGUMENTS = {
     "rate": ("1.0", "The speed of playing"),
     "loop": ("false", "Play again and again"),
 }
-_NODE_START_S = 4.0
 
 
-def _player(context: Any) -> list[TimerAction]:
+def _player(context: Any) -> list[ExecuteProcess]:
     given = context.launch_configurations
     bag = Path(given["bag"]).expanduser().absolute()
     if not bag.exists():
@@ -39,12 +40,12 @@ def _player(context: Any) -> list[TimerAction]:
     if given["loop"].lower() in ("true", "1"):
         command.append("--loop")
     player = ExecuteProcess(
-        cmd=command,
+        cmd=[sys.executable, "-m", "jetson_completion_ros.playing", *command],
+        name="player",
         additional_env={PROFILE_VARIABLE: fastdds_profile(os.environ)},
         output="screen",
-        on_exit=[TimerAction(period=1.0, actions=[Shutdown(reason="the bag has ended")])],
     )
-    return [TimerAction(period=_NODE_START_S, actions=[player])]
+    return [player]
 
 
 def generate_launch_description() -> LaunchDescription:
@@ -57,4 +58,5 @@ def generate_launch_description() -> LaunchDescription:
         PythonLaunchDescriptionSource(str(HERE / "completion.launch.py"))
     )
     bag = DeclareLaunchArgument("bag", description="A ROS 2 bag")
-    return LaunchDescription([bag, *declarations, OpaqueFunction(function=_player), node])
+    end = RegisterEventHandler(OnProcessExit(on_exit=[Shutdown(reason="a process has ended")]))
+    return LaunchDescription([bag, *declarations, end, OpaqueFunction(function=_player), node])

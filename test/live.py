@@ -18,11 +18,18 @@ class Live:
         self.player, self.process, self._log = player, player.watched, log
         self.time_ns, self._noisy = START_NS, False
 
-    def connect(self, qos=10, namespace="", image="Image", noisy=False):
+    def connect(
+        self, qos=10, namespace="", image="Image", noisy=False, points="sensor_msgs/PointCloud2"
+    ):
         """`noisy` is for a rig that will move or change: after one frame sent often, it looks frozen."""
         self._noisy = noisy
-        for topic, kind in (IMAGE, image), (CAMERA_INFO, "CameraInfo"), (POINTS, "PointCloud2"):
-            self.player.advertise(topic, message_class(f"sensor_msgs/{kind}"), qos)
+        kinds = {
+            IMAGE: f"sensor_msgs/{image}",
+            CAMERA_INFO: "sensor_msgs/CameraInfo",
+            POINTS: points,
+        }
+        for topic, kind in kinds.items():
+            self.player.advertise(topic, message_class(kind), qos)
         self.depths = self.player.listen(f"{namespace}/depth/dense", "sensor_msgs/Image")
         self.reports = self.player.listen("/diagnostics", "diagnostic_msgs/DiagnosticArray")
         return self

@@ -8,7 +8,7 @@ import pytest
 pytest.importorskip("rclpy", reason="neither ROS 2 nor the rclpy wheels are installed")
 
 from live import LATCHED, NO_MEMORY
-from rigs import SECOND, START_NS, varied
+from rigs import SECOND, START_NS, tf, varied
 
 from jetson_completion_core.geometry.transforms import rigid
 from jetson_completion_core.sensors.clouds import stamp_ns
@@ -66,6 +66,29 @@ def test_tf2_gives_the_mounting_and_the_motion(start, player, rig):
         player.spin(0.2)
     player.wait_for(lambda: stamp_ns(live.depths[-1][0]) == time_ns, "depth")
     assert decode_depth(live.depths[-1][0])[96, 160] == pytest.approx(4, abs=0.05)
+
+
+@needs("tf2_ros")
+def test_a_node_in_a_namespace_hears_tf_static(start, player, rig):
+    live = start(rig.settings(camera_from_lidar=[], **NO_MEMORY), "-r", "__ns:=/front")
+    mounting = tf("camera", "lidar", rig.camera_from_lidar, messages=MESSAGES)
+    player.advertise("/tf_static", type(mounting), LATCHED)
+    player.publishers["/tf_static"].publish(mounting)
+    assert is_right(live.connect(namespace="/front").depth(rig), rig)
+
+
+@needs("livox_ros_driver2")
+def test_a_livox_custom_msg_gives_the_depth_that_its_cloud_gives(start, player, rig):
+    scan, point = (message_class(f"livox_ros_driver2/Custom{name}") for name in ("Msg", "Point"))
+    points = [point(x=x, y=y, z=z) for x, y, z in np.nan_to_num(rig.points_m).tolist()]
+
+    def as_livox(topic, message):
+        if topic != "/lidar/points":
+            return message
+        return scan(header=message.header, point_num=len(points), points=points)
+
+    live = start(rig.settings(**NO_MEMORY)).connect(points="livox_ros_driver2/CustomMsg")
+    assert is_right(live.depth(rig, spoil=as_livox), rig)
 
 
 @needs("cv_bridge", "sensor_msgs_py")

@@ -66,7 +66,7 @@ def test_the_other_outputs_and_that_the_bags_text_stays_text(rig, cli, tmp_path)
     )
     assert cv2.VideoCapture(str(out / "video.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == 3
     with Bag(out / "bag") as written:
-        assert len(written.topics) == 10
+        assert len(written.topics) == 10 and written.topics["/depth/obstacles"].messages == 3
         first = written.message(next(written.read(["/depth/dense"])))
     assert np.abs(decode_depth(first) - depths(out)[NAMES[1]]).max() <= 1 / 256
 
