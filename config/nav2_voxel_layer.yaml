@@ -51,7 +51,7 @@ local_costmap:
           marking: false
           clearing: true
           min_obstacle_height: -0.5
-          max_obstacle_height: 2.0
+          max_obstacle_height: 100.0  # A ray that ends on a ceiling clears the voxels on its way.
           raytrace_min_range: 0.0
           raytrace_max_range: 15.5
           raytrace_range: 15.5
@@ -88,7 +88,7 @@ local_costmap:
           marking: false
           clearing: true
           min_obstacle_height: -5.0
-          max_obstacle_height: 2.0
+          max_obstacle_height: 100.0  # A ray that ends on a ceiling clears the voxels on its way.
           raytrace_min_range: 0.0
           raytrace_max_range: 15.5
           raytrace_range: 15.5

@@ -39,6 +39,8 @@ def _player(context: Any) -> list[ExecuteProcess]:
     command = ["ros2", "bag", "play", str(bag), "--rate", given["rate"]]
     if given["loop"].lower() in ("true", "1"):
         command.append("--loop")
+    if os.environ.get("ROS_DISTRO") != "foxy":  # Its player has no such flag.
+        command += ["--delay", "2"]  # What is played before the node finds the player is lost.
     player = ExecuteProcess(
         cmd=[sys.executable, "-m", "jetson_completion_ros.playing", *command],
         name="player",

@@ -35,6 +35,8 @@ def test_each_nav2_layer_can_clear_all_that_it_marks(kind):
             top_m = values[f"{layer}.z_voxels"] * values[f"{layer}.z_resolution"]
             assert values[f"{layer}.z_voxels"] <= 16
             assert top_m > values[f"{marks}.max_obstacle_height"]
+            # The ray through a near top voxel ends high above the map. Without it, people leave trails.
+            assert values[f"{clears}.max_obstacle_height"] > 10 * top_m
     # Nav2 refuses a whole number where it has declared a double.
     lengths = [value for name, value in values.items() if name.endswith(("_height", "_range"))]
     assert {type(value) for value in lengths} == {float}
