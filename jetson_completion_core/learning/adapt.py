@@ -146,7 +146,7 @@ def judged(old: Mapping[str, Any], new: Mapping[str, Any], model: Path) -> dict[
 def table(comparison: Mapping[str, Any]) -> str:
     """The result of `compare`, to print."""
     lines = [
-        f"On the bag's last {comparison['after']['frames']} frames, which were not trained on, with "
+        f"On the bag's end, which was not trained on (frames: {comparison['after']['frames']}), with "
         "every other beam held out; thin obstacles are in generated halls:",
         f"{'':<30}{'before':>10}{'after':>10}",
     ]

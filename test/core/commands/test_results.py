@@ -97,7 +97,9 @@ def test_a_replay_that_fails_late_leaves_the_earlier_results(
 
 
 @pytest.mark.parametrize("name", ["run #3", "50%20d", "what?", os.fsdecode(b"Stra\xdfe")])
-def test_any_name_will_do_for_a_folder(name, rig, cli, tmp_path):
+def test_any_name_will_do_for_a_folder(name, rig, cli, tmp_path, monkeypatch):
+    if not name.isascii():
+        monkeypatch.undo()  # The real report holds the name.
     source = bags.write(tmp_path / name, bags.entries(rig, 2))
     cli("replay", source, "--out", source / name, "--write-bag", "--video", *FAST)
     with Bag(source / name / "bag") as written:
