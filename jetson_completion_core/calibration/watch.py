@@ -106,6 +106,14 @@ class LiveWatch:
         self._last: Capture | None = None
         self._restart()
 
+    def _restart(self) -> None:
+        self.findings, self._evidence = [], Evidence()
+        self._batches = self._quick_batches = 0
+        self._spaced = 0  # The batch's captures that came after a gap that is not a quick one.
+        self._moves = False  # The last capture showed a new scene.
+        self._judged: dict[tuple[Lidar, str], Judgement] = {}  # By the batch before.
+        self._hunches: dict[tuple[Lidar, str], Judgement] = {}  # Its stops that await a second.
+
     def wants(self, capture: Capture) -> bool:
         """Whether this capture is worth its cost: many at first, then one now and then."""
         if self._last is None:
@@ -153,14 +161,6 @@ class LiveWatch:
                 self._batches += settled
                 self._quick_batches += quick
         self._moves = evidence.scenes > scenes
-
-    def _restart(self) -> None:
-        self.findings, self._evidence = [], Evidence()
-        self._batches = self._quick_batches = 0
-        self._spaced = 0  # The batch's captures that came after a gap that is not a quick one.
-        self._moves = False  # The last capture showed a new scene.
-        self._judged: dict[tuple[Lidar, str], Judgement] = {}  # By the batch before.
-        self._hunches: dict[tuple[Lidar, str], Judgement] = {}  # Its stops that await a second.
 
     def _since_s(self, capture: Capture) -> float:
         return abs(capture.arrival_ns - (self._last or capture).arrival_ns) / 1e9
