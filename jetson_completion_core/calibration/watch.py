@@ -118,7 +118,8 @@ class LiveWatch:
         """Whether this capture is worth its cost: many at first, then one now and then."""
         if self._last is None:
             return True
-        suspect = self._faulty or any(each.answer == WRONG for each in self._judged.values())
+        judged = list(self._judged.values())  # The thread that calls `add` may change it.
+        suspect = self._faulty or any(each.answer == WRONG for each in judged)
         gap_s = _FIRST_GAP_S if suspect or not self._batches or not self.knows(capture) else _GAP_S
         if self._moves and self._hurries and self.knows(capture):
             gap_s = _QUICK_GAP_S
@@ -203,9 +204,7 @@ class LiveWatch:
             return verdict
         if before.answer == WRONG and not before.evident and new.answer == UNVERIFIED:
             if any(found.subject == before.cause for found in self.findings):
-                return verdict._replace(
-                    judgement=before
-                )  # A rig that stands is not mended by that.
+                return verdict._replace(judgement=before)  # Standing still mends nothing.
         self._judged[verdict[:2]] = new
         found_by_search = new.stops and not new.evident
         doubtful = before.answer == RIGHT or (found_by_search and before.answer != WRONG)

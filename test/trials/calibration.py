@@ -79,8 +79,10 @@ def trials(path, generated, completer, starts, rng):
     angles_deg = np.where(np.arange(starts) % 2, rng.uniform(0.5, 3, starts), 3)
     results = [repair(frames, rotated(frames, angle, rng), completer) for angle in angles_deg]
     errors_deg, shifts_m, _ = np.transpose(results)
+    fitted_deg = errors_deg[np.isfinite(errors_deg)]
     figures = (
-        f"median {np.median(errors_deg):.2f}, worst {errors_deg.max():.2f} degrees; "
+        f"median {np.median(errors_deg):.2f}, worst {fitted_deg.max(initial=0):.2f} degrees; "
+        f"{len(errors_deg) - len(fitted_deg)} refused; "
         f"the translation moved in {np.count_nonzero(shifts_m)}"
     )
     yield "calibrate, up to 3 degrees", errors_deg <= limit_deg, figures

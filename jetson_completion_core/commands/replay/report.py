@@ -91,7 +91,7 @@ def _section(report: CameraReport) -> dict[str, Any]:
     blocked = metrics["findings"][0]["level"] == "blocker"
     if blocked:  # The page gives the finding in full just below.
         headline, details = (
-            f"This rig gives {'wrong or too little' if metrics['frames'] else 'no'} depth",
+            f"This rig gives {'wrong or too little' if metrics['valid_share'] else 'no'} depth",
             "",
         )
     return {
