@@ -99,7 +99,11 @@ class RosCamera:
             self.intake.odometry(message, time.monotonic_ns())
 
     def _feeding(self, take: Callable[[Any, int], list[Capture]]) -> Callable[[Any], None]:
-        return lambda message: self._offer(take(message, time.monotonic_ns()))
+        def hold(message: Any) -> None:
+            arrival_ns = time.monotonic_ns()
+            self._shared.held.append(lambda: self._offer(take(message, arrival_ns)))
+
+        return hold
 
     def _offer(self, captures: list[Capture]) -> None:
         for capture in captures:

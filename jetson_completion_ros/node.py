@@ -80,11 +80,18 @@ class CompletionNode(Node):
                 raise CompletionError(f"camera '{name}': {error}") from error
         self._use(settings, self._own)
 
+    @property
+    def holds_frames(self) -> bool:
+        """Whether sensors' messages wait for `poll`. Spin until nothing is ready before calling it."""
+        return bool(self._shared and self._shared.held)
+
     def poll(self) -> None:
         """Do what is due, and raise any fatal error.
 
         It goes by the wall clock, which keeps running while simulated time is paused.
         """
+        while self._shared and self._shared.held:
+            self._shared.held.popleft()()
         now_ns = time.monotonic_ns()
         self._check_threads(now_ns)
         for camera in self._cameras.values():

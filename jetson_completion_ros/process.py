@@ -9,6 +9,7 @@ import platform
 import signal
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import Any, Sequence
 
@@ -16,6 +17,7 @@ from jetson_completion_core.errors import CompletionError
 from jetson_completion_core.extras import install_hints
 
 _STOPS = (signal.SIGINT, signal.SIGTERM)
+_CATCH_UP_S = 0.2  # Of CPU time. A flood of poses must not hold the frames back for longer.
 _M_ARENA_MAX = -8  # From glibc's malloc.h.
 
 
@@ -79,6 +81,8 @@ def _run(argv: list[str], signals: list[int]) -> None:
             executor.add_node(camera_node)
         while not signals:
             executor.spin_once(timeout_sec=0.05)
+            if node.holds_frames:
+                _catch_up(executor)
             node.poll()
     finally:
         if not node.stop():  # An engine build cannot be interrupted. It has written nothing yet.
@@ -92,6 +96,28 @@ def _run(argv: list[str], signals: list[int]) -> None:
         for each in (*node.camera_nodes, node):
             each.destroy_node()
         rclpy.try_shutdown()
+
+
+def _catch_up(executor: Any) -> None:
+    """Run every callback that is ready.
+
+    rclpy takes one message of each topic in a round. Poses come many times as often as images, so
+    on a busy machine they would fall behind, and each frame would find no pose for its time.
+    """
+    from rclpy.executors import TimeoutException
+
+    idle, end_s = False, time.thread_time() + _CATCH_UP_S
+    while time.thread_time() < end_s:
+        try:
+            handler, _, _ = executor.wait_for_ready_callbacks(timeout_sec=0)
+        except TimeoutException:  # The end of a round.
+            if idle:
+                return
+            idle = True
+        else:
+            idle = False
+            handler()
+            handler.result()  # Raises what the callback raised.
 
 
 class _ToRos(logging.Handler):

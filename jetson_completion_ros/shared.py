@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from typing import Any, Callable, Sequence
 
 from rclpy.node import Node
@@ -28,6 +29,8 @@ class Shared:
         self.assessing = job_worker()
         # A thread for each engine, so that building one does not hold up the others.
         self.networks: dict[Pipeline, Worker[Job]] = {}
+        # Images and clouds wait here, so that the poses that came before them can be taken first.
+        self.held: deque[Job] = deque()
         self.inputs: dict[str, Input] = {}
         self._takers: dict[str, list[Callable[[Any], None]]] = {}
         self.frames = adapters.frames(node)

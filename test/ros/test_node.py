@@ -156,23 +156,24 @@ def test_a_topic_of_the_wrong_type_is_named(start, player, rig):
     assert "is a sensor_msgs/LaserScan" in live.says("LaserScan")[0].message
 
 
-def test_at_the_cameras_rate_odometry_moves_the_scan(start, player, rig):
+def test_at_the_cameras_rate_odometry_moves_the_scan_even_after_a_stall(start, player, rig):
     changes = {
         "sync.rate": "camera",
         "motion.odometry_topic": "/odom",
         "motion.body_from_lidar": [0] * 6 + [1],
     }
     live = start(rig.settings(**changes)).connect(noisy=True)
-    player.advertise("/odom", message_class("nav_msgs/Odometry"))
+    player.advertise("/odom", message_class("nav_msgs/Odometry"), 100)
     live.depth(rig)
-    for step in range(3):
-        time_ns = live.time_ns + step * SECOND // 10
+    live.process.send_signal(signal.SIGSTOP)  # The image must not overtake the poses that queue up.
+    for step in range(41):
+        time_ns = live.time_ns + step * SECOND // 200
         header = MESSAGES.header(time_ns, "odom")
         player.publishers["/odom"].publish(
-            MESSAGES.odometry(header, "base", rigid(None, (step / 2, 0, 0)))
+            MESSAGES.odometry(header, "base", rigid(None, (step / 40, 0, 0)))
         )
-    player.spin(0.3)
     player.publishers[make_bag.IMAGE].publish(rig.image(time_ns, MESSAGES))
+    live.process.send_signal(signal.SIGCONT)
     player.wait_for(lambda: stamp_ns(live.depths[-1][0]) == time_ns, "depth")
     assert decode_depth(live.depths[-1][0])[96, 160] == pytest.approx(4, abs=0.05)
 
