@@ -130,7 +130,7 @@ class RosCamera:
             "publish": (done_ns - start_ns) / 1e6,
         }
         self._diagnostics.timed(timings_ms)
-        self._health.published(bool(outputs.network_sparse_m.any()))
+        self._health.published(bool(outputs.network_sparse_m.any()), done_ns)
         for topic, publisher in self._outputs.items():
             if topic not in _ALWAYS and publisher.get_subscription_count():
                 publisher.publish(outputs.message(topic, MESSAGES, stamp_ns))

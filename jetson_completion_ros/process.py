@@ -17,7 +17,7 @@ from jetson_completion_core.errors import CompletionError
 from jetson_completion_core.extras import install_hints
 
 _STOPS = (signal.SIGINT, signal.SIGTERM)
-_CATCH_UP_S = 0.2  # Of CPU time. A flood of poses must not hold the frames back for longer.
+_CATCH_UP_S = 0.3  # A flood of poses must not hold the frames back for longer.
 _M_ARENA_MAX = -8  # From glibc's malloc.h.
 
 
@@ -106,8 +106,8 @@ def _catch_up(executor: Any) -> None:
     """
     from rclpy.executors import TimeoutException
 
-    idle, end_s = False, time.thread_time() + _CATCH_UP_S
-    while time.thread_time() < end_s:
+    idle, end_s = False, time.monotonic() + _CATCH_UP_S
+    while time.monotonic() < end_s:
         try:
             handler, _, _ = executor.wait_for_ready_callbacks(timeout_sec=0)
         except TimeoutException:  # The end of a round.

@@ -220,7 +220,7 @@ CAUSES = {
     "file": _warns("A bag's file is damaged"),
     "rig_check": _warns("The node could not check the calibration", "please report this message"),
     "backend": _warns("An engine is being built"),
-    "output": _warns("No frame has been completed yet", rank=SYMPTOM),
+    "output": _warns("No frame has been completed lately", rank=SYMPTOM),
 }
 
 

@@ -53,9 +53,9 @@ class Health:
         with self._lock:
             return dict(self._drops)
 
-    def published(self, has_returns: bool) -> None:
-        """Count a frame of depth."""
-        self.outputs.add(self.now_ns)
+    def published(self, has_returns: bool, now_ns: int = 0) -> None:
+        """Count a frame of depth. Another thread gives its own `now_ns`, since ours may be old."""
+        self.outputs.add(now_ns or self.now_ns)
         if not has_returns:
             said = "a scan had no points in the camera's view, so its depth is all NaN"
             self.affected("no_points", said)
@@ -142,7 +142,8 @@ class Health:
         if self.motion:
             findings.append(Finding(OK, "motion", self.motion))
         if not flowing and all(found.level < BLOCKER for found in findings):
-            findings.append(finding("output", "images and scans arrive, but there is no depth yet"))
+            lack = "the depth is overdue" if self.outputs.count else "there is no depth yet"
+            findings.append(finding("output", f"images and scans arrive, but {lack}"))
         findings = worst_first(findings)
         if findings[0].level >= BLOCKER:
             findings[1:] = [

@@ -9,6 +9,7 @@ from rigs import CAMERA, SECOND, START_NS, Rig, cloud_of, problems, published, v
 
 from jetson_completion_core.geometry.transforms import to_pose
 from jetson_completion_core.pipeline.causes import BLOCKER, WARNING
+from jetson_completion_core.pipeline.health import Health
 
 MS = 10**6
 RIG = Rig(camera=CAMERA.resized(64, 40), elevations_deg=(15, -15, 4))
@@ -167,3 +168,14 @@ def test_a_backlog_is_not_taken_for_another_clock():
     play(intake, images + [(ms, 0, ms) for ms in range(0, 9600, 100)])
     found = problems(intake, ever=True)
     assert "late" in found and "offset" not in str(found)
+
+
+def test_the_output_rate_is_true_while_the_receiving_thread_stalls():
+    health = Health()
+    for step in 1, 2, 3:
+        health.published(True, step * 10**8)
+    assert health.outputs.rate_hz(health.now_ns) == pytest.approx(10)
+    health.now_ns = 9 * 10**9
+    for stream in health.images, health.scans:
+        stream.add(health.now_ns)
+    assert health.findings()[0].message.endswith("the depth is overdue")
