@@ -143,6 +143,13 @@ def over(cells_m, solids, margin_m):
     return np.all(inside, 2).any(0)
 
 
+def covered(cells_m, solid):
+    """The share of a solid's width, as the robot sees it, that has a marked cell."""
+    across_m = solid.centre_m[1] + np.linspace(-1, 1, 50) * solid.half_size_m[1]
+    marked_m = cells_m[over(cells_m, [solid], 0.1), 1]
+    return (np.abs(across_m[:, None] - marked_m) < 0.06).any(1).mean()
+
+
 def upright(drive, time_s):
     return [solid for solid in drive._around(time_s) if 0.02 < solid.centre_m[2] < 2.5]
 
@@ -157,7 +164,7 @@ def figures(drive, maps):
         for name, index in THINGS.items():
             thing = drive._around(time_s)[index]
             if thing.centre_m[0] - drive.pose(time_s)[0, 3] < NEAR_M:
-                marked[name].append(over(cells_m, [thing], 0.05).any())
+                marked[name].append(covered(cells_m, thing))
         followed.append(over(cells_m, walker(drive, time_s), 0.1).any())
         cells_m = cells_m[np.linalg.norm(cells_m - drive.pose(time_s)[:2, 3], axis=1) < FAR_M]
         recent_s = np.linspace(time_s - TRAIL_S, time_s, 6)
@@ -168,7 +175,7 @@ def figures(drive, maps):
         lane.append((np.abs(free_m[~walked, 1]) < HALF_LANE_M).sum())
         trail.append(walked.sum())
         stray.append(len(free_m))
-    shares = {name: f"{sum(m)} of {len(m)}" for name, m in {**marked, "walker": followed}.items()}
+    shares = {name: f"{np.mean(m):.0%}" for name, m in {**marked, "walker": followed}.items()}
     counts = {"lane": lane, "trail": trail, "anywhere": stray}
     counts = {name: f"{np.mean(cells):.1f}, at most {max(cells)}" for name, cells in counts.items()}
     return {**shares, **counts, "at the end, 1 s later, after a reset": list(map(len, maps[-3:]))}
@@ -196,7 +203,7 @@ def panel(drive, title, cells_m, time_s):
     things = {name: drive._around(time_s)[index] for name, index in THINGS.items()}
     for name, solid in {**things, "walker": walker(drive, time_s)[0]}.items():
         x, y = solid.centre_m[:2]
-        left_m = x + 0.2 if name == "barrier" else x - solid.half_size_m[0] - 0.95
+        left_m = x + 0.2 if name == "barrier" else x - solid.half_size_m[0] - 1.05
         write(name, pixel(left_m, y + 0.8 * (name == "barrier")))
     bgr = cv2.copyMakeBorder(bgr, 30, 0, 5, 5, cv2.BORDER_CONSTANT, value=(255,) * 3)
     write(title, (8, 21))
