@@ -3,12 +3,14 @@
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
-pytest.importorskip("launch.actions", reason="needs ROS 2's launch")
-pytest.importorskip("launch_testing", reason="needs ROS 2's launch_testing")
+# Importing launch would stop later loggers from propagating, and blind other tests' `caplog`.
+if not find_spec("launch_testing"):
+    pytest.skip("needs ROS 2's launch and launch_testing", allow_module_level=True)
 
 from ament_index_python import get_packages_with_prefixes
 
