@@ -34,6 +34,8 @@ def metric_loss(depth_m: Tensor, target_m: Tensor, settings: LossSettings) -> Te
     absolute = error_m.abs()
     if settings.relative:
         absolute = absolute + settings.relative * (depth_m / target_m.clamp(min=1e-3)).log().abs()
+    if settings.farther:
+        absolute = absolute * (1 + settings.farther * (error_m > 0))
     squared = _mean(error_m.square(), known)
     root = settings.root * (squared + 1e-12).sqrt()
     return (_mean(absolute, known) + settings.squared * squared + root).mean()

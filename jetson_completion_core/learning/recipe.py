@@ -59,7 +59,7 @@ class Source(Settings):
     bag: Selection = Selection()
     uneven: float = setting(0.0, "Share of thinned scans with uneven, broken beams", within=_SHARE)
     teacher_model: str = setting("", "What `teach --completion` would take, such as large")
-    exact_edges: bool = setting(False, "Exempt it from augmentation.image_shift_px")
+    exact_edges: bool = setting(False, "Exempt it from image_shift_px and clutter")
     remembered: float = setting(
         0.0, "Share of samples that get remembered returns, drawn from their labels", within=_SHARE
     )
@@ -87,6 +87,7 @@ class Augmentation(Settings):
     image_shift_px: float = setting(
         0.0, "Spread of a random offset of the image from the depth", within=(0, 64)
     )
+    clutter: float = setting(0.0, "Share of images with false edges laid over them", within=_SHARE)
     dropout: float = setting(0.0, "Share of samples that lose some returns", within=_SHARE)
     typical_depth_m: float = setting(
         0.0, "Scale each frame's median to this; 0: no", within=(0, 999)
@@ -121,6 +122,7 @@ class LossSettings(Settings):
     squared: float = setting(1.0, "Weight of the mean squared error beside MAE", within=_WEIGHT)
     root: float = setting(0.0, "Weight of RMSE, which outliers sway less", within=_WEIGHT)
     relative: float = setting(0.0, "Weight of the error in log depth", within=_WEIGHT)
+    farther: float = setting(0.0, "Further share of an error that is too far", within=_WEIGHT)
     ripple: float = setting(0.0, "Weight of stripes that the teacher lacks", within=_WEIGHT)
     confidence: float = setting(0.05, "Weight of learning to predict the error", within=_WEIGHT)
     mixture: float = setting(0.3, "surfaces: weight of their likelihood", within=_WEIGHT)

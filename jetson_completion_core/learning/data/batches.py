@@ -66,6 +66,8 @@ def augment(loaded: LoadedFrame, settings: Augmentation, rng: np.random.Generato
         if rng.random() < 0.3:  # The blind zone, which only earlier scans have reached.
             blind = half_plane(sample.sparse_m.shape, rng, 0.1)
             sample = sample._replace(sparse_m=sample.sparse_m * ~blind)
+    if settings.clutter and not source.exact_edges and rng.random() < settings.clutter:
+        sample = sample._replace(rgb=_cluttered(sample.rgb, rng))
     if source.obstacles and rng.random() < source.obstacles:
         sample = with_obstacle(sample, rng)
     rgb, sparse_m, *targets, remembered_m = sample
@@ -151,6 +153,13 @@ def _shifted(rgb: np.ndarray, offset_px: np.ndarray) -> np.ndarray:
     """As on a real rig, whose image and returns never quite line up."""
     move = np.column_stack([np.eye(2), offset_px.round()])
     return cv2.warpAffine(rgb, move, rgb.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
+
+
+def _cluttered(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """With its own mirror image laid over it, as real shadows and reflections have no depth."""
+    share = rng.uniform(0.2, 0.6)
+    other = cv2.flip(rgb, int(rng.integers(-1, 2)))
+    return cv2.addWeighted(rgb, 1 - share / 2, other, share, -share / 2 * float(rgb[::8].mean()))
 
 
 def _recoloured(rgb: np.ndarray, settings: Augmentation, rng: np.random.Generator) -> np.ndarray:

@@ -24,6 +24,8 @@ def test_the_metric_loss_is_l1_plus_l2_where_the_teacher_is_not_zero():
     shaped = LossSettings(squared=0, root=2, relative=3)
     expected = 2 + 2 * 5**0.5 + 3 * (np.log(2) + np.log(2.5)) / 2
     assert losses.metric_loss(*maps([[1, 5, 9]], [[2, 2, 0]]), shaped) == pytest.approx(expected)
+    wary = LossSettings(squared=0, farther=0.5)
+    assert losses.metric_loss(*maps([[1, 5]], [[2, 2]]), wary) == pytest.approx((1 + 1.5 * 3) / 2)
 
 
 def test_ssim_against_a_loop_over_windows():

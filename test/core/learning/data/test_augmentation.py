@@ -92,3 +92,11 @@ def test_a_pasted_obstacle_is_in_the_image_the_labels_and_the_returns_alike():
     for sample in pasted:
         assert (sample.sparse_m == sample.labels_m)[sample.sparse_m > 0].all()
         assert sample.rgb[..., 2].any() or (sample.rgb[..., 0] != sample.rgb[:, :1, 0]).any()
+
+
+@pytest.mark.parametrize("exact_edges", [False, True])
+def test_clutter_changes_the_image_alone(exact_edges):
+    source = Source(exact_edges=exact_edges)
+    plain, cluttered = (samples(source, count=1, clutter=p, flip=False)[0] for p in (0, 1))
+    assert np.array_equal(plain.rgb, cluttered.rgb) == exact_edges
+    assert all(map(np.array_equal, plain[1:], cluttered[1:]))
