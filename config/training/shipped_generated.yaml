@@ -3,9 +3,9 @@ licence: Apache-2.0
 network: {variant: guarded}
 datasets:
   - path: generated:streets:1000
-    weight: 0.6
-    beam_steps: [1, 1, 1, 1, 2, 4, 4]
-    uneven: 0.4
+    weight: 0.75
+    beam_steps: [1, 1, 1, 2, 4, 4, 4]
+    uneven: 0.6
     remembered: 0.12
     obstacles: 0.05
     max_gap_px: 64
@@ -38,10 +38,22 @@ augmentation:
   crops_per_frame: 3
   blank_image: 0.05
   image_shift_px: 2.3
+  clutter: 0.15
   dropout: 0.08
   holes: 0.08
   far_crops: true
-loss: {squared: 0, root: 0.5, relative: 8, mixture: 0.5, doubt: 4, adapt: false}
+loss:
+  squared: 0
+  root: 0.7
+  relative: 8
+  farther: 0.35
+  mixture: 0.5
+  doubt: 4
+  phantom: 0.4
+  too_near: 0.95
+  too_far: 0.5
+  seen_through: 7
+  adapt: false
 optimiser:
   name: muon
   learning_rate: 0.003

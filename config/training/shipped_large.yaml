@@ -1,14 +1,14 @@
 # The shipped `large` model. models/README.md says what --data must hold.
 licence: CC-BY-NC-SA-3.0
-network: {variant: guarded, cell_columns: 4}
+network: {variant: guarded, cell_columns: 4, widths: [48, 80, 112, 128], depths: [1, 2, 4, 2]}
 # The mean learns mostly from the completion teacher, or from the truth in its place. The surfaces
 # and the confidence learn from measured labels.
 datasets:
   - path: kitti_truth
-    weight: 0.27
+    weight: 0.3
     labels: both
     completion_teacher: truth
-    beam_steps: [1, 1, 2, 4]
+    beam_steps: [1, 1, 1, 2, 4]
     uneven: 0.7
     obstacles: 0.1
     in_memory: true
@@ -36,19 +36,19 @@ datasets:
     obstacles: 0.1
     in_memory: true
   - path: nyu_train
-    weight: 0.08
+    weight: 0.06
     completion_teacher: truth
     points: [500, 500, 500, 500, 250, 1500]
     in_memory: true
   - path: generated:streets:1000
-    weight: 0.12
+    weight: 0.08
     completion_teacher: truth
     beam_steps: [2, 4, 4]
     uneven: 0.3
     remembered: 0.15
     max_gap_px: 64
   - path: generated:halls:1100
-    weight: 0.15
+    weight: 0.18
     completion_teacher: truth
     beam_steps: [1, 2, 2]
     remembered: 0.45
@@ -70,24 +70,24 @@ augmentation:
 loss:
   sparse: 0.2
   squared: 0
-  root: 0.9
+  root: 1.3
   relative: 6
   mixture: 0.5
-  doubt: 3
-  phantom: 1.8
-  seen_through: 9
-  too_near: 0.5
+  doubt: 4
+  phantom: 1.4
+  seen_through: 6.5
+  too_near: 0.4
   adapt: false
 optimiser:
   name: muon
-  learning_rate: 0.0015
+  learning_rate: 0.0012
   weight_decay: 0.02
   batch_size: 12
   clip_norm: 1
   precision: mixed
 schedule:
   stage1_steps: 0
-  stage2_steps: 9000
+  stage2_steps: 13000
   warmup_steps: 60
   freeze_norms_at: 0
   checkpoint_every: 500

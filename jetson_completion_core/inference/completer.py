@@ -29,9 +29,9 @@ from ..settings import setting, updated
 from .backends import BackendSettings, open_backend
 from .completion import Completion
 from .masks import NetworkRun, completion_of
-from .model_file import LICENCE_KEY, REMEMBERED_INPUT, SIZE_MULTIPLE
+from .model_file import FINE_ROW_MULTIPLE, LICENCE_KEY, REMEMBERED_INPUT, SIZE_MULTIPLE
 
-_MARGIN_ROWS = 12
+_MARGIN_ROWS = 8
 
 
 @dataclass(frozen=True)
@@ -167,26 +167,30 @@ class DepthCompleter:
         self, rgb: np.ndarray, sparse_m: np.ndarray, recall: Recall | None = None
     ) -> NetworkRun:
         """The first half of `complete_checked`, and the only one that uses the backend."""
-        height, width = sparse_m.shape
-        returned, returns_m = sparse_m > 0, [sparse_m]
+        returned = sparse_m > 0
         reached = returned.max(axis=1)
         if not reached.any():
             return NetworkRun(sparse_m, returned)
-        if recall:
-            if len(recall.pixels):
-                reached[[recall.pixels.min() // width, recall.pixels.max() // width]] = True
-            apart = REMEMBERED_INPUT in self.backend.input_names
+        returns_m, remembers = [sparse_m], REMEMBERED_INPUT in self.backend.input_names
+        if recall and len(recall.pixels):
+            ends = np.array([recall.pixels.min(), recall.pixels.max()])
+            reached[ends // sparse_m.shape[1]] = True
             returns_m = (
-                [sparse_m, recall.remembered_m] if apart else [sparse_m + recall.remembered_m]
+                [sparse_m, recall.remembered_m] if remembers else [sparse_m + recall.remembered_m]
             )
-        top, bottom = 0, height
-        if self.backend.any_shape:  # Rows that the LiDAR never reaches need no work.
-            first, last = np.flatnonzero(reached)[[0, -1]].tolist()
-            bottom = min(last + 1 + _MARGIN_ROWS, height)
-            top = max(bottom - _rounded_up(bottom - first + _MARGIN_ROWS), 0)
-            bottom = min(top + _rounded_up(bottom - top), height)
-        padding = (0, -(bottom - top) % SIZE_MULTIPLE, 0, -width % SIZE_MULTIPLE)
-        rgb, returns_m = rgb[top:bottom], [each[top:bottom] for each in returns_m]
+        rows, multiple = slice(0, len(reached)), SIZE_MULTIPLE
+        if self.backend.any_shape:
+            multiple = FINE_ROW_MULTIPLE if remembers else multiple
+            rows = _rows_of(reached, multiple)
+        maps, network_ms = self._infer(rgb[rows], [each[rows] for each in returns_m], multiple)
+        return NetworkRun(sparse_m, returned, recall, rows.start, maps, network_ms)
+
+    def _infer(
+        self, rgb: np.ndarray, returns_m: list[np.ndarray], row_multiple: int
+    ) -> tuple[tuple[np.ndarray, ...], float]:
+        """The backend's maps for any size, and its time in milliseconds."""
+        height, width = rgb.shape[:2]
+        padding = (0, -height % row_multiple, 0, -width % SIZE_MULTIPLE)
         if any(padding):
             rgb = cv2.copyMakeBorder(rgb, *padding, cv2.BORDER_REPLICATE)
             returns_m = [cv2.copyMakeBorder(m, *padding, cv2.BORDER_CONSTANT) for m in returns_m]
@@ -194,12 +198,19 @@ class DepthCompleter:
         outputs = self.backend.infer(rgb, *returns_m)
         network_ms = 1000 * (time.perf_counter() - start_s)
         own = np.array if self.backend.reuses_outputs else np.ascontiguousarray
-        maps = tuple(own(output[: bottom - top, :width]) for output in outputs)
-        return NetworkRun(sparse_m, returned, recall, top, maps, network_ms)
+        return tuple(own(output[:height, :width]) for output in outputs), network_ms
 
 
-def _rounded_up(length: int) -> int:
-    return length + -length % SIZE_MULTIPLE
+def _rows_of(reached: np.ndarray, multiple: int) -> slice:
+    """The rows with returns and a margin. The others need no work."""
+    first, last = np.flatnonzero(reached)[[0, -1]].tolist()
+    bottom = min(last + 1 + _MARGIN_ROWS, len(reached))
+    top = max(bottom - _rounded_up(bottom - first + _MARGIN_ROWS, multiple), 0)
+    return slice(top, min(top + _rounded_up(bottom - top, multiple), len(reached)))
+
+
+def _rounded_up(length: int, multiple: int = SIZE_MULTIPLE) -> int:
+    return length + -length % multiple
 
 
 def _checked(rgb: np.ndarray, sparse_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 
 FAR_M = 12.0
-_NEARER = 1.02
-_REACH = 1.25  # In half gaps between beams.
+_NEARER = 1.01
+_REACH = 1.5  # In half gaps between beams.
 _DENSE_PX = 4.0  # With a smaller half gap, the returns themselves leave no holes.
 
 
@@ -35,6 +35,6 @@ def fill_far_obstacles(
     rows = slice(top, pixels[-1] // width + reach_px + 1)
     nearest_m = np.full(published_m[rows].shape, np.inf, np.float32)
     nearest_m.ravel()[pixels - top * width] = return_m
-    nearest_m = cv2.erode(nearest_m, np.ones((2 * reach_px + 1, 1), np.uint8))
+    cv2.erode(nearest_m, np.ones((2 * reach_px + 1, 1), np.uint8), nearest_m)
     filled = doubtful[rows] & (nearest_m < guess_m[rows] * (1 / _NEARER))
     cv2.copyTo(nearest_m, filled.view(np.uint8), published_m[rows])

@@ -71,6 +71,8 @@ def completion_of(
     return_m = run.sparse_m[rows].take(returns)
     if has_surface:
         doubtful, half_gap_px = valid[rows] > known, coverage.local_half_gaps_px[1]
+        if run.recall:  # Where remembered returns lie between the beams, there are no holes.
+            doubtful = doubtful > run.recall.confirmed[rows]
         fill_far_obstacles(
             result.surface_m[rows], surface_m, doubtful, (returns, return_m), half_gap_px
         )

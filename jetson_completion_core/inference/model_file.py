@@ -1,9 +1,9 @@
 """The ONNX file between training and the robot: where it is, and what it promises.
 
 It takes `rgb`, 1xHxWx3 uint8, and `sparse_m`, 1x1xHxW float32, with H and W in multiples of 32.
-From format version 3 on it also takes `remembered_m`, which is as `sparse_m` and 0 wherever that
-has a return. It gives `depth_m` and `confidence`, and from version 2 on also `surface_m`, each
-1x1xHxW float32. Nodes named under `/trunk/` hold no metres and may run in FP16.
+From format version 3 on, H may be a multiple of 16, and it also takes `remembered_m`, which is as
+`sparse_m` and 0 wherever that has a return. It gives `depth_m` and `confidence`, and from version 2
+on also `surface_m`, each 1x1xHxW float32. Nodes under `/trunk/` hold no metres and may run in FP16.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ REMEMBERED_INPUT = "remembered_m"
 OUTPUTS = ("depth_m", "confidence")
 SURFACE_OUTPUT = "surface_m"
 TRUNK = "/trunk/"
-SIZE_MULTIPLE = 32
+SIZE_MULTIPLE, FINE_ROW_MULTIPLE = 32, 16
 SHIPPED = ("default", "generated", "large")
 
 

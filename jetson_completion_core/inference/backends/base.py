@@ -43,7 +43,7 @@ class BackendSettings(Settings):
 
 
 class Backend(ABC):
-    """Runs the model on arrays whose height and width are multiples of 32."""
+    """Runs the model on arrays of a size that its file allows."""
 
     name: str
     description: str  # What runs, in words.

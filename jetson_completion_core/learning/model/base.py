@@ -18,7 +18,7 @@ _STAGES = {
     "paper": ((48, 96, 192, 384), (2, 2, 14, 2)),
     "guided": ((48, 64, 96, 128), (1, 2, 3, 2)),
     "surfaces": ((48, 64, 96, 128), (1, 2, 3, 2)),
-    "guarded": ((48, 64, 96, 128), (1, 2, 3, 2)),
+    "guarded": ((32, 64, 96, 128), (1, 2, 3, 2)),
 }
 
 
@@ -93,9 +93,9 @@ class EncoderDecoder(nn.Module):
                 )
                 blocks.append(block)
             self.stages.append(nn.Sequential(*blocks))
-        # With wide cells, 32 pixels are half a position of the last stage.
+        # `guarded` takes sizes that end in half a position of the last stage.
         self.ups = nn.ModuleList(
-            UpBlock(widths[i + 1], widths[i], lean, trims=i == 2 and settings.columns > 4)
+            UpBlock(widths[i + 1], widths[i], lean, trims=i == 2 and settings.variant == "guarded")
             for i in (2, 1, 0)
         )
 

@@ -167,7 +167,7 @@ class UpBlock(nn.Module):
     """Eq. 7: upsample, join the encoder's skip, and apply two separable convolutions.
 
     A `lean` block narrows before it upsamples, adds the skip, and has one convolution. One that
-    `trims` takes a skip of an odd width too.
+    `trims` takes a skip of an odd height or width too.
     """
 
     def __init__(self, coarse: int, skip: int, lean: bool, trims: bool = False) -> None:
@@ -182,7 +182,7 @@ class UpBlock(nn.Module):
     def forward(self, coarse: Tensor, skip: Tensor) -> Tensor:
         upsampled = F.interpolate(self.narrow(coarse), scale_factor=2.0, mode="bilinear")
         if self.trims:
-            upsampled = upsampled[..., : skip.shape[3]]
+            upsampled = upsampled[..., : skip.shape[2], : skip.shape[3]]
         return self.convs(upsampled + skip if self.lean else torch.cat([upsampled, skip], dim=1))
 
 

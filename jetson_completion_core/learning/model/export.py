@@ -44,7 +44,7 @@ class Deployed(nn.Module):
 
 
 def export_onnx(network: Network, path: Path) -> None:
-    """Write a model that takes any height and width in multiples of 32."""
+    """Write a model that takes any size that `inference.model_file` allows."""
     version = _VERSIONS.get(network.settings.variant, 1)
     inputs = [*INPUTS, *[REMEMBERED_INPUT] * (version > 2)]
     outputs = [*OUTPUTS, *[SURFACE_OUTPUT] * (version > 1)]

@@ -71,14 +71,17 @@ def distance_of(weight: Tensor) -> Tensor:
     return (REACH_PX * _GAIN**0.25) / weight.sqrt().sqrt().sqrt()
 
 
-def extremes_of(inverse: Tensor, depth_m: Tensor, base: Tensor) -> Tensor:
+def extremes_of(inverse: Tensor, depth_m: Tensor, base: Tensor, borrows: bool = False) -> Tensor:
     """The nearest and the farthest return within 1, 3 and 7 cells.
 
-    Each is the log of how many times nearer, or farther, than the base it is.
+    Each is the log of how many times nearer, or farther, than the base it is. If it `borrows`, a
+    cell without returns takes those above and below it as its own.
     """
     own = torch.cat([channel_max(inverse), channel_max(depth_m)], dim=1)
     close = F.max_pool2d(own, 3, 1, 1)
     wide = F.max_pool2d(close, 5, 1, 2)
+    if borrows:
+        own = own + F.max_pool2d(own, (7, 1), 1, (3, 0)) * (1 - (own * 1e6).clamp(max=1))
     unit = torch.cat([1 / base, base], dim=1)
     return torch.cat([own * unit, close * unit, wide * unit], dim=1).clamp(min=1e-4).log()
 
@@ -86,7 +89,7 @@ def extremes_of(inverse: Tensor, depth_m: Tensor, base: Tensor) -> Tensor:
 def reach_of(gap_px: Tensor, distance_px: Tensor) -> Tensor:
     """Bounded features of the gaps above and below, and of the distances left and right."""
     reach = torch.cat([gap_px + 2, distance_px[:, 2:] / 2], dim=1)
-    return torch.tanh((reach / 8).log() / 2) * 2
+    return 2 - 32 / (reach + 8)
 
 
 def _stencils() -> Tensor:

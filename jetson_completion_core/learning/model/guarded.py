@@ -85,16 +85,18 @@ class _GuardedTrunk(nn.Module):
         candidates, features = self._described(geometry)
         colour, brightness = self._seen(rgb)
         remembered = F.conv2d(remembered_m, self.slot_sums * 20, stride=self.cell).clamp(0, 1)
-        features, remembered = (_interleaved(each, colour) for each in (features, remembered))
-        stem = self.depth_stem(features) + self.colour_stem(colour) + self.memory_stem(remembered)
-        hidden = self.refine(self.body(stem) + self.depth_skip(features) + self.colour_skip(colour))
+        features = [_interleaved(part, colour) for part in features]
+        stem = self.colour_stem(colour) + self.memory_stem(_interleaved(remembered, colour))
+        context = self.body(_added(stem, self.depth_stem, features))
+        hidden = self.refine(_added(context + self.colour_skip(colour), self.depth_skip, features))
 
         # Each cell picks a near and a far surface, and each pixel says how likely they are.
         *choices, offsets, gains = _heads(
             hidden, *((each, 1) for each in self.choices), (self.offsets, 0.1), (self.gains, 4)
         )
         sides = torch.cat([picked(choice, candidates) for choice in choices], dim=1) + offsets
-        near, far = (self._tilted(side, geometry.around) for side in sides.split(1, dim=1))
+        near_plane, far_plane = (self._tilted(each, geometry.around) for each in sides.split(1, 1))
+        near, onward = (_mixed(each, self.planes) for each in (near_plane, far_plane - near_plane))
         smooth = _heads(hidden, (self.residual, 0.03))[0] + _mixed(geometry.around, self.to_pixels)
         near_share, is_far = (
             torch.sigmoid(_planar(gate(hidden)) + gain * brightness)
@@ -102,16 +104,12 @@ class _GuardedTrunk(nn.Module):
         )
         widths = _planar(self.log_widths(hidden))
         mixture = Mixture(
-            geometry.log_base, smooth, near, far, near_share, is_far, widths, candidates
+            geometry.log_base, smooth, near, near + onward, near_share, is_far, widths, candidates
         )
 
         # The fill needs a majority, since at an edge it lies in the air. The far surface must be
         # half as likely again as the near one, so that a fence or a bush is published as solid.
-        either, to_near, onward = (
-            near_share + is_far - near_share * is_far,
-            near - smooth,
-            far - near,
-        )
+        either, to_near = near_share + is_far - near_share * is_far, near - smooth
         mean = smooth + either * to_near + is_far * onward
         with torch.no_grad():
             at_side, at_far = torch.ceil(either - 0.5), torch.ceil(is_far - 0.6 * either)
@@ -126,7 +124,7 @@ class _GuardedTrunk(nn.Module):
         )
         return mean, surface, logit + of_bright * brightness + (of_dissent - 2) * dissent, mixture
 
-    def _described(self, geometry: PlaneGeometry) -> tuple[Tensor, Tensor]:
+    def _described(self, geometry: PlaneGeometry) -> tuple[Tensor, list[Tensor]]:
         """The depths that a pixel may take instead of the fill, and the features of `fill.Fill`."""
         signs = geometry.mask.new_tensor([-1.0, 1.0] * 3).reshape(1, 6, 1, 1)
         beyond_base = F.relu(geometry.extremes * signs) * signs
@@ -134,10 +132,11 @@ class _GuardedTrunk(nn.Module):
         detail = _mixed(geometry.around, self.to_slots)
         residual = torch.tanh((geometry.behind - detail) * 8) * geometry.mask
         fine, coarse = torch.tanh(candidates * 8), torch.tanh(candidates)
-        return candidates, torch.cat([geometry.mask, residual, fine, coarse, geometry.reach], dim=1)
+        parts = [geometry.mask, residual], [fine, coarse, geometry.reach]
+        return candidates, [torch.cat(part, dim=1) for part in parts]
 
     def _tilted(self, surface: Tensor, around: Tensor) -> Tensor:
-        """A cell's surface at each of its pixels. It has the lesser slope of those to either side.
+        """A cell's surface with its two slopes, each the lesser of those to either side.
 
         Without that, a wall that is seen at a grazing angle would be a row of separate steps.
         """
@@ -147,7 +146,7 @@ class _GuardedTrunk(nn.Module):
         before, after = -beside[:, 0::2], beside[:, 1::2]
         slopes = torch.minimum(torch.maximum(before, after.clamp(max=0)), after.clamp(min=0))
         slopes = slopes.clamp(-_STEEPEST, _STEEPEST)
-        return _mixed(torch.cat([surface, slopes], dim=1), self.planes)
+        return torch.cat([surface, slopes], dim=1)
 
     def _seen(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
         """Each cell's colour features, and how much brighter than its cell each pixel is."""
@@ -179,6 +178,15 @@ def _interleaved(values: Tensor, like: Tensor) -> Tensor:
     if torch.onnx.is_in_onnx_export() or not like.requires_grad:
         return values
     return values.to(like.dtype, memory_format=torch.channels_last)
+
+
+def _added(total: Tensor, layer: Any, parts: list[Tensor]) -> Tensor:
+    """`total` plus a 1x1 layer of the joined parts. ONNX Runtime is twice as fast part by part."""
+    if not torch.onnx.is_in_onnx_export():
+        return total + layer(torch.cat(parts, dim=1))
+    for part, kernel, bias in zip(parts, layer.weight.chunk(2, dim=1), (layer.bias, None)):
+        total = total + F.conv2d(part, kernel, bias)
+    return total
 
 
 def _heads(hidden: Tensor, *scaled: tuple[Any, float]) -> tuple[Tensor, ...]:

@@ -66,7 +66,7 @@ class PlaneFill(nn.Module):
             F.pad(log_base, (1, 1, 1, 1), mode="replicate"), self.neighbours
         ).contiguous()
         signs = base.new_tensor([-1.0, 1.0] * 3).reshape(1, 6, 1, 1)
-        extremes = extremes_of(inverse, mask / (inverse + TINY), base) * signs
+        extremes = extremes_of(inverse, mask / (inverse + TINY), base, borrows=True) * signs
         behind = (base - inverse) * base_m
         return PlaneGeometry(log_base, mask, behind, (base / sides).log(), reach, extremes, around)
 

@@ -75,3 +75,12 @@ def test_a_doubtful_pixel_takes_a_far_return_only_if_that_is_nearer(
     surface_m = completion_of(NetworkRun(sparse_m, sparse_m > 0, None, 0, maps)).surface_m
     np.testing.assert_array_equal(surface_m[81:84, 100:140], return_m if filled else np.nan)
     assert (surface_m[81:84, :100] == guess_m).all()
+
+
+@pytest.mark.parametrize("model, rows", [("generated", 80), ("large", 80), (VERSION_1, 96)])
+def test_the_network_gets_no_more_rows_than_its_file_needs(model, rows):
+    sparse_m, rgb = np.zeros((192, 96), np.float32), np.full((192, 96, 3), 90, np.uint8)
+    sparse_m[60:121:6] = 5
+    with DepthCompleter(model, "onnxruntime") as completer:
+        assert len(completer.run_network(rgb, sparse_m).maps[0]) == rows
+        assert completer.complete(rgb, sparse_m).surface_m[60:121] == pytest.approx(5, rel=0.02)

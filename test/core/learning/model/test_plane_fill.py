@@ -44,3 +44,13 @@ def test_at_an_edge_the_fill_stays_between_the_two_sides():
     sparse_m = torch.tensor(hit * np.where(np.tri(96, 160, 30), 3, 20), dtype=torch.float32)
     base_m = PlaneFill(8)(sparse_m[None, None]).log_base.exp()
     assert 2.999 < base_m.min() < 3.001 and 19.99 < base_m.max() < 20.01
+
+
+def test_a_cell_between_the_beams_is_offered_the_returns_of_its_own_column():
+    sparse_m = torch.zeros(1, 1, 64, 96)
+    sparse_m[..., 2::20, :] = torch.linspace(10, 20, 96)
+    sparse_m[..., 22, 40:48] = 5
+    geometry = PlaneFill(8)(sparse_m)
+    nearest_m, farthest_m = (geometry.log_base + geometry.extremes[:, :2]).exp()[0]
+    assert nearest_m[3, 4:7].tolist() == pytest.approx([13.4, 5, 15.05], abs=0.05)
+    assert farthest_m[3, 5] > 14 and farthest_m[5, 5] == pytest.approx(5)
