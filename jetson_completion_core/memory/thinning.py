@@ -10,7 +10,7 @@ from ..geometry.projection import Pinhole, z_buffer
 from .returns import Returns
 
 MOST_RETURNS = 32_000  # What they cover is divided into about so many cells, and each keeps one.
-_AGEING_PER_S = 0.04  # In a cell, a return a second older must be so much nearer to stay.
+_AGEING_PER_S = 0.1  # In a cell, a return a second older must be so much nearer to stay.
 _MOST_SPARED = 3000
 _FAILED_RANK = np.float32(1e3)
 
