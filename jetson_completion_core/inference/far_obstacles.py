@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 FAR_M = 12.0
-_NEARER = 1.01
+_NEARER = 1.02
 _REACH = 1.5  # In half gaps between beams.
 _DENSE_PX = 4.0  # With a smaller half gap, the returns themselves leave no holes.
 
