@@ -5,10 +5,10 @@ network: {variant: guarded, cell_columns: 4, widths: [48, 80, 112, 128], depths:
 # and the confidence learn from measured labels.
 datasets:
   - path: kitti_truth
-    weight: 0.3
+    weight: 0.4
     labels: both
     completion_teacher: truth
-    beam_steps: [1, 1, 1, 2, 4]
+    beam_steps: [1, 1, 1, 1, 2, 4]
     uneven: 0.7
     obstacles: 0.1
     in_memory: true
@@ -70,12 +70,12 @@ augmentation:
 loss:
   sparse: 0.2
   squared: 0
-  root: 1.3
+  root: 1.5
   relative: 6
   mixture: 0.5
   doubt: 4
-  phantom: 1.4
-  seen_through: 6.5
+  phantom: 1.8
+  seen_through: 7.5
   too_near: 0.4
   adapt: false
 optimiser:
