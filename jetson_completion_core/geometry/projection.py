@@ -65,7 +65,7 @@ class Pinhole:
         """Of Nx3 optical-frame points, those in view: their indices, flat pixels and depths."""
         ahead = self.ahead(points_m)
         seen, pixels, depth_m = self.projected(points_m.take(ahead, axis=0))
-        return ahead.take(seen), pixels, depth_m
+        return ahead[seen], pixels, depth_m
 
     def projected(self, points_m: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """As `locate`, for points of which most are in view."""
@@ -75,8 +75,8 @@ class Pinhole:
             row = y_m / depth_m * self.fy + (self.cy + 0.5)
         inside = (column >= 0) & (column < self.width) & (row >= 0) & (row < self.height)
         seen = np.flatnonzero(inside & (depth_m > MIN_DEPTH_M) & (depth_m < MAX_DEPTH_M))
-        pixels = row.take(seen).astype(np.intp) * self.width + column.take(seen).astype(np.intp)
-        return seen, pixels, depth_m.take(seen).astype(np.float32, copy=False)
+        pixels = row[seen].astype(np.intp) * self.width + column[seen].astype(np.intp)
+        return seen, pixels, depth_m[seen].astype(np.float32, copy=False)
 
     def project(self, points_m: np.ndarray) -> np.ndarray:
         """Nx3 optical-frame points to HxW float32 metres, 0 where there is none."""
@@ -102,8 +102,8 @@ def z_buffer(pixels: np.ndarray, depth_m: np.ndarray, shape: tuple[int, int]) ->
     buffer = np.zeros(shape[0] * shape[1], np.float32)
     for _ in range(2):
         buffer[pixels] = depth_m
-        hidden = np.flatnonzero(depth_m < buffer.take(pixels))
-        pixels, depth_m = pixels.take(hidden), depth_m.take(hidden)
+        hidden = np.flatnonzero(depth_m < buffer[pixels])
+        pixels, depth_m = pixels[hidden], depth_m[hidden]
     far_to_near = np.argsort(-depth_m)
     buffer[pixels[far_to_near]] = depth_m[far_to_near]
     return buffer.reshape(shape)

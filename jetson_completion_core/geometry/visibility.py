@@ -53,7 +53,7 @@ class Front:
 
     def hides(self, cells: np.ndarray, depth_m: np.ndarray) -> np.ndarray:
         """N bool, for returns at flat indices of the map."""
-        return self.inverse.take(cells) * depth_m > HIDDEN_RATIO
+        return self.inverse.ravel()[cells] * depth_m > HIDDEN_RATIO
 
 
 def without_hidden(sparse_m: np.ndarray) -> np.ndarray:
@@ -77,7 +77,7 @@ def hidden(
     suspects = np.flatnonzero(front.hides(cells, depth_m))
     cells, depth_m = cells[suspects], depth_m[suspects]
     parallax = Parallax(camera, lidar_m if lidar_m.ndim == 1 else lidar_m[suspects].T)
-    step = front.inverse.take(cells) - 1 / depth_m
+    step = front.inverse.ravel()[cells] - 1 / depth_m
     down, across = (shift * step for shift in parallax.at(rows[suspects], columns[suspects]))
     is_hidden = np.hypot(across, down) > _MIN_PARALLAX_PX
     # Vertical parallax cannot hide what is seen between the bars of a railing.

@@ -29,7 +29,7 @@ def fill_far_obstacles(
     far = np.flatnonzero(returns[1] > FAR_M)
     if not len(far):
         return
-    pixels, return_m = (part.take(far) for part in returns)
+    pixels, return_m = (part[far] for part in returns)
     width, reach_px = published_m.shape[1], round(_REACH * half_gap_px)
     top = max(pixels[0] // width - reach_px, 0)
     rows = slice(top, pixels[-1] // width + reach_px + 1)

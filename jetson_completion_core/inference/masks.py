@@ -68,11 +68,11 @@ def completion_of(
     cv2.copyTo(surface_m, known.view(np.uint8), result.surface_m[rows])
 
     returns = np.flatnonzero(run.returned[rows])
-    return_m = run.sparse_m[rows].take(returns)
+    return_m = run.sparse_m[rows].ravel()[returns]
     if has_surface:
-        doubtful, half_gap_px = valid[rows] > known, coverage.local_half_gaps_px[1]
+        doubtful, half_gap_px = valid[rows] & ~known, coverage.local_half_gaps_px[1]
         if run.recall:  # Where remembered returns lie between the beams, there are no holes.
-            doubtful = doubtful > run.recall.confirmed[rows]
+            doubtful &= ~run.recall.confirmed[rows]
         fill_far_obstacles(
             result.surface_m[rows], surface_m, doubtful, (returns, return_m), half_gap_px
         )
@@ -80,11 +80,13 @@ def completion_of(
     # What the LiDAR has just measured is never lost.
     result.surface_m[rows].ravel()[returns] = return_m
     if has_surface:
-        in_view = return_m < _SAME_SURFACE * surface_m.take(returns)
+        in_view = return_m < _SAME_SURFACE * surface_m.ravel()[returns]
         at_returns = np.where(in_view, np.float32(1), np.float32(SURFACE_CONFIDENCE))
-        confidence.ravel()[returns] = at_returns * valid[rows].take(returns)
+        confidence.ravel()[returns] = at_returns * valid[rows].ravel()[returns]
         # In a hole the network may guess at a distance that the LiDAR has not shown.
-        remembered_m = run.recall.remembered_m.take(run.recall.pixels) if run.recall else return_m
+        remembered_m = (
+            run.recall.remembered_m.ravel()[run.recall.pixels] if run.recall else return_m
+        )
         farthest_m = remembered_m.max(initial=return_m.max())
         cv2.threshold(result.depth_m, float(farthest_m), 0, cv2.THRESH_TRUNC, result.depth_m)
         result.depth_m[rows].ravel()[returns[in_view]] = return_m[in_view]

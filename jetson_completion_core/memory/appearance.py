@@ -45,7 +45,7 @@ def looks(colours: np.ndarray, rgba: np.ndarray, pixels: np.ndarray) -> Looks:
     """Compare N returns' colours with an HxWx4 image at their flat pixels."""
     low = high = colours_at(rgba, pixels)
     for step in (-rgba.shape[1], -1, 1, rgba.shape[1]):
-        beside = colours_at(rgba, pixels + step)
+        beside = colours_at(rgba, _beside(pixels, step, rgba))
         low, high = np.minimum(low, beside), np.maximum(high, beside)
     least = cv2.addWeighted(colours, 1 - _SHARE, colours, 0, -_LEVELS, dtype=cv2.CV_8U)
     most = cv2.addWeighted(colours, 1 + _SHARE, colours, 0, _LEVELS, dtype=cv2.CV_8U)
@@ -72,9 +72,16 @@ def replaced(colours: np.ndarray, rgba: np.ndarray, pixels: np.ndarray) -> np.nd
     if not len(pixels):
         return np.zeros(0, bool)
     steps = 2 * (np.arange(-1, 2)[:, None] * rgba.shape[1] + np.arange(-1, 2)).ravel()
-    around = colours_at(rgba, (pixels[:, None] + steps).ravel())
+    around = colours_at(rgba, (pixels[:, None] + steps).ravel().clip(0, rgba.size // 4 - 1))
     matches = alike(colours.repeat(len(steps), 0), around, 4)
     return matches.reshape(-1, len(steps)).sum(axis=1) == 0
+
+
+def _beside(pixels: np.ndarray, step: int, rgba: np.ndarray) -> np.ndarray:
+    """Flat pixels so many further on, within the image."""
+    return (
+        np.minimum(pixels + step, rgba.size // 4 - 1) if step > 0 else np.maximum(pixels + step, 0)
+    )
 
 
 def _within(smaller: np.ndarray, larger: np.ndarray) -> np.ndarray:

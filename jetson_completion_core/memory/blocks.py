@@ -29,7 +29,7 @@ def around(blocks: np.ndarray, reach: int, but: np.ndarray, camera: Pinhole) -> 
     marked = np.zeros(but.shape, bool)
     marked.ravel()[blocks] = True
     # Each of a product's 8 bytes is a pixel.
-    wide = ((_grown(marked, reach) > but) * np.uint64(0x0101010101010101)).view(bool)
+    wide = ((_grown(marked, reach) & ~but) * np.uint64(0x0101010101010101)).view(bool)
     return wide[:, : camera.width].repeat(BLOCK_PX, 0)[: camera.height]
 
 

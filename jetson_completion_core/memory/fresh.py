@@ -88,15 +88,15 @@ def _between(fresh: Returns, remembered: Returns, width: int, height: int) -> _B
     numbers.ravel()[fresh.cells(width, _ACROSS_PX, _DOWN_PX)] = order
     reach, cells = _MOST_GAP_PX // _DOWN_PX, remembered.cells(width, _ACROSS_PX, _DOWN_PX)
     column = np.ones((reach, 1), np.uint8)
-    above = cv2.dilate(numbers, column, anchor=(0, reach - 1)).take(cells).astype(np.intp)
+    above = cv2.dilate(numbers, column, anchor=(0, reach - 1)).ravel()[cells].astype(np.intp)
     # Less 1, an empty cell wraps round to the greatest number.
-    below = cv2.erode(numbers - np.uint16(1), column, anchor=(0, 0)).take(cells)
+    below = cv2.erode(numbers - np.uint16(1), column, anchor=(0, 0)).ravel()[cells]
     below = np.minimum(below, fresh.size).astype(np.intp) + 1
     rows, inverse = (
         np.concatenate([part[:1], part, part[:1]]) for part in (fresh.rows, fresh.inverse)
     )
-    top, upper, lower = rows.take(above), inverse.take(above), inverse.take(below)
-    share = ((remembered.rows - top) / np.maximum(rows.take(below) - top, 1)).clip(0, 1)
+    top, upper, lower = rows[above], inverse[above], inverse[below]
+    share = ((remembered.rows - top) / np.maximum(rows[below] - top, 1)).clip(0, 1)
     covered = (above > 0) & (below <= fresh.size)
     expected = upper + share * (lower - upper)
     return _Between(
@@ -142,4 +142,4 @@ def _on_the_same_ray(
     measured[[0, -1]] = measured[:, [0, -2, -1]] = 0  # Those outside the view have landed here.
     if at_rest:  # The same beams come again, so one that misses by a rounding would miss for ever.
         cv2.dilate(measured, np.ones((3, 3), np.uint8), measured)
-    return measured.take(pixels(remembered))
+    return measured.ravel()[pixels(remembered)]

@@ -163,28 +163,28 @@ def _confirmed(
     """The returns that the image bears out. Then N bool twice: has its colour, and is hidden."""
     pixels, depth_m = old.cells(camera.width), 1 / old.inverse
     same, telling = looks(old.colours, rgba, pixels)
-    held = np.flatnonzero(same > (scan.gone | scan.hidden))
-    front = Front(Front.nearest_m(camera, scan.cells.take(held), depth_m.take(held)), (3, 3))
+    held = np.flatnonzero(same & ~(scan.gone | scan.hidden))
+    front = Front(Front.nearest_m(camera, scan.cells[held], depth_m[held]), (3, 3))
     hidden = scan.hidden | front.hides(scan.cells, depth_m)
     in_view = ~(hidden | scan.gone)
 
     block = old.cells(camera.width, blocks.BLOCK_PX, blocks.BLOCK_PX)
-    failed = np.flatnonzero(in_view > same)
+    failed = np.flatnonzero(in_view & ~same)
     # Where no beam would hit it, one return of quite another colour may be a small intruder.
     unseen = failed[~scan.between[failed]]
     stark = unseen[replaced(old.colours[unseen], rgba, pixels[unseen])]
-    changed = blocks.changed(block[failed], block.take(held), block[stark], camera)
+    changed = blocks.changed(block[failed], block[held], block[stark], camera)
 
     # What stands before the fresh scan adds no free space. All else needs an image to vouch.
-    vouched, trusted = telling > changed.take(block), old.doubt_m < _TRUSTED_M
+    vouched, trusted = telling & ~changed.ravel()[block], old.doubt_m < _TRUSTED_M
     needed = trusted | ~scan.between | scan.in_front
     used = same & in_view & needed & (vouched | (scan.in_front & telling.any()))
-    free = np.flatnonzero(used & (sparse_m.take(pixels) == 0))
-    free_pixels = pixels.take(free)
+    free = np.flatnonzero(used & (sparse_m.ravel()[pixels] == 0))
+    free_pixels = pixels[free]
     # One on a fresh ray says nothing new about what lies between the beams.
     news = used & trusted & ~scan.on_a_ray
     recall = Recall(
-        z_buffer(free_pixels, depth_m.take(free), sparse_m.shape),
+        z_buffer(free_pixels, depth_m[free], sparse_m.shape),
         free_pixels,
         blocks.around(block.compress(used), 2, changed, camera),
         blocks.around(block.compress(news), 1, changed, camera),

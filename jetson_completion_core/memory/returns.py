@@ -30,7 +30,9 @@ class Returns(NamedTuple):
         rows = pixels.astype(np.int32) // sparse_m.shape[1]
         columns = (pixels - rows * sparse_m.shape[1]).astype(np.float32)
         colours, new = colours_at(rgba, pixels).astype(np.float32), np.zeros_like(columns)
-        return cls(columns, rows.astype(np.float32), 1 / sparse_m.take(pixels), new, new, colours)
+        return cls(
+            columns, rows.astype(np.float32), 1 / sparse_m.ravel()[pixels], new, new, colours
+        )
 
     @property
     def size(self) -> int:
@@ -39,7 +41,8 @@ class Returns(NamedTuple):
 
     def only(self, indices: np.ndarray) -> Returns:
         """Some of them."""
-        return Returns(*(part.take(indices, axis=0) for part in self))
+        *numbers, colours = self
+        return Returns._make([*(part[indices] for part in numbers), colours.take(indices, axis=0)])
 
     def joined(self, others: Returns) -> Returns:
         """These, and then the others."""
@@ -75,4 +78,5 @@ class Returns(NamedTuple):
 
 def colours_at(rgba: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     """Nx4 uint8, of flat pixels. One gather of words is several times faster than one of rows."""
-    return rgba.view(np.uint32).take(pixels, mode="clip").view(np.uint8).reshape(-1, 4)
+    words = rgba.view(np.uint32).ravel()  # NumPy 1.23 indexes three times as fast as it takes.
+    return words[pixels].view(np.uint8).reshape(-1, 4)

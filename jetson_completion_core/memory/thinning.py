@@ -38,15 +38,15 @@ def thinned(
     cells = returns.cells(camera.width, across_px, down_px)
     cells[:old] += count * occluded
     rank = (1 + _AGEING_PER_S * returns.age_s) / returns.inverse
-    rank[:old] *= 1 + _FAILED_RANK * (failed > occluded)
-    spared = np.flatnonzero(kept & (outstanding > (failed | occluded)))
+    rank[:old] *= 1 + _FAILED_RANK * (failed & ~occluded)
+    spared = np.flatnonzero(kept & outstanding & ~(failed | occluded))
     spared = spared[:: len(spared) // _MOST_SPARED + 1]
     cells[spared] = 2 * count + np.arange(len(spared))
     entered = np.concatenate([np.flatnonzero(kept), np.arange(old, returns.size)])
-    cells, rank = cells.take(entered), rank.take(entered)
+    cells, rank = cells[entered], rank[entered]
     best = z_buffer(cells, rank, (1, 2 * count + len(spared))).ravel()
-    won = np.flatnonzero(best.take(cells) == rank)
+    won = np.flatnonzero(best[cells] == rank)
     # Of two with the same rank, the one that writes last has the cell.
-    cells, winners = cells.take(won), entered.take(won)
+    cells, winners = cells[won], entered[won]
     best[cells] = winners
-    return returns.only(winners[best.take(cells) == winners])
+    return returns.only(winners[best[cells] == winners])

@@ -43,7 +43,7 @@ class PlacedScan(NamedTuple):
         # Only they are deskewed. Twice the sweep's motion allows for the view's corners.
         step_m, step_rad = size_of(view_from_lidar @ sweep.now_from_end @ transforms.inverse(start))
         shots = camera.ahead(in_view_m, 2 * step_rad, 2 * step_m)
-        offsets_s = self.scan.offsets_s.take(shots)
+        offsets_s = self.scan.offsets_s[shots]
         return shots, sweep.moved(view_from_lidar, points_m.take(shots, axis=0), offsets_s)
 
     def viewpoint_m(self, view: CameraView) -> np.ndarray:
@@ -73,7 +73,7 @@ def sparse_depth(
         viewpoints_m = [placed.viewpoint_m(view) for placed in scans]
         lidar_m = np.repeat(viewpoints_m, [len(each) for each, _ in returns], axis=0)
     seen = np.flatnonzero(~hidden(camera, pixels, depth_m, lidar_m))
-    return z_buffer(pixels.take(seen), depth_m.take(seen), (camera.height, camera.width))
+    return z_buffer(pixels[seen], depth_m[seen], (camera.height, camera.width))
 
 
 def enlarged_returns(
@@ -101,7 +101,7 @@ def _returns(
     if body is not None:
         clear = ~body.ravel()[pixels]
         seen, pixels, depth_m = seen[clear], pixels[clear], depth_m[clear]
-    indices = ahead.take(seen)
+    indices = ahead[seen]
     kept = np.ones(len(indices), bool)
     # A shot without a return may be written as zeros, which land at the LiDAR itself.
     at_lidar = np.flatnonzero(depth_m < abs(lidar_m[2]) + (1 if placed.sweep is None else 20))
