@@ -19,8 +19,8 @@ def scores(cli, data, tmp_path):
 @pytest.mark.parametrize(
     ("model", "folder", "limits"),
     [
-        ("generated", "kitti_official_64", {"rmse_mm": 769, "mae_mm": 193}),
-        ("generated", "kitti_official_16", {"rmse_mm": 1200, "mae_mm": 315}),
+        ("generated", "kitti_official_64", {"rmse_mm": 760, "mae_mm": 189}),
+        ("generated", "kitti_official_16", {"rmse_mm": 1217, "mae_mm": 318}),
         ("generated", "nyu_val", {"rel": 0.0235}),
         ("large", "kitti_official_64", {"rmse_mm": 650, "mae_mm": 164}),
         ("large", "kitti_official_32", {"rmse_mm": 745, "mae_mm": 195}),

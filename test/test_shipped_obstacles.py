@@ -56,16 +56,16 @@ BOTH = {
 LIMITS = {
     "generated": {
         **BOTH,
-        "phantoms": (0, 50),
-        "found": (0.89, 1),
-        "known": (0.92, 1),
-        "cloud_phantoms": (0, 9),
+        "phantoms": (0, 40),
+        "found": (0.905, 1),
+        "known": (0.94, 1),
+        "cloud_phantoms": (0, 6),
         "cloud_found": (0.855, 1),
     },
     "large": {
         **BOTH,
         "phantoms": (0, 35),
-        "found": (0.905, 1),
+        "found": (0.91, 1),
         "known": (0.95, 1),
         "cloud_phantoms": (0, 7),
         "cloud_found": (0.88, 1),
