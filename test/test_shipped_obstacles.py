@@ -51,7 +51,6 @@ BOTH = {
     "lost": (0, 0.001),
     "too_far": (0, 0.007),
     "median_error_m": (0, 0.095),
-    "known_at_one_half": (0.6, 0.7),
 }
 LIMITS = {
     "generated": {
@@ -59,6 +58,7 @@ LIMITS = {
         "phantoms": (0, 40),
         "found": (0.905, 1),
         "known": (0.94, 1),
+        "known_at_one_half": (0.6, 0.7),
         "cloud_phantoms": (0, 6),
         "cloud_found": (0.855, 1),
     },
@@ -67,6 +67,7 @@ LIMITS = {
         "phantoms": (0, 35),
         "found": (0.91, 1),
         "known": (0.95, 1),
+        "known_at_one_half": (0.66, 0.76),
         "cloud_phantoms": (0, 7),
         "cloud_found": (0.88, 1),
     },

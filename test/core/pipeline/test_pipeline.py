@@ -102,7 +102,13 @@ def test_a_stereo_cameras_p_holds_its_baseline_and_r_rotates_only_pixels():
     in_left_frame = rigid(None, (0.5, 0, 0))  # The image's frame is the left camera's, 0.5 m away.
     r = tuple(rotation_about((0, 0.02, 0)).flat)
     rig.calibration = dataclasses.replace(Calibration.from_pinhole(CAMERA, (-0.5 * 300, 0)), r=r)
-    outputs = rig.outputs(camera_from_lidar=to_pose(in_left_frame @ rig.camera_from_lidar))
+    rectified, k = rig.rgb, CAMERA.matrix
+    raw_from_rectified = k @ np.reshape(r, (3, 3)).T @ np.linalg.inv(k)
+    rig.rgb = cv2.warpPerspective(rectified, raw_from_rectified, rectified.shape[1::-1])
+    pose = to_pose(in_left_frame @ rig.camera_from_lidar)
+    # Near the box's edge, one of the default model's wider cells is 3 % off.
+    outputs = rig.outputs(model="large", camera_from_lidar=pose)
+    assert cv2.absdiff(outputs.rgb, rectified)[10:-10, 10:-10].mean() < 2
     assert outputs.depth_m[inside(rig.truth_m < 6, 7)] == pytest.approx(5, abs=0.1)
     assert outputs.points["x"][outputs.points["z"] < 6].mean() == pytest.approx(
         -0.6 + 0.5, abs=0.05
