@@ -8,6 +8,7 @@ datasets:
     uneven: 0.6
     remembered: 0.12
     obstacles: 0.05
+    unhit_bars: 0.03
     max_gap_px: 64
   - path: generated:halls:1100
     exact_edges: true
@@ -15,6 +16,7 @@ datasets:
     beam_steps: [1, 2, 2]
     remembered: 0.45
     obstacles: 0.2
+    unhit_bars: 0.3
     max_gap_px: 64
   - path: generated:heaps:700
     exact_edges: true
@@ -24,6 +26,7 @@ datasets:
     points: [400, 700, 2000]
     remembered: 0.15
     obstacles: 0.1
+    unhit_bars: 0.12
     max_gap_px: 64
   - path: generated:rooms:200
     exact_edges: true
@@ -33,6 +36,11 @@ datasets:
     points: [400, 700, 2000]
     remembered: 0.15
     max_gap_px: 64
+# Scenes that are never trained on: their seeds start beyond those above.
+validation:
+  - {path: "generated:streets:12:100000", beam_steps: [1, 2, 4]}
+  - {path: "generated:halls:12:100000", beam_steps: [1, 2]}
+  - {path: "generated:heaps:8:100000", beam_steps: [1, 2]}
 augmentation:
   crop: [128, 256]
   crops_per_frame: 3
@@ -42,6 +50,8 @@ augmentation:
   dropout: 0.08
   holes: 0.08
   far_crops: true
+  camera_faults: 0.2
+  mixed_returns: 0.15
 loss:
   squared: 0
   root: 0.7
@@ -60,11 +70,12 @@ optimiser:
   weight_decay: 0.02
   batch_size: 12
   clip_norm: 1
-  precision: mixed
+  precision: auto
 schedule:
   stage1_steps: 0
   stage2_steps: 30000
   warmup_steps: 60
   freeze_norms_at: 0
+  validate_every: 2000
   checkpoint_every: 500
   log_every: 250

@@ -84,7 +84,7 @@ optimiser:
   weight_decay: 0.02
   batch_size: 12
   clip_norm: 1
-  precision: mixed
+  precision: auto
 schedule:
   stage1_steps: 0
   stage2_steps: 13000

@@ -14,7 +14,7 @@ from .frame import Dataset, Frame
 from .stored import packed, unpacked
 
 PREFIX = "generated:"
-_CACHE = "scenes-3"  # Renumber when the generator changes, so that old renders are not reused.
+_CACHE = "scenes-4"  # Renumber when the generator changes, so that old renders are not reused.
 
 
 class GeneratedScenes(Dataset):

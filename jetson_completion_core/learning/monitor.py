@@ -65,9 +65,13 @@ class Monitor:
         picture = side_by_side(frame.rgb, frame.sparse_m, depth_m)
         image = summary.image("validation/input_and_depth", picture, dataformats="HWC")
         self._write(done, summary=image)
+        errors = f"RMSE {scores['rmse_mm']:.0f} mm, MAE {scores['mae_mm']:.0f} mm"
+        for name in ("known", "seen_through", "too_near"):
+            if name in scores:
+                errors += f", {name.replace('_', ' ')} {100 * scores[name]:.2f} %"
         log.info(
-            "step %d validation: RMSE %.0f mm, MAE %.0f mm; weights: sparse %.3g, ssim %.3g, edge %.3g",
-            *(done, scores["rmse_mm"], scores["mae_mm"], loss.sparse, loss.ssim, loss.edge),
+            "step %d validation: %s; weights: sparse %.3g, ssim %.3g, edge %.3g",
+            *(done, errors, loss.sparse, loss.ssim, loss.edge),
         )
 
     def _record(self, group: str, figures: Mapping[str, float], done: int) -> None:

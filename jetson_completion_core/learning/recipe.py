@@ -66,6 +66,9 @@ class Source(Settings):
     obstacles: float = setting(
         0.0, "Share of samples with a thin obstacle pasted in", within=_SHARE
     )
+    unhit_bars: float = setting(
+        0.0, "Share of samples with a level bar pasted in that no beam hits", within=_SHARE
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -97,6 +100,12 @@ class Augmentation(Settings):
         0.0,
         "Share of samples that lose the returns in an ellipse, but not its labels",
         within=_SHARE,
+    )
+    camera_faults: float = setting(
+        0.0, "Share of images with blur, noise, dim light or glare", within=_SHARE
+    )
+    mixed_returns: float = setting(
+        0.0, "Share of samples with returns between an edge and its background", within=_SHARE
     )
 
     def __post_init__(self) -> None:

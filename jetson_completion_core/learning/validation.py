@@ -8,7 +8,8 @@ import numpy as np
 
 from ..datasets import Frame
 from ..errors import DataError
-from ..evaluation.metrics import Averages, depth_errors
+from ..evaluation.metrics import Averages, depth_errors, published_shares
+from ..inference.masks import SURFACE_CONFIDENCE
 from .data.sources import OpenSource
 from .model.blocks import fuse
 from .model.networks import Network
@@ -22,8 +23,12 @@ def validate(
     for source in sources:
         for frame in source.scored_frames():
             assert frame.truth_m is not None
-            depth_m = fused.predict(frame.rgb, frame.sparse_m)
+            maps = fused.predict_maps(frame.rgb, frame.sparse_m)
+            depth_m = maps["depth_m"]
             averages.add(depth_errors(depth_m, frame.truth_m))
+            if "surface_m" in maps:
+                published_m = maps["surface_m"] * (maps["confidence"] >= SURFACE_CONFIDENCE)
+                averages.add(published_shares(published_m, frame.truth_m))
             example = example or (frame, depth_m)
     if example is None or not averages.count:
         raise DataError("the validation frames have no labelled pixel")

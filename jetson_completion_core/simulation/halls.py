@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .hazards import posters, scatter_hazards, scatter_marks
+from .people import Walker
 from .raycast import Solid
 from .scenery import Scenery
 
@@ -31,10 +32,13 @@ def hall(rng: np.random.Generator) -> list[Solid]:
         slope_rad, start_m = scene.between(0.04, 0.2), scene.between(2, ahead_m)
         size_m = (8, scene.between(1.5, 6), 0.2)
         scene.add("box", (start_m + 4, 0, 4 * slope_rad - 0.2), size_m, (0, -slope_rad, 0))
-    for _ in range(rng.integers(4)):
-        x_m = scene.between(2, ahead_m)
+    for _ in range(rng.integers(5)):
+        x_m = scene.spread(1.5, ahead_m)
         place = scene.at(x_m, min(half_m, x_m) * rng.uniform(-0.8, 0.8), 0, scene.between(0, 6.3))
-        place.add_person() if scene.chance(0.6) else _crates(place)
+        if scene.chance(0.7):
+            Walker(scene).add_to(place, scene.between(0, 2))
+        else:
+            _crates(place)
     span_m = (1.3, min(ahead_m, 14))
     scatter_hazards(scene, int(rng.integers(2, 11)), span_m, half_m)
     scatter_marks(scene, int(rng.integers(9)), span_m, half_m)

@@ -14,7 +14,8 @@ from torch.utils.data import Dataset
 from ...geometry.projection import resize_sparse
 from ...inference.resizing import resized_nearest
 from ..recipe import Augmentation, Recipe
-from .pasting import with_obstacle
+from .faults import with_camera_fault, with_mixed_returns
+from .pasting import with_obstacle, with_unhit_bar
 from .remembered import half_plane, remembered_returns
 from .sources import LoadedFrame, OpenSource, Sample
 
@@ -70,7 +71,11 @@ def augment(loaded: LoadedFrame, settings: Augmentation, rng: np.random.Generato
         sample = sample._replace(rgb=_cluttered(sample.rgb, rng))
     if source.obstacles and rng.random() < source.obstacles:
         sample = with_obstacle(sample, rng)
+    if source.unhit_bars and rng.random() < source.unhit_bars:
+        sample = with_unhit_bar(sample, rng)
     rgb, sparse_m, *targets, remembered_m = sample
+    if settings.mixed_returns and rng.random() < settings.mixed_returns:
+        sparse_m = with_mixed_returns(sparse_m, sample.labels_m, rng)
     if rng.random() < settings.dropout:
         sparse_m = sparse_m * (rng.random(sparse_m.shape, np.float32) > rng.uniform(0, 0.8))
     remembered_m = remembered_m * (sparse_m == 0)
@@ -84,6 +89,8 @@ def augment(loaded: LoadedFrame, settings: Augmentation, rng: np.random.Generato
     if settings.image_shift_px and not source.exact_edges:
         rgb = _shifted(rgb, rng.normal(0, settings.image_shift_px, 2))
     rgb = _recoloured(rgb, settings, rng)
+    if settings.camera_faults and rng.random() < settings.camera_faults:
+        rgb = with_camera_fault(rgb, rng)
     parts = (
         rgb,
         sparse_m * gain,

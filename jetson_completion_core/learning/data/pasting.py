@@ -37,6 +37,30 @@ def with_obstacle(sample: Sample, rng: np.random.Generator) -> Sample:
     )
 
 
+def with_unhit_bar(sample: Sample, rng: np.random.Generator) -> Sample:
+    """With a level bar in front that no beam hits, although returns may land on its pixels.
+
+    A LiDAR above or below the camera looks past such a bar, so that it looks like paint on the wall.
+    """
+    cover, centre = np.zeros(sample.sparse_m.shape, np.uint8), rng.random(2)
+    centre, angle_rad = centre * cover.shape[::-1], rng.normal(0, 0.04)
+    span = np.array([np.cos(angle_rad), np.sin(angle_rad)]) * np.exp(rng.uniform(3.6, 6))
+    ends = np.array([centre - span, centre + span], np.int32)
+    cv2.polylines(cover, [ends], False, (255,), int(rng.integers(2, 8)))
+    on = cover > 0
+    behind_m = sample.labels_m[on]
+    if not behind_m.any():
+        return sample
+    depth_m = min(behind_m[behind_m > 0].min() * rng.uniform(0.3, 0.8), rng.uniform(2, 10))
+    labels_m, completion_m = (
+        np.where(on & (values > 0), np.float32(depth_m), values)
+        for values in (sample.labels_m, sample.completion_m)
+    )
+    rgb = _painted(sample.rgb, cv2.GaussianBlur(cover, (3, 3), rng.uniform(0.4, 1)), rng)
+    remembered_m = sample.remembered_m * ~on
+    return Sample(rgb, sample.sparse_m, labels_m, completion_m, 0 * sample.monocular, remembered_m)
+
+
 def _shape(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
     """HxW uint8: how much of each pixel it covers."""
     cover, centre = np.zeros(shape, np.uint8), rng.uniform(0, shape[::-1])

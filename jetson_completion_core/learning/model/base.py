@@ -127,11 +127,19 @@ class Network(nn.Module):
         return (rgb, sparse_m, remembered_m) if self.remembers else (rgb, sparse_m + remembered_m)
 
     @torch.no_grad()
-    def predict(self, rgb: np.ndarray, sparse_m: np.ndarray) -> np.ndarray:
-        """HxW metres for a whole frame of any size: HxWx3 uint8, and HxW metres."""
+    def predict_maps(self, rgb: np.ndarray, sparse_m: np.ndarray) -> dict[str, np.ndarray]:
+        """The `Prediction`'s HxW maps by name, for a frame of any size: HxWx3 uint8, and HxW metres."""
         device, (height, width) = next(self.parameters()).device, sparse_m.shape
         padding = (0, -width % 32, 0, -height % 32)
         image = torch.tensor(rgb, device=device).permute(2, 0, 1)[None].float()
         returns_m = F.pad(torch.tensor(sparse_m, device=device)[None, None], padding)
-        depth_m = self(F.pad(image, padding, mode="replicate"), returns_m).depth_m
-        return depth_m[0, 0, :height, :width].cpu().numpy()
+        prediction = self(F.pad(image, padding, mode="replicate"), returns_m)
+        return {
+            name: values[0, 0, :height, :width].cpu().numpy()
+            for name, values in vars(prediction).items()
+            if isinstance(values, Tensor)
+        }
+
+    def predict(self, rgb: np.ndarray, sparse_m: np.ndarray) -> np.ndarray:
+        """Only the depth of `predict_maps`."""
+        return self.predict_maps(rgb, sparse_m)["depth_m"]

@@ -1,0 +1,56 @@
+"""What real cameras and LiDARs do to a sample, and rendered scenes lack."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+_MIXED_GAP_M = (0.3, 2.0)  # A LiDAR tells two surfaces apart if they are farther apart than this.
+
+
+def with_camera_fault(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """An HxWx3 float32 image from 0 to 255, with one of blur, noise, dim light and glare."""
+    fault = (_defocused, _smeared, _noisy, _dim, _glaring)[rng.integers(5)]
+    return np.clip(fault(rgb, rng), 0, 255)
+
+
+def with_mixed_returns(
+    sparse_m: np.ndarray, labels_m: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Some shots that graze an edge return from between the edge and its background."""
+    near_m = cv2.erode(np.where(labels_m > 0, labels_m, np.float32(1e6)), np.ones((3, 3), np.uint8))
+    gap_m = sparse_m - near_m
+    grazing = (gap_m > _MIXED_GAP_M[0]) & (gap_m < _MIXED_GAP_M[1])
+    mixed = np.flatnonzero(grazing)
+    mixed = mixed[rng.random(len(mixed)) < rng.uniform(0.1, 0.6)]
+    result_m = sparse_m.copy()
+    result_m.flat[mixed] -= gap_m.flat[mixed] * rng.uniform(0.1, 0.9, len(mixed))
+    return result_m
+
+
+def _defocused(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return cv2.GaussianBlur(rgb, (0, 0), rng.uniform(0.6, 1.8))
+
+
+def _smeared(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """By the camera's motion, which is mostly a turn."""
+    return cv2.blur(rgb, (2 * int(rng.integers(1, 5)) + 1, 2 * int(rng.integers(2)) + 1))
+
+
+def _noisy(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return rgb + rng.standard_normal(rgb.shape, np.float32) * np.float32(rng.uniform(3, 10))
+
+
+def _dim(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    noise = rng.standard_normal(rgb.shape, np.float32) * np.float32(rng.uniform(0.5, 3))
+    return (rgb * np.float32(rng.uniform(0.12, 0.5)) + noise).round()
+
+
+def _glaring(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A lamp or the sun veils the image around it."""
+    spread_px, peak = rng.uniform(15, 90), rng.uniform(60, 300)
+    down, across = (
+        np.exp(-0.5 * ((np.arange(side) - rng.uniform(0, side)) / spread_px) ** 2)
+        for side in rgb.shape[:2]
+    )
+    return rgb + (peak * np.outer(down, across)).astype(np.float32)[..., None]
