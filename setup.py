@@ -2,12 +2,52 @@
 
 import os
 import runpy
+import shutil
+import subprocess
+import sysconfig
+from importlib.util import find_spec
 from pathlib import Path
 
-from setuptools import find_packages, setup
+from setuptools import Extension, find_packages, setup
+from setuptools.command.build_ext import build_ext
 
 NAME = "jetson_completion_ros"
 CORE = Path("jetson_completion_core")
+NATIVE = CORE / "frame/native"
+
+
+class BuildLoops(build_ext):
+    """Compiles the loops of a frame, or says in one line what must be installed first."""
+
+    def build_extension(self, extension: Extension) -> None:
+        compiler = self.compiler.compiler_cxx[0]
+        if not shutil.which(compiler):
+            raise SystemExit(f"error: {compiler} is missing; run: sudo apt install g++")
+        if not Path(sysconfig.get_paths()["include"], "Python.h").exists():
+            raise SystemExit("error: Python.h is missing; run: sudo apt install python3-dev")
+        # pip brings pybind11 along. Under colcon, rosdep has put it where the compiler looks.
+        from_pip = find_spec("pybind11")
+        if from_pip:
+            extension.extra_compile_args += ["-isystem", str(Path(from_pip.origin).parent / "include")]
+        probe = [compiler, *extension.extra_compile_args, "-E", "-x", "c++", "-"]
+        question = "#if !__has_include(<pybind11/pybind11.h>)\n#error\n#endif\n"
+        if subprocess.run(probe, input=question, text=True, capture_output=True).returncode:
+            raise SystemExit("error: pybind11 is missing; run: sudo apt install pybind11-dev")
+        super().build_extension(extension)
+
+
+loops = Extension(
+    f"{CORE.name}.frame._native",
+    sorted(map(str, NATIVE.glob("*.cpp"))),
+    depends=sorted(map(str, NATIVE.glob("*.h"))),
+    language="c++",
+    # The two -fno flags let loops with square roots and comparisons vectorise; NaN keeps its meaning.
+    # Without fused multiply-adds, Arm rounds as x86 does.
+    extra_compile_args=[
+        *("-std=c++17", "-O3", "-g0", "-fvisibility=hidden"),
+        *("-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"),
+    ],
+)
 
 extras = {
     name: list(packages.values())
@@ -37,8 +77,14 @@ setup(
     version="0.2.0",
     python_requires=">=3.8",
     packages=find_packages(include=["jetson_completion_*"]),
+    ext_modules=[loops],
+    cmdclass={"build_ext": BuildLoops},
     package_data={
-        CORE.name: ["commands/replay/report.html", "commands/benchmark/paper_shape.onnx"]
+        CORE.name: [
+            "commands/replay/report.html",
+            "commands/benchmark/paper_shape.onnx",
+            "frame/native/*",
+        ]
     },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from .errors import CompletionError
 
 if TYPE_CHECKING:
-    from .inference.completer import Completion, DepthCompleter
+    from .frame.completer import Completion, DepthCompleter
 
 __all__ = ["Completion", "CompletionError", "DepthCompleter"]
 __version__ = "0.2.0"

@@ -13,7 +13,7 @@ from ..calibration.peak import MIN_FRAMES
 from ..calibration.verdict import STEPS, Judgement, judge
 from ..calibration.watch import Evidence, Verdict, rig_findings
 from ..errors import ModelError
-from ..inference.completer import DepthCompleter
+from ..frame.completer import DepthCompleter
 from ..rig.settings import PipelineSettings
 from .playback import Playback, stretch_of
 

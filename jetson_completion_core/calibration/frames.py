@@ -9,13 +9,13 @@ from typing import Callable, Sequence, TypeVar
 
 import numpy as np
 
+from ..frame.scans import PlacedScan
 from ..geometry import transforms
 from ..geometry.motion import VELOCITY_SPAN_S
 from ..geometry.projection import Pinhole
 from ..pipeline.capture import Capture
 from ..pipeline.plausibility import same_scene, thumbnail
 from ..sensors.camera import CameraView
-from ..sensors.sparse_depth import PlacedScan
 
 T = TypeVar("T")
 

@@ -6,9 +6,9 @@ from typing import Sequence
 
 import numpy as np
 
+from ..frame.completer import DepthCompleter
 from ..geometry import transforms
 from ..geometry.projection import z_buffer
-from ..inference.completer import DepthCompleter
 from ..sensors.beams import find_beams
 from .evidence import corrected_frame
 from .frames import Frame

@@ -8,7 +8,7 @@ from typing import Callable, NamedTuple
 import numpy as np
 
 from ..geometry import transforms
-from ..inference.validity import Coverage
+from ..geometry.coverage import supported_pixels
 from .frames import Frame
 
 _UPRIGHT = 0.7  # The cosine between the LiDAR's up and the camera's.
@@ -100,7 +100,7 @@ def pose_words(matrix: np.ndarray) -> list[str]:
 
 def covered_share(sparse_m: np.ndarray) -> float:
     """The share of the image that would get depth."""
-    return float(Coverage(sparse_m).supported().mean()) if sparse_m.any() else 0.0
+    return float(supported_pixels(sparse_m).mean()) if sparse_m.any() else 0.0
 
 
 def evident_mistake(frame: Frame) -> Mistake | None:

@@ -8,8 +8,8 @@ from typing import Callable, Iterator, NamedTuple, Sequence
 import cv2
 import numpy as np
 
+from ..frame.completer import DepthCompleter
 from ..geometry import transforms
-from ..inference.completer import DepthCompleter
 from ..pipeline.causes import CAUSES
 from .evidence import ROTATION, TIME, TRANSLATION, bent, corrected
 from .fit import MAX_OFFSET_S, MAX_TRANSLATION_M, Fit, Search

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import dataclasses
 
-from ..inference.completer import CompleterSettings, DepthCompleter
+from ..frame.completer import CompleterSettings, DepthCompleter
 from . import options
 
 

@@ -11,7 +11,7 @@ from ..bags.layout import Selection
 from ..datasets import open_dataset
 from ..depth_images import colourise, depth_range, write_depth, write_rgb
 from ..files import Results
-from ..inference.completer import CompleterSettings, DepthCompleter
+from ..frame.completer import CompleterSettings, DepthCompleter
 from . import options
 
 log = logging.getLogger(__name__)

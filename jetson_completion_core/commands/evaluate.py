@@ -9,7 +9,7 @@ from ..bags.layout import Selection
 from ..datasets import open_dataset
 from ..evaluation.accuracy import Protocol, evaluate, table
 from ..files import ResultFile, Results, write_json
-from ..inference.completer import CompleterSettings, DepthCompleter
+from ..frame.completer import CompleterSettings, DepthCompleter
 from . import options
 
 

@@ -13,9 +13,9 @@ from typing import Iterator, NamedTuple
 import cv2
 import numpy as np
 
+from ..frame.neighbours import without_hidden
 from ..geometry import transforms
 from ..geometry.projection import z_buffer
-from ..geometry.visibility import without_hidden
 from .frame import Dataset, PointFrame
 from .registration import Planes
 

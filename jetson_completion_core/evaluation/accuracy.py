@@ -13,8 +13,8 @@ from tqdm import tqdm
 from ..datasets import Dataset, Frame
 from ..depth_images import colourise, depth_range, overlay, write_rgb
 from ..errors import DataError
+from ..frame.completer import Completion, DepthCompleter
 from ..geometry.projection import Pinhole
-from ..inference.completer import Completion, DepthCompleter
 from ..settings import Settings, setting
 from .metrics import Averages, Scores, published_shares
 from .obstacles import ObstacleScores

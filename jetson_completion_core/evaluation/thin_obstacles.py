@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from ..datasets import Frame, open_dataset
-from ..inference.completer import DepthCompleter
+from ..frame.completer import DepthCompleter
 
 _SCENES = "generated:halls:32:9000000"  # No recipe trains on these seeds.
 _REACH_M, _BEAM_ROWS = 10.0, 12

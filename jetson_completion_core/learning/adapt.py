@@ -18,7 +18,7 @@ from ..errors import DataError
 from ..evaluation import thin_obstacles
 from ..evaluation.accuracy import Protocol, evaluate
 from ..evaluation.views import titled
-from ..inference.completer import DepthCompleter
+from ..frame.completer import DepthCompleter
 from .model.checkpoints import Checkpoint
 from .model.export import export_onnx
 from .recipe import Recipe, Source

@@ -9,7 +9,7 @@ import numpy as np
 from ..datasets import Frame
 from ..errors import DataError
 from ..evaluation.metrics import Averages, depth_errors, published_shares
-from ..inference.masks import SURFACE_CONFIDENCE
+from ..frame.tuning import SURFACE_CONFIDENCE
 from .data.sources import OpenSource
 from .model.blocks import fuse
 from .model.networks import Network

@@ -165,6 +165,14 @@ CAUSES = {
     ),
     "no_points": _warns("A scan has no return in view", "see whether the LiDAR is covered"),
     "weather": _warns("Isolated near returns are left out", "lidar.weather_range_m 0 keeps them"),
+    "blind_camera": _warns(
+        "The image is dark, blinded, covered or frozen, in whole or for a large part",
+        "check the light, the lens and the camera's driver",
+    ),
+    "no_ground": _warns(
+        "The ground has not been found",
+        "publish base_footprint or base_link in TF, or mount the LiDAR so that it sees the floor",
+    ),
     "repeated_images": _warns(
         "The camera repeats one image",
         "unless this is a simulated rig at rest, the sensor or its driver is frozen",
@@ -182,10 +190,6 @@ CAUSES = {
     "several_odometries": _warns(
         "There are several Odometry topics, and TF has no odom frame",
         "name one in motion.odometry_topic, or set motion.source to none",
-    ),
-    "moving": _warns(
-        "The rig moves, and there is no source of motion",
-        "publish nav_msgs/Odometry or an odom frame in TF, or set motion.source to none",
     ),
     "poses_misfit": _warns(
         "The wheels slip, the odometry is late or in a wrong frame, or the scene moves with the rig",

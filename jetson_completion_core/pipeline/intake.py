@@ -9,9 +9,10 @@ from typing import Any, Callable, Iterable, NamedTuple
 import numpy as np
 
 from ..errors import FrameError
+from ..frame.memory import Memory
+from ..frame.scans import PlacedScan
 from ..geometry import transforms
 from ..geometry.frames import FrameSource, FrameTree
-from ..memory.memory import Memory
 from ..rig.rig import Camera, Lidar
 from ..rig.settings import PipelineSettings, SyncSettings
 from ..rig.topics import Viewpoint, info_topic_beside
@@ -21,7 +22,6 @@ from ..sensors.camera_infos import CameraInfos
 from ..sensors.clouds import Scan, stamp_ns
 from ..sensors.decoder import Decoder
 from ..sensors.images import image_fingerprint, image_size
-from ..sensors.sparse_depth import PlacedScan
 from .capture import Capture
 from .causes import finding
 from .health import UNEXPECTED, Health
@@ -199,7 +199,7 @@ class Intake:
         scan = scan.without_times() if lidar.deskewed else scan
         origin_ns = scan.stamp_ns
         if self.settings.sync.clock == "arrival":  # A sweep arrives when it is over.
-            origin_ns = arrival_ns - round(_span_s(scan)[1] * 1e9)
+            origin_ns = arrival_ns - round(scan.span_s[1] * 1e9)
         return TimedScan(
             scan, origin_ns + round(lidar.offset_s * 1e9), arrival_ns, fingerprint(scan)
         )
@@ -208,7 +208,7 @@ class Intake:
         """A scan is paired by the time at which its beam crossed the view."""
         scan, sample, sync = timed.scan, timed.scan.thinned(), self.settings.sync
         source, name = (lidar.number, scan.frame_id.lstrip("/")), self._scans_name(lidar)
-        (joiner, repeats), span_s = self._joiner(lidar, source[1]), _span_s(scan)
+        (joiner, repeats), span_s = self._joiner(lidar, source[1]), scan.span_s
         self.placement.add_scan(lidar, source[1], _frame(self._image))
         if repeats.add(timed.fingerprint):
             said = (
@@ -311,7 +311,7 @@ class Intake:
             image.arrival_ns if reused else min(image.arrival_ns, first.arrival_ns),
             next((pose for pose in poses if pose is not None), None),
             self._timeline_of(image, view, placed_scans),
-            widest_offset_s=max(abs(image.time_ns - scan.time_ns) for scan, _ in used) / 1e9,
+            camera_from_base=self.placement.camera_from_base(_frame(message), placed_scans[0]),
             health=health,
             memory=self.memory,
         )
@@ -344,7 +344,11 @@ class Intake:
         if repeats.contradicted(image.content, world_from_lidar, decode):
             said = f"{self._lidar_name((number, frame))} is frozen: it repeats one scan"
             raise FrameError("frozen_lidar", f"{said}, while the rig or the scene moves")
-        return placed
+        age_s = (image.time_ns - origin_ns) / 1e9
+        if placed.scan.at_image_time:  # Its points have lost their own times.
+            age_s = (image.time_ns - timed.time_ns) / 1e9
+        named = placed.scan._replace(age_s=age_s, source=(number, frame), origin_ns=origin_ns)
+        return placed._replace(scan=named)
 
     def _report(
         self, used: list[tuple[Timed, Placed]], errors: list[tuple[Source, FrameError]]
@@ -395,9 +399,3 @@ class Intake:
 
 def _frame(message: Any) -> str:
     return "" if message is None else str(message.header.frame_id).lstrip("/")
-
-
-def _span_s(scan: Scan) -> tuple[float, float]:
-    """The first and the last point time."""
-    offsets_s = scan.thinned().offsets_s
-    return (0.0, 0.0) if offsets_s is None else (float(offsets_s.min()), float(offsets_s.max()))

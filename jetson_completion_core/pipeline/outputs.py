@@ -9,17 +9,18 @@ import cv2
 import numpy as np
 
 from ..depth_images import colourise, depth_range, millimetres
-from ..geometry import transforms
-from ..geometry.ground import above_ground, find_ground
+from ..frame.cloud import RECORD, cloud_of
+from ..frame.complete import Prepared
+from ..frame.completion import Completion, enlarged_surface, masked
+from ..frame.flying_pixels import on_surface
+from ..frame.mask import published_m
+from ..frame.obstacles import Terrain
+from ..frame.returns import Returns
 from ..geometry.projection import resize_sparse
-from ..inference.completion import Completion, masked
-from ..inference.flying_pixels import on_surface
-from ..inference.masks import published_m
-from ..inference.resizing import enlarged, enlarged_surface, resized_nearest
+from ..geometry.resizing import enlarged, resized_nearest
 from ..sensors.camera import Calibration
-from ..sensors.messages import Messages, as_records
-from ..sensors.sparse_depth import enlarged_returns
-from .intake import Capture
+from ..sensors.messages import Messages
+from .capture import Capture
 
 # Each topic under depth/, and its type in sensor_msgs.
 TOPICS = {
@@ -33,10 +34,6 @@ TOPICS = {
     "points": "PointCloud2",
     "obstacles": "PointCloud2",
 }
-# A step in depth from one pixel to the next that the cloud keeps: both in metres and as a share.
-_STEP_M, _STEP_SHARE = 0.1, 0.005
-# Of the cloud, beside a thousand shots of each scan. A table top may fill the view, but not a scan.
-_GROUND_SAMPLES = 300
 
 
 class Outputs:
@@ -46,12 +43,13 @@ class Outputs:
         self,
         capture: Capture,
         raw_rgb: np.ndarray,
-        network_input: tuple[np.ndarray, np.ndarray],
+        prepared: Prepared,
         completion: Completion,
         timings_ms: dict[str, float],
     ) -> None:
         self.capture, self.timings_ms = capture, timings_ms
-        self.network_rgb, self.network_sparse_m = network_input
+        self.prepared = prepared
+        self.network_rgb, self.network_sparse_m = prepared.network_input[:2]
         self._raw_rgb, self.completion = raw_rgb, completion  # Before the output's limits.
         full = capture.settings.output.size == "image"
         height, width = (raw_rgb if full else self.network_rgb).shape[:2]
@@ -65,9 +63,15 @@ class Outputs:
         depth_m = enlarged_surface(self.network_depth_m, *self.size)
         if depth_m is not self.network_depth_m:
             # A return's pixel at the network's size does not always cover its pixel at this one.
-            scans, view = self.capture.scans, self.capture.view
-            pixels, return_m = enlarged_returns(scans, view, self.network_depth_m, self.size)
-            depth_m.ravel()[pixels] = return_m
+            fresh = self.prepared.fresh
+            shown = fresh.shown_in(self.network_depth_m)
+            rows, columns = (
+                ((each[shown] + 0.5) * (new / old)).astype(np.intp).clip(0, new - 1)
+                for each, new, old in zip(
+                    (fresh.rows, fresh.columns), depth_m.shape, self.network_depth_m.shape
+                )
+            )
+            depth_m.ravel()[rows * self.size[0] + columns] = fresh.depth_m[shown]
         return depth_m
 
     @cached_property
@@ -99,43 +103,42 @@ class Outputs:
         """That of the depth."""
         return self.capture.view.rectified_calibration(*self.size)
 
-    @cached_property
+    @property
     def points(self) -> np.ndarray:
         """x, y, z and rgb records in the image's frame, without flying pixels."""
-        depth_m, view = self.network_depth_m, self.capture.view
-        stride = self.capture.settings.output.points_stride
-        confidence, sparse_m = self.completion.confidence, self.network_sparse_m
-        firm = (depth_m > 0) & ((confidence >= self.completion.cloud_confidence) | (sparse_m > 0))
-        if self.capture.settings.output.depth == "mean":  # Its steps in depth are flying pixels.
-            firm &= on_surface(depth_m, confidence, sparse_m)
-            chosen = np.zeros_like(firm)
-            chosen[::stride, ::stride] = True
-        else:
-            chosen = _thinned(masked(depth_m, firm), stride)
-        wanted = firm & (chosen | (sparse_m > 0))
-        rows, columns = np.nonzero(wanted)
-        camera, z_m = view.pinhole.resized(*depth_m.shape[::-1]), depth_m[rows, columns]
-        x_m, y_m = (columns - camera.cx) / camera.fx * z_m, (rows - camera.cy) / camera.fy * z_m
-        packed = cv2.cvtColor(self.network_rgb, cv2.COLOR_RGB2BGRA)
-        packed[..., 3] = 0  # Or some colours would read as NaN.
-        points_m = np.stack([x_m, y_m, z_m], axis=1) - view.view_from_camera[:3, 3]
-        return as_records(points_m, rgb=packed.view(np.float32)[rows, columns, 0])
+        return self._cloud.view(RECORD).ravel()
 
     @cached_property
     def obstacles(self) -> np.ndarray:
-        """`points` without the ground. Where no ground is to be found, all of them."""
-        points_m = np.column_stack([self.points[axis] for axis in "xyz"])
-        samples_m = [points_m[:: len(points_m) // _GROUND_SAMPLES | 1]]
-        for placed in self.capture.scans:
-            sample = placed.scan.sample
-            samples_m += [
-                transforms.apply(placed.camera_from_lidar, sample.points_m[sample.returned])
-            ]
-        ups = [self.capture.scans[0].camera_from_lidar[:3, 2], np.array([0.0, -1, 0])]
-        if self.capture.world_from_camera is not None:  # For a rig that is tilted as a whole.
-            ups.insert(0, self.capture.world_from_camera[2, :3])
-        ground = find_ground(np.concatenate(samples_m), ups)
-        return self.points if ground is None else self.points[above_ground(points_m, ground)]
+        """`points` without the ground, and with the edges of drops."""
+        capture, prepared, ground = self.capture, self.prepared, self.prepared.ground
+        if ground is None:
+            if capture.health and len(self._cloud):
+                said = "no floor is in view, so depth/obstacles holds every point"
+                capture.health.affected("no_ground", said)
+            return self.points
+        depth_m, view = self.network_depth_m, capture.view
+        terrain = Terrain(self._cloud, view.view_from_camera, ground, capture.settings.ground)
+        returns = Returns.joined([prepared.fresh, prepared.sunken])
+        edges = terrain.edges_of_drops(returns, depth_m, view.pinhole.resized(*depth_m.shape[::-1]))
+        obstacles = self._cloud.compress(terrain.stands_out, axis=0)
+        return (
+            (np.concatenate([obstacles, edges]) if len(edges) else obstacles).view(RECORD).ravel()
+        )
+
+    @cached_property
+    def _cloud(self) -> np.ndarray:
+        depth_m, view, output = (
+            self.network_depth_m,
+            self.capture.view,
+            self.capture.settings.output,
+        )
+        if output.depth == "mean":  # Its steps in depth are flying pixels.
+            firm = on_surface(depth_m, self.completion.confidence, self.network_sparse_m)
+            depth_m = masked(depth_m, firm)
+        camera, origin_m = view.pinhole.resized(*depth_m.shape[::-1]), view.view_from_camera[:3, 3]
+        inputs = self.network_rgb, self.network_sparse_m
+        return cloud_of(depth_m, self.completion, inputs, camera, origin_m, output.points_stride)
 
     def message(self, topic: str, messages: Messages, stamp_ns: int) -> Any:
         """What to publish on one of `TOPICS`."""
@@ -168,17 +171,3 @@ class Outputs:
         unseen = view.unseen(*size), view.body(*size)
         mean = output.depth == "mean"
         return published_m(self.completion, mean, output.min_confidence, range_m, unseen)
-
-
-def _thinned(depth_m: np.ndarray, stride: int) -> np.ndarray:
-    """HxW bool: one pixel of each block of `stride` squared, and any that it cannot stand for.
-
-    On a fence that is seen at a grazing angle, neighbouring pixels are far apart in depth, so a
-    plain grid would leave gaps in it.
-    """
-    height, width = depth_m.shape
-    corner_m = depth_m[::stride, ::stride].repeat(stride, 1).repeat(stride, 0)[:height, :width]
-    with np.errstate(invalid="ignore"):
-        chosen = ~(np.abs(depth_m - corner_m) < stride * np.maximum(_STEP_M, _STEP_SHARE * depth_m))
-    chosen[::stride, ::stride] = True
-    return chosen

@@ -9,16 +9,17 @@ from typing import Any, Iterator
 
 import numpy as np
 
-from ..geometry.visibility import Parallax
-from ..inference.completer import CompleterSettings, DepthCompleter
-from ..inference.masks import completion_of
+from ..frame.complete import Prepared, complete
+from ..frame.completer import CompleterSettings, DepthCompleter
+from ..frame.memory import Memory
+from ..frame.picture import Picture
 from ..sensors.decoder import Decoder
 from .capture import Capture
 from .outputs import Outputs
 
 log = logging.getLogger(__name__)
 
-STAGES = ("decode", "rectify", "project", "recall", "network", "mask")
+STAGES = ("decode", "rectify", "returns", "network", "mask")
 
 
 class Pipeline:
@@ -49,33 +50,51 @@ class Pipeline:
         with timed(timings_ms, "decode"):
             raw_rgb = self._decoder.image(capture.image)
         with timed(timings_ms, "rectify"):
-            rgb = view.rectify(raw_rgb, camera.width, camera.height)
-        with timed(timings_ms, "project"):
-            sparse_m = capture.sparse_m(camera, shots)
-            parallaxes = [Parallax(camera, placed.viewpoint_m(view)) for placed in capture.scans]
-        with timed(timings_ms, "recall"):
-            recall = capture.recall(rgb, sparse_m, parallaxes[0]) if shots is None else None
-        yield rgb, sparse_m
+            picture = Picture(view.rectify(raw_rgb, camera.width, camera.height))
+        memory = capture.memory if capture.memory and shots is None else Memory()
+        frame = complete(self.completer.backend, picture, capture.reading(camera, shots), memory)
+        with timed(timings_ms, "returns"):
+            prepared = next(frame)
+            if shots is None:
+                _report(capture, prepared, memory)
+        yield picture.rgb, prepared.network_input.sparse_m
 
         with timed(timings_ms, "network"):
-            run = self.completer.run_network(rgb, sparse_m, recall)
+            run = next(frame)
         yield run
 
         with timed(timings_ms, "mask"):
-            completion = completion_of(run, capture.settings.support_radius_px, parallaxes)
+            completion = next(frame).completion
         # Cropping, padding and copying around the backend are not the network's time.
         timings_ms["mask"] += timings_ms["network"] - run.network_ms
         timings_ms["network"] = run.network_ms
-        yield Outputs(capture, raw_rgb, (rgb, sparse_m), completion, timings_ms)
+        yield Outputs(capture, raw_rgb, prepared, completion, timings_ms)
 
     def process(self, capture: Capture, shots: np.ndarray | None = None) -> Outputs:
         """All `steps` in this thread."""
         *_, outputs = self.steps(capture, shots)
+        if capture.memory:
+            capture.memory.tidy()
         return outputs
 
     def close(self) -> None:
         """Release the backend."""
         self.completer.close()
+
+
+def _report(capture: Capture, prepared: Prepared, memory: Memory) -> None:
+    """Tell the user what the frame has found wrong with its inputs."""
+    health = capture.health
+    if health is None:
+        return
+    if prepared.rejected[0]:
+        health.rejected(*prepared.rejected)
+    if prepared.image_fault:
+        said = f"the image is {prepared.image_fault}, so only the LiDAR's own returns are published"
+        health.affected("blind_camera", f"{said} there")
+    if capture.world_from_camera is not None and memory.tracker.odometry_keeps_failing:
+        said = "the odometry does not fit the frames, so the motion is taken from those alone"
+        health.warn("poses_misfit", said)
 
 
 @contextlib.contextmanager

@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import FrameError
+from ..frame.scans import PlacedScan
 from ..geometry import transforms
 from ..geometry.frames import FrameSource
 from ..geometry.motion import sweep_at
 from ..rig.rig import Camera, Lidar
 from ..sensors.clouds import Scan
-from ..sensors.sparse_depth import PlacedScan
 from .health import Health
 from .motion_sources import ODOM_FRAME, WORLD_FRAME, MotionSource, MotionSources
 from .tf_lookup import TfLookup
@@ -126,6 +126,22 @@ class Placement:
             parameter = "lidar.extra_poses" if lidar.number else "camera_from_lidar"
             raise FrameError(error.cause, f"{error}; publish it, or set {parameter}") from error
 
+    def camera_from_base(self, camera_frame: str, placed: PlacedScan) -> np.ndarray | None:
+        """The pose of TF's base_footprint or base_link, if TF joins one to the LiDAR or the camera."""
+        watch, lidar_frame = self.lookup.watch, placed.scan.frame_id.lstrip("/")
+        sensors = {} if placed.at_image_time else {lidar_frame: placed.camera_from_lidar}
+        for frame, camera_from_frame in {camera_frame: np.eye(4), **sensors}.items():
+            for link in watch.lineage(frame):
+                if link.endswith(("base_link", "base_footprint")):
+                    footprint = link.replace("base_link", "base_footprint")
+                    for base in (footprint, link) if footprint in watch.frames else (link,):
+                        with contextlib.suppress(FrameError):
+                            pose = (
+                                np.eye(4) if base == frame else self.lookup.latest(frame, base)[0]
+                            )
+                            return camera_from_frame @ pose
+        return None
+
     def _from_world(self, lidar: Lidar, scan: Scan, frame: str, image: Moment) -> Placed:
         """Brings the points to the rig once, by its pose at the image's time."""
         topic, camera_from_rig = self.motion.topic, transforms.OPTICAL_FROM_BODY
@@ -163,7 +179,7 @@ class Placement:
             topic if by_odometry else self.motion.tf, f"the cloud is in the fixed frame '{frame}'"
         )
         at_rig = scan.moved(transforms.inverse(frame_from_camera @ camera_from_rig))
-        return Placed(PlacedScan(at_rig, camera_from_rig), world_from_camera)
+        return Placed(PlacedScan(at_rig, camera_from_rig, at_image_time=True), world_from_camera)
 
     def _body_from_lidar(
         self,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import fields
 from typing import Any, Hashable
 
-from ..inference.completer import CompleterSettings
+from ..frame.completer import CompleterSettings
 from ..inference.model_file import SIZE_MULTIPLE
 from ..sensors.decoder import Decoder
 from .capture import Capture

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import Tuple
 
 from ..errors import SettingsError
+from ..frame.obstacles import GroundSettings
+from ..frame.reading import CompleterSettings
+from ..frame.tuning import WEATHER_RANGE_M
 from ..geometry.transforms import from_pose
-from ..inference.completer import CompleterSettings
-from ..sensors.sparse_depth import WEATHER_RANGE_M
 from ..settings import Settings, setting
 
 MAX_QUEUE = 200
@@ -223,6 +224,7 @@ class PipelineSettings(CompleterSettings):
     motion: MotionSettings = MotionSettings()
     output: OutputSettings = OutputSettings()
     lidar: LidarSettings = LidarSettings()
+    ground: GroundSettings = GroundSettings()
     cameras: Tuple[str, ...] = setting(
         (), "Several cameras in one process: the namespace of each. For a bag, `all` finds them"
     )

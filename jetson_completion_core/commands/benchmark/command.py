@@ -7,7 +7,7 @@ import itertools
 
 from ...errors import SettingsError
 from ...files import ResultFile, write_json
-from ...inference.completer import CompleterSettings
+from ...frame.completer import CompleterSettings
 from ...rig.settings import PipelineSettings
 from ...settings import updated
 from .. import options

@@ -16,8 +16,8 @@ from ...errors import CompletionError
 from ...evaluation.metrics import Scores
 from ...evaluation.views import clouds_side_by_side
 from ...files import Results
+from ...frame.completer import DepthCompleter
 from ...geometry.transforms import to_pose
-from ...inference.completer import DepthCompleter
 from ...pipeline.intake import Intake
 from ...pipeline.pipeline import Pipeline
 from ...rig.settings import MotionSettings, PipelineSettings

@@ -9,8 +9,8 @@ import numpy as np
 
 from ...depth_images import colourise, depth_range, overlay
 from ...evaluation.views import titled
+from ...frame.completer import DepthCompleter
 from ...geometry.transforms import apply
-from ...inference.completer import DepthCompleter
 from ...simulation.drive import Drive
 
 ONE, STACKED, OURS = "One scan", "Stacked scans", "JetsonCompletion"

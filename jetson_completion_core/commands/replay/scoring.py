@@ -13,9 +13,9 @@ from ...evaluation.later_scans import LaterScans, Moment
 from ...evaluation.metrics import Averages, Scores, published_shares
 from ...evaluation.obstacles import ObstacleScores
 from ...evaluation.series import Series
+from ...frame.completer import CompleterSettings, DepthCompleter
 from ...geometry.projection import Pinhole, resize_sparse
-from ...inference.completer import CompleterSettings, DepthCompleter
-from ...inference.resizing import resized_nearest
+from ...geometry.resizing import resized_nearest
 from ...pipeline.health import Health
 from ...pipeline.outputs import Outputs
 from ...pipeline.pipeline import Pipeline

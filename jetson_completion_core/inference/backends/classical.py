@@ -5,7 +5,7 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from ..validity import Coverage
+from ...geometry.coverage import Coverage
 from .base import Backend
 
 
@@ -33,7 +33,7 @@ class ClassicalBackend(Backend):
         inverses = np.ones(labels.max() + 1, np.float32)
         inverses[labels[~empty]] = 1 / sparse_m[~empty]
         nearest = inverses[labels]
-        gap_px = int(2 * Coverage(sparse_m).half_gap_px) | 1
+        gap_px = int(2 * Coverage.of_map(sparse_m).half_gap_px) | 1
         inverse = cv2.blur(nearest, (gap_px, gap_px))
         roughness = cv2.blur(np.abs(nearest / inverse - 1), (gap_px, gap_px))
         return 1 / inverse, 1 / (1 + 30 * np.abs(roughness))

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from ...geometry.projection import resize_sparse
-from ...inference.resizing import resized_nearest
+from ...geometry.resizing import resized_nearest
 from ..recipe import Augmentation, Recipe
 from .faults import with_camera_fault, with_mixed_returns
 from .pasting import with_obstacle, with_unhit_bar

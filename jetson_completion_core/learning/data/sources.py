@@ -14,7 +14,7 @@ from ...datasets import Frame, generated, open_dataset
 from ...datasets.frame import draw_points
 from ...datasets.teacher_maps import KINDS, TeacherMaps
 from ...errors import DataError, SettingsError
-from ...geometry.visibility import without_hidden
+from ...frame.neighbours import without_hidden
 from ..recipe import Source
 from .teachers import Teacher, completion_teacher, teacher_licence
 

@@ -18,10 +18,10 @@ from ...datasets.teacher_maps import TeacherMaps
 from ...depth_images import read_depth
 from ...errors import DataError, ModelError
 from ...files import Manifest, Results, fingerprint, plain_name, write_json
+from ...frame.completer import DepthCompleter
+from ...geometry.coverage import supported_pixels
 from ...inference.backends.inputs import read_model
-from ...inference.completer import DepthCompleter
 from ...inference.model_file import LICENCE_KEY, SHIPPED, VERSION_KEY, find_model
-from ...inference.validity import Coverage
 from ..model.checkpoints import Checkpoint
 
 # HxW metres for the completion teacher, or relative inverse depth for the monocular; NaN for none.
@@ -99,7 +99,7 @@ def completion_teacher(source: str, dataset: Dataset) -> Teacher:
     if path.suffix == ".safetensors":
         network = Checkpoint(path).network().to(_device())
         return lambda frame: np.where(
-            Coverage(frame.sparse_m).supported(), network.predict(frame.rgb, frame.sparse_m), np.nan
+            supported_pixels(frame.sparse_m), network.predict(frame.rgb, frame.sparse_m), np.nan
         )
     if source not in SHIPPED:
         foreign = _ForeignOnnx(path)

@@ -10,7 +10,7 @@ from jetson_completion_core.geometry.transforms import apply, rigid, rotation_fr
 from jetson_completion_core.sensors.camera import Calibration, CameraView
 from jetson_completion_core.sensors.clouds import Scan
 from jetson_completion_core.sensors.messages import as_records
-from jetson_completion_core.sensors.sparse_depth import PlacedScan
+from jetson_completion_core.frame.scans import PlacedScan
 
 
 def pose(time_s):

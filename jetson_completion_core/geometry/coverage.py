@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import cv2
 import numpy as np
 
@@ -21,19 +19,18 @@ def _distance_px(empty: np.ndarray, step_px: int) -> np.ndarray:
 
 
 class Coverage:
-    """How the returns of an HxW sparse map or mask are spread, in square cells of `step_px`."""
+    """How the returns are spread over a map of square cells, each `step_px` wide."""
 
-    def __init__(self, sparse_m: np.ndarray, step_px: int = 3) -> None:
-        self._height, self._width = sparse_m.shape
-        self._step_px = step_px
-        returned = sparse_m if sparse_m.dtype == bool else sparse_m > 0
-        rows = returned[::step_px].copy()
-        for offset in range(1, step_px):
-            below = returned[offset::step_px]
-            rows[: len(below)] |= below
-        cells = cv2.dilate(rows.view(np.uint8), np.ones((1, step_px), np.uint8), anchor=(0, 0))
-        self._occupied = np.ascontiguousarray(cells[:, ::step_px])
-        self._distance_px = _distance_px(self._occupied == 0, step_px)
+    def __init__(self, occupied: np.ndarray, step_px: int) -> None:
+        self._step_px, self._occupied = step_px, occupied.view(np.uint8)
+        self._distance_px = _distance_px(~occupied, step_px)
+
+    @classmethod
+    def of_map(cls, sparse_m: np.ndarray, step_px: int = 3) -> Coverage:
+        """That of an HxW map in which 0 means no return."""
+        window = np.ones((step_px, step_px), np.uint8)
+        cells = cv2.dilate((sparse_m > 0).view(np.uint8), window, anchor=(0, 0))
+        return cls(cells[::step_px, ::step_px] > 0, step_px)
 
     @property
     def half_gap_px(self) -> float:
@@ -49,7 +46,7 @@ class Coverage:
         covered = np.cumsum(heights_px)
         return min(float(heights_px[np.searchsorted(covered, covered[-1] * 0.6)]), _MAX_HALF_GAP_PX)
 
-    @cached_property
+    @property
     def local_half_gaps_px(self) -> tuple[np.ndarray, float]:
         """For each cell, `half_gap_px` of the part of the view around it; and the median of those.
 
@@ -80,7 +77,7 @@ class Coverage:
         return half_gap_px, float(usual_px)
 
     def supported(self, radius_px: float = 0.0) -> np.ndarray:
-        """HxW bool: False in every patch without returns that a disc of this radius fits into.
+        """Bool, by cell: False in every patch without returns that a disc of this radius fits into.
 
         Such a patch is unknown right up to the returns around it, so a dark car does not get the
         depth of the wall behind it. A radius of 0 follows the spacing of the returns nearby.
@@ -94,6 +91,10 @@ class Coverage:
         between_beams = (down < (beside * down).max(0)) & (up < (beside * up).max(0))
         # Past the outermost beams there is no background to be mistaken for, so a margin is safe.
         margin = ~between_beams & (to_return_px <= 0.35 * radii_px + 1.5)
-        supported = clear_of_patches | beside | margin
-        wide = cv2.merge([supported.view(np.uint8)] * self._step_px).reshape(len(supported), -1)
-        return wide[:, : self._width].repeat(self._step_px, axis=0)[: self._height].view(bool)
+        return clear_of_patches | beside | margin
+
+
+def supported_pixels(sparse_m: np.ndarray) -> np.ndarray:
+    """HxW bool: `Coverage.supported` for each pixel of a sparse map."""
+    cells = Coverage.of_map(sparse_m, 3).supported()
+    return cells.repeat(3, axis=0).repeat(3, axis=1)[: len(sparse_m), : sparse_m.shape[1]]

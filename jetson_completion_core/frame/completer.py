@@ -2,53 +2,33 @@
 
 from __future__ import annotations
 
-import time
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any
 
 import cv2
 import numpy as np
 
 from ..errors import DataError, FrameError
-from ..geometry.projection import (
-    MAX_DEPTH_M,
-    MIN_DEPTH_M,
-    Pinhole,
-    resize_sparse,
-    size_within,
-    z_buffer,
-)
-from ..geometry.visibility import Parallax
-from ..memory.memory import Memory, MemorySettings, Recall
+from ..geometry.projection import MAX_DEPTH_M, MIN_DEPTH_M, Pinhole, resize_sparse, size_within
+from ..inference.backends import open_backend
+from ..inference.model_file import LICENCE_KEY
 from ..sensors.camera import Calibration, CameraView
 from ..sensors.clouds import Scan
 from ..sensors.messages import as_records
-from ..sensors.sparse_depth import WEATHER_RANGE_M, PlacedScan, enlarged_returns, sparse_depth
-from ..settings import setting, updated
-from .backends import BackendSettings, open_backend
+from ..settings import updated
+from .complete import complete, complete_map
 from .completion import Completion
-from .masks import NetworkRun, completion_of
-from .model_file import FINE_ROW_MULTIPLE, LICENCE_KEY, REMEMBERED_INPUT, SIZE_MULTIPLE
+from .memory import Memory
+from .network import rounded_up
+from .picture import Picture
+from .reading import CompleterSettings, Reading
+from .scans import PlacedScan
+from .tuning import WEATHER_RANGE_M
 
-_MARGIN_ROWS = 8
-
-
-@dataclass(frozen=True)
-class CompleterSettings(BackendSettings):
-    """Each is also a keyword of `DepthCompleter`, a flag and a node parameter."""
-
-    pixel_budget: int = setting(
-        1216 * 352, "Larger images are scaled down to this many pixels", within=(1024, 2**24)
-    )
-    support_radius_px: float = setting(
-        0.0,
-        "A gap in the returns with more than this radius, at the network's resolution, is "
-        "unknown; 0 follows the beam spacing",
-        within=(0, 10_000),
-        live=True,
-    )
-    memory: MemorySettings = MemorySettings()
+_SAME_EXTRINSIC = (
+    1e-3  # In metres and radians. Rounding moves it by less, and a calibration by more.
+)
 
 
 class DepthCompleter:
@@ -64,6 +44,7 @@ class DepthCompleter:
         self.settings = updated(CompleterSettings(), {**chosen, **settings})
         self.backend = open_backend(self.settings)
         self.memory = Memory()  # That of `complete_points`.
+        self._extrinsic = np.zeros((4, 4))  # The one that the memory was filled with.
 
     @property
     def licence(self) -> str:
@@ -83,7 +64,7 @@ class DepthCompleter:
     def prepare(self, width: int, height: int) -> None:
         """Get ready for images of this size. With TensorRT, the first time builds an engine."""
         width, height = self.working_size(width, height)
-        self.backend.prepare(_rounded_up(height), _rounded_up(width))
+        self.backend.prepare(rounded_up(height), rounded_up(width))
 
     def complete(self, rgb: np.ndarray, sparse_m: np.ndarray) -> Completion:
         """From HxWx3 uint8 colour and HxW metres, in which 0 or NaN means no return."""
@@ -112,35 +93,34 @@ class DepthCompleter:
         the node does it, so hidden returns and weather are left out.
 
         With `stamp_s`, the returns of earlier such calls are remembered. The 4x4 `world_from_lidar`
-        is the LiDAR's pose at that time; without it, they count only while the rig is at rest.
+        is the LiDAR's pose at that time; without it, the motion comes from the images alone.
         """
         if world_from_lidar is not None if stamp_s is None else not np.isfinite(stamp_s):
             raise DataError(f"the memory needs stamp_s, the image's time in seconds, not {stamp_s}")
         rgb = _checked_rgb(rgb)
         size = rgb.shape[1], rgb.shape[0]
-        view, scans = _view_of(k, *size), [_placed_points(points_m, camera_from_lidar)]
-        working = self.working_size(*size)
-        camera = view.pinhole.resized(*working)
-        sparse_m = sparse_depth(scans, view, camera, weather_range_m)
-        parallax = Parallax(camera, scans[0].viewpoint_m(view))
-        rgb, recall, world_from_view = view.rectify(rgb, *working), None, None
+        view, placed = _view_of(k, *size), _placed_points(points_m, camera_from_lidar)
+        camera, pose = view.pinhole.resized(*self.working_size(*size)), None
         if world_from_lidar is not None:
-            lidar_from_view = np.linalg.inv(scans[0].camera_from_lidar)
-            world_from_view = _rigid("world_from_lidar", world_from_lidar) @ lidar_from_view
-        if stamp_s is not None:
-            seconds, rig = (
-                self.settings.memory.seconds,
-                scans[0].camera_from_lidar.round(6).tobytes(),
-            )
-            self.memory.follow(rig)
-            recall = self.memory.recall(
-                rgb, sparse_m, parallax, float(stamp_s), world_from_view, seconds
-            )
-        result = self.complete_checked(rgb, sparse_m, [parallax], recall)
-        if working == size:
+            lidar_from_camera = np.linalg.inv(placed.camera_from_lidar)
+            pose = _rigid("world_from_lidar", world_from_lidar) @ lidar_from_camera
+        memory = Memory() if stamp_s is None else self._memory_for(placed.camera_from_lidar)
+        reading = Reading(view, camera, (placed,), self.settings, float(stamp_s or 0))
+        reading = reading._replace(world_from_camera=pose, weather_range_m=weather_range_m)
+        picture = Picture(view.rectify(rgb, camera.width, camera.height))
+        *_, (prepared, result, _) = complete(self.backend, picture, reading, memory)
+        memory.tidy()
+        if camera == view.pinhole:
             return result
-        returns = enlarged_returns(scans, view, result.surface_m, size)
-        return result.enlarged(z_buffer(*returns, size[::-1]))
+        returns = prepared.fresh.only(prepared.fresh.shown_in(result.surface_m))
+        returns.move(np.eye(4), view.pinhole)
+        return result.enlarged(returns.drawn(size[::-1]))
+
+    def _memory_for(self, camera_from_lidar: np.ndarray) -> Memory:
+        if np.abs(camera_from_lidar - self._extrinsic).max() > _SAME_EXTRINSIC:
+            self._extrinsic = camera_from_lidar.copy()
+            self.memory.clear()
+        return self.memory
 
     def close(self) -> None:
         """Release the backend."""
@@ -152,65 +132,9 @@ class DepthCompleter:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def complete_checked(
-        self,
-        rgb: np.ndarray,
-        sparse_m: np.ndarray,
-        parallaxes: Sequence[Parallax] = (),
-        recall: Recall | None = None,
-    ) -> Completion:
+    def complete_checked(self, rgb: np.ndarray, sparse_m: np.ndarray) -> Completion:
         """As `complete`, for arrays of the working size whose only gaps are 0. Nothing is checked."""
-        run = self.run_network(rgb, sparse_m, recall)
-        return completion_of(run, self.settings.support_radius_px, parallaxes)
-
-    def run_network(
-        self, rgb: np.ndarray, sparse_m: np.ndarray, recall: Recall | None = None
-    ) -> NetworkRun:
-        """The first half of `complete_checked`, and the only one that uses the backend."""
-        returned = sparse_m > 0
-        reached = returned.max(axis=1)
-        if not reached.any():
-            return NetworkRun(sparse_m, returned)
-        returns_m, remembers = [sparse_m], REMEMBERED_INPUT in self.backend.input_names
-        if recall and len(recall.pixels):
-            ends = np.array([recall.pixels.min(), recall.pixels.max()])
-            reached[ends // sparse_m.shape[1]] = True
-            returns_m = (
-                [sparse_m, recall.remembered_m] if remembers else [sparse_m + recall.remembered_m]
-            )
-        rows, multiple = slice(0, len(reached)), SIZE_MULTIPLE
-        if self.backend.any_shape:
-            multiple = FINE_ROW_MULTIPLE if remembers else multiple
-            rows = _rows_of(reached, multiple)
-        maps, network_ms = self._infer(rgb[rows], [each[rows] for each in returns_m], multiple)
-        return NetworkRun(sparse_m, returned, recall, rows.start, maps, network_ms)
-
-    def _infer(
-        self, rgb: np.ndarray, returns_m: list[np.ndarray], row_multiple: int
-    ) -> tuple[tuple[np.ndarray, ...], float]:
-        """The backend's maps for any size, and its time in milliseconds."""
-        height, width = rgb.shape[:2]
-        padding = (0, -height % row_multiple, 0, -width % SIZE_MULTIPLE)
-        if any(padding):
-            rgb = cv2.copyMakeBorder(rgb, *padding, cv2.BORDER_REPLICATE)
-            returns_m = [cv2.copyMakeBorder(m, *padding, cv2.BORDER_CONSTANT) for m in returns_m]
-        start_s = time.perf_counter()
-        outputs = self.backend.infer(rgb, *returns_m)
-        network_ms = 1000 * (time.perf_counter() - start_s)
-        own = np.array if self.backend.reuses_outputs else np.ascontiguousarray
-        return tuple(own(output[:height, :width]) for output in outputs), network_ms
-
-
-def _rows_of(reached: np.ndarray, multiple: int) -> slice:
-    """The rows with returns and a margin. The others need no work."""
-    first, last = np.flatnonzero(reached)[[0, -1]].tolist()
-    bottom = min(last + 1 + _MARGIN_ROWS, len(reached))
-    top = max(bottom - _rounded_up(bottom - first + _MARGIN_ROWS, multiple), 0)
-    return slice(top, min(top + _rounded_up(bottom - top, multiple), len(reached)))
-
-
-def _rounded_up(length: int, multiple: int = SIZE_MULTIPLE) -> int:
-    return length + -length % multiple
+        return complete_map(self.backend, Picture(rgb), sparse_m, self.settings.support_radius_px)
 
 
 def _checked(rgb: np.ndarray, sparse_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

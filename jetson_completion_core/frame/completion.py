@@ -7,12 +7,23 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from .resizing import enlarged, enlarged_surface, resized_nearest
+from ..geometry.resizing import enlarged, resized_nearest
+from . import _native
+from .tuning import SMOOTH_SHARE
 
 
 def masked(depth_m: np.ndarray, known: np.ndarray) -> np.ndarray:
     """A copy of the depth, with NaN where `known` is False."""
     return cv2.copyTo(depth_m, known.view(np.uint8), np.full(depth_m.shape, np.nan, np.float32))
+
+
+def enlarged_surface(surface_m: np.ndarray, width: int, height: int) -> np.ndarray:
+    """Interpolated on smooth surfaces, but no pixel gets a depth between the sides of an edge."""
+    if surface_m.shape == (height, width):
+        return surface_m
+    large_m = np.empty((height, width), np.float32)
+    _native.enlarge(surface_m, SMOOTH_SHARE, large_m)
+    return large_m
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,157 @@
+"""The way of a frame. The node, replay and `DepthCompleter.complete_points` all take it."""
+
+from __future__ import annotations
+
+from typing import Any, Iterator, NamedTuple
+
+import numpy as np
+
+from ..geometry.projection import Pinhole
+from ..inference.backends.base import Backend
+from .completion import Completion
+from .fresh import fresh_returns
+from .ground import Ground
+from .held_scan import HeldScan
+from .mask import completion_of
+from .memory import Memory
+from .neighbours import Neighbours
+from .network import NetworkInput, run_network
+from .picture import Picture
+from .reading import Reading
+from .returns import Returns
+from .scans import Deskewing
+from .support import least_confidence
+from .table import Recall
+from .tracking import Motion
+
+
+class Prepared(NamedTuple):
+    """A frame before the network."""
+
+    network_input: NetworkInput
+    fresh: Returns  # Those of the newest scans, at the image's time.
+    sunken: Returns  # The earlier ones that the frame uses, and that lie under the ground.
+    motion: Motion | None  # Since the last frame.
+    ground: Ground | None
+    image_fault: str  # "dark", "blinded", "covered" or "frozen", if the image is any of these.
+    rejected: tuple[int, int]  # Of the new returns in view: those taken for weather, and all.
+
+
+class Completed(NamedTuple):
+    """A frame's result, at the network's size."""
+
+    prepared: Prepared
+    completion: Completion
+    network_ms: float
+
+
+def complete(
+    backend: Backend | None, picture: Picture, reading: Reading, memory: Memory
+) -> Iterator[Any]:
+    """Three steps, which different threads may take: to `Prepared`, the network, and `Completed`.
+
+    Only the first uses the memory, and only the second the backend.
+    """
+    camera, settings = reading.camera, reading.settings
+
+    # Measure the rig's motion, and carry all that is known into this image's view.
+    motion = memory.advance(picture, reading)
+
+    # Each new scan enters once: deskewed by that motion, and without its false returns.
+    deskewing, earlier = motion.deskewing if motion else Deskewing(), dict(memory.scans)
+    new = [
+        HeldScan(placed, reading, picture, deskewing, earlier.get(placed.source))
+        for placed in reading.scans
+        if not memory.holds(placed)
+    ]
+    memory.scans = {placed.source: earlier.get(placed.source) for placed in reading.scans}
+    memory.scans.update({held.placed.source: held for held in new})
+    scans = list(memory.scans.values())
+    if new:
+        memory.ground.measure(new, reading, deskewing)
+    ground = memory.ground.present
+
+    # The image counts only where it shows the scene.
+    blind, fault = picture.blind(scans[0].index.nearest_m)
+    if memory.freeze.is_frozen(scans[0].index, bool(motion and not motion.at_rest)) and not fault:
+        blind, fault = np.ones_like(blind), "frozen"
+    memory.add_image(picture, fault)
+    unconfirmed = blind | bool(memory.freeze.repeats)
+
+    # Moving things are carried to the image's time, and each older return must match the image.
+    for held in new:
+        standing = ground.under(held.returns) if ground else np.ones(held.returns.size, bool)
+        before = earlier.get(held.placed.source)
+        held.meet_images(memory.snapshots, picture, before, standing, reading.reuses_scans)
+    fresh = fresh_returns(scans, camera, picture.rgb, unconfirmed)
+
+    # Earlier returns fill the gaps between the beams, for as long as the evidence bears them out.
+    recall = None
+    if motion and settings.memory.seconds:
+        measured = [held.as_measured() for held in new]
+        recall = memory.table.recall(fresh.index, measured, picture.rgb, unconfirmed, motion)
+    returns = fresh.index.returns
+    if fault:
+        returns.colours[:, returns.look_up(blind) > 0] = np.nan
+    landmarks = returns.only(fresh.still)
+    memory.keep(picture, reading, motion, landmarks, fresh.new[fresh.still])
+
+    least = least_confidence(fresh.index, recall, blind, fresh.in_doubt, settings.support_radius_px)
+    frame = network_input(picture.rgb, fresh.index, recall, least)
+    sunken = (
+        recall.returns.only(recall.used & ground.over(recall.returns))
+        if recall and ground
+        else Returns.blank()
+    )
+    rejected = sum(held.rejected for held in new), sum(held.shots for held in new)
+    prepared = Prepared(
+        frame, Returns(returns.table.copy()), sunken, motion, ground, fault, rejected
+    )
+    yield prepared
+
+    assert backend is not None
+    run = run_network(backend, frame)
+    yield run
+
+    yield Completed(prepared, completion_of(frame, run), run.network_ms)
+
+
+def prepare_alone(picture: Picture, reading: Reading) -> Prepared:
+    """The first step of a frame that has no past."""
+    return next(complete(None, picture, reading, Memory()))
+
+
+def complete_map(
+    backend: Backend, picture: Picture, sparse_m: np.ndarray, support_radius_px: float
+) -> Completion:
+    """The same way for returns that are projected already, of which nothing else is known."""
+    height, width = sparse_m.shape
+    index = Neighbours(Returns.of_map(sparse_m), Pinhole(width, height, 1, 1, 0, 0))
+    blind = picture.blind(index.nearest_m)[0]
+    least = least_confidence(index, None, blind, np.zeros_like(blind), support_radius_px)
+    frame = network_input(picture.rgb, index, None, least, sparse_m)
+    return completion_of(frame, run_network(backend, frame))
+
+
+def network_input(
+    rgb: np.ndarray,
+    fresh: Neighbours,
+    recall: Recall | None,
+    least: np.ndarray,
+    sparse_m: np.ndarray | None = None,
+) -> NetworkInput:
+    """Draw the returns, unless `sparse_m` has them already."""
+    returns, shape = fresh.returns, (fresh.camera.height, fresh.camera.width)
+    sparse_m = returns.drawn(shape) if sparse_m is None else sparse_m
+    if not returns.size:
+        return NetworkInput(rgb, sparse_m, None, None, 0.0, least)
+    first, last = float(returns.rows.min()), float(returns.rows.max())
+    farthest_m, remembered_m = float(returns.depth_m.max()), None
+    if recall and recall.used.any():
+        old = recall.returns
+        remembered_m = old.drawn(shape, recall.used & (old.look_up(sparse_m, 1) == 0))
+        rows = old.rows[recall.used]
+        first, last = min(first, float(rows.min())), max(last, float(rows.max()))
+        farthest_m = max(farthest_m, float(recall.nearest_m.max()))
+    reached = max(int(first + 0.5), 0), min(int(last + 0.5), shape[0] - 1)
+    return NetworkInput(rgb, sparse_m, remembered_m, reached, farthest_m, least)

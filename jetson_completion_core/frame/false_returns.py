@@ -1,0 +1,124 @@
+"""Returns that lie on no surface: rain, dust and snow, and mixed returns behind an edge."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from . import _native
+from .neighbours import Neighbours
+from .picture import Picture
+from .returns import Returns, cell_shape
+from .tuning import (
+    CELL_PX,
+    COMPANY_GAPS,
+    ENOUGH_COMPANY,
+    FEWEST_DROPS,
+    MIXED_GAP_M,
+    OTHER_SURFACE,
+    RANGE_NOISE_M,
+    SAME_SURFACE,
+)
+
+
+class Weather(NamedTuple):
+    """N bool each, for a scan's returns."""
+
+    lone: np.ndarray  # It has no company in its own scan, as a drop has none.
+    repeated: np.ndarray  # A lone return of the scan before was in the same place.
+    rejected: np.ndarray
+    in_doubt: np.ndarray  # It is rejected, but something speaks for it, so its pixel is unknown.
+
+
+def lone_returns(scan: Neighbours, reach_m: float, flagged: np.ndarray | None) -> np.ndarray:
+    """N bool: near returns in front of the scene that belong to no pole, wire, fence or bush.
+
+    None is lone unless the scan shows weather, or the LiDAR itself has `flagged` it as noise.
+    """
+    returns, camera = scan.returns, scan.camera
+    near = returns.depth_m - returns.lidar_m[2] < reach_m
+    flagged = np.zeros_like(near) if flagged is None or not reach_m else flagged
+    if not (reach_m and near.any() or flagged.any()):
+        return flagged
+    gap_px = CELL_PX * (scan.gap_cells + 0.5)
+    side_px = round(gap_px * 1.5)
+    shape = cell_shape(camera.height, camera.width, side_px)
+    counts = returns.summed(np.ones_like(near), shape, side_px)
+    mean_m = returns.summed(returns.depth_m, shape, side_px) / np.maximum(counts, 1)
+    background_m = returns.look_up(mean_m * (counts > 3), side_px)  # 0 against the sky.
+    suspects = near & ((SAME_SURFACE * returns.depth_m < background_m) | (background_m == 0))
+    clear = near & (OTHER_SURFACE**2 * returns.depth_m < background_m)
+    if np.count_nonzero(clear) < FEWEST_DROPS and not flagged.any():
+        return flagged
+    company, on_a_line = np.empty(returns.size, np.int32), np.empty_like(near)
+    limits = COMPANY_GAPS * gap_px, 1.0, RANGE_NOISE_M, ENOUGH_COMPANY
+
+    def search(asked: np.ndarray) -> None:
+        _native.find_company(returns.table, asked, camera, *limits, company, on_a_line)
+
+    search(clear)
+    if np.count_nonzero(clear & (company == 0)) < FEWEST_DROPS:
+        suspects[:] = False
+    ray_m = (returns.points_m - returns.lidar_m)[:, suspects]
+    suspects[suspects] = (ray_m * ray_m).sum(axis=0) < reach_m**2
+    suspects |= flagged
+    if not suspects.any():
+        return suspects
+    search(suspects)
+    return suspects & (company < ENOUGH_COMPANY) & ~on_a_line
+
+
+def weather(
+    scan: Neighbours, lone: np.ndarray, picture: Picture, before: tuple[Returns, Returns]
+) -> Weather:
+    """Rain does not show in the image, and does not come back to the same place.
+
+    `before` holds the last scan's lone returns, and those of them that were `repeated`.
+    """
+    repeated, rejected, in_doubt = np.zeros((3, len(lone)), bool)
+    if lone.any():
+        suspects = scan.returns.only(lone)
+        once, twice = (
+            np.abs(suspects.passed_by_m(each, scan.camera, spread=2)) < RANGE_NOISE_M
+            for each in before
+        )
+        shows = picture.shows_something(suspects)
+        real = once & (shows | twice)
+        repeated[lone], rejected[lone], in_doubt[lone] = once, ~real, ~real & (once | shows)
+    return Weather(lone, repeated, rejected, in_doubt)
+
+
+def mixed_returns(scan: Neighbours) -> np.ndarray:
+    """N bool: shots that grazed an edge, and came back from between it and its background."""
+    returns, window = scan.returns, np.ones((2 * scan.gap_cells + 1, 3), np.uint8)
+    nearest_m = cv2.erode(np.where(scan.nearest_m > 0, scan.nearest_m, np.float32(np.inf)), window)
+    asked = returns.depth_m > returns.look_up(nearest_m) + RANGE_NOISE_M
+    # Along its beam, a mixed return stands apart from both of its neighbours.
+    steps = np.empty((4, returns.size), np.float32)
+    _native.beside(returns.table, asked, scan.camera, 2 * CELL_PX, steps)
+    apart = np.abs(steps[1:3] - returns.depth_m).min(axis=0) > 2 * RANGE_NOISE_M
+    numbers = np.flatnonzero(asked & apart & (steps[1] > 0) & (steps[2] > 0))
+    mixed = np.zeros(returns.size, bool)
+    if not len(numbers):
+        return mixed
+    own, (far_left_m, left_m, right_m, far_right_m) = returns.at(numbers), steps[:, numbers]
+
+    def lies_between(first_m: np.ndarray, second_m: np.ndarray) -> np.ndarray:
+        near_m, far_m = np.minimum(first_m, second_m), np.maximum(first_m, second_m)
+        inside = (own.depth_m > near_m + RANGE_NOISE_M) & (own.depth_m < far_m - RANGE_NOISE_M)
+        return inside & (far_m - near_m < MIXED_GAP_M)
+
+    # At an upright edge, both sides are level. A wall at a grazing angle has even steps instead.
+    level = np.abs(far_left_m - left_m) < 0.4 * np.abs(own.depth_m - left_m)
+    level &= np.abs(far_right_m - right_m) < 0.4 * np.abs(own.depth_m - right_m)
+    # At a level edge, the beams above and below show the two sides.
+    rows, columns = ((each + 0.5).astype(np.intp) // CELL_PX for each in (own.rows, own.columns))
+    last_row, columns = len(scan.above) - 1, columns.clip(0, scan.above.shape[1] - 1)
+    above = scan.above[(rows - 1).clip(0, last_row), columns]
+    below = scan.below[(rows + 1).clip(0, last_row), columns]
+    ragged = np.abs(left_m + right_m - 2 * own.depth_m) > 4 * RANGE_NOISE_M
+    stacked = (above >= 0) & (below >= 0) & lies_between(*returns.depth_m[np.stack([above, below])])
+    mixed[numbers] = (level & lies_between(left_m, right_m)) | (ragged & stacked)
+    return mixed

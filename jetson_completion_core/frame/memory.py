@@ -1,0 +1,158 @@
+"""`Memory`: everything that one camera's frames hand on to the next."""
+
+from __future__ import annotations
+
+from typing import Hashable, NamedTuple
+
+import numpy as np
+
+from ..geometry.transforms import inverse
+from .frozen import FreezeCheck
+from .ground import GroundFollower
+from .held_scan import HeldScan
+from .movers import Snapshot
+from .picture import Picture
+from .reading import Reading
+from .returns import Returns
+from .scan_fit import ScanPair
+from .scans import PlacedScan
+from .table import Table
+from .tracking import Motion, MotionTracker
+
+_LONGEST_PAUSE_S = 2.0  # After a longer one, nothing can be carried over without odometry.
+_SNAPSHOTS_S = 0.35  # As old as a scan can be.
+_USUAL_STEP_S = 0.1
+
+
+class _Last(NamedTuple):
+    reading: Reading
+    grey: np.ndarray
+    landmarks: Returns  # Returns that stand still, with the colours of that image.
+    elapsed_s: float
+
+
+class Memory:
+    """One camera's. Give it the frames in their order, from one thread at a time."""
+
+    def __init__(self) -> None:
+        self.clear()
+
+    @property
+    def size(self) -> int:
+        """How many returns it holds."""
+        return self.table.returns.size
+
+    def clear(self) -> None:
+        """Forget every earlier frame."""
+        self.table, self.tracker = Table(), MotionTracker()
+        self.freeze, self.ground = FreezeCheck(), GroundFollower()
+        self.scans: dict[Hashable, HeldScan] = {}  # The newest of each LiDAR.
+        self.snapshots: list[Snapshot] = []  # The last images, with the newest last.
+        self.image_fault = ""
+        self._last: _Last | None = None
+        self._entering: np.ndarray | None = None
+
+    def advance(self, picture: Picture, reading: Reading) -> Motion | None:
+        """Measure the motion since the last frame, and carry everything into this one's view."""
+        self.tidy()
+        last = self._last
+        if last and not _continues(last.reading, reading):
+            self.clear()
+            last = None
+        self.freeze.add(picture)
+        if last is None:
+            return None
+        # A driver may stamp two images alike, although time has passed.
+        elapsed_s = reading.time_s - last.reading.time_s or last.elapsed_s
+        greys = None if self.freeze.repeats else (last.grey, picture.grey)
+        odometry, rest = _steps(last.reading, reading)
+        pair = _scan_pair(last.reading, reading, elapsed_s)
+        motion = self.tracker.step(
+            last.landmarks, greys, reading.camera, elapsed_s, odometry, rest, pair
+        )
+        # Older returns would not do: something that fills the blind zone would pass for a new exposure.
+        probes = last.landmarks.sample(256)
+        probes.move(motion.now_from_before, reading.camera)
+        gain = Picture.gain_between(probes, picture.rgb)
+        self.table.carry(motion, reading.camera, gain, reading.settings.memory.seconds)
+        for held in self.scans.values():
+            held.carry(motion, gain)
+        self.ground.carry(motion)
+        before_from_now = inverse(motion.now_from_before)
+        self.snapshots = [
+            Snapshot(each.rgb, each.age_s + elapsed_s, each.then_from_now @ before_from_now)
+            for each in self.snapshots[-11:]
+            if each.age_s < _SNAPSHOTS_S
+        ]
+        return motion
+
+    def holds(self, placed: PlacedScan) -> bool:
+        """Whether this scan has entered with an earlier image."""
+        held = self.scans.get(placed.source)
+        return bool(
+            held and placed.origin_ns is not None and held.placed.origin_ns == placed.origin_ns
+        )
+
+    def add_image(self, picture: Picture, fault: str) -> None:
+        """Keep the present image for the scans to come. `fault` says what is wrong with it."""
+        if fault != self.image_fault:  # Colours from before and after cannot be compared.
+            self.image_fault, self.snapshots = fault, []
+            for held in self.scans.values():
+                held.returns.colours[:] = np.nan
+        if self.freeze.repeats:
+            self.snapshots = []
+        self.snapshots.append(Snapshot(picture.rgb, 0.0, np.eye(4)))
+
+    def keep(
+        self,
+        picture: Picture,
+        reading: Reading,
+        motion: Motion | None,
+        landmarks: Returns,
+        new: np.ndarray,
+    ) -> None:
+        """End a frame. The `new` landmarks join the table at the next call of `tidy`."""
+        coloured = np.isfinite(landmarks.colours[0])
+        self._entering = new & coloured & bool(reading.settings.memory.seconds)
+        if not landmarks.size:  # After an empty scan, the table shows where the scene is.
+            landmarks = self.table.returns.sample(1000)
+        elapsed_s = motion.elapsed_s if motion else _USUAL_STEP_S
+        self._last = _Last(reading, picture.grey, landmarks, elapsed_s)
+
+    def tidy(self) -> None:
+        """The table's upkeep, which no output waits for. The next frame does it if nobody has."""
+        if self._entering is not None and self._last:
+            new = self._last.landmarks.only(self._entering) if self._entering.any() else None
+            self.table.tidy(new, self._last.reading.camera)
+        self._entering = None
+
+
+def _continues(before: Reading, now: Reading) -> bool:
+    longest_s = max(now.settings.memory.seconds, _LONGEST_PAUSE_S)
+    same_rig = (before.timeline, before.camera) == (now.timeline, now.camera)
+    return same_rig and 0 <= now.time_s - before.time_s <= longest_s
+
+
+def _steps(before: Reading, now: Reading) -> tuple[np.ndarray | None, np.ndarray]:
+    """The view's step by the odometry, and its step if the LiDAR has stood still."""
+    into_view, odometry, rest = now.view.view_from_camera, None, np.eye(4)
+    from_view = inverse(into_view)
+    if before.world_from_camera is not None and now.world_from_camera is not None:
+        odometry = into_view @ inverse(now.world_from_camera) @ before.world_from_camera @ from_view
+    placed = now.scans[0]
+    for earlier in before.scans:
+        if earlier.source == placed.source:
+            turned = placed.camera_from_lidar @ inverse(earlier.camera_from_lidar)
+            rest = into_view @ turned @ from_view
+    return odometry, rest
+
+
+def _scan_pair(before: Reading, now: Reading, elapsed_s: float) -> ScanPair | None:
+    placed = now.scans[0]
+    for earlier in before.scans:
+        apart_s = elapsed_s + earlier.age_s - placed.age_s
+        if earlier.source == placed.source and apart_s > 0.001:
+            view_from_lidar = now.view.view_from_camera @ placed.camera_from_lidar
+            apart_s = elapsed_s if placed.at_image_time else apart_s
+            return ScanPair(earlier.scan, placed.scan, apart_s, view_from_lidar)
+    return None

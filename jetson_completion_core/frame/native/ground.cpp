@@ -1,0 +1,118 @@
+// The ground on a polar grid around the robot, whose cells grow with the range as gaps in depth do.
+#include <cstring>
+
+#include "kernels.h"
+
+namespace {
+
+// A float's exponent and first bits are a cheap logarithm: 32 rings for each doubling of the range.
+constexpr int kRingShift = 18, kFirstRing = (127 - 3) << 5;  // It begins at 2^-3 m.
+constexpr float kNearestM = 0.125f, kFarthestM = 255.f;
+constexpr float kSectorRad = 6.2832f / kSectors;
+
+float range_of_ring(Index ring) {
+  const int32_t bits = int32_t(kFirstRing + ring) << kRingShift | 1 << (kRingShift - 1);
+  float range_m;
+  std::memcpy(&range_m, &bits, sizeof bits);
+  return range_m;
+}
+
+// Whether the surface from this cell outwards is a ramp that leads back to `level_m` within
+// `gap_m`.
+bool is_ramp(const float* lowest_m, Index ring, Index sector, float level_m, float gap_m,
+             float max_slope, float noise_m) {
+  constexpr Index kLength = 14;
+  const auto height = [&](Index at) { return lowest_m[at * kSectors + sector]; };
+  Index last = std::min(ring + kLength, kRings - 1), on_it = 0;
+  while (last > ring && height(last) == kInfinity) --last;
+  if (last - ring < kLength / 2) return false;
+  const float start_m = range_of_ring(ring), start = height(ring);
+  const float slope = (height(last) - start) / (range_of_ring(last) - start_m);
+  const float back_m = (start - level_m) / slope;
+  if (!(std::abs(slope) <= max_slope && back_m > 0 && back_m <= gap_m)) return false;
+  for (Index at = ring; at <= last; ++at) {
+    if (height(at) == kInfinity) continue;
+    if (std::abs(height(at) - start - slope * (range_of_ring(at) - start_m)) > noise_m)
+      return false;
+    ++on_it;
+  }
+  return on_it >= kLength / 3;
+}
+
+}  // namespace
+
+void locate_on_ground(Floats points, Matrix level_from_camera, Array<int32_t> cells,
+                      Array<float> heights_m, Array<float> ranges_m) {
+  const Index size = points.rows;
+  require(points.columns == 4 && (size < 2 || points.stride == 4), "points have four values each");
+  const Transform level(level_from_camera);
+  const float* __restrict point = points.data;
+  int32_t* __restrict cell = cells.list(size);
+  float* __restrict height = heights_m.list(size), * __restrict range = ranges_m.list(size);
+  for (Index i = 0; i < size; ++i) {
+    const float x = point[4 * i], y = point[4 * i + 1], z = point[4 * i + 2];
+    const float ahead = level.moved(0, x, y, z), aside = level.moved(1, x, y, z);
+    height[i] = level.moved(2, x, y, z), range[i] = std::sqrt(ahead * ahead + aside * aside);
+    // Both are clamped so that NaN, too, becomes a valid cell.
+    float range_m = range[i] > kNearestM ? range[i] : kNearestM;
+    range_m = range_m < kFarthestM ? range_m : kFarthestM;
+    // This grows with the azimuth from -2 to 2, and needs no arc tangent.
+    float turn = std::copysign(1 - ahead / (std::abs(ahead) + std::abs(aside)), aside);
+    turn = turn > -1.999f ? turn : -1.999f, turn = turn < 1.999f ? turn : 1.999f;
+    int32_t bits;
+    std::memcpy(&bits, &range_m, sizeof bits);
+    cell[i] = ((bits >> kRingShift) - kFirstRing) * int32_t(kSectors) +
+              int32_t((turn + 2) * (kSectors / 4));
+  }
+}
+
+void walk_ground(Numbers cells, Floats heights_m, float max_slope, float step_m, float step_per_m,
+                 float seen_share, Array<float> levels_m, Array<float> reached_m) {
+  const Index size = cells.columns;
+  const int32_t* cell = cells.list(size);
+  const float* height = heights_m.list(size);
+  levels_m.expect(kRings, kSectors), reached_m.expect(kRings, kSectors);
+  std::vector<float> lowest(kRings * kSectors, kInfinity);
+  for (Index i = 0; i < size; ++i) {
+    require(cell[i] >= 0 && cell[i] < kRings * kSectors, "a cell lies outside the grid");
+    lowest[cell[i]] = std::min(lowest[cell[i]], height[i]);
+  }
+
+  // For each sector: the ground's level where it was last reached, and the range of that place.
+  float level[kSectors] = {}, reached[kSectors] = {};
+  bool blocked[kSectors] = {};  // Since then, something other than ground has been in the way.
+  for (Index ring = 0; ring < kRings; ++ring) {
+    const float range_m = range_of_ring(ring), step = step_m + step_per_m * range_m;
+    const float* low = &lowest[ring * kSectors];
+    // The level follows the cell as far as the slope allows, and what remains must be a step.
+    const auto climb = [&](Index sector, float from_m, float run_m) {
+      const float rise_m = max_slope * run_m;
+      const float to_m = std::min(std::max(low[sector], from_m - rise_m), from_m + rise_m);
+      if (!(std::abs(low[sector] - to_m) <= step)) return false;
+      level[sector] = to_m, reached[sector] = range_m, blocked[sector] = false;
+      return true;
+    };
+    bool any_left = false;
+    for (Index sector = 0; sector < kSectors; ++sector) {
+      if (low[sector] == kInfinity) continue;
+      const float gap_m = range_m - reached[sector];
+      if (climb(sector, level[sector], blocked[sector] ? 0 : std::min(gap_m, seen_share * range_m)))
+        continue;
+      if (gap_m > seen_share * range_m &&
+          is_ramp(lowest.data(), ring, sector, level[sector], gap_m, max_slope, step / 2)) {
+        climb(sector, low[sector], 0);
+      } else {
+        blocked[sector] = any_left = true;
+      }
+    }
+    // What cannot be reached head on may be reached from the side.
+    const auto from_side = [&](Index sector, Index side) {
+      if (reached[side] == range_m && reached[sector] != range_m)
+        climb(sector, level[side], kSectorRad * range_m);
+    };
+    for (Index sector = 1; any_left && sector < kSectors; ++sector) from_side(sector, sector - 1);
+    for (Index sector = kSectors - 2; any_left && sector >= 0; --sector)
+      from_side(sector, sector + 1);
+    std::copy_n(level, kSectors, levels_m[ring]), std::copy_n(reached, kSectors, reached_m[ring]);
+  }
+}

@@ -1,0 +1,92 @@
+// Measuring motion in the image: the camera's own, and that of a group of returns.
+#include "kernels.h"
+
+namespace {
+
+// Solves six normal equations, whose right side is the last column. The result replaces it.
+void solve(double (&system)[6][7]) {
+  for (int pivot = 0; pivot < 6; ++pivot)
+    for (int row = 0; row < 6; ++row) {
+      const double factor = row == pivot ? 0 : system[row][pivot] / system[pivot][pivot];
+      for (int column = 0; column < 7; ++column)
+        system[row][column] -= factor * system[pivot][column];
+    }
+  for (int row = 0; row < 6; ++row) system[row][6] /= system[row][row];
+}
+
+// Follows a motion by a translation and a rotation, which Cayley's formula keeps orthonormal.
+void append(const double (&step)[6], const Array<double>& motion) {
+  const double x = step[3] / 2, y = step[4] / 2, z = step[5] / 2;
+  const double scale = 2 / (1 + x * x + y * y + z * z);
+  const double turn[3][3] = {{-y * y - z * z, x * y - z, x * z + y},
+                             {x * y + z, -x * x - z * z, y * z - x},
+                             {x * z - y, y * z + x, -x * x - y * y}};
+  for (int column = 0; column < 4; ++column) {
+    const double a = motion[0][column], b = motion[1][column], c = motion[2][column];
+    for (int row = 0; row < 3; ++row)
+      motion[row][column] += scale * (turn[row][0] * a + turn[row][1] * b + turn[row][2] * c) +
+                             (column == 3 ? step[row] : 0);
+  }
+}
+
+}  // namespace
+
+void fit_motion(Floats points, Floats seen_px, Camera camera, Floats widths_px, Floats stiffness,
+                Array<double> motion, Array<float> errors_px) {
+  const Index size = points.columns, rounds = widths_px.columns;
+  points.expect(3, size), seen_px.expect(size, 2), motion.expect(4, 4);
+  const float *width = widths_px.list(rounds), *held = stiffness.list(2);
+  float* error = errors_px.list(size);
+  double total[6] = {};
+  for (Index round = 0; round <= rounds; ++round) {
+    const Transform now(Matrix{motion.data, 4, 4, motion.stride});
+    double system[6][7] = {};
+    for (Index i = 0; i < size; ++i) {
+      const float a = points[0][i], b = points[1][i], c = points[2][i];
+      const float inverse = 1 / now.moved(2, a, b, c);
+      const float x = now.moved(0, a, b, c) * inverse, y = now.moved(1, a, b, c) * inverse;
+      const float across = seen_px[i][0] - (x * camera.fx + camera.cx);
+      const float down = seen_px[i][1] - (y * camera.fy + camera.cy);
+      const float off_px = std::sqrt(across * across + down * down);
+      error[i] = inverse > 0 && off_px < kInfinity ? off_px : kInfinity;
+      if (round == rounds || error[i] == kInfinity) continue;
+      const double weight = 1 / (1 + off_px * off_px / (width[round] * width[round]));
+      const double f = camera.fx * weight, g = camera.fy * weight;
+      const double u[7] = {f * inverse,     0,      -f * x * inverse, -f * x * y,
+                           f * (1 + x * x), -f * y, across * weight};
+      const double v[7] = {0,         g * inverse, -g * y * inverse, -g * (1 + y * y),
+                           g * x * y, g * x,       down * weight};
+      for (int row = 0; row < 6; ++row)
+        for (int column = 0; column < 7; ++column)
+          system[row][column] += u[row] * u[column] + v[row] * v[column];
+    }
+    if (round == rounds) break;
+    for (int row = 0; row < 6; ++row)
+      system[row][row] += held[row / 3], system[row][6] -= held[row / 3] * total[row];
+    solve(system);
+    double step[6];
+    for (int row = 0; row < 6; ++row) total[row] += step[row] = system[row][6];
+    append(step, motion);
+  }
+}
+
+void try_shifts(Floats table, Image rgb, int step_px, float most_levels, Array<float> costs) {
+  const Index size = size_of_table(table), width = rgb.columns / 3;
+  costs.fill(0);
+  for (Index i = 0; i < size; ++i) {
+    const Cell pixel(table[COLUMN][i], table[ROW][i], 1, 1, rgb, 3);
+    const float red = table[RED][i], green = table[GREEN][i], blue = table[BLUE][i];
+    if (!pixel.inside || std::isnan(red + green + blue)) continue;
+    for (Index down = 0; down < costs.rows; ++down) {
+      const Index row = pixel.row + (down - costs.rows / 2) * step_px;
+      const uint8_t* line = rgb[std::clamp<Index>(row, 0, rgb.rows - 1)];
+      for (Index across = 0; across < costs.columns; ++across) {
+        const Index column = pixel.column + (across - costs.columns / 2) * step_px;
+        const uint8_t* seen = line + 3 * std::clamp<Index>(column, 0, width - 1);
+        const float apart =
+            std::abs(seen[0] - red) + std::abs(seen[1] - green) + std::abs(seen[2] - blue);
+        costs[down][across] += std::min(apart / 3, most_levels) / float(size);
+      }
+    }
+  }
+}

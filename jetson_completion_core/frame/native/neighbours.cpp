@@ -1,0 +1,199 @@
+// The neighbour index of a scan, and the searches that use it.
+#include "kernels.h"
+
+void index_returns(Floats table, Flags chosen, float cell_px, Array<float> nearest_m,
+                   Array<int32_t> above, Array<int32_t> below) {
+  const Index size = size_of_table(table), rows = nearest_m.rows, columns = nearest_m.columns;
+  const uint8_t* wanted = chosen.list(size);
+  above.expect(rows, columns), below.expect(rows, columns);
+  nearest_m.fill(0), above.fill(-1), below.fill(-1);
+  for (Index i = 0; i < size; ++i) {
+    const Cell cell(table[COLUMN][i], table[ROW][i], cell_px, cell_px, nearest_m);
+    if (!wanted[i] || !cell.inside) continue;
+    float& nearest = nearest_m[cell.row][cell.column];
+    if (nearest != 0 && nearest <= table[Z][i]) continue;
+    nearest = table[Z][i];
+    above[cell.row][cell.column] = below[cell.row][cell.column] = int32_t(i);
+  }
+  const auto inherit = [columns](int32_t* own, const int32_t* other) {
+    for (Index at = 0; at < columns; ++at) own[at] = own[at] < 0 ? other[at] : own[at];
+  };
+  for (Index row = 1; row < rows; ++row) inherit(above[row], above[row - 1]);
+  for (Index row = rows - 2; row >= 0; --row) inherit(below[row], below[row + 1]);
+}
+
+void between(Floats table, Floats scan, Numbers above, Numbers below, float cell_px, float reach_px,
+             Array<float> found) {
+  const Index size = size_of_table(table), scan_size = size_of_table(scan);
+  below.expect(above.rows, above.columns), found.expect(4, size);
+  found.fill(0);
+  const auto valid = [scan_size](Index number) { return number >= 0 && number < scan_size; };
+  for (Index i = 0; i < size; ++i) {
+    const float row = table[ROW][i];
+    const Cell cell(table[COLUMN][i], row, cell_px, cell_px, above);
+    if (!cell.inside) continue;
+    Index upper = above[cell.row][cell.column], lower = below[cell.row][cell.column];
+    if (!valid(upper) || !valid(lower)) continue;
+    if (upper == lower) {  // A return in the same cell lies on one side, unless it is level.
+      if (scan[ROW][upper] > row + 1 && cell.row > 0) upper = above[cell.row - 1][cell.column];
+      if (scan[ROW][lower] < row - 1 && cell.row + 1 < below.rows)
+        lower = below[cell.row + 1][cell.column];
+      if (!valid(upper) || !valid(lower)) continue;
+    }
+    const float top = scan[ROW][upper], bottom = scan[ROW][lower];
+    if (row - top > reach_px || bottom - row > reach_px) continue;
+    const float upper_m = scan[Z][upper], lower_m = scan[Z][lower];
+    const float share = std::min(std::max((row - top) / std::max(bottom - top, 1.f), 0.f), 1.f);
+    found[0][i] = std::min(upper_m, lower_m), found[1][i] = std::max(upper_m, lower_m);
+    found[2][i] = upper_m * lower_m / (lower_m + share * (upper_m - lower_m));
+    float to_upper = 0, to_lower = 0;
+    for (int field = RED; field <= BLUE; ++field) {
+      to_upper = std::max(to_upper, std::abs(table[field][i] - scan[field][upper]));
+      to_lower = std::max(to_lower, std::abs(table[field][i] - scan[field][lower]));
+    }
+    found[3][i] = std::min(to_upper, to_lower);
+  }
+}
+
+namespace {
+
+// All returns of a scan by their cells, as a linked list for each cell.
+class Lists {
+ public:
+  Lists(const Floats& table, const Camera& camera, float cell_px) : table_(table), px_(cell_px) {
+    require(cell_px >= 1, "a cell is at least a pixel wide");
+    const Index rows = Index(float(camera.height) / px_) + 1;
+    const Index columns = Index(float(camera.width) / px_) + 1;
+    firsts_.assign(rows * columns, -1), next_.resize(size_of_table(table));
+    first_ = {firsts_.data(), rows, columns, columns};
+    for (Index i = 0; i < table.columns; ++i) {
+      const Cell cell(table[COLUMN][i], table[ROW][i], px_, px_, first_);
+      if (!cell.inside) continue;
+      next_[i] = first_[cell.row][cell.column];
+      first_[cell.row][cell.column] = int32_t(i);
+    }
+  }
+
+  // Visits the returns in the 3x3 cells around one, its own cell first, until `visit` gives false.
+  // The number of visits is bounded, so that a heap of points in one place cannot stall a frame.
+  template <typename Visit>
+  void around(Index i, Visit visit) const {
+    const Cell cell(table_[COLUMN][i], table_[ROW][i], px_, px_, first_);
+    int visits_left = cell.inside ? 2000 : 0;
+    for (Index row : {cell.row, cell.row - 1, cell.row + 1})
+      for (Index column : {cell.column, cell.column - 1, cell.column + 1}) {
+        if (row < 0 || row >= first_.rows || column < 0 || column >= first_.columns) continue;
+        for (Index other = first_[row][column]; other >= 0; other = next_[other])
+          if (--visits_left < 0 || (other != i && !visit(other))) return;
+      }
+  }
+
+ private:
+  const Floats& table_;
+  float px_;
+  std::vector<int32_t> firsts_, next_;
+  Array<int32_t> first_;
+};
+
+struct Offset {
+  Index number;
+  float across, down, depth_m;
+};
+
+Offset offset(const Floats& table, Index from, Index to) {
+  return {to, table[COLUMN][to] - table[COLUMN][from], table[ROW][to] - table[ROW][from],
+          table[Z][to] - table[Z][from]};
+}
+
+}  // namespace
+
+void find_company(Floats table, Flags asked, Camera camera, float radius_px, float noise_px,
+                  float noise_m, int enough, Array<int32_t> counts, Array<uint8_t> on_a_line) {
+  const Index size = size_of_table(table);
+  const uint8_t* wanted = asked.list(size);
+  int32_t* count = counts.list(size);
+  uint8_t* lined = on_a_line.list(size);
+  counts.fill(0), on_a_line.fill(0);
+  const Lists lists(table, camera, radius_px);
+  std::vector<Offset> near;
+  for (Index i = 0; i < size; ++i) {
+    if (!wanted[i]) continue;
+    const float radius_m = std::max(radius_px / camera.fx * table[Z][i], 2 * noise_m);
+    const auto same_shot = [](const Offset& a, const Offset& b) {  // As in dual-return mode.
+      return std::abs(a.across - b.across) + std::abs(a.down - b.down) < 0.1f;
+    };
+    near.assign(1, offset(table, i, i));
+    lists.around(i, [&](Index other) {
+      const Offset to = offset(table, i, other);
+      const float apart = (to.across * to.across + to.down * to.down) / (radius_px * radius_px) +
+                          to.depth_m * to.depth_m / (radius_m * radius_m);
+      const auto repeats = [&](const Offset& each) { return same_shot(each, to); };
+      if (apart < 1 && std::none_of(near.begin(), near.end(), repeats)) near.push_back(to);
+      return Index(near.size()) <= enough;
+    });
+    count[i] = int32_t(near.size() - 1);
+    for (size_t a = 1; a < near.size(); ++a)
+      for (size_t b = 1; b < a; ++b) {
+        const Offset &from = near[a], &to = near[b];
+        const float across = to.across - from.across, down = to.down - from.down;
+        const float squared = across * across + down * down;
+        const float share = -(from.across * across + from.down * down) / squared;
+        const float aside = from.across * down - from.down * across;
+        if (share > 0 && share < 1 && aside * aside < noise_px * noise_px * squared &&
+            std::abs(from.depth_m + share * (to.depth_m - from.depth_m)) < noise_m)
+          lined[i] = lined[from.number] = lined[to.number] = 1;
+      }
+  }
+}
+
+void beside(Floats table, Flags asked, Camera camera, float reach_px, Array<float> depths_m) {
+  const Index size = size_of_table(table);
+  const uint8_t* wanted = asked.list(size);
+  depths_m.expect(4, size), depths_m.fill(0);
+  const Lists lists(table, camera, reach_px);
+  for (Index i = 0; i < size; ++i) {
+    if (!wanted[i]) continue;
+    float apart_px[4] = {kInfinity, kInfinity, kInfinity, kInfinity};
+    lists.around(i, [&](Index other) {
+      const Offset to = offset(table, i, other);
+      const float px = std::abs(to.across);
+      if (px > reach_px || std::abs(to.down) > 0.6f + 0.1f * px || px < 0.1f) return true;
+      const int inner = to.across < 0 ? 1 : 2, outer = to.across < 0 ? 0 : 3;
+      if (px < apart_px[inner]) {
+        apart_px[outer] = apart_px[inner], depths_m[outer][i] = depths_m[inner][i];
+        apart_px[inner] = px, depths_m[inner][i] = table[Z][other];
+      } else if (px < apart_px[outer]) {
+        apart_px[outer] = px, depths_m[outer][i] = table[Z][other];
+      }
+      return true;
+    });
+  }
+}
+
+void group(Floats table, Flags chosen, Numbers above, float cell_px, float reach_px, float gap_m,
+           float gap_share, Array<int32_t> groups) {
+  const Index size = size_of_table(table);
+  const uint8_t* wanted = chosen.list(size);
+  int32_t* parent = groups.list(size);
+  for (Index i = 0; i < size; ++i) parent[i] = int32_t(i);
+  const auto root = [parent](Index i) {
+    while (parent[i] != i) i = parent[i] = parent[parent[i]];
+    return int32_t(i);
+  };
+  for (Index i = 0; i < size; ++i) {
+    const Cell cell(table[COLUMN][i], table[ROW][i], cell_px, cell_px, above);
+    if (!wanted[i] || !cell.inside) continue;
+    const Index last = std::min(cell.column + 2, above.columns - 1);
+    for (Index row = std::max<Index>(cell.row - 1, 0); row <= cell.row; ++row)
+      for (Index column = std::max<Index>(cell.column - 2, 0); column <= last; ++column) {
+        const Index other = above[row][column];
+        if (other < 0 || other >= size) continue;
+        const Offset to = offset(table, i, other);
+        if (std::abs(to.down) > reach_px) continue;
+        if (!(std::abs(to.depth_m) < gap_m + gap_share * table[Z][i])) continue;
+        const int32_t own = root(i), joined = root(other);
+        parent[std::max(own, joined)] = std::min(own, joined);
+      }
+  }
+  for (Index i = 0; i < size; ++i) parent[i] = root(i);
+}

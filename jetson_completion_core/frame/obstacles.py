@@ -1,0 +1,131 @@
+"""What a robot cannot drive over: all that stands above the ground, and the edges of drops."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ..geometry import transforms
+from ..geometry.projection import Pinhole
+from ..settings import Settings, setting
+from . import _native
+from .ground import Ground
+from .returns import Returns
+from .tuning import (
+    DROP_MARGIN_M,
+    DROP_RAY_SLOPE,
+    HEIGHT_ERROR_PER_M,
+    HEIGHT_ERROR_SHARE,
+    OTHER_SURFACE,
+    RANGE_NOISE_M,
+    SEEN_SHARE,
+)
+
+_SECTORS = _native.GROUND_GRID[1]
+_MOST_EDGE_POINTS = 1000
+_EDGE_COLOUR = np.array(0xFF00FF, np.uint32).view(np.float32)
+
+
+@dataclass(frozen=True)
+class GroundSettings(Settings):
+    """What the robot can drive over. It decides what `depth/obstacles` holds."""
+
+    max_slope_deg: float = setting(
+        15.0, "A steeper slope is an obstacle", within=(0, 60), live=True
+    )
+    max_step_m: float = setting(
+        0.04, "A higher step is an obstacle, and a deeper one is a drop", within=(0, 2), live=True
+    )
+
+
+class Terrain:
+    """The ground that can be reached from under the robot, over a cloud's measured surface."""
+
+    def __init__(
+        self,
+        cloud: np.ndarray,
+        view_from_cloud: np.ndarray,
+        ground: Ground,
+        settings: GroundSettings,
+    ) -> None:
+        """`cloud` is Nx4 float32: x, y, z and a colour."""
+        self._ground, self._level_from_view = ground, ground.level_from_view
+        self._level_from_cloud = self._level_from_view @ view_from_cloud
+        self._step_m = settings.max_step_m + HEIGHT_ERROR_SHARE * float(ground.plane[3])
+        cells, heights_m, ranges_m = _located(cloud, self._level_from_cloud)
+        self._levels_m, self._reached_m = np.empty((2, *_native.GROUND_GRID), np.float32)
+        limits = math.tan(math.radians(settings.max_slope_deg)), self._step_m, HEIGHT_ERROR_PER_M
+        _native.walk_ground(cells, heights_m, *limits, SEEN_SHARE, self._levels_m, self._reached_m)
+        heights_m -= self._levels_m.ravel()[cells]
+        self.stands_out = heights_m > self._step_m + np.float32(HEIGHT_ERROR_PER_M) * ranges_m
+
+    def edges_of_drops(self, returns: Returns, depth_m: np.ndarray, camera: Pinhole) -> np.ndarray:
+        """Nx4, like the cloud: points where the floor ends, because rays have gone on through it.
+
+        `depth_m` is the published map.
+        """
+        ground = self._ground
+        low = returns.only(ground.over(returns))
+        if not (low.size and ground.measured):
+            return np.zeros((0, 4), np.float32)
+        cells, heights_m, ranges_m = _located(_padded(low.points_m), self._level_from_view)
+        level_m, lidar_height_m = self._levels_m.ravel()[cells], ground.heights_m(low.lidar_m)
+        ray_m, fall_m = low.points_m - low.lidar_m, lidar_height_m - heights_m
+        with np.errstate(divide="ignore", invalid="ignore"):
+            crossing = _padded(low.lidar_m + ray_m * ((lidar_height_m - level_m) / fall_m))
+        crossed, _, crossing_m = _located(crossing, self._level_from_view)
+        missed = (
+            level_m - heights_m > self._step_m + RANGE_NOISE_M + 2 * HEIGHT_ERROR_PER_M * ranges_m
+        )
+        missed &= (lidar_height_m > level_m) & (
+            fall_m**2 > DROP_RAY_SLOPE**2 * (ray_m**2).sum(axis=0)
+        )
+        # A puddle mirrors the scene. The floor then goes on beyond the place where the ray met it,
+        # and the return's mirror image lies on something.
+        floor_goes_on = (
+            self._reached_m.ravel()[np.maximum(cells - 2 * _SECTORS, 0)] > 1.03 * crossing_m
+        )
+        mirrored = Returns(low.table.copy())
+        mirrored.points_m -= ground.plane[:3, None] * (2 * (heights_m - level_m))
+        mirrored.move(np.eye(4), camera)
+        with np.errstate(invalid="ignore"):
+            in_the_air = mirrored.look_up(depth_m, 1) > OTHER_SURFACE * mirrored.depth_m
+        missed &= ~floor_goes_on | in_the_air
+
+        # A stray return digs no pit: several must agree, in neighbouring directions.
+        sectors = crossed % _SECTORS
+        counts = np.bincount(sectors[missed], minlength=_SECTORS).astype(np.float32)
+        missed &= cv2.blur(counts[None], (3, 1))[0, sectors] > 1
+        chosen = np.flatnonzero(missed)
+        chosen = chosen[np.argsort(-crossing_m[chosen])]
+        first_m = np.full(_SECTORS, np.inf, np.float32)
+        first_m[sectors[chosen]] = crossing_m[chosen]  # The nearest is written last.
+        chosen = chosen[crossing_m[chosen] < first_m[sectors[chosen]] + DROP_MARGIN_M][
+            -_MOST_EDGE_POINTS:
+        ]
+        # The edge lies between the last floor that was seen and the first ray that missed it.
+        miss_m = first_m[sectors[chosen]]
+        edge_m = self._reached_m.ravel()[crossed[chosen]].clip(miss_m - DROP_MARGIN_M, miss_m)
+        places_m = transforms.apply(self._level_from_view, crossing[chosen, :3])
+        places_m[:, :2] *= (np.maximum(edge_m, miss_m / 2) / crossing_m[chosen])[:, None]
+        places_m[:, 2] = level_m[chosen] + self._step_m + RANGE_NOISE_M
+        edges = _padded(transforms.apply(transforms.inverse(self._level_from_cloud), places_m).T)
+        edges[:, 3] = _EDGE_COLOUR
+        return edges
+
+
+def _padded(points_m: np.ndarray) -> np.ndarray:
+    """From 3xN to Nx4."""
+    padded = np.zeros((points_m.shape[1], 4), np.float32)
+    padded[:, :3] = points_m.T
+    return padded
+
+
+def _located(points: np.ndarray, level_from_points: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each point's flat cell in the polar grid, its height, and its horizontal range."""
+    found = (np.empty(len(points), np.int32), *np.empty((2, len(points)), np.float32))
+    _native.locate_on_ground(points, level_from_points, *found)
+    return found

@@ -1,0 +1,99 @@
+"""`Picture`: a rectified image, and where it shows nothing of the scene."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from .returns import Returns, cell_shape
+from .tuning import (
+    BLIND_SHARE,
+    DARK_LEVEL,
+    DETAIL_LEVELS,
+    DIM_LEVEL,
+    GLARE_LEVEL,
+    MOST_EXPOSURE_GAIN,
+    OTHER_SURFACE,
+    VISIBLE_LEVELS,
+)
+
+_SQUARE = np.ones((3, 3), np.uint8)
+
+
+class Picture:
+    """It needs no scan, so it can be made while the scan is still on its way."""
+
+    def __init__(self, rgb: np.ndarray) -> None:
+        self.rgb = rgb = np.ascontiguousarray(rgb)
+        height, width = rgb.shape[:2]
+        size = max(width // 2, 1), max(height // 2, 1)
+        half = cv2.resize(rgb[: 2 * size[1], : 2 * size[0]], size, interpolation=cv2.INTER_LINEAR)
+        self.grey = cv2.cvtColor(half, cv2.COLOR_RGB2GRAY)  # At half the size, for tracking.
+        cells = cv2.resize(half, cell_shape(height, width)[::-1], interpolation=cv2.INTER_LINEAR)
+        smooth = cv2.blur(cells, (5, 5))
+        self._level = cv2.cvtColor(smooth, cv2.COLOR_RGB2GRAY)
+        detail = cv2.cvtColor(cv2.absdiff(cells, smooth), cv2.COLOR_RGB2GRAY)
+        # A camera turns up its gain in the dark, and that noise must not pass for texture.
+        dim, noise = self._level < 2 * DIM_LEVEL, 0.0
+        if np.count_nonzero(dim) > BLIND_SHARE * dim.size and size[0] > 1:
+            steps = cv2.absdiff(self.grey[::8, 1:], self.grey[::8, :-1]).ravel()
+            noise = float(np.sort(steps)[len(steps) // 2])
+        self._plain = (detail < DETAIL_LEVELS) | (dim & (detail < 1.5 * noise))
+        self._plain |= self._level < DARK_LEVEL
+
+    def blind(self, nearest_m: np.ndarray) -> tuple[np.ndarray, str]:
+        """The cells in which the image cannot show the scene, and the reason in a word or two.
+
+        `nearest_m` has the returns by cell. A large plain region is blind if it is black or white,
+        or if the LiDAR finds several surfaces in it. A plain wall is one surface.
+        """
+        returned, blind, reason = nearest_m > 0, np.zeros(nearest_m.shape, bool), ""
+        fewest = BLIND_SHARE * np.count_nonzero(returned)
+        if np.count_nonzero(self._plain & returned) <= fewest:
+            return blind, reason
+        # Eroding closes the small gaps in a faint edge, through which two regions would join.
+        plain = cv2.erode(self._plain.view(np.uint8), _SQUARE)
+        regions = cv2.connectedComponents(plain, connectivity=4)[1]
+        for number in np.flatnonzero(np.bincount(regions[returned])[1:] > fewest) + 1:
+            region = regions == number
+            rows, columns = np.nonzero(region & returned)
+            level = np.median(self._level[rows, columns])
+            if level < DARK_LEVEL or level > GLARE_LEVEL:
+                reason = "dark" if level < DARK_LEVEL else "blinded"
+            elif _several_surfaces(rows, columns, nearest_m[rows, columns]):
+                reason = "dark" if level < DIM_LEVEL else "covered"
+            else:
+                continue
+            blind |= cv2.dilate(region.view(np.uint8), _SQUARE, iterations=4).view(bool)
+        return blind, reason
+
+    def shows_something(self, returns: Returns) -> np.ndarray:
+        """N bool: there is an edge or a line at each one's pixel."""
+        contrast = cv2.morphologyEx(self.grey, cv2.MORPH_GRADIENT, _SQUARE)
+        return returns.look_up(contrast, 2) > VISIBLE_LEVELS
+
+    @staticmethod
+    def gain_between(returns: Returns, rgb: np.ndarray) -> np.ndarray:
+        """3x1 float32: how much brighter each channel is in an image than these returns' colours."""
+        now = Returns(returns.table.copy())
+        now.take_colours(rgb)
+        ratios = (now.colours + 1) / (returns.colours + 1)
+        ratios = np.sort(ratios[:, np.isfinite(ratios[0])])
+        quarter = ratios.shape[1] // 4
+        if not quarter:
+            return np.ones((3, 1), np.float32)
+        gain = ratios[:, quarter:-quarter].mean(axis=1, keepdims=True)
+        return gain.clip(1 / MOST_EXPOSURE_GAIN, MOST_EXPOSURE_GAIN)
+
+
+def _several_surfaces(rows: np.ndarray, columns: np.ndarray, depth_m: np.ndarray) -> bool:
+    """Whether a good share of these returns lies well off the plane that fits them best."""
+    step = len(rows) // 200 + 1
+    places = np.column_stack([rows[::step], columns[::step], np.ones_like(rows[::step])])
+    # On a plane, the inverse depth is linear in the pixel's position.
+    terms = places * depth_m[::step, None].astype(float)
+    if len(terms) < 20:
+        return False
+    plane = cv2.solve(terms, np.ones((len(terms), 1)), flags=cv2.DECOMP_SVD)[1]
+    off = np.abs((terms * plane.T).sum(axis=1) - 1) > (OTHER_SURFACE - 1) / 2
+    return bool(off.mean() > BLIND_SHARE / 2)

@@ -1,0 +1,80 @@
+"""Where the returns support a depth, and how confident the network must be there."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from ..geometry.coverage import Coverage
+from .neighbours import Neighbours, parallax_px
+from .table import Recall
+from .tuning import (
+    CELL_PX,
+    CONFIRMED_CONFIDENCE,
+    DARK_OBJECT_PARALLAX_PX,
+    OTHER_SURFACE,
+    SURFACE_CONFIDENCE,
+)
+
+_MOST_HOLES = 400
+
+
+def least_confidence(
+    fresh: Neighbours,
+    recall: Recall | None,
+    blind: np.ndarray,
+    in_doubt: np.ndarray,
+    radius_px: float,
+) -> np.ndarray:
+    """Float32, by cell. It is infinite where no depth is published but the returns themselves."""
+    returned = fresh.nearest_m > 0
+    supported = Coverage(returned, CELL_PX).supported(radius_px)
+    least = np.full(returned.shape, SURFACE_CONFIDENCE, np.float32)
+    if recall:
+        remembered = recall.nearest_m > 0
+        either = Coverage(returned | remembered, CELL_PX).supported(radius_px)
+        supported |= either & _grown(remembered, 4) & ~recall.changed
+        least[_grown(recall.confirmed, 2) & ~recall.changed] = CONFIRMED_CONFIDENCE
+    supported &= ~(in_doubt | _under_dark_objects(fresh, supported))
+    if blind.any():  # Without the image, only a LiDAR that leaves no gap rules out a thin obstacle.
+        supported &= ~blind | cv2.erode(returned.view(np.uint8), np.ones((3, 1), np.uint8)).view(
+            bool
+        )
+    least[~supported] = np.inf
+    return least
+
+
+def _grown(cells: np.ndarray, reach: int) -> np.ndarray:
+    return cv2.dilate(cells.view(np.uint8), np.ones((2 * reach + 1,) * 2, np.uint8)).view(bool)
+
+
+def _under_dark_objects(fresh: Neighbours, supported: np.ndarray) -> np.ndarray:
+    """Bool, by cell: what an object without returns may cover, beyond its hole in the scan.
+
+    A LiDAR on the roof sees a wall over a black car, where the camera sees the car. The wall's
+    returns land on the car's top, so the hole is smaller than the car. Such an object is taken to
+    stand on whatever lies under its hole. Without this rule, its top is seen through.
+    """
+    covered = np.zeros_like(supported)
+    rows, columns = np.nonzero(supported[:-1] & ~supported[1:])
+    upper, lower = fresh.above[rows + 1, columns], fresh.below[rows + 1, columns]
+    holes = np.flatnonzero((upper >= 0) & (lower >= 0))[:_MOST_HOLES]
+    top, foot = fresh.returns.at(upper[holes]), fresh.returns.at(lower[holes])
+    step = 1 / foot.depth_m - 1 / top.depth_m
+    down, across = (shift * step for shift in parallax_px(top, fresh.camera))
+    shifted = top.depth_m > OTHER_SURFACE * foot.depth_m
+    shifted &= np.hypot(down, across) > DARK_OBJECT_PARALLAX_PX
+    if not shifted.any():
+        return covered
+    # Each column of a hole goes back to where the camera would see it at its foot's depth.
+    sides_px = [
+        top.rows + np.minimum(down, 0) - CELL_PX / 2,
+        foot.rows,
+        top.columns + np.minimum(across, 0) - CELL_PX / 2,
+        top.columns + np.maximum(across, 0) + 1.5 * CELL_PX,
+    ]
+    boxes = (np.column_stack(sides_px)[shifted] / CELL_PX).clip(0, 1e6).astype(int).tolist()
+    behind_m = np.append(fresh.returns.depth_m, np.float32(0))[fresh.above]
+    for (first, last, left, right), limit_m in zip(boxes, OTHER_SURFACE * foot.depth_m[shifted]):
+        covered[first:last, left:right] |= behind_m[first:last, left:right] > limit_m
+    return covered

@@ -1,0 +1,207 @@
+"""`Table`: the returns of a camera's last seconds, and the evidence for and against each."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple, Sequence
+
+import cv2
+import numpy as np
+
+from ..geometry.projection import Pinhole
+from . import _native
+from .neighbours import Neighbours, front_of
+from .returns import Returns, cell_shape
+from .tracking import Motion
+from .tuning import (
+    AGEING_PER_S,
+    CELL_PX,
+    CHANGED_SHARE,
+    COLOUR_LEVELS,
+    COLOUR_SHARE,
+    DIM_LEVEL,
+    GLARE_LEVEL,
+    MOST_RETURNS,
+    MOST_SIGMA_M,
+    OTHER_SURFACE,
+    RANGE_NOISE_M,
+    REPLACED_COLOUR,
+    SAME_SURFACE,
+    SIGMA_PER_M,
+    SIGMA_PER_M_S,
+    SLOWEST_M_S,
+    TRUSTED_SIGMA_M,
+    WALKING_M_S,
+)
+
+_BLOCK_PX = 2 * CELL_PX
+_MOST_SPARED = 3000
+
+
+class Recall(NamedTuple):
+    """What a frame takes from the table."""
+
+    returns: Returns
+    used: np.ndarray  # N bool.
+    nearest_m: np.ndarray  # By cell: the nearest of those that are used, or 0.
+    confirmed: np.ndarray  # Bool, by cell: holds a well-placed return between the fresh beams.
+    changed: np.ndarray  # Bool, by cell: the image shows something other than what is remembered.
+
+
+class _Verdict(NamedTuple):
+    """N bool each."""
+
+    kept: np.ndarray
+    failed: np.ndarray  # It is in view, and has lost its colour.
+    occluded: np.ndarray
+    thin: np.ndarray  # It stands out in front of the beams above and below it.
+
+
+class Table:
+    """Where there is no evidence, a return stays as it is until it is too old or too uncertain."""
+
+    def __init__(self) -> None:
+        self.returns = Returns.blank()
+        self._alive = np.zeros(0, bool)
+        self._verdict: _Verdict | None = None
+
+    def carry(self, motion: Motion, camera: Pinhole, gain: np.ndarray, seconds: float) -> None:
+        """Bring the returns into the next image's view and exposure."""
+        old, step_m = self.returns, motion.step_m
+        old.age_s += motion.elapsed_s
+        old.sigma_m += step_m * (SIGMA_PER_M + SIGMA_PER_M_S * step_m / motion.elapsed_s)
+        old.colours *= gain
+        in_view = old.move(motion.now_from_before, camera)
+        self._alive = in_view & (old.age_s <= seconds) & (old.sigma_m < MOST_SIGMA_M)
+        self._verdict = None
+
+    def recall(
+        self,
+        fresh: Neighbours,
+        new_scans: Sequence[Returns],
+        rgb: np.ndarray,
+        unconfirmed: np.ndarray,
+        motion: Motion,
+    ) -> Recall | None:
+        """Weigh each return against the scans and the image, and give those that still hold.
+
+        `unconfirmed` marks the cells in which the image cannot confirm anything.
+        """
+        old, alive, camera, depth_m = self.returns, self._alive, fresh.camera, self.returns.depth_m
+        if not (alive.any() and fresh.returns.size):
+            return None
+
+        # The scan says whether the motion was right, and which returns its shots passed through.
+        beams = fresh.between(old)
+        margin_m = 0.02 * depth_m + 2 * old.sigma_m + np.float32(RANGE_NOISE_M)
+        between = alive & (beams.nearer_m > 0)
+        agrees, ahead_m = np.abs(beams.plane_m - depth_m) < margin_m, beams.nearer_m - depth_m
+        smooth = between & (beams.farther_m < OTHER_SURFACE * beams.nearer_m)
+        least = 0.85 if motion.source == "rest" else 0.5
+        if np.count_nonzero(agrees & smooth) + 25 < least * np.count_nonzero(smooth):
+            alive[:] = False
+            return None
+        in_front = between & (ahead_m > margin_m)
+        gone = in_front & _left_behind(old, ahead_m, beams.colour_levels, motion)
+        if new_scans:
+            # At rest the same beams come again, so one that misses by a rounding would miss for ever.
+            beyond_m = np.minimum.reduce(
+                [old.passed_by_m(each, camera, spread=int(motion.at_rest)) for each in new_scans]
+            )
+            old.between_beams[:] = untouched = beyond_m == np.inf
+            gone |= ~untouched & (beyond_m > margin_m + (SAME_SURFACE - 1) / 2 * depth_m)
+        alive &= ~gone
+
+        # The image says which are still there.
+        misfit, darkest, brightest = old.compared(rgb)
+        usable = old.look_up(unconfirmed) == 0
+        same, shape = (misfit <= 1) | ~usable, fresh.nearest_m.shape
+        hidden = fresh.hides(old)
+        held = alive & same & ~hidden
+        own_front = front_of(old.drawn(shape, held, CELL_PX), (3, 3))
+        hidden |= old.look_up(own_front) * depth_m > OTHER_SURFACE
+        failed = alive & ~(same | hidden)
+        # Where no beam would hit it, one return of quite another colour may be a small intruder.
+        unseen = old.only(failed & ~between & (misfit > REPLACED_COLOUR))
+        intruded = unseen.only(unseen.compared(rgb, reach_px=3)[0] > REPLACED_COLOUR)
+        changed = _changed(old, failed, held, intruded, camera)
+
+        # A return in front of the scan adds no free space. Any other needs a reliable colour match.
+        well_lit = usable & (brightest > DIM_LEVEL) & (darkest < GLARE_LEVEL)
+        trusted = old.sigma_m < TRUSTED_SIGMA_M
+        used = (
+            held
+            & ~hidden
+            & (in_front | ((trusted | ~between) & well_lit & (old.look_up(changed) == 0)))
+        )
+        confirmed = old.drawn(shape, used & trusted & (old.between_beams > 0), CELL_PX) > 0
+
+        # One that has lost its colour may be behind something new. If it is in front, it has left.
+        self._verdict = _Verdict(
+            alive & ~(failed & in_front),
+            failed,
+            hidden | (between & (ahead_m < -margin_m) & ~same),
+            between & ~agrees & (OTHER_SURFACE * depth_m < beams.farther_m),
+        )
+        return Recall(old, used, old.drawn(shape, used, CELL_PX), confirmed, changed)
+
+    def tidy(self, new: Returns | None, camera: Pinhole) -> None:
+        """Add new returns, and keep one in each small cell: the nearest, unless it is much older."""
+        old, verdict, nothing = self.returns, self._verdict, np.zeros(self.returns.size, bool)
+        kept, failed, occluded, thin = verdict or (self._alive, nothing, nothing, nothing)
+        if not new:
+            self.returns = old.only(kept)
+        else:
+            # Few beams ever hit a thin thing, so its returns are spared. Occluded ones have cells of
+            # their own, so that a bar is still there when a walker has passed.
+            spared = np.flatnonzero(kept & thin & ~(failed | occluded))
+            spared = spared[:: len(spared) // _MOST_SPARED + 1]
+            both = Returns.joined([old, new])
+            front, back = np.ones(both.size, bool), np.zeros(both.size, bool)
+            front[: old.size], back[: old.size] = kept & ~occluded, kept & occluded
+            front[spared] = False
+            ranks = (1 + np.float32(AGEING_PER_S) * both.age_s) * both.depth_m
+            ranks[: old.size] += np.float32(1e4) * (failed & ~occluded)
+            for layer in front, back:
+                _native.thin(both.table, ranks, camera, *_cell_size_px(both, camera), layer)
+            front[spared] = True
+            self.returns = both.only(front | back)
+        self._alive, self._verdict = np.ones(self.returns.size, bool), None
+
+
+def _left_behind(
+    old: Returns, ahead_m: np.ndarray, colour_levels: np.ndarray, motion: Motion
+) -> np.ndarray:
+    """N bool: it may lie on something that has since moved away along the ray, as a car ahead does.
+
+    At a walking pace it must also have that thing's colour, or a bar near a wall would be lost.
+    Without this rule, traffic has more phantoms, and a vehicle that is followed is too near.
+    """
+    speed_m_s = motion.step_m / motion.elapsed_s
+    within_reach = ahead_m < old.age_s * np.float32(1.3 * speed_m_s + SLOWEST_M_S)
+    if speed_m_s > WALKING_M_S:
+        return within_reach
+    return within_reach & (colour_levels < 2 * (COLOUR_SHARE * old.colours[1] + COLOUR_LEVELS))
+
+
+def _changed(
+    old: Returns, failed: np.ndarray, held: np.ndarray, intruded: Returns, camera: Pinhole
+) -> np.ndarray:
+    """Bool, by cell. Without this rule, what enters the blind zone is seen through."""
+    shape = cell_shape(camera.height, camera.width, _BLOCK_PX)
+    votes = failed * np.float32(1 - CHANGED_SHARE) - held * np.float32(CHANGED_SHARE)
+    changed = cv2.blur(old.summed(votes, shape, _BLOCK_PX), (3, 3)) > 0.2
+    changed |= intruded.drawn(shape, cell_px=_BLOCK_PX) > 0
+    changed = cv2.dilate(changed.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+    rows, columns = cell_shape(camera.height, camera.width)
+    return changed.repeat(2, axis=0).repeat(2, axis=1)[:rows, :columns]
+
+
+def _cell_size_px(returns: Returns, camera: Pinhole) -> tuple[int, int]:
+    """Across and down. The cells are flat, since what lies between beams is flat."""
+    some = returns.rows[:: returns.size // 512 + 1]
+    some = some[(some > -1) & (some < camera.height)]
+    height_px = float(np.ptp(some)) + 1 if len(some) else camera.height
+    area_px = max(height_px * camera.width / MOST_RETURNS, 2)
+    down_px = int(math.sqrt(area_px / 1.5))
+    return math.ceil(area_px / down_px), down_px

@@ -1,0 +1,226 @@
+"""The rig's own motion: measured in the images, guessed by the odometry, and judged by the scans."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ..geometry.motion import scaled, size_of
+from ..geometry.projection import Pinhole
+from ..geometry.transforms import inverse
+from . import _native
+from .returns import Returns
+from .scan_fit import ScanPair
+from .scans import Deskewing
+from .tuning import (
+    FEWEST_TRACKS,
+    OVERRULING_MISFIT,
+    SLIP_HALF_LIFE_S,
+    SLIP_M,
+    SLIP_RAD,
+    SLIP_SHARE,
+    TRACK_ERROR_PX,
+    TRACKS,
+    TRACKS_THAT_FIT,
+)
+
+_CANDIDATES_PER_TRACK = 6
+_FROM_AFAR_PX = np.array([60, 25, 10, 4, 2, 1.2, 1], np.float32)
+_FROM_NEARBY_PX = np.array([1, 0.7, 0.7], np.float32)
+
+
+class Motion(NamedTuple):
+    """One step of the view."""
+
+    now_from_before: np.ndarray
+    elapsed_s: float
+    source: str  # "images", "odometry", or "rest" where nothing shows a motion.
+    deskewing: Deskewing
+
+    @property
+    def step_m(self) -> float:
+        """The distance that the camera has moved."""
+        return size_of(self.now_from_before)[0]
+
+    @property
+    def at_rest(self) -> bool:
+        """Whether the step is too small to change what the sensors see."""
+        step_m, step_rad = size_of(self.now_from_before)
+        return step_m < 0.005 and step_rad < 0.002
+
+
+class Tracks(NamedTuple):
+    """Returns of the last image, and the pixels at which the present one shows them."""
+
+    points_m: np.ndarray  # 3xN
+    seen_px: np.ndarray  # Nx2
+
+
+class MotionTracker:
+    """Follows one camera. Give it the frames in their order."""
+
+    def __init__(self) -> None:
+        self.odometry_holds = True  # Until a measurement says otherwise.
+        self._last: Motion | None = None
+        self._verdict = ""  # The source that the last two scans chose.
+        self._error, self._travel_m = np.zeros(6), 0.0
+        self._misfits = self._steps = 0.0
+
+    @property
+    def odometry_keeps_failing(self) -> bool:
+        """Whether it has been wrong in several frames, and for a good part of the last second."""
+        return self._misfits > max(2.5, 0.3 * self._steps)
+
+    def step(
+        self,
+        landmarks: Returns,
+        greys: tuple[np.ndarray, np.ndarray] | None,
+        camera: Pinhole,
+        elapsed_s: float,
+        odometry: np.ndarray | None,
+        rest: np.ndarray,
+        scans: ScanPair | None,
+    ) -> Motion:
+        """The view's motion from the last frame, whose returns `landmarks` are.
+
+        `greys` are the two images, unless one is of no use. `odometry` is the step as the odometry
+        has it, and `rest` is the step if the LiDAR stands still, which only a pan head makes.
+        """
+        trusted = odometry if self.odometry_holds else None
+        steady, last = rest, self._last
+        if last and last.source != "rest":
+            steady = scaled(last.now_from_before, min(elapsed_s / last.elapsed_s, 3))
+        guesses = [steady, rest if odometry is None else odometry]
+        measured, share = None, 0.0
+        for guess in ([trusted, steady] if trusted is not None else guesses) if greys else ():
+            assert greys
+            tracks = follow(landmarks, greys, camera, guess)
+            found, its_share = fit(tracks, camera, guess, guess is trusted)
+            if its_share > max(share, TRACKS_THAT_FIT):
+                measured, share = found, its_share
+            if share > 1.5 * TRACKS_THAT_FIT:
+                break
+
+        if measured is not None and odometry is not None and _agree(measured, odometry):
+            source, step = "images", measured
+        else:
+            # The first of these stands, unless the scans fit another much better.
+            rivals = {"images": measured, "odometry": odometry, "rest": rest}
+            if trusted is not None and share < 1.5 * TRACKS_THAT_FIT:
+                rivals = {"odometry": trusted, **rivals}
+            elif measured is None:
+                rivals = {"rest": rest, **rivals}
+            steps = {name: each for name, each in rivals.items() if each is not None}
+            source = self._judged(steps, scans, elapsed_s)
+            step = steps[source]
+        if odometry is not None:
+            self._weigh(odometry, step, elapsed_s, informed=source != "rest" or trusted is not None)
+
+        by_odometry = odometry is not None and self.odometry_holds and _agree(step, odometry)
+        reference = odometry if by_odometry and odometry is not None else rest
+        remainder = None if step is reference else step @ inverse(reference)
+        self._last = Motion(step, elapsed_s, source, Deskewing(by_odometry, remainder, elapsed_s))
+        return self._last
+
+    def _judged(self, steps: dict[str, np.ndarray], scans: ScanPair | None, seconds: float) -> str:
+        first = next(iter(steps))
+        if scans is None:  # Between two scans, their last verdict holds.
+            return self._verdict if self._verdict in steps else first
+        if all(_agree(each, steps[first], 0.3) for each in steps.values()):
+            self._verdict = ""
+            return first
+        misfits = {name: scans.misfit(each, seconds) for name, each in steps.items()}
+        best = min(misfits, key=misfits.__getitem__)
+        self._verdict = best if misfits[best] + 0.01 < OVERRULING_MISFIT * misfits[first] else ""
+        return self._verdict or first
+
+    def _weigh(
+        self, odometry: np.ndarray, step: np.ndarray, seconds: float, informed: bool
+    ) -> None:
+        """Compare the odometry with the step that was chosen."""
+        if informed:
+            fading, error = math.pow(0.5, seconds / SLIP_HALF_LIFE_S), step @ inverse(odometry)
+            self._travel_m = fading * self._travel_m + size_of(step)[0]
+            self._error *= fading
+            # A wild step is forgotten as soon as any other wrong one.
+            self._error += np.append(error[:3, 3], cv2.Rodrigues(error[:3, :3])[0]).clip(-0.5, 0.5)
+            shift_m, turn_rad = (math.hypot(*part) for part in self._error.reshape(2, 3).tolist())
+            allowed_m = SLIP_M + SLIP_SHARE * self._travel_m
+            self.odometry_holds = shift_m < allowed_m and turn_rad < SLIP_RAD
+        fading = math.pow(0.5, seconds)
+        self._misfits = fading * self._misfits + (not self.odometry_holds)
+        self._steps = fading * self._steps + 1
+
+
+def _agree(first: np.ndarray, second: np.ndarray, strictness: float = 0.5) -> bool:
+    shift_m, turn_rad = size_of(first @ inverse(second))
+    allowed_m = strictness * SLIP_M + SLIP_SHARE * size_of(first)[0]
+    return shift_m < allowed_m and turn_rad < strictness * SLIP_RAD
+
+
+def follow(
+    landmarks: Returns, greys: tuple[np.ndarray, np.ndarray], camera: Pinhole, guess: np.ndarray
+) -> Tracks:
+    """Optical flow for some of the returns, from where a guess at the motion puts them."""
+    before, now = greys
+    chosen = _textured(landmarks.sample(TRACKS * _CANDIDATES_PER_TRACK), before)
+    moved = Returns(chosen.table.copy())
+    inside = moved.move(guess, camera)
+    if np.count_nonzero(inside) < FEWEST_TRACKS:
+        return Tracks(np.zeros((3, 0), np.float32), np.zeros((0, 2), np.float32))
+    start, expected = (
+        (np.column_stack([each.columns[inside], each.rows[inside]]) - np.float32(0.5)) / 2
+        for each in (chosen, moved)
+    )
+    gain = (cv2.mean(now[::4])[0] + 1) / (cv2.mean(before[::4])[0] + 1)
+    found, status, _ = cv2.calcOpticalFlowPyrLK(
+        cv2.convertScaleAbs(before, alpha=gain),
+        now,
+        start,
+        expected,
+        winSize=(11, 11),
+        maxLevel=2,
+        criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.03),
+        flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
+        minEigThreshold=3e-4,  # Noise alone has less, so a plain wall confirms no guess.
+    )
+    followed = np.flatnonzero(status)
+    points_m = chosen.points_m.take(np.flatnonzero(inside)[followed], axis=1)
+    return Tracks(points_m, 2 * found[followed] + np.float32(0.5))
+
+
+def fit(
+    tracks: Tracks, camera: Pinhole, guess: np.ndarray, trusted: bool
+) -> tuple[np.ndarray, float]:
+    """The motion that explains the tracks, and the share of them that it explains."""
+    count = len(tracks.seen_px)
+    if count < FEWEST_TRACKS:
+        return guess, 0.0
+    sigma_m = (SLIP_M + 2 * SLIP_SHARE * size_of(guess)[0]) / 3 * (1 if trusted else 10)
+    stiffness = (TRACK_ERROR_PX / np.array([sigma_m, SLIP_RAD / 3], np.float32)) ** 2
+    results = []
+    # A search from afar finds what the guess has missed, but may settle between the scene and a
+    # person who walks through it. So a motion close to the guess wins if it is nearly as good.
+    for widths_px, favour in (_FROM_AFAR_PX, 1.0), (_FROM_NEARBY_PX, 1.3):
+        motion, errors_px = guess.copy(), np.empty(count, np.float32)
+        _native.fit_motion(*tracks, camera, widths_px, stiffness, motion, errors_px)
+        score = favour * float(np.maximum(1 - errors_px / TRACK_ERROR_PX, 0).sum())
+        results.append((score, motion, np.count_nonzero(errors_px < 2 * TRACK_ERROR_PX)))
+    _, motion, fitting = max(results, key=lambda each: each[0])
+    return motion, fitting / count if fitting >= FEWEST_TRACKS else 0.0
+
+
+def _textured(returns: Returns, grey: np.ndarray) -> Returns:
+    """Of each few returns, the one with the most contrast."""
+    each = max(returns.size // TRACKS, 1)
+    count, width = returns.size // each, grey.shape[1]
+    rows, columns = (
+        part[: count * each].astype(np.intp) // 2 for part in (returns.rows, returns.columns)
+    )
+    around = rows * width + columns + np.array([[-2], [2], [-2 * width], [2 * width]])
+    left, right, above, below = grey.take(around, mode="clip").astype(np.int16)
+    contrast = np.minimum(np.abs(left - right), np.abs(above - below)).reshape(count, each)
+    return returns.at(np.arange(count) * each + contrast.argmax(1))

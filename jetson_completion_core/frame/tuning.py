@@ -1,0 +1,71 @@
+"""Every threshold on a frame's way, with its unit and its reason.
+
+Pixels are those of the network's input, and levels are those of an 8-bit image.
+"""
+
+# Surfaces and the neighbour index.
+CELL_PX = 4  # The side of a cell. Whatever is not decided for a return or a pixel is for a cell.
+RANGE_NOISE_M = 0.05  # About three standard deviations of a low-cost LiDAR.
+SAME_SURFACE = 1.1  # Two depths within this ratio count as the same.
+OTHER_SURFACE = 1.3  # A return this many times as far as its neighbours lies behind them.
+WIDEST_GAP_PX = 64  # Returns that are farther apart say nothing about what lies between them.
+LEARNED_PARALLAX_PX = 14.0  # The network corrects less parallax than this, and more finely.
+DARK_OBJECT_PARALLAX_PX = 5.0  # With less, the rim of a hole is within the network's own error.
+
+# The least confidence that is published. docs/accuracy.md says what a confidence means.
+SURFACE_CONFIDENCE = 0.016
+CLOUD_CONFIDENCE = 0.05  # A false point costs a robot more than a false pixel.
+CONFIRMED_CONFIDENCE = 0.006  # Beside remembered returns, which the network trusts too little.
+SMOOTH_SHARE = 0.02  # Enlarging interpolates only across a smaller step in depth than this.
+CLOUD_STEP_M, CLOUD_STEP_SHARE = 0.1, 0.005  # The thinned cloud keeps any larger step per pixel.
+
+# False returns.
+WEATHER_RANGE_M = 5.0  # Drops are too faint to be seen from farther away.
+FEWEST_DROPS = 5  # Fewer lone returns in a scan are small things, and not weather.
+COMPANY_GAPS = 2.2  # In gaps between beams: a wire at a slant is hit again within this distance.
+ENOUGH_COMPANY = 6  # Rain does not put so many returns in one place, but a bush does.
+MIXED_GAP_M = 2.5  # A pulse is too short to mix two surfaces that are farther apart.
+
+# The image.
+DARK_LEVEL, GLARE_LEVEL = 10, 250  # Beyond these, a camera shows only its noise or its limit.
+DIM_LEVEL = 24  # Below this, an object and the floor behind it may well have the same colour.
+DETAIL_LEVELS = 2  # A cell that differs less from its surroundings shows no edge and no texture.
+BLIND_SHARE = 0.2  # Of the returns in view. A smaller blank region is a shadow or a lamp.
+VISIBLE_LEVELS = 20  # The contrast at which a thin object shows in the image.
+COLOUR_SHARE, COLOUR_LEVELS = 0.08, 4.0  # How much noise and shading change a surface's colour.
+REPLACED_COLOUR = 3.5  # So many times that much can only be another object.
+CHANGED_SHARE = 0.4  # Where this share of the returns has lost its colour, the scene has changed.
+MOST_EXPOSURE_GAIN = 1.6  # From one frame to the next.
+
+# The rig's motion.
+TRACKS, FEWEST_TRACKS = 112, 20  # Returns that are followed from image to image.
+TRACK_ERROR_PX = 0.7  # One standard deviation of optical flow.
+TRACKS_THAT_FIT = 0.4  # A motion that explains a smaller share of the tracks is no measurement.
+SLIP_M, SLIP_SHARE = 0.03, 0.15  # Sound odometry is off by less: in all, and of the way driven.
+SLIP_RAD = 0.06  # This allows for wheel odometry, which knows nothing of pitch and roll.
+SLIP_HALF_LIFE_S = 0.35  # Small errors add up, so odometry is judged over about this time.
+OVERRULING_MISFIT = 0.6  # The scans overrule a motion if another leaves this share of its misfit.
+
+# Remembered returns.
+MOST_RETURNS = 32_000  # Each cell of the view keeps one, and there are about so many cells.
+TRUSTED_SIGMA_M, MOST_SIGMA_M = 0.08, 0.25  # A return only fills holes; a return is forgotten.
+SIGMA_PER_M, SIGMA_PER_M_S = 0.01, 0.01  # Drift, and the errors of clocks, which grow with speed.
+AGEING_PER_S = 0.1  # To keep its cell, a return that is a second older must be this much nearer.
+WALKING_M_S = 3.0  # A faster rig is in traffic, where what is ahead often moves along with it.
+
+# Moving things.
+SAME_MOMENT_S = 0.015  # In this time a runner moves by less than the range noise.
+FASTEST_M_S = 25.0  # Toward or away from the rig. Sideways, the search ends at `WIDEST_GAP_PX`.
+SLOWEST_M_S = 0.4  # Less cannot be told from an error in the rig's own motion.
+GROUP_GAP_M, GROUP_GAP_SHARE = 0.25, 0.02  # Neighbours that differ less in depth are one object.
+MOST_GROUPS = 16  # Only the largest changing groups are followed, which bounds a frame's time.
+
+# The ground.
+HEIGHT_ERROR_SHARE = 0.03  # An error in depth lifts the floor by this share of the camera's height.
+HEIGHT_ERROR_PER_M = 0.006  # An error in angle lifts it by this share of the range.
+MOST_MOUNT_TILT_DEG = 35.0  # Between the ground's normal and a guess at it.
+FEWEST_GROUND_RETURNS = 12
+SEEN_SHARE = 0.12  # The ground may slope only across gaps of less than this share of the range.
+GROUND_PATIENCE_S = 30.0  # The longest that a ground is kept while no return lies on it.
+DROP_RAY_SLOPE = 0.14  # A flatter ray also passes over a road that only dips.
+DROP_MARGIN_M = 0.5  # If no floor is seen at a drop, its edge is put so far before the first miss.

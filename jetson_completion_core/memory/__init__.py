@@ -1,1 +1,0 @@
-"""Remembered returns, and whether they and the poses still hold."""
