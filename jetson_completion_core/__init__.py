@@ -24,6 +24,6 @@ def __getattr__(name: str) -> Any:
     from .extras import install_hints
 
     with install_hints():
-        from .inference import completer
+        from .frame import completer
 
     return getattr(completer, name)
