@@ -80,7 +80,10 @@ def complete(
 
     # Moving things are carried to the image's time, and each older return must match the image.
     for held in new:
-        standing = ground.under(held.returns) if ground else np.ones(held.returns.size, bool)
+        standing = np.ones(held.returns.size, bool)
+        if ground:
+            held.drop_reflections(ground.heights_m(held.returns.points_m), ground.plane[:3])
+            standing = ground.under(held.returns)
         before = earlier.get(held.placed.source)
         held.meet_images(memory.snapshots, picture, before, standing, reading.reuses_scans)
     fresh = fresh_returns(scans, camera, picture.rgb, unconfirmed)

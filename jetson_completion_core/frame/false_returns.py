@@ -1,4 +1,4 @@
-"""Returns that lie on no surface: rain, dust and snow, and mixed returns behind an edge."""
+"""Returns that lie on no surface: weather, mixed returns behind an edge, and reflections."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ..geometry.projection import Pinhole
+from ..geometry.transforms import rigid
 from . import _native
 from .neighbours import Neighbours
 from .picture import Picture
@@ -95,9 +97,14 @@ def mixed_returns(scan: Neighbours) -> np.ndarray:
     returns, window = scan.returns, np.ones((2 * scan.gap_cells + 1, 3), np.uint8)
     nearest_m = cv2.erode(np.where(scan.nearest_m > 0, scan.nearest_m, np.float32(np.inf)), window)
     asked = returns.depth_m > returns.look_up(nearest_m) + RANGE_NOISE_M
+    if not asked.any():
+        return asked
     # Along its beam, a mixed return stands apart from both of its neighbours.
     steps = np.empty((4, returns.size), np.float32)
-    _native.beside(returns.table, asked, scan.camera, 2 * CELL_PX, steps)
+    from_lidar = Returns(returns.table.copy())  # Only from there does a beam run along a row.
+    from_lidar.move(rigid(None, -returns.lidar_m[:, returns.size // 2]), scan.camera)
+    from_lidar.depth_m[:] = returns.depth_m
+    _native.beside(from_lidar.table, asked, scan.camera, 2 * CELL_PX, steps)
     apart = np.abs(steps[1:3] - returns.depth_m).min(axis=0) > 2 * RANGE_NOISE_M
     numbers = np.flatnonzero(asked & apart & (steps[1] > 0) & (steps[2] > 0))
     mixed = np.zeros(returns.size, bool)
@@ -110,9 +117,13 @@ def mixed_returns(scan: Neighbours) -> np.ndarray:
         inside = (own.depth_m > near_m + RANGE_NOISE_M) & (own.depth_m < far_m - RANGE_NOISE_M)
         return inside & (far_m - near_m < MIXED_GAP_M)
 
-    # At an upright edge, both sides are level. A wall at a grazing angle has even steps instead.
-    level = np.abs(far_left_m - left_m) < 0.4 * np.abs(own.depth_m - left_m)
-    level &= np.abs(far_right_m - right_m) < 0.4 * np.abs(own.depth_m - right_m)
+    # At an upright edge, the background is level, and the step from the object is a sudden one.
+    # A wall at a grazing angle has even steps instead.
+    left, right = (
+        np.abs(outer_m - inner_m) / np.abs(own.depth_m - inner_m)
+        for outer_m, inner_m in ((far_left_m, left_m), (far_right_m, right_m))
+    )
+    level = np.where(left_m > right_m, (left < 0.5) & (right < 0.8), (right < 0.5) & (left < 0.8))
     # At a level edge, the beams above and below show the two sides.
     rows, columns = ((each + 0.5).astype(np.intp) // CELL_PX for each in (own.rows, own.columns))
     last_row, columns = len(scan.above) - 1, columns.clip(0, scan.above.shape[1] - 1)
@@ -122,3 +133,25 @@ def mixed_returns(scan: Neighbours) -> np.ndarray:
     stacked = (above >= 0) & (below >= 0) & lies_between(*returns.depth_m[np.stack([above, below])])
     mixed[numbers] = (level & lies_between(left_m, right_m)) | (ragged & stacked)
     return mixed
+
+
+def mirrored_returns(
+    returns: Returns, heights_m: np.ndarray, up: np.ndarray, camera: Pinhole
+) -> np.ndarray:
+    """N bool: shots that a puddle or a polished floor has reflected, so that they lie under it.
+
+    Such a return lies under floor that other returns show, and its mirror image is on a surface.
+    """
+    mirrored = heights_m < -5 * RANGE_NOISE_M
+    if mirrored.any():
+        low, floor = (
+            returns.only(mirrored),
+            Neighbours(returns, camera, np.abs(heights_m) < RANGE_NOISE_M),
+        )
+        beyond_m = low.look_up(np.append(returns.depth_m, np.float32(np.inf))[floor.above])
+        under_floor = SAME_SURFACE * beyond_m < low.depth_m
+        low.points_m -= up[:, None] * (2 * heights_m[mirrored])
+        low.move(np.eye(4), camera)
+        surfaces_m = np.array(Neighbours(returns, camera).between(low)[:3])
+        mirrored[mirrored] = under_floor & (np.abs(surfaces_m / low.depth_m - 1) < 0.03).any(axis=0)
+    return mirrored

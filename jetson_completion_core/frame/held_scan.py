@@ -67,6 +67,12 @@ class HeldScan:
         self.returns.colours *= gain
         self.is_new, self.coloured_earlier = False, True
 
+    def drop_reflections(self, heights_m: np.ndarray, up: np.ndarray) -> None:
+        """Leave out what the floor has mirrored. `heights_m` are the returns' above it."""
+        mirrored = false_returns.mirrored_returns(self.returns, heights_m, up, self.camera)
+        if mirrored.any():
+            self.returns = self.returns.only(~mirrored)
+
     def meet_images(
         self,
         snapshots: Sequence[Snapshot],

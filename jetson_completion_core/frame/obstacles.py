@@ -48,30 +48,36 @@ class Terrain:
         self,
         cloud: np.ndarray,
         view_from_cloud: np.ndarray,
+        low: Returns,
         ground: Ground,
         settings: GroundSettings,
     ) -> None:
-        """`cloud` is Nx4 float32: x, y, z and a colour."""
-        self._ground, self._level_from_view = ground, ground.level_from_view
+        """`cloud` is Nx4 float32: x, y, z and a colour. `low` are the returns under the plane."""
+        self._ground, self._level_from_view, self._low = ground, ground.level_from_view, low
         self._level_from_cloud = self._level_from_view @ view_from_cloud
         self._step_m = settings.max_step_m + HEIGHT_ERROR_SHARE * float(ground.plane[3])
         cells, heights_m, ranges_m = _located(cloud, self._level_from_cloud)
+        self._low_places = _located(_padded(low.points_m), self._level_from_view)
+        surface = map(np.concatenate, zip((cells, heights_m), self._low_places))
         self._levels_m, self._reached_m = np.empty((2, *_native.GROUND_GRID), np.float32)
         limits = math.tan(math.radians(settings.max_slope_deg)), self._step_m, HEIGHT_ERROR_PER_M
-        _native.walk_ground(cells, heights_m, *limits, SEEN_SHARE, self._levels_m, self._reached_m)
-        heights_m -= self._levels_m.ravel()[cells]
-        self.stands_out = heights_m > self._step_m + np.float32(HEIGHT_ERROR_PER_M) * ranges_m
+        _native.walk_ground(*surface, *limits, SEEN_SHARE, self._levels_m, self._reached_m)
+        levels_m = self._levels_m.ravel()[cells]
+        heights_m -= self._step_m + np.float32(HEIGHT_ERROR_PER_M) * ranges_m
+        # A few points in a dip must not make an obstacle of the robot's own level around them.
+        self.stands_out = (heights_m > levels_m) & (
+            (heights_m > 0) | (levels_m < -2 * self._step_m)
+        )
 
-    def edges_of_drops(self, returns: Returns, depth_m: np.ndarray, camera: Pinhole) -> np.ndarray:
+    def edges_of_drops(self, depth_m: np.ndarray, camera: Pinhole) -> np.ndarray:
         """Nx4, like the cloud: points where the floor ends, because rays have gone on through it.
 
         `depth_m` is the published map.
         """
-        ground = self._ground
-        low = returns.only(ground.over(returns))
+        ground, low = self._ground, self._low
         if not (low.size and ground.measured):
             return np.zeros((0, 4), np.float32)
-        cells, heights_m, ranges_m = _located(_padded(low.points_m), self._level_from_view)
+        cells, heights_m, ranges_m = self._low_places
         level_m, lidar_height_m = self._levels_m.ravel()[cells], ground.heights_m(low.lidar_m)
         ray_m, fall_m = low.points_m - low.lidar_m, lidar_height_m - heights_m
         with np.errstate(divide="ignore", invalid="ignore"):

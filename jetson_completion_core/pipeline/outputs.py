@@ -118,9 +118,9 @@ class Outputs:
                 capture.health.affected("no_ground", said)
             return self.points
         depth_m, view = self.network_depth_m, capture.view
-        terrain = Terrain(self._cloud, view.view_from_camera, ground, capture.settings.ground)
-        returns = Returns.joined([prepared.fresh, prepared.sunken])
-        edges = terrain.edges_of_drops(returns, depth_m, view.pinhole.resized(*depth_m.shape[::-1]))
+        low = Returns.joined([prepared.fresh.only(ground.over(prepared.fresh)), prepared.sunken])
+        terrain = Terrain(self._cloud, view.view_from_camera, low, ground, capture.settings.ground)
+        edges = terrain.edges_of_drops(depth_m, view.pinhole.resized(*depth_m.shape[::-1]))
         obstacles = self._cloud.compress(terrain.stands_out, axis=0)
         return (
             (np.concatenate([obstacles, edges]) if len(edges) else obstacles).view(RECORD).ravel()

@@ -17,26 +17,30 @@ float range_of_ring(Index ring) {
   return range_m;
 }
 
-// Whether the surface from this cell outwards is a ramp that leads back to `level_m` within
-// `gap_m`.
+// Whether the surface from this cell outwards is a ramp that leads back to `level_m` within `gap_m`.
+// Beams graze a ramp that leads down, so two of them are enough there.
 bool is_ramp(const float* lowest_m, Index ring, Index sector, float level_m, float gap_m,
              float max_slope, float noise_m) {
   constexpr Index kLength = 14;
   const auto height = [&](Index at) { return lowest_m[at * kSectors + sector]; };
+  const float start_m = range_of_ring(ring), start = height(ring);
+  const bool down = start < level_m;
   Index last = std::min(ring + kLength, kRings - 1), on_it = 0;
   while (last > ring && height(last) == kInfinity) --last;
+  if (last - ring < kLength / 2 && down) {
+    const Index end = std::min(ring + 3 * kLength, kRings - 1);
+    for (last = std::min(ring + kLength, end); last < end && height(last) == kInfinity;) ++last;
+  }
   if (last - ring < kLength / 2) return false;
-  const float start_m = range_of_ring(ring), start = height(ring);
   const float slope = (height(last) - start) / (range_of_ring(last) - start_m);
   const float back_m = (start - level_m) / slope;
   if (!(std::abs(slope) <= max_slope && back_m > 0 && back_m <= gap_m)) return false;
   for (Index at = ring; at <= last; ++at) {
     if (height(at) == kInfinity) continue;
-    if (std::abs(height(at) - start - slope * (range_of_ring(at) - start_m)) > noise_m)
-      return false;
+    if (std::abs(height(at) - start - slope * (range_of_ring(at) - start_m)) > noise_m) return false;
     ++on_it;
   }
-  return on_it >= kLength / 3;
+  return down || on_it >= kLength / 3;
 }
 
 }  // namespace
@@ -80,6 +84,8 @@ void walk_ground(Numbers cells, Floats heights_m, float max_slope, float step_m,
 
   // For each sector: the ground's level where it was last reached, and the range of that place.
   float level[kSectors] = {}, reached[kSectors] = {};
+  // How steeply the ground last fell, and the level and the range from which that is measured next.
+  float fall[kSectors] = {}, from_level[kSectors] = {}, from_range[kSectors] = {};
   bool blocked[kSectors] = {};  // Since then, something other than ground has been in the way.
   for (Index ring = 0; ring < kRings; ++ring) {
     const float range_m = range_of_ring(ring), step = step_m + step_per_m * range_m;
@@ -90,6 +96,11 @@ void walk_ground(Numbers cells, Floats heights_m, float max_slope, float step_m,
       const float to_m = std::min(std::max(low[sector], from_m - rise_m), from_m + rise_m);
       if (!(std::abs(low[sector] - to_m) <= step)) return false;
       level[sector] = to_m, reached[sector] = range_m, blocked[sector] = false;
+      if (range_m > 1.25f * from_range[sector]) {
+        const float slope = (from_level[sector] - to_m) / (range_m - from_range[sector]);
+        fall[sector] = std::min(slope, max_slope / 1.3f);
+        from_level[sector] = to_m, from_range[sector] = range_m;
+      }
       return true;
     };
     bool any_left = false;
@@ -98,8 +109,11 @@ void walk_ground(Numbers cells, Floats heights_m, float max_slope, float step_m,
       const float gap_m = range_m - reached[sector];
       if (climb(sector, level[sector], blocked[sector] ? 0 : std::min(gap_m, seen_share * range_m)))
         continue;
-      if (gap_m > seen_share * range_m &&
-          is_ramp(lowest.data(), ring, sector, level[sector], gap_m, max_slope, step / 2)) {
+      const float sunk_m = level[sector] - low[sector];
+      const bool goes_on_falling = sunk_m > 0 && sunk_m < 1.3f * fall[sector] * gap_m + step;
+      if (goes_on_falling ||
+          (gap_m > seen_share * range_m &&
+           is_ramp(lowest.data(), ring, sector, level[sector], gap_m, max_slope, step / 2))) {
         climb(sector, low[sector], 0);
       } else {
         blocked[sector] = any_left = true;
@@ -107,7 +121,8 @@ void walk_ground(Numbers cells, Floats heights_m, float max_slope, float step_m,
     }
     // What cannot be reached head on may be reached from the side.
     const auto from_side = [&](Index sector, Index side) {
-      if (reached[side] == range_m && reached[sector] != range_m)
+      const bool lower = level[side] < level[sector] - 2 * step;  // Head on, that is still a drop.
+      if (reached[side] == range_m && reached[sector] != range_m && !lower)
         climb(sector, level[side], kSectorRad * range_m);
     };
     for (Index sector = 1; any_left && sector < kSectors; ++sector) from_side(sector, sector - 1);
