@@ -123,7 +123,7 @@ class Memory:
         """The table's upkeep, which no output waits for. The next frame does it if nobody has."""
         if self._entering is not None and self._last:
             new = self._last.landmarks.only(self._entering) if self._entering.any() else None
-            self.table.tidy(new, self._last.reading.camera)
+            self.table.tidy(new, self._last.reading.camera, self.snapshots[-1].rgb)
         self._entering = None
 
 

@@ -32,7 +32,12 @@ def least_confidence(
     least = np.full(returned.shape, SURFACE_CONFIDENCE, np.float32)
     if recall:
         remembered = recall.nearest_m > 0
-        either = Coverage(returned | remembered, CELL_PX).supported(radius_px)
+        # Remembered returns lie unevenly, so their gaps are judged in cells of twice the size.
+        coarse = cv2.dilate(
+            (returned | remembered).view(np.uint8), np.ones((2, 2), np.uint8), anchor=(0, 0)
+        )
+        either = Coverage(coarse[::2, ::2] > 0, 2 * CELL_PX).supported(radius_px)
+        either = either.repeat(2, axis=0).repeat(2, axis=1)[: len(least), : least.shape[1]]
         supported |= either & _grown(remembered, 4) & ~recall.changed
         least[_grown(recall.confirmed, 2) & ~recall.changed] = CONFIRMED_CONFIDENCE
     supported &= ~(in_doubt | _under_dark_objects(fresh, supported))

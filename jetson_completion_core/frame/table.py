@@ -54,6 +54,7 @@ class _Verdict(NamedTuple):
     kept: np.ndarray
     failed: np.ndarray  # It is in view, and has lost its colour.
     occluded: np.ndarray
+    matched: np.ndarray  # The image has confirmed it.
     thin: np.ndarray  # It stands out in front of the beams above and below it.
 
 
@@ -95,10 +96,10 @@ class Table:
         beams = fresh.between(old)
         margin_m = 0.02 * depth_m + 2 * old.sigma_m + np.float32(RANGE_NOISE_M)
         between = alive & (beams.nearer_m > 0)
-        agrees, ahead_m = np.abs(beams.plane_m - depth_m) < margin_m, beams.nearer_m - depth_m
+        off_m, ahead_m = np.abs(beams.plane_m - depth_m), beams.nearer_m - depth_m
         smooth = between & (beams.farther_m < OTHER_SURFACE * beams.nearer_m)
-        least = 0.85 if motion.source == "rest" else 0.5
-        if np.count_nonzero(agrees & smooth) + 25 < least * np.count_nonzero(smooth):
+        least = 0.85 if motion.source == "rest" else 0.5  # Rest is only assumed.
+        if np.count_nonzero(smooth & (off_m < margin_m)) + 25 < least * np.count_nonzero(smooth):
             alive[:] = False
             return None
         in_front = between & (ahead_m > margin_m)
@@ -141,17 +142,22 @@ class Table:
             alive & ~(failed & in_front),
             failed,
             hidden | (between & (ahead_m < -margin_m) & ~same),
-            between & ~agrees & (OTHER_SURFACE * depth_m < beams.farther_m),
+            used & well_lit,
+            between & (off_m > margin_m) & (OTHER_SURFACE * depth_m < beams.farther_m),
         )
         return Recall(old, used, old.drawn(shape, used, CELL_PX), confirmed, changed)
 
-    def tidy(self, new: Returns | None, camera: Pinhole) -> None:
+    def tidy(self, new: Returns | None, camera: Pinhole, rgb: np.ndarray) -> None:
         """Add new returns, and keep one in each small cell: the nearest, unless it is much older."""
         old, verdict, nothing = self.returns, self._verdict, np.zeros(self.returns.size, bool)
-        kept, failed, occluded, thin = verdict or (self._alive, nothing, nothing, nothing)
+        kept, failed, occluded, matched, thin = verdict or (self._alive, *[nothing] * 4)
         if not new:
             self.returns = old.only(kept)
         else:
+            # A surface's colour changes slowly with the angle from which it is seen.
+            colours = old.colours.copy()
+            old.take_colours(rgb)
+            old.colours[:] = np.where(matched, (colours + old.colours) / 2, colours)
             # Few beams ever hit a thin thing, so its returns are spared. Occluded ones have cells of
             # their own, so that a bar is still there when a walker has passed.
             spared = np.flatnonzero(kept & thin & ~(failed | occluded))

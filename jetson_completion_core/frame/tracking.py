@@ -17,6 +17,7 @@ from .scan_fit import ScanPair
 from .scans import Deskewing
 from .tuning import (
     FEWEST_TRACKS,
+    NEARLY_ALL_TRACKS,
     OVERRULING_MISFIT,
     SLIP_HALF_LIFE_S,
     SLIP_M,
@@ -27,7 +28,7 @@ from .tuning import (
     TRACKS_THAT_FIT,
 )
 
-_CANDIDATES_PER_TRACK = 6
+_CANDIDATES_PER_TRACK = 10
 _FROM_AFAR_PX = np.array([60, 25, 10, 4, 2, 1.2, 1], np.float32)
 _FROM_NEARBY_PX = np.array([1, 0.7, 0.7], np.float32)
 
@@ -57,6 +58,7 @@ class Tracks(NamedTuple):
 
     points_m: np.ndarray  # 3xN
     seen_px: np.ndarray  # Nx2
+    flow_px: np.ndarray  # N: how far each has moved.
 
 
 class MotionTracker:
@@ -93,15 +95,18 @@ class MotionTracker:
         steady, last = rest, self._last
         if last and last.source != "rest":
             steady = scaled(last.now_from_before, min(elapsed_s / last.elapsed_s, 3))
-        guesses = [steady, rest if odometry is None else odometry]
+        first = steady if trusted is None else trusted
         measured, share = None, 0.0
-        for guess in ([trusted, steady] if trusted is not None else guesses) if greys else ():
+        # The best guess needs only a short search. If that fails, a wide one starts from another.
+        for guess, levels in ((first, 2), (rest, 4), (steady, 4)) if greys else ():
             assert greys
-            tracks = follow(landmarks, greys, camera, guess)
-            found, its_share = fit(tracks, camera, guess, guess is trusted)
-            if its_share > max(share, TRACKS_THAT_FIT):
+            tracks = follow(landmarks, greys, camera, guess, levels)
+            found, its_share = fit(
+                tracks, camera, guess, guess is trusted or (levels == 2 and steady is not rest)
+            )
+            if its_share > max(share, TRACKS_THAT_FIT / 2):
                 measured, share = found, its_share
-            if share > 1.5 * TRACKS_THAT_FIT:
+            if share > TRACKS_THAT_FIT or (levels > 2 and _agree(steady, rest)):
                 break
 
         if measured is not None and odometry is not None and _agree(measured, odometry):
@@ -109,9 +114,10 @@ class MotionTracker:
         else:
             # The first of these stands, unless the scans fit another much better.
             rivals = {"images": measured, "odometry": odometry, "rest": rest}
-            if trusted is not None and share < 1.5 * TRACKS_THAT_FIT:
+            if trusted is not None and share < TRACKS_THAT_FIT:
                 rivals = {"odometry": trusted, **rivals}
-            elif measured is None:
+            elif measured is None or (last and last.at_rest and share < NEARLY_ALL_TRACKS):
+                # A person who walks past a parked rig takes some of the tracks along, but not all.
                 rivals = {"rest": rest, **rivals}
             steps = {name: each for name, each in rivals.items() if each is not None}
             source = self._judged(steps, scans, elapsed_s)
@@ -162,7 +168,11 @@ def _agree(first: np.ndarray, second: np.ndarray, strictness: float = 0.5) -> bo
 
 
 def follow(
-    landmarks: Returns, greys: tuple[np.ndarray, np.ndarray], camera: Pinhole, guess: np.ndarray
+    landmarks: Returns,
+    greys: tuple[np.ndarray, np.ndarray],
+    camera: Pinhole,
+    guess: np.ndarray,
+    levels: int,
 ) -> Tracks:
     """Optical flow for some of the returns, from where a guess at the motion puts them."""
     before, now = greys
@@ -170,7 +180,7 @@ def follow(
     moved = Returns(chosen.table.copy())
     inside = moved.move(guess, camera)
     if np.count_nonzero(inside) < FEWEST_TRACKS:
-        return Tracks(np.zeros((3, 0), np.float32), np.zeros((0, 2), np.float32))
+        return Tracks(np.zeros((3, 0), np.float32), np.zeros((0, 2), np.float32), np.zeros(0))
     start, expected = (
         (np.column_stack([each.columns[inside], each.rows[inside]]) - np.float32(0.5)) / 2
         for each in (chosen, moved)
@@ -182,45 +192,51 @@ def follow(
         start,
         expected,
         winSize=(11, 11),
-        maxLevel=2,
+        maxLevel=levels,
         criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.03),
         flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
         minEigThreshold=3e-4,  # Noise alone has less, so a plain wall confirms no guess.
     )
     followed = np.flatnonzero(status)
     points_m = chosen.points_m.take(np.flatnonzero(inside)[followed], axis=1)
-    return Tracks(points_m, 2 * found[followed] + np.float32(0.5))
+    flow_px = 2 * np.abs(found - start).max(axis=1)[followed]
+    return Tracks(points_m, 2 * found[followed] + np.float32(0.5), flow_px)
 
 
 def fit(
     tracks: Tracks, camera: Pinhole, guess: np.ndarray, trusted: bool
 ) -> tuple[np.ndarray, float]:
-    """The motion that explains the tracks, and the share of them that it explains."""
+    """The motion that best explains the tracks, and the share of them that it explains."""
     count = len(tracks.seen_px)
     if count < FEWEST_TRACKS:
         return guess, 0.0
     sigma_m = (SLIP_M + 2 * SLIP_SHARE * size_of(guess)[0]) / 3 * (1 if trusted else 10)
     stiffness = (TRACK_ERROR_PX / np.array([sigma_m, SLIP_RAD / 3], np.float32)) ** 2
-    results = []
+    # Blur and a rolling shutter make the error grow with the flow.
+    allowed_px, results = 2 * TRACK_ERROR_PX + 0.06 * np.sort(tracks.flow_px)[count // 2], []
     # A search from afar finds what the guess has missed, but may settle between the scene and a
     # person who walks through it. So a motion close to the guess wins if it is nearly as good.
     for widths_px, favour in (_FROM_AFAR_PX, 1.0), (_FROM_NEARBY_PX, 1.3):
         motion, errors_px = guess.copy(), np.empty(count, np.float32)
-        _native.fit_motion(*tracks, camera, widths_px, stiffness, motion, errors_px)
+        _native.fit_motion(*tracks[:2], camera, widths_px, stiffness, motion, errors_px)
         score = favour * float(np.maximum(1 - errors_px / TRACK_ERROR_PX, 0).sum())
-        results.append((score, motion, np.count_nonzero(errors_px < 2 * TRACK_ERROR_PX)))
-    _, motion, fitting = max(results, key=lambda each: each[0])
-    return motion, fitting / count if fitting >= FEWEST_TRACKS else 0.0
+        results.append((score, motion, errors_px))
+    _, motion, errors_px = max(results, key=lambda each: each[0])
+    fitting = np.count_nonzero(errors_px < allowed_px)
+    return motion, fitting / count * (fitting >= FEWEST_TRACKS)
 
 
 def _textured(returns: Returns, grey: np.ndarray) -> Returns:
-    """Of each few returns, the one with the most contrast."""
-    each = max(returns.size // TRACKS, 1)
-    count, width = returns.size // each, grey.shape[1]
-    rows, columns = (
-        part[: count * each].astype(np.intp) // 2 for part in (returns.rows, returns.columns)
-    )
+    """Those with the most contrast, but not all from one place."""
+    width = grey.shape[1]
+    rows, columns = (part.astype(np.intp) // 2 for part in (returns.rows, returns.columns))
     around = rows * width + columns + np.array([[-2], [2], [-2 * width], [2 * width]])
     left, right, above, below = grey.take(around, mode="clip").astype(np.int16)
-    contrast = np.minimum(np.abs(left - right), np.abs(above - below)).reshape(count, each)
-    return returns.at(np.arange(count) * each + contrast.argmax(1))
+    contrast = np.minimum(np.abs(left - right), np.abs(above - below))
+    order = np.argsort(contrast, kind="stable")
+    # The image is cut into a few times as many tiles as there are tracks, and each offers its best.
+    side = math.sqrt(grey.size / (3 * TRACKS))
+    tiles = (rows / side).astype(np.intp) * int(width / side + 1) + (columns / side).astype(np.intp)
+    best = np.full(3 * TRACKS + int((width + len(grey)) / side) + 2, -1)
+    best[tiles[order].clip(0, len(best) - 1)] = np.arange(len(order))
+    return returns.at(order[np.sort(best[best >= 0])[-TRACKS:]])

@@ -52,7 +52,7 @@ class Coverage:
 
         A hole among dense returns is not such a part: only what is sparse over a whole window is.
         """
-        (height, width), cells = self._distance_px.shape, _BLOCK_PX // self._step_px
+        (height, width), cells = self._distance_px.shape, round(_BLOCK_PX / self._step_px)
         size = max(width // cells, 1), max(height // cells, 1)
         whole = np.s_[: size[1] * cells, : size[0] * cells]  # Whole blocks shrink much faster.
         blocks_px, occupied = (
