@@ -18,15 +18,18 @@ from jetson_completion_core.pipeline.outputs import TOPICS, Outputs
 from jetson_completion_core.rig.rig import Camera
 from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.rig.topics import CLOUDS, IMAGES, INFOS, ODOMETRY, info_topic_beside
+from jetson_completion_core.sensors.cdr import write_message
+from jetson_completion_core.sensors.messages import VIEWS
 
 from . import adapters
 from .diagnostics import Diagnostics
-from .inputs import Input
+from .inputs import POSE_QUEUE, Input, Listener
 from .messages import MESSAGES, message_class
 from .shared import Shared
 from .stages import Stages
 
 _ALWAYS = ("camera_info", "dense")
+_FIRST_FRAMES = 20
 
 
 class RosCamera:
@@ -60,8 +63,19 @@ class RosCamera:
         self.intake.camera, topic = camera, camera.motion.odometry_topic
         if topic not in self._odometry_topics:
             self._odometry_topics.add(topic)
-            take = functools.partial(self._odometry, topic)
-            self.inputs.append(self._shared.subscribe(topic, ODOMETRY, take, 50))
+            listener = Listener(functools.partial(self._odometry, topic), self._health.dropped)
+            self.inputs.append(self._shared.subscribe(topic, ODOMETRY, listener, POSE_QUEUE))
+
+    @property
+    def urgent_inputs(self) -> list[Input]:
+        """Those whose messages may complete a frame, or are timed by their arrival."""
+        if self.intake.settings.sync.clock == "arrival":
+            return self.inputs[1:]
+        return self.inputs[1 : 2 + len(self.intake.camera.lidars)]
+
+    def is_steady(self, now_ns: int) -> bool:
+        """Whether it is past its first frames, and still publishes."""
+        return self._health.outputs.count > _FIRST_FRAMES and self._health.outputs.live(now_ns)
 
     def poll(self, now_ns: int) -> None:
         """Start on the captures that need wait no longer."""
@@ -70,7 +84,9 @@ class RosCamera:
     def report(self, problems: Mapping[Input, Finding | None]) -> None:
         """Publish the diagnostics. `problems` says what is wrong with each input's publishers."""
         findings = filter(None, map(problems.get, self.inputs))
-        status = self._diagnostics.status([*findings, *self._health.findings()])
+        status = self._diagnostics.status(
+            [*findings, *self._health.findings()], self.intake.memory.size
+        )
         header = MESSAGES.header(self.node.get_clock().now().nanoseconds, "")
         self._reports.publish(DiagnosticArray(header=header, status=[status]))
         words = "".join(filter(str.isalpha, status.message))  # Its figures change every second.
@@ -79,11 +95,13 @@ class RosCamera:
             self.node.get_logger().info(status.message)
 
     def _subscribe(self, camera: Camera) -> list[Input]:
+        """CameraInfo, the images, and then each LiDAR."""
         intake, named = self.intake, camera.settings.camera
         info = named.info_topic or info_topic_beside(named.image_topic)
+        image, messages = named.image_topic or "image", self._shared.messages
         inputs = [
-            Input(self.node, info, INFOS, self._feeding(intake.camera_info), 2),
-            Input(self.node, named.image_topic or "image", IMAGES, self._feeding(intake.image), 5),
+            Input(self.node, info, INFOS, Listener(self._camera_info, self._health.dropped), 10),
+            Input(self.node, image, IMAGES, self._feeding(intake.image), 5, messages),
         ]
         for lidar in camera.lidars:
             feed = self._feeding(functools.partial(intake.cloud, number=lidar.number))
@@ -94,16 +112,19 @@ class RosCamera:
                 )
         return inputs
 
+    def _camera_info(self, message: Any) -> None:
+        self.intake.camera_info(message)
+
     def _odometry(self, topic: str, message: Any) -> None:
         if topic == self.intake.camera.motion.odometry_topic:  # The choice may have changed.
             self.intake.odometry(message, time.monotonic_ns())
 
-    def _feeding(self, take: Callable[[Any, int], list[Capture]]) -> Callable[[Any], None]:
+    def _feeding(self, take: Callable[[Any, int], list[Capture]]) -> Listener:
         def hold(message: Any) -> None:
             arrival_ns = time.monotonic_ns()
             self._shared.held.append(lambda: self._offer(take(message, arrival_ns)))
 
-        return hold
+        return Listener(hold, self._health.dropped)
 
     def _offer(self, captures: list[Capture]) -> None:
         for capture in captures:
@@ -113,14 +134,22 @@ class RosCamera:
             self.stages.offer(capture)
 
     def _publish(self, outputs: Outputs) -> None:
-        if not self._watches(outputs):
-            return
+        capture, watch = outputs.capture, self._watch
+        self._health.calibration = watch.findings if watch.knows(capture) else ()
+        try:
+            if not self._health.withholds(capture.settings):
+                self._publish_all(outputs)
+        finally:  # Only now, or the watch would compete with the frame.
+            if watch.wants(capture):
+                self._shared.assessing.offer(functools.partial(self._assess, outputs), source=self)
+
+    def _publish_all(self, outputs: Outputs) -> None:
         capture, start_ns = outputs.capture, time.monotonic_ns()
         stamp_ns = capture.stamp_ns or max(
             self.node.get_clock().now().nanoseconds - (start_ns - capture.arrival_ns), 0
         )
         for topic in _ALWAYS:
-            self._outputs[topic].publish(outputs.message(topic, MESSAGES, stamp_ns))
+            self._send(topic, outputs, stamp_ns)
         done_ns = time.monotonic_ns()
         timings_ms = {
             "latency": (self.node.get_clock().now().nanoseconds - stamp_ns) / 1e6,
@@ -133,15 +162,11 @@ class RosCamera:
         self._health.published(bool(outputs.network_sparse_m.any()), done_ns)
         for topic, publisher in self._outputs.items():
             if topic not in _ALWAYS and publisher.get_subscription_count():
-                publisher.publish(outputs.message(topic, MESSAGES, stamp_ns))
+                self._send(topic, outputs, stamp_ns)
 
-    def _watches(self, outputs: Outputs) -> bool:
-        """Show the watch a frame. Returns whether its verdict lets the frame be published."""
-        capture, watch = outputs.capture, self._watch
-        if watch.wants(capture):
-            self._shared.assessing.offer(functools.partial(self._assess, outputs), source=self)
-        self._health.calibration = watch.findings if watch.knows(capture) else ()
-        return not self._health.withholds(capture.settings)
+    def _send(self, topic: str, outputs: Outputs, stamp_ns: int) -> None:
+        message = outputs.message(topic, VIEWS, stamp_ns)
+        self._outputs[topic].publish(write_message(TOPICS[topic], message))
 
     def _assess(self, outputs: Outputs) -> None:
         try:

@@ -28,7 +28,7 @@ class Diagnostics:
         """Take in one frame's timings, from any thread."""
         self._timings_ms.append(timings_ms)
 
-    def status(self, findings: Sequence[Finding]) -> DiagnosticStatus:
+    def status(self, findings: Sequence[Finding], remembered_returns: int) -> DiagnosticStatus:
         """Its message is the worst finding; its values hold them all, with the figures."""
         health, backend, findings = self._health, self.backend, worst_first(list(findings))
         if backend.activity:
@@ -46,12 +46,15 @@ class Diagnostics:
             for topic, each in zip(self._extra_topics, health.lidars[1:])
         ]
         rows, drops = list(self._timings_ms.copy()), health.drops
-        for name in rows[-1] if rows else ():
-            median_ms, tail_ms = np.percentile([row[name] for row in rows], (50, 99))
+        names = list(rows[-1]) if rows else []
+        table_ms = [[row[name] for row in rows] for name in names]
+        levels_ms = np.percentile(table_ms, (50, 99), axis=1).T.tolist() if rows else []
+        for name, (median_ms, tail_ms) in zip(names, levels_ms):
             values.append((f"{name}_ms", f"{median_ms:.1f}"))
             if name.startswith("latency"):
                 values.append((f"{name}_p99_ms", f"{tail_ms:.1f}"))
         values += [
+            ("remembered_returns", str(remembered_returns)),
             ("rejected_returns", str(health.rejected_returns)),
             ("dropped", str(sum(drops.values()))),
             *((f"dropped.{cause}", str(n)) for cause, n in drops.items()),

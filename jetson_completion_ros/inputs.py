@@ -14,12 +14,22 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from jetson_completion_core.errors import FrameError, SettingsError
 from jetson_completion_core.pipeline.causes import STALE, Finding, finding
 from jetson_completion_core.rig.topics import wrong_kind
-from jetson_completion_core.sensors.clouds import stamp_ns
-from jetson_completion_core.sensors.livox import cloud_of_custom_msg, is_custom_msg
+from jetson_completion_core.sensors.cdr import read_message
+from jetson_completion_core.sensors.messages import VIEWS, Messages
 
-from .messages import MESSAGES, message_class
+from .messages import message_class
+
+# Poses wait for the next image or cloud. Fast DDS allows no longer queue by default.
+POSE_QUEUE = 400
 
 _QUIET_S = 3.0
+
+
+class Listener(NamedTuple):
+    """`take` gets each message, and `dropped` the cause and the description of a damaged one."""
+
+    take: Callable[[Any], None]
+    dropped: Callable[[str, str], None]
 
 
 class _Terms(NamedTuple):
@@ -33,6 +43,8 @@ class Input:
 
     It becomes reliable where all publishers are, since best-effort loses most large messages
     without shared memory. The old subscription stays until the new one delivers.
+
+    It subscribes to the serialised bytes, from which `messages` makes images and clouds.
     """
 
     def __init__(
@@ -40,15 +52,15 @@ class Input:
         node: Node,
         name: str,
         kinds: Sequence[str],
-        callback: Callable[[Any], None],
+        listener: Listener,
         depth: int,
+        messages: Messages = VIEWS,
     ) -> None:
         self._node, self._name = node, name
         self._kinds = [kind.replace("/", "/msg/") for kind in kinds]
-        self._callback, self._depth = callback, depth
+        self.listeners, self._depth, self._messages = [listener], depth, messages
         self._subscriptions: dict[_Terms, Any] = {}
-        self._problem: Finding | None = None  # With the last message.
-        self._delivered: deque[tuple[_Terms, tuple[int, int]] | None] = deque(maxlen=30 + depth)
+        self._delivered: deque[tuple[_Terms, int] | None] = deque(maxlen=30 + depth)
         self._terms = _Terms(self._kinds[0])
         self._proven, self._quiet_since_s = False, time.monotonic()
         try:
@@ -56,6 +68,11 @@ class Input:
         except InvalidTopicNameException as error:
             raise SettingsError(f"'{name}' is not a valid name for a ROS topic") from error
         self.topic: str = self._subscriptions[self._terms].topic_name
+
+    @property
+    def subscriptions(self) -> list[Any]:
+        """There are two while it changes from one to the other."""
+        return list(self._subscriptions.values())
 
     def follow(self) -> Finding | None:
         """Look at the publishers. Returns what is wrong with them, if anything."""
@@ -87,7 +104,7 @@ class Input:
             or self._proven
             or time.monotonic() - self._quiet_since_s < _QUIET_S
         ):
-            return self._problem
+            return None
         said = f"{self.topic} has a best-effort publisher, but nothing arrives. If it is sending"
         return finding("lost_messages", f"{said}, its messages are lost", STALE)
 
@@ -109,29 +126,31 @@ class Input:
         self._subscriptions[terms] = self._node.create_subscription(
             message_class(terms.kind),
             self._name,
-            lambda message: self._receive(terms, message),
+            lambda serialised: self._receive(terms, serialised),
             qos,
-            raw=is_custom_msg(terms.kind),
+            raw=True,
         )
 
-    def _receive(self, terms: _Terms, message: Any) -> None:
+    def _receive(self, terms: _Terms, serialised: bytes) -> None:
         self._proven = self._proven or terms == self._terms
-        if is_custom_msg(terms.kind):
-            try:
-                message, self._problem = cloud_of_custom_msg(message, messages=MESSAGES), None
-            except FrameError as error:
-                self._problem = finding(error.cause, str(error))
-                return
-        if not self._is_copy(terms, message):
-            self._callback(message)
+        if self._is_copy(terms, serialised):
+            return
+        try:
+            message = read_message(terms.kind, serialised, self._messages)
+        except FrameError as error:
+            for listener in self.listeners:
+                listener.dropped(error.cause, f"on {self.topic}, {error}")
+        else:
+            for listener in self.listeners:
+                listener.take(message)
 
-    def _is_copy(self, terms: _Terms, message: Any) -> bool:
+    def _is_copy(self, terms: _Terms, serialised: bytes) -> bool:
         """Whether another subscription has delivered this message, even one that is now gone."""
         recent, changing = self._delivered, len(self._subscriptions) > 1
         if not changing and not any(recent):
             return False
         # The stamp alone will not do, since some drivers leave it at zero.
-        key = stamp_ns(message), zlib.crc32(getattr(message, "data", b""))
+        key = zlib.crc32(serialised)
         for earlier in filter(None, recent):
             if earlier[0] != terms and earlier[1] == key:
                 recent.remove(earlier)

@@ -22,8 +22,11 @@ from .camera import RosCamera
 from .inputs import Input
 from .parameters import Parameters, settings_with
 from .shared import Shared
+from .taking import deliver_waiting, wait_for_any
 
-_FOLLOW_NS, _REPORT_NS = 250_000_000, 1_000_000_000
+_REPORT_NS = 1_000_000_000
+# Between two looks at ROS's graph: while a camera waits for its sensors, and once none does.
+_SEARCH_NS, _FOLLOW_NS = 250_000_000, 1_000_000_000
 _HUNG_S, _PAUSE_NS = 30.0, 2_000_000_000
 
 
@@ -42,9 +45,11 @@ class _Graph(Offer):
 
 
 class CompletionNode(Node):
-    """Call `start` once, `poll` between spins, and `stop` before destroying it.
+    """Call `start` once, then `take_messages` and `poll` in turns, and `stop` before destroying it.
 
-    With the parameter `cameras`, `start` makes a node for each camera. Spin `camera_nodes` too.
+    An executor is needed only now and then, for the parameter services.
+
+    With the parameter `cameras`, `start` makes a node for each camera. Add `camera_nodes` to it too.
     """
 
     def __init__(self, **options: Any) -> None:
@@ -55,7 +60,7 @@ class CompletionNode(Node):
         self._shared: Shared | None = None
         self._odometry_topics: list[str] = []
         self._viewpoints: list[Viewpoint | None] = []
-        self._polled_ns = self._followed_ns = self._reported_ns = self._awake_ns = 0
+        self._polled_ns = self._follow_at_ns = self._reported_ns = self._awake_ns = 0
         self._built_ns: dict[Pipeline, int] = {}
         self._problems: dict[Input, Finding | None] = {}
 
@@ -80,10 +85,19 @@ class CompletionNode(Node):
                 raise CompletionError(f"camera '{name}': {error}") from error
         self._use(settings, self._own)
 
-    @property
-    def holds_frames(self) -> bool:
-        """Whether sensors' messages wait for `poll`. Spin until nothing is ready before calling it."""
-        return bool(self._shared and self._shared.held)
+    def take_messages(self, timeout_s: float) -> None:
+        """Wait for an image or a cloud, and then take all that has come on any topic.
+
+        Odometry, TF, CameraInfo and the clock wake nobody, since only a frame needs them.
+        """
+        inputs = {each for camera in self._cameras.values() for each in camera.urgent_inputs}
+        urgent = [subscription for each in inputs for subscription in each.subscriptions]
+        if not (self._shared and self._shared.held):  # An executor may have taken one already.
+            wait_for_any(urgent, self.context, timeout_s)
+        # In this order, no frame overtakes a pose or a CameraInfo that came before it.
+        everything = [each for node in (self, *self.camera_nodes) for each in node.subscriptions]
+        deliver_waiting(each for each in everything if each in urgent)
+        deliver_waiting(each for each in everything if each not in urgent)
 
     def poll(self) -> None:
         """Do what is due, and raise any fatal error.
@@ -96,11 +110,12 @@ class CompletionNode(Node):
         self._check_threads(now_ns)
         for camera in self._cameras.values():
             camera.poll(now_ns)
-        if now_ns - self._followed_ns > _FOLLOW_NS:
-            self._followed_ns = now_ns
+        if now_ns > self._follow_at_ns:
             self._follow_graph()
             inputs = {each for camera in self._cameras.values() for each in camera.inputs}
             self._problems = {each: each.follow() for each in inputs}
+            steady = all(camera.is_steady(now_ns) for camera in self._cameras.values())
+            self._follow_at_ns = now_ns + (_FOLLOW_NS if steady else _SEARCH_NS)
         if now_ns - self._reported_ns > _REPORT_NS:
             self._reported_ns = now_ns
             for camera in self._cameras.values():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import logging
 import os
@@ -16,8 +17,11 @@ from typing import Any, Sequence
 from jetson_completion_core.errors import CompletionError
 from jetson_completion_core.extras import install_hints
 
+from .threads import keep_libraries_from_spinning
+
 _STOPS = (signal.SIGINT, signal.SIGTERM)
-_CATCH_UP_S = 0.3  # A flood of poses must not hold the frames back for longer.
+_WAIT_S = 0.1  # The longest sleep, after which signals and overdue frames are seen to.
+_SERVE_S = 0.2  # Between two rounds of the executor, which answers the parameter services.
 _M_ARENA_MAX = -8  # From glibc's malloc.h.
 
 
@@ -29,6 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         signal.signal(number, lambda number, _: signals.append(number))
     try:
         with install_hints():
+            keep_libraries_from_spinning()
             _run(list(sys.argv if argv is None else argv), signals)
     except (CompletionError, OSError, ModuleNotFoundError) as error:
         advice = (
@@ -79,10 +84,12 @@ def _run(argv: list[str], signals: list[int]) -> None:
             node.start(lambda space: readable_by_rcl(in_namespace(argv, space), Path(scratch)))
         for camera_node in node.camera_nodes:
             executor.add_node(camera_node)
+        served_s = 0.0
         while not signals:
-            executor.spin_once(timeout_sec=0.05)
-            if node.holds_frames:
-                _catch_up(executor)
+            if time.monotonic() - served_s > _SERVE_S:
+                served_s = time.monotonic()
+                _serve(executor)
+            node.take_messages(_WAIT_S)
             node.poll()
     finally:
         if not node.stop():  # An engine build cannot be interrupted. It has written nothing yet.
@@ -98,24 +105,13 @@ def _run(argv: list[str], signals: list[int]) -> None:
         rclpy.try_shutdown()
 
 
-def _catch_up(executor: Any) -> None:
-    """Run every callback that is ready.
-
-    rclpy takes one message of each topic in a round. Poses come many times as often as images, so
-    on a busy machine they would fall behind, and each frame would find no pose for its time.
-    """
+def _serve(executor: Any) -> None:
+    """Run the callbacks that are ready, in one round."""
     from rclpy.executors import TimeoutException
 
-    idle, end_s = False, time.monotonic() + _CATCH_UP_S
-    while time.monotonic() < end_s:
-        try:
+    with contextlib.suppress(TimeoutException):  # It marks the end of the round.
+        while True:
             handler, _, _ = executor.wait_for_ready_callbacks(timeout_sec=0)
-        except TimeoutException:  # The end of a round.
-            if idle:
-                return
-            idle = True
-        else:
-            idle = False
             handler()
             handler.result()  # Raises what the callback raised.
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from typing import Any, Callable, Sequence
+from typing import Sequence
 
 from rclpy.node import Node
 
@@ -13,8 +13,9 @@ from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.sensors.decoder import SharedScans
 
 from . import adapters
-from .inputs import Input
+from .inputs import Input, Listener
 from .stages import Job, job_worker
+from .threads import CALIBRATION, NETWORK
 from .worker import Worker
 
 
@@ -26,32 +27,25 @@ class Shared:
         decoder = adapters.decoder(settings)
         self.decoder = SharedScans(decoder) if settings.cameras else decoder
         self.pool = PipelinePool(self.decoder)
-        self.assessing = job_worker()
+        self.messages = adapters.messages(settings)
+        self.assessing = job_worker(CALIBRATION)
         # A thread for each engine, so that building one does not hold up the others.
         self.networks: dict[Pipeline, Worker[Job]] = {}
         # Images and clouds wait here, so that the poses that came before them can be taken first.
         self.held: deque[Job] = deque()
         self.inputs: dict[str, Input] = {}
-        self._takers: dict[str, list[Callable[[Any], None]]] = {}
         self.frames = adapters.frames(node)
 
     def network(self, pipeline: Pipeline) -> Worker[Job]:
         """The thread that runs this pipeline's backend."""
         if pipeline not in self.networks:
-            self.networks[pipeline] = job_worker()
+            self.networks[pipeline] = job_worker(NETWORK)
         return self.networks[pipeline]
 
-    def subscribe(
-        self, topic: str, kinds: Sequence[str], take: Callable[[Any], None], depth: int
-    ) -> Input:
-        """Have `take` called with each message. A topic is subscribed to only once."""
-        takers = self._takers.setdefault(topic, [])
-        takers.append(take)
-
-        def give_to_all(message: Any) -> None:
-            for each in takers:
-                each(message)
-
-        if topic not in self.inputs:
-            self.inputs[topic] = Input(self._node, topic, kinds, give_to_all, depth)
+    def subscribe(self, topic: str, kinds: Sequence[str], listener: Listener, depth: int) -> Input:
+        """Have the listener told of each message. A topic is subscribed to only once."""
+        if topic in self.inputs:
+            self.inputs[topic].listeners.append(listener)
+        else:
+            self.inputs[topic] = Input(self._node, topic, kinds, listener, depth, self.messages)
         return self.inputs[topic]

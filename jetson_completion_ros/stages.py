@@ -15,6 +15,7 @@ from jetson_completion_core.pipeline.intake import Capture
 from jetson_completion_core.pipeline.outputs import Outputs
 from jetson_completion_core.pipeline.pipeline import Pipeline
 
+from .threads import NETWORK, PREPARE, PUBLISH
 from .worker import Worker
 
 Job = Callable[[], None]
@@ -22,9 +23,9 @@ Job = Callable[[], None]
 _MAX_BAD_OUTPUTS = 10
 
 
-def job_worker() -> Worker[Job]:
+def job_worker(name: str = NETWORK) -> Worker[Job]:
     """A worker whose items are functions to call."""
-    return Worker(lambda job: job())
+    return Worker(lambda job: job(), name)
 
 
 class Stages:
@@ -42,7 +43,7 @@ class Stages:
         publish: Callable[[Outputs], None],
     ) -> None:
         self._route, self._health, self._publish = (pipeline, network), health, publish
-        self._before, self._after = job_worker(), job_worker()
+        self._before, self._after = job_worker(PREPARE), job_worker(PUBLISH)
         self._bad_outputs = 0
 
     def use(self, pipeline: Pipeline, network: Worker[Job]) -> None:

@@ -6,20 +6,22 @@ import threading
 import time
 from typing import Callable, Generic, Hashable, TypeVar
 
+from .threads import set_up_this_thread
+
 T = TypeVar("T")
 
 
 class Worker(Generic[T]):
     """Sources take turns. An error ends the thread, and `check` raises it in the one that asks."""
 
-    def __init__(self, work: Callable[[T], None]) -> None:
+    def __init__(self, work: Callable[[T], None], name: str) -> None:
         self._work = work
         self._waiting: dict[Hashable, T] = {}
         self._changed = threading.Condition()
         self._stopping = False
         self._error: Exception | None = None
         self._since_s: float | None = None
-        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
         self._thread.start()
 
     def offer(self, item: T, source: Hashable = None) -> bool:
@@ -50,6 +52,7 @@ class Worker(Generic[T]):
         return not self._thread.is_alive()
 
     def _run(self) -> None:
+        set_up_this_thread(self._thread.name)
         while not self._error:
             with self._changed:
                 self._changed.wait_for(lambda: self._waiting or self._stopping)

@@ -64,7 +64,7 @@ CAUSES = {
     "short_data": _stops("A message holds less than its header says", _DRIVER),
     "bad_image": _stops("An image cannot be read", _DRIVER),
     "bad_cloud": _stops("A cloud cannot be read"),
-    "bad_message": _stops("A message in a bag is damaged"),
+    "bad_message": _stops("A message is damaged"),
     "unknown_encoding": _stops("The images are video, or in another unsupported encoding"),
     "too_large": _stops("A message is beyond the limits", _DRIVER),
     "unexpected": _stops("A value that no check foresaw", "please report this message"),

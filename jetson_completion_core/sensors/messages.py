@@ -10,7 +10,7 @@ import numpy as np
 from ..geometry.transforms import to_pose
 from .camera import Calibration
 
-_ENCODINGS = {("uint8", 3): "rgb8", ("float32", 2): "32FC1", ("uint16", 2): "16UC1"}
+_ENCODINGS = {(np.uint8, 3): "rgb8", (np.float32, 2): "32FC1", (np.uint16, 2): "16UC1"}
 _DATATYPES = {"i1": 1, "u1": 2, "i2": 3, "u2": 4, "i4": 5, "u4": 6, "f4": 7, "f8": 8}
 
 
@@ -22,7 +22,7 @@ class Messages:
         return SimpleNamespace(**fields)
 
     def sequence(self, values: np.ndarray) -> Any:
-        """A copy of a flat uint8 or float64 array, as a field of any length."""
+        """A flat uint8 or float64 array, as a field of any length. This one is a copy."""
         return values.copy()
 
     def header(self, stamp_ns: int, frame_id: str) -> Any:
@@ -38,7 +38,7 @@ class Messages:
             header=header,
             height=pixels.shape[0],
             width=pixels.shape[1],
-            encoding=_ENCODINGS[pixels.dtype.name, pixels.ndim],
+            encoding=_ENCODINGS[pixels.dtype.type, pixels.ndim],
             is_bigendian=0,
             step=pixels[0].nbytes,
             data=self._bytes(pixels),
@@ -120,6 +120,16 @@ class Messages:
 
     def _bytes(self, values: np.ndarray) -> Any:
         return self.sequence(np.ascontiguousarray(values).reshape(-1).view(np.uint8))
+
+
+class Views(Messages):
+    """Makes plain objects that share the memory of the arrays that they are given."""
+
+    def sequence(self, values: np.ndarray) -> Any:
+        return values
+
+
+VIEWS = Views()
 
 
 def as_records(points_m: np.ndarray, **columns: np.ndarray) -> np.ndarray:

@@ -14,6 +14,9 @@ from jetson_completion_core.pipeline.pairing import Pairing, core_pairing
 from jetson_completion_core.rig.rig import Camera
 from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.sensors.decoder import Decoder
+from jetson_completion_core.sensors.messages import VIEWS, Messages
+
+from ..messages import MESSAGES
 
 
 def decoder(settings: PipelineSettings) -> Decoder:
@@ -21,6 +24,11 @@ def decoder(settings: PipelineSettings) -> Decoder:
     if settings.decoder == "native":
         return Decoder()
     return _adapter("decoding", "decoder ros", "set decoder to native").RosDecoder()
+
+
+def messages(settings: PipelineSettings) -> Messages:
+    """What makes the images and clouds for that decoder. ROS's libraries need rclpy's classes."""
+    return VIEWS if settings.decoder == "native" else MESSAGES
 
 
 def pairing(settings: PipelineSettings) -> Callable[..., Pairing]:

@@ -15,6 +15,7 @@ from jetson_completion_core.geometry.conflicts import TransformWatch
 from jetson_completion_core.geometry.frames import no_transform
 from jetson_completion_core.geometry.transforms import from_message, pose_numbers
 from jetson_completion_core.sensors.clouds import stamp_ns
+from jetson_completion_ros.inputs import POSE_QUEUE
 
 
 class _WatchedBuffer(tf2_ros.Buffer):
@@ -56,7 +57,7 @@ class Tf2Frames:
     def __init__(self, node: Node) -> None:
         self.watch = TransformWatch()
         self._buffer = _WatchedBuffer(self.watch)
-        self._listener = tf2_ros.TransformListener(self._buffer, _InRoot(node))
+        self._listener = tf2_ros.TransformListener(self._buffer, _InRoot(node), qos=POSE_QUEUE)
 
     def latest(self, target: str, source: str) -> tuple[np.ndarray, int]:
         """See `FrameSource`."""

@@ -2,87 +2,220 @@
 
 from __future__ import annotations
 
-import itertools
-import math
-import re
+import functools
 import time
-from pathlib import Path
-from typing import Any, Mapping
+from collections import Counter
+from typing import Any, Iterable, Mapping, NamedTuple
 
 from tqdm import tqdm
 
 from jetson_completion_core.commands.benchmark.power import PowerMeter, describe_power
 from jetson_completion_core.commands.benchmark.workload import Workload
-from jetson_completion_core.commands.make_bag.records import CAMERA_INFO, IMAGE, ODOMETRY, POINTS
+from jetson_completion_core.commands.make_bag.records import (
+    CAMERA_INFO,
+    IMAGE,
+    ODOMETRY,
+    POINTS,
+    Record,
+)
 from jetson_completion_core.evaluation.series import Series
+from jetson_completion_core.pipeline.outputs import TOPICS
+from jetson_completion_core.pipeline.stream import RECENT_NS
 from jetson_completion_core.rig.settings import PipelineSettings
+from jetson_completion_core.sensors.cdr import read_message, write_message
 from jetson_completion_core.sensors.clouds import stamp_ns
 
+from .. import threads
 from ..messages import message_class
+from . import usage
 from .loopback import FIRST_DEPTH_S, Player, node_and_player
 
+_KINDS = {
+    CAMERA_INFO: "sensor_msgs/CameraInfo",
+    IMAGE: "sensor_msgs/Image",
+    POINTS: "sensor_msgs/PointCloud2",
+    ODOMETRY: "nav_msgs/Odometry",
+}
 _PARTS = 3
-_WARM_UP = 10
-_NUMBERS = itertools.count()  # The rig goes on from where it was.
+_WARM_UP = 10  # Frames.
+_MEMORY_SAMPLES = 60
+_AWAITED_FRAMES = 1000  # Depth that comes later than this many frames is not counted.
+# Until a scan whose image was lost has been given up, and earlier warnings have expired.
+_SETTLE_S = RECENT_NS / 1e9
+
+
+class _Mark(NamedTuple):
+    """What the node has used by a moment."""
+
+    time_s: float
+    cpu_ms: dict[str, float]
+    memory_mb: float
+
+    @classmethod
+    def now(cls, pid: int) -> _Mark:
+        return cls(time.monotonic(), usage.cpu_ms(pid), usage.memory_mb(pid))
+
+
+class _Part:
+    """A third of the run."""
+
+    def __init__(self, pid: int) -> None:
+        self.start = self.end = _Mark.now(pid)
+        self.latencies = Series()
+
+    def figures(self) -> dict[str, Any]:
+        frames, start, end = self.latencies.count, self.start, self.end
+        used_ms = {name: end.cpu_ms[name] - before for name, before in start.cpu_ms.items()}
+        return {
+            "rate_hz": frames / (end.time_s - start.time_s),
+            "latency_ms": self.latencies.spread("ms"),
+            "cpu_ms": {name: total / frames for name, total in used_ms.items() if frames},
+            "memory_mb": end.memory_mb,
+        }
+
+
+class _Rig:
+    """Sends the sensors' messages, and hears the node's outputs and its diagnostics."""
+
+    def __init__(self, player: Player, workload: Workload) -> None:
+        self._player, self._workload = player, workload
+        self.latencies = Series()  # Of the frames whose outputs have all arrived.
+        self.values: dict[str, str] = {}  # Those of the last diagnostic.
+        self.problems: dict[str, str] = {}  # The last message for each warning or blocker.
+        self.remembered = Series()
+        self._sent_s: dict[int, float] = {}  # By the image's stamp.
+        self._arrived: Counter[int] = Counter()
+        self._read = [topic for topic in workload.case.topics if topic != "camera_info"]
+        for topic, kind in _KINDS.items():
+            player.advertise(topic, message_class(kind), 100 if topic == ODOMETRY else 10)
+        for topic in self._read:
+            kind = f"sensor_msgs/{TOPICS[topic]}"
+            take = functools.partial(self._output, kind)
+            player.node.create_subscription(
+                message_class(kind), f"/depth/{topic}", take, 5, raw=True
+            )
+        report_type = message_class("diagnostic_msgs/DiagnosticArray")
+        player.node.create_subscription(report_type, "/diagnostics", self._report, 5)
+
+    def records(self, frames: int) -> Iterable[Record]:
+        """Starting in a moment, which leaves time for the messages before the first image."""
+        return self._workload.records(time.time_ns() + 200_000_000, frames)
+
+    def send(self, record: Record) -> None:
+        """When it is due."""
+        serialised = write_message(_KINDS[record.topic], record.message)
+        # A sender that runs late must still hear the outputs, so it always listens for a moment.
+        self._player.spin(max((record.time_ns - time.time_ns()) / 1e9, 1e-4))
+        last = IMAGE if self._workload.case.sync_rate == "camera" else POINTS
+        if record.topic == last:
+            self._sent_s[stamp_ns(record.message)] = time.monotonic()
+            if len(self._sent_s) > _AWAITED_FRAMES:
+                oldest_ns = next(iter(self._sent_s))
+                del self._sent_s[oldest_ns], self._arrived[oldest_ns]
+        self._player.publishers[record.topic].publish(serialised)
+
+    def drops(self) -> Counter[str]:
+        """By cause, since the node's start, once every frame that was sent is accounted for."""
+        self._player.spin(_SETTLE_S)
+        self.values = {}
+        self._player.wait_for(lambda: self.values, "a diagnostic")
+        parts = ((*key.partition("."), value) for key, value in self.values.items())
+        return Counter(
+            {cause: int(n) for name, _, cause, n in parts if name == "dropped" and cause}
+        )
+
+    def _output(self, kind: str, serialised: bytes) -> None:
+        frame_ns = stamp_ns(read_message(kind, serialised))
+        if frame_ns in self._sent_s:
+            self._arrived[frame_ns] += 1
+            if self._arrived[frame_ns] == len(self._read):
+                self.latencies.add({"ms": 1000 * (time.monotonic() - self._sent_s[frame_ns])})
+
+    def _report(self, report: Any) -> None:
+        self.values = {entry.key: entry.value for entry in report.status[0].values}
+        self.remembered.add({"returns": int(self.values["remembered_returns"])})
+        for key, value in self.values.items():
+            level, _, cause = key.partition(".")
+            if level in ("warning", "blocker") and cause != "output":  # That is overdue at the end.
+                self.problems[cause] = value
 
 
 def soak_test(
     settings: PipelineSettings, workload: Workload, seconds: float, rate_hz: float
 ) -> dict[str, Any]:
-    """Latency from the stamp to a subscriber, and the node's memory, for each third of the run."""
-    start_s = time.monotonic()
+    """The node's rate, latency, CPU time and memory, for each third of the run."""
+    start_s, count = time.monotonic(), max(round(seconds * rate_hz / _PARTS), 1)
     with node_and_player(workload.settings(settings)) as player:
-        samples = workload.camera_info, *workload.stamped(0), workload.odometry(0, 0)
-        for topic, message in zip((CAMERA_INFO, IMAGE, POINTS, ODOMETRY), samples):
-            player.advertise(topic, type(message))
-        ready_s, latencies = time.monotonic() - start_s, [Series()]
-        image_type = message_class("sensor_msgs/Image")
-        player.node.create_subscription(
-            image_type,
-            "/depth/dense",
-            lambda m: latencies[-1].add({"ms": (time.time_ns() - stamp_ns(m)) / 1e6}),
-            5,
-        )
+        assert player.watched is not None
+        rig, pid = _Rig(player, workload), player.watched.pid
+        ready_s = time.monotonic() - start_s
 
         def warm() -> bool:
-            _offer(player, workload, 1, 5)
-            return latencies[0].count > _WARM_UP
+            for record in rig.records(_WARM_UP):
+                rig.send(record)
+            player.spin(0.3)
+            return rig.latencies.count >= _WARM_UP
 
-        player.wait_for(warm, "the first depth", FIRST_DEPTH_S)
-        before, parts, count = _drops(player), [], max(round(seconds * rate_hz / _PARTS), 1)
+        player.wait_for(warm, "the first depth", FIRST_DEPTH_S + _WARM_UP / rate_hz)
+        before = rig.drops()
+        rig.problems, rig.remembered = {}, Series()
         with PowerMeter() as meter:
-            for _ in tqdm(range(_PARTS), unit="third", disable=None):
-                latencies.append(Series())
-                began_s = time.monotonic()
-                _offer(player, workload, count, rate_hz)
-                parts.append(
-                    {
-                        "latency_ms": latencies[-1].spread("ms"),
-                        "memory_mb": _memory_mb(player),
-                        "rate_hz": latencies[-1].count / (time.monotonic() - began_s),
-                    }
-                )
-        drops = {cause: total - before.get(cause, 0) for cause, total in _drops(player).items()}
-    received = sum(series.count for series in latencies[1:])
-    counts = {
+            parts, memory_mb = _run(rig, pid, count)
+        drops = dict(rig.drops() - before)
+        peak_mb = usage.memory_mb(pid, peak=True)
+    return {
+        "ready_s": ready_s,
         "offered": count * _PARTS,
-        "received": received,
-        "drops": {c: n for c, n in drops.items() if n},
+        "received": sum(part.latencies.count for part in parts),
+        "drops": drops,
+        "thirds": [part.figures() for part in parts],
+        "memory_mb_over_time": memory_mb,
+        "peak_memory_mb": peak_mb,
+        "network_ms": float(rig.values["network_ms"]),
+        "motion": rig.values.get("ok.motion", "unknown"),
+        "remembered_returns": rig.remembered.spread("returns")["median"],
+        "problems": rig.problems,
+        "power": meter.summary(),
     }
-    return {"ready_s": ready_s, **counts, "thirds": parts, "power": meter.summary()}
+
+
+def _run(rig: _Rig, pid: int, count: int) -> tuple[list[_Part], list[tuple[float, float]]]:
+    """Send `count` frames for each part, without a break. Also returns (seconds, MB) samples."""
+    parts, memory_mb, frames = [], [], count * _PARTS
+    start_s, number = time.monotonic(), 0
+    with tqdm(total=frames, unit="frame", disable=None) as bar:
+        for record in rig.records(frames):
+            if record.topic == IMAGE:
+                if number % count == 0:
+                    parts.append(_Part(pid))
+                    rig.latencies = parts[-1].latencies
+                if number % -(-frames // _MEMORY_SAMPLES) == 0:
+                    memory_mb.append((time.monotonic() - start_s, usage.memory_mb(pid)))
+                number += 1
+                bar.update()
+            rig.send(record)
+    for part, end in zip(parts, [*(part.start for part in parts[1:]), _Mark.now(pid)]):
+        part.end = end
+    return parts, memory_mb
 
 
 def report(figures: Mapping[str, Any]) -> str:
     """The result of `soak_test`, to print."""
     drops = ", ".join(f"{count} as {cause}" for cause, count in figures["drops"].items()) or "none"
     thirds = figures["thirds"]
-    latencies = [
-        " / ".join(f"{value:.1f}" for value in part["latency_ms"].values()) or "no depth"
-        for part in thirds
-    ]
+
+    def cpu(name: str) -> list[str]:
+        return [f"{part['cpu_ms'][name]:.1f}" if part["cpu_ms"] else "no depth" for part in thirds]
+
     rows = {
-        "frames a second": [f"{part.get('rate_hz', math.nan):.1f}" for part in thirds],
-        "latency: median / p99 / max, ms": latencies,
+        "frames a second": [f"{part['rate_hz']:.1f}" for part in thirds],
+        "latency: median / p99 / max, ms": [
+            " / ".join(f"{value:.1f}" for value in part["latency_ms"].values()) or "no depth"
+            for part in thirds
+        ],
+        "CPU time a frame, ms": cpu(usage.ALL),
+        "of which taking and pairing messages": cpu(usage.ROS),
+        **{f"of which the `{name}` threads": cpu(name) for name in threads.NAMES},
         "memory, MB": [f"{part['memory_mb']:.0f}" for part in thirds],
     }
     return "\n".join(
@@ -94,38 +227,11 @@ def report(figures: Mapping[str, Any]) -> str:
             "",
             f"It was ready in {figures['ready_s']:.1f} s, and published depth for "
             f"{figures['received']} of {figures['offered']} frames; dropped by the node: {drops}. "
+            f"The network took {figures['network_ms']:.1f} ms (median). "
+            f"Peak memory: {figures['peak_memory_mb']:.0f} MB. "
             f"Power: {describe_power(figures['power'])}.",
+            f"It remembered {figures['remembered_returns']:.0f} returns (median), and "
+            f"{figures['motion']}.",
+            *(f"It reported: {said}" for said in figures["problems"].values()),
         ]
     )
-
-
-def _offer(player: Player, workload: Workload, count: int, rate_hz: float) -> None:
-    start_s = time.monotonic()
-    player.publishers[CAMERA_INFO].publish(workload.camera_info)
-    for index in range(1, count + 1):
-        number, now_ns = next(_NUMBERS), time.time_ns()
-        for share in (0, 0.5):  # The second is the pose after the sweep, which ends in the future.
-            pose = workload.odometry(now_ns + round(share * 1e9 / rate_hz), number + share)
-            player.publishers[ODOMETRY].publish(pose)
-        for topic, message in zip((IMAGE, POINTS), workload.stamped(now_ns, number)):
-            player.publishers[topic].publish(message)
-        player.spin(max(start_s + index / rate_hz - time.monotonic(), 0.001))
-
-
-def _drops(player: Player) -> dict[str, int]:
-    player.spin(2.5)  # Until a scan whose image was lost has been given up.
-    reports = player.listen("/diagnostics", "diagnostic_msgs/DiagnosticArray")
-    player.wait_for(lambda: reports, "a diagnostic")
-    player.node.destroy_subscription(list(player.node.subscriptions)[-1])
-    values = reports[0][0].status[0].values
-    return {
-        entry.key.partition(".")[2]: int(entry.value)
-        for entry in values
-        if entry.key.startswith("dropped.")
-    }
-
-
-def _memory_mb(player: Player) -> float:
-    assert player.watched is not None
-    status = Path(f"/proc/{player.watched.pid}/status").read_text()
-    return int(re.findall(r"VmRSS:\s*(\d+)", status)[0]) / 1024

@@ -7,6 +7,22 @@ import pytest
 
 pytest.importorskip("rclpy", reason="neither ROS 2 nor the rclpy wheels are installed")
 
+from rclpy.serialization import serialize_message
+
+from jetson_completion_core.commands.make_bag.records import IMAGE
+
+
+def test_damaged_bytes_cost_one_frame_and_are_named(start, rig):
+    def cut(topic, message):
+        return serialize_message(message)[:1000] if topic == IMAGE else message
+
+    live = start(rig.settings(backend="classical")).connect(noisy=True)
+    live.depth(rig)
+    live.send(rig, cut)
+    _, values = live.says(f"on {IMAGE}, a message of the type Image is cut short")
+    assert values["dropped.short_data"] == "1"
+    live.depth(rig)
+
 
 def test_absurd_camera_info_is_named_and_depth_resumes(start, rig):
     live = start(rig.settings(backend="classical")).connect()

@@ -7,9 +7,10 @@ import pytest
 pytest.importorskip("rclpy", reason="neither ROS 2 nor the rclpy wheels are installed")
 
 from rclpy.qos import QoSProfile
+from rclpy.serialization import serialize_message
 
 from jetson_completion_core.rig.topics import IMAGES
-from jetson_completion_ros.inputs import Input
+from jetson_completion_ros.inputs import Input, Listener
 from jetson_completion_ros.messages import MESSAGES, message_class
 
 
@@ -18,11 +19,11 @@ class Changing:
 
     def __init__(self):
         self.taken, self.deliver, self.destroyed = [], [], []
-        self.input = Input(self, "image", IMAGES, self.taken.append, 5)
+        self.input = Input(self, "image", IMAGES, Listener(self.taken.append, None), 5, MESSAGES)
         self.input.follow()
 
     def create_subscription(self, kind, name, callback, qos, raw):
-        self.deliver.append(callback)
+        self.deliver.append(lambda message: callback(serialize_message(message)))
         return SimpleNamespace(topic_name=name)
 
     def destroy_subscription(self, subscription):

@@ -13,7 +13,7 @@ from rclpy.qos import QoSProfile
 
 from jetson_completion_core.rig.topics import CLOUDS
 from jetson_completion_core.sensors.decoder import Decoder
-from jetson_completion_ros.inputs import Input
+from jetson_completion_ros.inputs import Input, Listener
 
 ONE_POINT = struct.pack(
     "<4siII4sQI4xIIfff3x", b"\0\1\0\0", 9, 0, 4, b"mid\0", 9 * 10**9, 1, 1, 0, 1, 2, 3
@@ -21,13 +21,14 @@ ONE_POINT = struct.pack(
 
 
 def test_it_subscribes_to_the_bytes_once_the_drivers_package_can_be_imported(monkeypatch):
-    node, clouds = mock.Mock(), []
+    node, clouds, causes = mock.Mock(), [], []
     node.get_publishers_info_by_topic.return_value = [
         SimpleNamespace(
             topic_type="livox_interfaces/msg/CustomMsg", qos_profile=QoSProfile(depth=1)
         )
     ]
-    points = Input(node, "points", CLOUDS, clouds.append, 3)
+    listener = Listener(clouds.append, lambda cause, _: causes.append(cause))
+    points = Input(node, "points", CLOUDS, listener, 3)
     monkeypatch.setitem(sys.modules, "livox_interfaces.msg", None)
     assert "source the workspace of its driver" in points.follow().message
     monkeypatch.setitem(sys.modules, "livox_interfaces.msg", SimpleNamespace(CustomMsg=dict))
@@ -35,6 +36,6 @@ def test_it_subscribes_to_the_bytes_once_the_drivers_package_can_be_imported(mon
     (kind, _, receive, _), options = node.create_subscription.call_args
     assert (kind, options) == (dict, {"raw": True})
     receive(ONE_POINT[:30])
-    assert points.follow().subject == "short_data" and not clouds
+    assert causes == ["short_data"] and not clouds
     receive(ONE_POINT)
     assert Decoder().scan(clouds[0]).points_m.tolist() == [[1, 2, 3]] and points.follow() is None

@@ -1,8 +1,10 @@
 import copy
+import os
 import select
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -26,7 +28,10 @@ from jetson_completion_core.sensors.clouds import stamp_ns
 from jetson_completion_core.sensors.images import decode_depth
 from jetson_completion_core.sensors.messages import Messages
 from jetson_completion_core.settings import entries
+from jetson_completion_ros import threads
+from jetson_completion_ros.camera import RosCamera
 from jetson_completion_ros.messages import MESSAGES, RclpyMessages, message_class
+from jetson_completion_ros.shared import Shared
 
 
 def test_kitti_in_gives_the_depth_that_replay_gives(start, player, data, kitti_bag, cli, tmp_path):
@@ -176,6 +181,41 @@ def test_at_the_cameras_rate_odometry_moves_the_scan_even_after_a_stall(start, p
     live.process.send_signal(signal.SIGCONT)
     player.wait_for(lambda: stamp_ns(live.depths[-1][0]) == time_ns, "depth")
     assert decode_depth(live.depths[-1][0])[96, 160] == pytest.approx(4, abs=0.05)
+
+
+def test_poses_that_are_timed_by_their_arrival_do_not_wait_for_a_frame(player, rig):
+    def urgent_topics(clock):
+        changes = {"motion.odometry_topic": "/odom", "motion.body_from_lidar": [0] * 6 + [1]}
+        settings = rig.settings(backend="classical", **{"sync.clock": clock}, **changes)
+        shared = Shared(player.node, settings)
+        camera = RosCamera(player.node, settings, shared)
+        camera.use(camera.intake.camera)
+        for worker in (camera.stages, shared.assessing, *shared.networks.values()):
+            assert worker.stop(20)
+        return [each.topic.lstrip("/") for each in camera.urgent_inputs]
+
+    assert urgent_topics("stamp") == ["image", "points"]
+    assert urgent_topics("arrival") == ["image", "points", "odom"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_no_library_has_a_pool_and_the_watch_yields_to_frames(start, rig, monkeypatch):
+    for name in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS":
+        monkeypatch.setenv(name, "2")
+    live = start(rig.settings(threads=1)).connect()
+    live.depth(Rig(camera=rig.camera.resized(1280, 768)))
+    tasks = list(Path(f"/proc/{live.process.pid}/task").iterdir())
+    names = [(task / "comm").read_text().strip() for task in tasks]
+    # A pool's threads would have the name of the thread that started them.
+    assert [names.count(name) for name in threads.NAMES] == [1, 1, 1, 1]
+    niceness = {name: os.getpriority(os.PRIO_PROCESS, int(t.name)) for name, t in zip(names, tasks)}
+    assert niceness[threads.CALIBRATION] == min(niceness[threads.NETWORK] + 10, 19)
+    program = (
+        "import os, jetson_completion_ros.process as p; p.keep_libraries_from_spinning();"
+        "import numpy; square = numpy.ones((300, 300)); square @ square;"
+        "print(len(os.listdir('/proc/self/task')))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program]) == b"1\n"
 
 
 def test_parameters_as_people_type_them_and_which_may_change(start, player, rig):

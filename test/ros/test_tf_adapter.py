@@ -24,7 +24,7 @@ def both(monkeypatch):
     """The adapter, our own tree, and a function that publishes to both."""
     tf2_ros = SimpleNamespace(**runpy.run_path(str(ROOT / "test/doubles/static_tf/tf2_ros.py")))
     buffers, tree = [], FrameTree()
-    tf2_ros.TransformListener = lambda buffer, node: buffers.append(buffer)
+    tf2_ros.TransformListener = lambda buffer, node, qos: buffers.append(buffer)
     monkeypatch.setitem(sys.modules, "tf2_ros", tf2_ros)
     adapter = runpy.run_path(str(ROOT / "jetson_completion_ros/adapters/tf.py"))["Tf2Frames"](None)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import dataclasses
 import itertools
 
 from ...errors import SettingsError
@@ -13,13 +14,26 @@ from ...settings import updated
 from .. import options
 from .latency import BenchmarkSettings, benchmark
 from .table import report
-from .workload import Workload
+from .workload import Case, Workload
 
 _COMPARED = ("model", "backend", "precision")
+_USUAL, _PAPER = Case((1280, 720), distorted=True), Case((1216, 352), obstacles=False)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    options.add_size(parser)
+    parser.add_argument(
+        "--size",
+        type=options.size,
+        metavar="WxH",
+        help="Time only a camera of this size (default: 1280x720, with others beside it)",
+    )
+    parser.add_argument(
+        "--sync.rate",
+        dest="sync_rate",
+        choices=("lidar", "camera"),
+        default="lidar",
+        help="camera gives depth for every image, with scans at 10 Hz (default: lidar)",
+    )
     parser.add_argument(
         "--json", type=options.path, metavar="FILE", help="Also write the figures here"
     )
@@ -41,16 +55,17 @@ def run(arguments: argparse.Namespace) -> int:
     if load.live and not arguments.harness:  # Say so before an engine is built.
         raise SettingsError("--live needs rclpy; source ROS 2's setup.bash first, or leave it out")
     json_file = arguments.json and ResultFile(arguments.json, "benchmark")
-    figures = benchmark(candidates, arguments.size, load)
+    first, *others = _cases(arguments.size, load.distorted, arguments.sync_rate)
+    figures = benchmark(candidates, first, load)
+    figures["beside"] = []
+    for case in others:
+        # The rate of the scans changes nothing in the comparison with the paper's network.
+        no_baseline = load.no_baseline or case.size == first.size
+        brief = dataclasses.replace(load, duration=0.0, live=False, no_baseline=no_baseline)
+        figures["beside"].append(benchmark(candidates, case, brief))
     print(report(figures), flush=True)
     if load.live:
-        workload = Workload(
-            arguments.size[0],
-            arguments.size[1],
-            load.points,
-            load.distorted,
-            arguments.harness.messages(),
-        )
+        workload = Workload(first, load.points, load.rate)
         for settings, result in zip(candidates, figures["results"]):
             result["live"], table = arguments.harness.soak(
                 settings, workload, load.duration, load.rate
@@ -59,7 +74,15 @@ def run(arguments: argparse.Namespace) -> int:
     if json_file:
         with json_file as path:
             write_json(path, figures)
-    for result in figures["results"]:
+    for result in (result for each in (figures, *figures["beside"]) for result in each["results"]):
         if not (result.get("agrees", True) and result.get("parity", {}).get("passes", True)):
             return 1
     return 0
+
+
+def _cases(size: tuple[int, int] | None, distorted: bool, sync_rate: str) -> list[Case]:
+    """Only the first is run for --duration."""
+    if size:
+        return [Case(size, distorted, sync_rate=sync_rate)]
+    usual = [_USUAL._replace(sync_rate=rate) for rate in dict.fromkeys((sync_rate, "camera"))]
+    return [*usual, _PAPER._replace(distorted=distorted)]

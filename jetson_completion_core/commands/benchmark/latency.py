@@ -7,6 +7,7 @@ import dataclasses
 import logging
 import math
 import time
+from collections import deque
 from dataclasses import dataclass
 from typing import Any, Sequence
 
@@ -18,30 +19,29 @@ from ...evaluation.series import Series
 from ...inference.backends import is_jetson
 from ...inference.backends.base import NetworkBackend
 from ...inference.model_file import SIZE_MULTIPLE, find_model
-from ...pipeline.intake import Intake
-from ...pipeline.outputs import Outputs
+from ...pipeline.intake import Capture, Intake
+from ...pipeline.outputs import TOPICS, Outputs
 from ...pipeline.pipeline import STAGES, Pipeline, timed
 from ...rig.settings import PipelineSettings
+from ...sensors.cdr import write_message
 from ...sensors.clouds import MAX_POINTS
-from ...sensors.messages import Messages
+from ...sensors.messages import VIEWS
 from ...settings import Settings, setting
+from ..make_bag.records import CAMERA_INFO, IMAGE, ODOMETRY, POINTS
 from .agreement import Answer, agreement, parity
 from .baseline import against_baseline
 from .machine import available_memory_mb, describe_machine, peak_memory_mb
 from .power import PowerMeter
-from .workload import Workload
+from .workload import Case, Workload
 
 log = logging.getLogger(__name__)
 
 _PIPELINE_ROWS = ("pair", *STAGES, "messages", "all_but_network", "pipeline")
 _ROWS = (*_PIPELINE_ROWS, "complete", "whole_frame_inference")
 # What each of the node's threads does.
-_THREADS = (
-    ("pair",),
-    ("decode", "rectify", "project", "recall"),
-    ("network",),
-    ("mask", "messages"),
-)
+_NETWORK = STAGES.index("network")
+_THREADS = (("pair",), STAGES[:_NETWORK], ("network",), (*STAGES[_NETWORK + 1 :], "messages"))
+_IMAGE_RATES_HZ = {"lidar": 10.0, "camera": 30.0}  # By the stamps, for each `sync.rate`.
 _WARM_UP, _ROUND = 8, 10
 
 
@@ -50,7 +50,7 @@ class BenchmarkSettings(Settings):
     """The load."""
 
     points: int = setting(120_000, "In the cloud", within=(64, MAX_POINTS))
-    distorted: bool = setting(False, "The image needs rectifying")
+    distorted: bool = setting(False, "The image needs rectifying, as it does without --size")
     frames: int = setting(100, "To time, for each model and backend", within=(1, 1e7))
     duration: float = setting(0.0, "Then run each for this many seconds at --rate", within=(0, 1e7))
     live: bool = setting(False, "Spend --duration on the real node over DDS; needs rclpy")
@@ -63,10 +63,10 @@ class _Candidate:
         start_s = time.monotonic()
         self.settings = workload.settings(settings)
         self.pipeline, self.series = Pipeline(self.settings), Series(2**16)
-        self._workload, self._intake, self._stamp_ns = workload, Intake(self.settings), 10**9
-        self._intake.camera_info(workload.camera_info)
+        self._intake, self._topics = Intake(self.settings), workload.case.topics
+        self._records = workload.records(10**10)
+        self._captures: deque[Capture] = deque()
         self.backend = self.pipeline.completer.backend
-        self._frames = 0
         try:
             self.first = self.frame()[0]
         except BaseException:
@@ -82,31 +82,37 @@ class _Candidate:
 
     def frame(self) -> tuple[Outputs, dict[str, float]]:
         """Every backend waits for its device before it returns, so the clock may stop."""
-        self._stamp_ns += 10**8
-        self._frames += 1
-        image, cloud = self._workload.stamped(self._stamp_ns, self._frames)
-        poses = [
-            self._workload.odometry(self._stamp_ns + part * 10**7, self._frames + part / 10)
-            for part in (0, 5)
-        ]
-        row: dict[str, float] = {}
+        pair_ms = 0.0
+        while not self._captures:
+            pair_ms += self._take_message()
+        capture, row = self._captures.popleft(), {"pair": pair_ms}
         with timed(row, "pipeline"):
-            with timed(row, "pair"):
-                for pose in poses:
-                    self._intake.odometry(pose, self._stamp_ns)
-                self._intake.image(image, self._stamp_ns)
-                captures = self._intake.cloud(cloud, self._stamp_ns)
-                # The first scan may wait for a nearer image, since the camera's rate is unknown.
-                (capture,) = captures or self._intake.poll(self._stamp_ns + 10**9)
             outputs = self.pipeline.process(capture)
             with timed(row, "messages"):
-                for topic in ("camera_info", "dense"):
-                    outputs.message(topic, Messages(), self._stamp_ns)
+                for topic in self._topics:
+                    write_message(TOPICS[topic], outputs.message(topic, VIEWS, capture.stamp_ns))
+        row["pipeline"] += pair_ms
         return outputs, {
             **row,
             **outputs.timings_ms,
             "all_but_network": row["pipeline"] - outputs.timings_ms["network"],
         }
+
+    def _take_message(self) -> float:
+        """Returns the ms that the intake took for it."""
+        intake, (time_ns, topic, message) = self._intake, next(self._records)
+        takers: dict[str, Any] = {
+            CAMERA_INFO: intake.camera_info,
+            IMAGE: intake.image,
+            POINTS: intake.cloud,
+            ODOMETRY: intake.odometry,
+        }
+        start_s = time.perf_counter()
+        self._captures += takers[topic](message, time_ns)
+        taken_ms = 1000 * (time.perf_counter() - start_s)
+        if intake.health.drops:
+            raise CompletionError(f"the rig gives no depth: {intake.health.findings()[0].message}")
+        return taken_ms
 
     def measure(self, frames: int) -> None:
         """Time the pipeline, then `complete`, and then the network with no rows skipped."""
@@ -172,17 +178,20 @@ class _Candidate:
 
 
 def benchmark(
-    candidates: Sequence[PipelineSettings], size: tuple[int, int], load: BenchmarkSettings
+    candidates: Sequence[PipelineSettings], case: Case, load: BenchmarkSettings
 ) -> dict[str, Any]:
     """The figures, ready for JSON. Candidates take turns, so that a busy moment hits all alike."""
-    workload = Workload(*size, load.points, load.distorted, Messages())
+    workload = Workload(case, load.points, _IMAGE_RATES_HZ[case.sync_rate])
     figures = {
         "machine": describe_machine(),
-        "size": "{}x{}".format(*size),
         **dataclasses.asdict(load),
+        **case._asdict(),
+        "size": "{}x{}".format(*case.size),
     }
     before_mb = available_memory_mb()
     with contextlib.ExitStack() as stack:
+        stack.callback(cv2.setNumThreads, cv2.getNumThreads())
+        cv2.setNumThreads(0)  # As in the node.
         running = []
         for settings in candidates:
             running.append(_Candidate(settings, workload))

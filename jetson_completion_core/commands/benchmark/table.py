@@ -11,14 +11,17 @@ Result = Mapping[str, Any]
 
 def report(figures: Mapping[str, Any]) -> str:
     """The result of `benchmark` as Markdown."""
-    results = figures["results"]
-    size = f"{figures['size']}, distorted" if figures["distorted"] else figures["size"]
+    columns = [
+        (case, result) for case in (figures, *figures["beside"]) for result in case["results"]
+    ]
+    results = [result for _, result in columns]
     lines = [
         figures["machine"],
-        f"{size}, {figures['points']} points, {figures['frames']} frames",
+        f"{figures['points']} points, {figures['frames']} frames",
         "",
-        _row("Median / p99, ms", [result["backend"] for result in results]),
+        _row("Median / p99, ms", [_rig(case) for case, _ in columns]),
         "|---" * (1 + len(results)) + "|",
+        _row("backend", [result["backend"] for result in results]),
     ]
     for name in results[0]["timings_ms"]:
         cells = ["{median:.2f} / {p99:.2f}".format(**each["timings_ms"][name]) for each in results]
@@ -26,16 +29,17 @@ def report(figures: Mapping[str, Any]) -> str:
     for title, (key, describe) in _FIGURES.items():
         if any(key in result for result in results):
             lines.append(_row(title, [describe(r[key]) if key in r else "" for r in results]))
-    memory = f"Peak memory of this process: {figures['peak_memory_mb']:.0f} MB."
+    memory = f"Peak memory of this process, with the first rig: {figures['peak_memory_mb']:.0f} MB."
     if "system_memory_mb" in figures:
         memory += f" Taken from the system, GPU included: {figures['system_memory_mb']:.0f} MB."
     lines += ["", f"{memory} Power: {describe_power(figures['power'])}."]
-    for result in results:
+    for case, result in columns:
         if "agrees" in result:
             verb = "agrees" if result["agrees"] else "DISAGREES"
             lines.append(
-                f"{result['backend']} {verb} with the others: {result['difference']:.3%} apart on "
-                f"average, with another surface in {result.get('surface_difference', 0):.2%} of pixels."
+                f"At {_rig(case)}, {result['backend']} {verb} with the others: "
+                f"{result['difference']:.3%} apart on average, "
+                f"with another surface in {result.get('surface_difference', 0):.2%} of pixels."
             )
         if "endurance" in result:
             run = result["endurance"]
@@ -45,6 +49,15 @@ def report(figures: Mapping[str, Any]) -> str:
                 f"{run['latency_ms']['p99']:.1f} ms; power: {describe_power(run['power'])}."
             )
     return "\n".join(lines)
+
+
+def _rig(case: Mapping[str, Any]) -> str:
+    notes = {
+        "distorted": case["distorted"],
+        "obstacles read": case["obstacles"],
+        "at the camera's rate": case["sync_rate"] == "camera",
+    }
+    return ", ".join([case["size"], *(note for note, holds in notes.items() if holds)])
 
 
 def _row(title: str, cells: list[str]) -> str:

@@ -69,6 +69,17 @@ def run(arguments: argparse.Namespace) -> None:
     results, rate_hz = play(records, settings)
     if not results:
         raise CompletionError("no depth was published; the log above says why")
+    offered = min(len(drive.sweep_times_s), len(drive.image_times_s))
+    if len(results) < offered / 2:
+        # The memory would have lacked most scans, which the other ways are given.
+        _print_speed(results, rate_hz, len(drive.sweep_times_s))
+        print(
+            f"\nThe node dropped {offered - len(results)} of {offered} frames, since this machine is "
+            "too slow or too busy for the drive. The rest would not show what it can do, so there "
+            "is no comparison and no picture. `demo --no-ros` gives both, since it waits for every "
+            "frame."
+        )
+        return
 
     stamped = {(record.topic, stamp_ns(record.message)): record.message for record in records}
     scores, depths_m = (
@@ -100,12 +111,8 @@ def run(arguments: argparse.Namespace) -> None:
         maps_m["published"] = maps_m[OURS]
         write_rgb(pictures.path("demo_3d.png"), clouds_side_by_side(rgb, maps_m, drive.camera))
 
-    errors, latencies_ms = scores.overall.means(), [latency_ms for _, latency_ms in results]
-    print(f"frames   {len(results)} on /depth/dense, from {len(drive.sweep_times_s)} scans")
-    print(f"rate     {rate_hz:.1f} Hz")
-    print(
-        f"latency  {np.median(latencies_ms):.0f} ms (median), from sending the scan to having the depth"
-    )
+    errors = scores.overall.means()
+    _print_speed(results, rate_hz, len(drive.sweep_times_s))
     print(
         f"error    MAE {errors['mae_mm']:.0f} mm ({errors['rel']:.1%}), RMSE "
         f"{errors['rmse_mm']:.0f} mm, against the exact depth"
@@ -113,6 +120,13 @@ def run(arguments: argparse.Namespace) -> None:
     print(f"picture  {arguments.out / 'demo.png'}: one scan, stacked scans and our depth")
     print(f"         {arguments.out / 'demo_3d.png'}: the raw LiDAR and the dense depth in 3D")
     print(f"\n{comparison.table()}")
+
+
+def _print_speed(results: Sequence[tuple[Any, float]], rate_hz: float, scans: int) -> None:
+    median_ms = np.median([latency_ms for _, latency_ms in results])
+    print(f"frames   {len(results)} on /depth/dense, from {scans} scans")
+    print(f"rate     {rate_hz:.1f} Hz")
+    print(f"latency  {median_ms:.0f} ms (median), from sending the scan to having the depth")
 
 
 def _play_directly(

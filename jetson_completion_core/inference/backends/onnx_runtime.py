@@ -101,6 +101,8 @@ class OnnxRuntimeBackend(NetworkBackend):
         options.add_session_config_entry("session.use_env_allocators", "1")
         # Between frames the cores belong to the rest of the robot.
         options.add_session_config_entry("session.force_spinning_stop", "1")
+        if os.environ.get("OMP_WAIT_POLICY", "").upper() == "PASSIVE":  # As the node sets it.
+            options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         for index, length in enumerate(shape):
             options.add_free_dimension_override_by_name(str(self._axes[index]), length)
         try:

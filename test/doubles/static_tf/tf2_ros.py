@@ -97,7 +97,7 @@ class Buffer:
 
 
 class TransformListener:
-    def __init__(self, buffer, node):
+    def __init__(self, buffer, node, *, qos):
         from std_msgs.msg import Empty  # The wheels have no tf2_msgs either.
 
         links = Path(__file__).with_name("links.pickle")

@@ -1,8 +1,14 @@
 import json
+from collections import Counter
 
 import pytest
 
+from jetson_completion_core.commands.benchmark import command
 from jetson_completion_core.commands.benchmark.power import PowerMeter, read_watts
+from jetson_completion_core.commands.benchmark.workload import Case, Workload
+from jetson_completion_core.commands.make_bag.records import IMAGE, ODOMETRY, POINTS
+from jetson_completion_core.geometry.conflicts import TransformWatch
+from jetson_completion_core.geometry.transforms import pose_numbers
 
 
 def monitors(folder, **rails):
@@ -37,6 +43,33 @@ def test_unreadable_power_is_unavailable_and_not_zero(tmp_path, monkeypatch):
     with PowerMeter(folder) as meter:
         pass
     assert meter.summary() == {"unavailable": "the monitor is readable by root only"}
+
+
+def test_by_default_a_usual_rig_is_timed_at_both_rates_beside_the_papers(
+    cli, tmp_path, monkeypatch
+):
+    assert (command._USUAL.size, command._PAPER.size) == ((1280, 720), (1216, 352))
+    monkeypatch.setattr(command, "_USUAL", command._USUAL._replace(size=(160, 96)))
+    monkeypatch.setattr(command, "_PAPER", command._PAPER._replace(size=(192, 64)))
+    flags = "--backend classical --points 8000 --frames 2 --json".split()
+    printed = cli("benchmark", *flags, tmp_path / "figures.json")
+    usual = "160x96, distorted, obstacles read"
+    assert f"| {usual} | {usual}, at the camera's rate | 192x64 |" in printed
+    assert len(json.loads((tmp_path / "figures.json").read_text())["beside"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("sync_rate", "rate_hz", "scans"), [("lidar", 30, 30), ("camera", 30, 11), ("lidar", 60, 60)]
+)
+def test_a_second_of_the_rig_has_its_rates_and_one_plausible_odometry(sync_rate, rate_hz, scans):
+    workload, watch = Workload(Case((32, 32), sync_rate=sync_rate), 64, rate_hz), TransformWatch()
+    records = list(workload.records(10**10, rate_hz))
+    counts = Counter(record.topic for record in records)
+    assert (counts[IMAGE], counts[POINTS]) == (rate_hz, scans) and 100 <= counts[ODOMETRY] < 120
+    for time_ns, _, message in (record for record in records if record.topic == ODOMETRY):
+        pose = message.pose.pose
+        watch.add("odom", "body", pose_numbers(pose.position, pose.orientation), time_ns)
+        assert not watch.conflict("odom", "body")
 
 
 def test_the_benchmark_compares_backends_and_accounts_for_every_frame(cli, tmp_path):

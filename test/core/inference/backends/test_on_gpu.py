@@ -5,6 +5,7 @@ import pytest
 
 from jetson_completion_core import DepthCompleter
 from jetson_completion_core.commands.benchmark.latency import BenchmarkSettings, benchmark
+from jetson_completion_core.commands.benchmark.workload import Case
 from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.simulation.views import random_view
 
@@ -31,4 +32,5 @@ def test_a_built_and_a_cached_engine_agree_with_the_cpu(precision, limit, tmp_pa
 
 def test_the_whole_pipeline_agrees_with_the_cpu_at_full_size():
     candidates = [PipelineSettings(backend=backend) for backend in ("tensorrt", "onnxruntime")]
-    assert benchmark(candidates, (1216, 352), BenchmarkSettings(frames=10))["results"][0]["agrees"]
+    figures = benchmark(candidates, Case((1216, 352)), BenchmarkSettings(frames=10))
+    assert figures["results"][0]["agrees"]
