@@ -24,6 +24,7 @@ from jetson_completion_core.sensors.messages import VIEWS
 from . import adapters
 from .diagnostics import Diagnostics
 from .inputs import POSE_QUEUE, Input, Listener
+from .lookahead import Lookahead
 from .messages import MESSAGES, message_class
 from .shared import Shared
 from .stages import Stages
@@ -40,6 +41,7 @@ class RosCamera:
         self.intake = Intake(settings, shared.frames, shared.decoder, adapters.pairing(settings))
         self._health, pipeline = self.intake.health, shared.pool.for_settings(settings)
         self._watch = LiveWatch()
+        self._lookahead = Lookahead(shared.decoder, self._health.images)
         full_name = f"{node.get_namespace().rstrip('/')}/{node.get_name()}".lstrip("/")
         self._diagnostics = Diagnostics(
             full_name, self._health, pipeline.completer.backend, settings.lidar.extra_topics
@@ -101,7 +103,7 @@ class RosCamera:
         image, messages = named.image_topic or "image", self._shared.messages
         inputs = [
             Input(self.node, info, INFOS, Listener(self._camera_info, self._health.dropped), 10),
-            Input(self.node, image, IMAGES, self._feeding(intake.image), 5, messages),
+            Input(self.node, image, IMAGES, self._feeding(self._image), 5, messages),
         ]
         for lidar in camera.lidars:
             feed = self._feeding(functools.partial(intake.cloud, number=lidar.number))
@@ -114,6 +116,12 @@ class RosCamera:
 
     def _camera_info(self, message: Any) -> None:
         self.intake.camera_info(message)
+
+    def _image(self, message: Any, arrival_ns: int) -> list[Capture]:
+        captures = self.intake.image(message, arrival_ns)
+        if not captures and self._lookahead.expects(message):
+            self.stages.offer_early(functools.partial(self._lookahead.prepare, message))
+        return captures
 
     def _odometry(self, topic: str, message: Any) -> None:
         if topic == self.intake.camera.motion.odometry_topic:  # The choice may have changed.
@@ -132,6 +140,7 @@ class RosCamera:
             self._diagnostics.backend = pipeline.completer.backend
             self.stages.use(pipeline, self._shared.network(pipeline))
             self.stages.offer(capture)
+            self._lookahead.follow(capture, pipeline)
 
     def _publish(self, outputs: Outputs) -> None:
         capture, watch = outputs.capture, self._watch
@@ -173,3 +182,4 @@ class RosCamera:
             self._watch.add(outputs.capture, outputs.network_rgb)
         except UNEXPECTED as error:  # The frame was published, so this is not a drop.
             self._health.warn("rig_check", f"the calibration could not be checked: {error}")
+            self._health.log_traceback(error)

@@ -45,9 +45,9 @@ class _Graph(Offer):
 
 
 class CompletionNode(Node):
-    """Call `start` once, then `take_messages` and `poll` in turns, and `stop` before destroying it.
+    """Call `start` once, then `wait`, `take_messages` and `poll` in turns, and at last `stop`.
 
-    An executor is needed only now and then, for the parameter services.
+    An executor must answer the service requests that `wait` reports, such as those for parameters.
 
     With the parameter `cameras`, `start` makes a node for each camera. Add `camera_nodes` to it too.
     """
@@ -85,15 +85,17 @@ class CompletionNode(Node):
                 raise CompletionError(f"camera '{name}': {error}") from error
         self._use(settings, self._own)
 
-    def take_messages(self, timeout_s: float) -> None:
-        """Wait for an image or a cloud, and then take all that has come on any topic.
+    def wait(self, timeout_s: float) -> bool:
+        """Sleep until an image, a cloud or a service request comes. Returns whether a request has.
 
         Odometry, TF, CameraInfo and the clock wake nobody, since only a frame needs them.
         """
-        inputs = {each for camera in self._cameras.values() for each in camera.urgent_inputs}
-        urgent = [subscription for each in inputs for subscription in each.subscriptions]
-        if not (self._shared and self._shared.held):  # An executor may have taken one already.
-            wait_for_any(urgent, self.context, timeout_s)
+        services = [each for node in (self, *self.camera_nodes) for each in node.services]
+        return wait_for_any(self._urgent(), services, self.context, timeout_s)
+
+    def take_messages(self) -> None:
+        """Take all that has come on any topic."""
+        urgent = self._urgent()
         # In this order, no frame overtakes a pose or a CameraInfo that came before it.
         everything = [each for node in (self, *self.camera_nodes) for each in node.subscriptions]
         deliver_waiting(each for each in everything if each in urgent)
@@ -131,6 +133,10 @@ class CompletionNode(Node):
         if stopped:
             self._shared.pool.close()
         return stopped
+
+    def _urgent(self) -> list[Any]:
+        inputs = {each for camera in self._cameras.values() for each in camera.urgent_inputs}
+        return [subscription for each in inputs for subscription in each.subscriptions]
 
     def _add_camera(
         self, name: str, shared: Shared, arguments_in: Callable[[str], list[str]] | None

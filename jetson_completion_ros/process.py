@@ -21,7 +21,7 @@ from .threads import keep_libraries_from_spinning
 
 _STOPS = (signal.SIGINT, signal.SIGTERM)
 _WAIT_S = 0.1  # The longest sleep, after which signals and overdue frames are seen to.
-_SERVE_S = 0.2  # Between two rounds of the executor, which answers the parameter services.
+_SERVE_S = 5.0  # Without a request, the executor has only ROS's warnings of unfitting QoS to log.
 _M_ARENA_MAX = -8  # From glibc's malloc.h.
 
 
@@ -86,10 +86,11 @@ def _run(argv: list[str], signals: list[int]) -> None:
             executor.add_node(camera_node)
         served_s = 0.0
         while not signals:
-            if time.monotonic() - served_s > _SERVE_S:
+            requested = node.wait(_WAIT_S)
+            if requested or time.monotonic() - served_s > _SERVE_S:
                 served_s = time.monotonic()
                 _serve(executor)
-            node.take_messages(_WAIT_S)
+            node.take_messages()
             node.poll()
     finally:
         if not node.stop():  # An engine build cannot be interrupted. It has written nothing yet.
@@ -122,7 +123,9 @@ class _ToRos(logging.Handler):
         self._logger = logger
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.levelno >= logging.WARNING:  # rclpy ties a severity to each line that logs.
+        if record.levelno >= logging.ERROR:  # rclpy ties a severity to each line that logs.
+            self._logger.error(record.getMessage())
+        elif record.levelno >= logging.WARNING:
             self._logger.warning(record.getMessage())
         else:
             self._logger.info(record.getMessage())

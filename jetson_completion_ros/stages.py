@@ -55,6 +55,11 @@ class Stages:
         pipeline, network = self._route
         self._hand_to(self._before, self._prepare, pipeline.steps(capture), network)
 
+    def offer_early(self, job: Job) -> None:
+        """Run a job for a coming frame in the first stage's thread, unless that is busy."""
+        if not self._before.busy_s:
+            self._before.offer(job)
+
     @property
     def busy_s(self) -> float:
         """The longest that one of this camera's own threads has spent on its present frame."""

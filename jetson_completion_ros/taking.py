@@ -15,27 +15,32 @@ from rclpy.impl.implementation_singleton import rclpy_implementation as _rclpy
 _FOXY = not hasattr(_rclpy, "WaitSet")
 
 
-def wait_for_any(subscriptions: Sequence[Any], context: Any, timeout_s: float) -> None:
-    """Sleep until one of the subscriptions has a message, or until the time is over."""
+def wait_for_any(
+    subscriptions: Sequence[Any], services: Sequence[Any], context: Any, timeout_s: float
+) -> bool:
+    """Sleep until a message, a request or the timeout comes. Returns whether a request waits."""
     # Of subscriptions, guard conditions, timers, clients, services and events.
-    counts, timeout_ns = (len(subscriptions), 0, 0, 0, 0, 0), round(timeout_s * 1e9)
+    counts, timeout_ns = (len(subscriptions), 0, 0, 0, len(services), 0), round(timeout_s * 1e9)
+    entities = [("subscription", each) for each in subscriptions]
+    entities += [("service", each) for each in services]
     with contextlib.ExitStack() as stack:
         capsule = stack.enter_context(context.handle)
-        capsules = [stack.enter_context(each.handle) for each in subscriptions]
+        capsules = [stack.enter_context(each.handle) for _, each in entities]
         if _FOXY:
             wait_set = _rclpy.rclpy_get_zero_initialized_wait_set()
             stack.callback(_rclpy.rclpy_destroy_wait_set, wait_set)
             _rclpy.rclpy_wait_set_init(wait_set, *counts, capsule)
             _rclpy.rclpy_wait_set_clear_entities(wait_set)
-            for each in capsules:
-                _rclpy.rclpy_wait_set_add_entity("subscription", wait_set, each)
+            for (kind, _), each in zip(entities, capsules):
+                _rclpy.rclpy_wait_set_add_entity(kind, wait_set, each)
             _rclpy.rclpy_wait(wait_set, timeout_ns)
-        else:
-            wait_set = _rclpy.WaitSet(*counts, context.handle)
-            wait_set.clear_entities()
-            for each in subscriptions:
-                wait_set.add_subscription(each.handle)
-            wait_set.wait(timeout_ns)
+            return bool(_rclpy.rclpy_get_ready_entities("service", wait_set))
+        wait_set = _rclpy.WaitSet(*counts, context.handle)
+        wait_set.clear_entities()
+        for kind, each in entities:
+            getattr(wait_set, f"add_{kind}")(each.handle)
+        wait_set.wait(timeout_ns)
+        return bool(wait_set.get_ready_entities("service"))
 
 
 def deliver_waiting(subscriptions: Iterable[Any]) -> None:

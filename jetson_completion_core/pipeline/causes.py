@@ -67,7 +67,7 @@ CAUSES = {
     "bad_message": _stops("A message is damaged"),
     "unknown_encoding": _stops("The images are video, or in another unsupported encoding"),
     "too_large": _stops("A message is beyond the limits", _DRIVER),
-    "unexpected": _stops("A value that no check foresaw", "please report this message"),
+    "unexpected": _stops("A bug in this package", "please report it with the traceback"),
     "bad_output": _stops("The backend gave NaN", "with TensorRT, try precision fp32"),
     "unit": _stops(
         "The cloud is not in metres", "the driver must publish metres, in the LiDAR's own frame"

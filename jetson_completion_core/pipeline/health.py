@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import threading
+import traceback
 from collections import Counter
 from typing import Iterator, Sequence
 
@@ -40,6 +41,7 @@ class Health:
         self._affected: Counter[tuple[str, str]] = Counter()
         self._problems: dict[tuple[str, str], tuple[int, str]] = {}  # When, and what was seen.
         self._logged_ns: dict[tuple[str, str], int] = {}
+        self._traced: set[tuple[str, int | None]] = set()  # The files and lines that have raised.
         self._lock = threading.Lock()
 
     @property
@@ -78,7 +80,17 @@ class Health:
             self.dropped(error.cause, str(error))
         except UNEXPECTED as error:
             detail = " ".join(str(error).split())
-            self.dropped("unexpected", f"a message caused a {type(error).__name__}: {detail}")
+            said = f"a bug in this package raised {type(error).__name__} ({detail})"
+            self.dropped("unexpected", f"{said}, and the log has its traceback")
+            self.log_traceback(error)
+
+    def log_traceback(self, error: BaseException) -> None:
+        """Log where an error of our own came from, once for each line of code."""
+        last = traceback.extract_tb(error.__traceback__)[-1]
+        if (last.filename, last.lineno) not in self._traced:
+            self._traced.add((last.filename, last.lineno))
+            lines = traceback.format_exception(type(error), error, error.__traceback__)
+            self.log("".join(lines).rstrip(), logging.ERROR)
 
     def dropped(self, cause: str, said: str) -> None:
         """Count a lost frame."""

@@ -153,7 +153,10 @@ class Scan:
 
     @cached_property
     def _thinned(self) -> Scan:
-        return Scan(self._records[:: self._sample_step], self.stamp_ns, self.frame_id)
+        thinned = Scan(self._records[:: self._sample_step], self.stamp_ns, self.frame_id)
+        # Looking for missed shots costs more than copying all points, so it is done only once.
+        thinned.points_m = self.points_m[:: self._sample_step].copy()
+        return thinned
 
     @cached_property
     def sample(self) -> Scan:

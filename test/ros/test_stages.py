@@ -153,12 +153,18 @@ def test_cameras_share_the_network_in_turn_and_a_stuck_one_stalls_no_other(bench
 
 
 @pytest.mark.parametrize("stage", range(3))
-def test_an_unexpected_error_in_any_stage_costs_one_frame(bench, stage):
+def test_a_bug_in_any_stage_costs_one_frame_and_is_logged_with_its_traceback(bench, stage, caplog):
+    def add_wrongly(capture):
+        return capture + 1
+
     published = queue.Queue()
     stages, health = bench.camera(lambda capture: published.put(number_of(capture)))
-    bench.before(*[None] * stage, lambda _: 1 / 0)
-    stages.offer(bench.capture(0))
-    wait_until(lambda: health.drops)
+    bench.before(*[None] * stage, add_wrongly)
+    for number in 1, 2:
+        stages.offer(bench.capture(number))
+        wait_until(lambda number=number: health.drops == {"unexpected": number})
     bench.before()
-    stages.offer(bench.capture(1))
-    assert published.get(timeout=TIMEOUT_S) == 1 and sum(health.drops.values()) == 1
+    stages.offer(bench.capture(3))
+    assert published.get(timeout=TIMEOUT_S) == 3 and sum(health.drops.values()) == 2
+    assert caplog.text.count("Traceback") == caplog.text.count("in add_wrongly") == 1
+    assert "a bug in this package raised TypeError" in caplog.text

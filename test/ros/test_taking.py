@@ -6,6 +6,8 @@ import pytest
 
 pytest.importorskip("rclpy", reason="neither ROS 2 nor the rclpy wheels are installed")
 
+from rcl_interfaces.srv import ListParameters
+
 from jetson_completion_ros.messages import message_class
 from jetson_completion_ros.taking import deliver_waiting, wait_for_any
 
@@ -20,7 +22,7 @@ def test_only_its_own_topic_ends_a_wait_and_a_batch_comes_whole(player, raw):
 
     def waited_s(timeout_s):
         start_s = time.monotonic()
-        wait_for_any([urgent], node.context, timeout_s)
+        assert not wait_for_any([urgent], list(node.services), node.context, timeout_s)
         return time.monotonic() - start_s
 
     for number in range(30):
@@ -33,6 +35,14 @@ def test_only_its_own_topic_ends_a_wait_and_a_batch_comes_whole(player, raw):
     assert [message[4] if raw else message.data for message in taken] == [99, *range(30)]
 
 
+def test_a_request_ends_a_wait_and_is_reported(player):
+    node = player.node
+    client = node.create_client(ListParameters, f"{node.get_name()}/list_parameters")
+    assert client.wait_for_service(20)
+    client.call_async(ListParameters.Request())
+    assert wait_for_any([], list(node.services), node.context, 20)
+
+
 def test_a_flood_does_not_keep_it_from_returning(player):
     kind, taken = message_class("std_msgs/Empty"), []
 
@@ -40,11 +50,11 @@ def test_a_flood_does_not_keep_it_from_returning(player):
         taken.append(message)
         if len(taken) < 20:
             player.publishers["flood"].publish(message)
-            wait_for_any([flood], player.node.context, 20)
+            wait_for_any([flood], [], player.node.context, 20)
 
     flood = player.node.create_subscription(kind, "flood", echo, 3)
     player.advertise("flood", kind)
     player.publishers["flood"].publish(kind())
-    wait_for_any([flood], player.node.context, 20)
+    wait_for_any([flood], [], player.node.context, 20)
     deliver_waiting([flood])
     assert len(taken) == 3
