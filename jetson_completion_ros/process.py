@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import logging
 import os
-import platform
 import signal
 import sys
 import tempfile
@@ -17,17 +15,18 @@ from typing import Any, Sequence
 from jetson_completion_core.errors import CompletionError
 from jetson_completion_core.extras import install_hints
 
+from .heap import release_free_memory, share_one_heap
 from .threads import keep_libraries_from_spinning
 
 _STOPS = (signal.SIGINT, signal.SIGTERM)
 _WAIT_S = 0.1  # The longest sleep, after which signals and overdue frames are seen to.
 _SERVE_S = 5.0  # Without a request, the executor has only ROS's warnings of unfitting QoS to log.
-_M_ARENA_MAX = -8  # From glibc's malloc.h.
+_RELEASE_S = 30.0  # Between two releases of free memory.
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run until a signal, which gives 0, or a failure, which gives 1 and names its cause."""
-    _share_one_heap()
+    share_one_heap()
     signals: list[int] = []
     for number in _STOPS:
         signal.signal(number, lambda number, _: signals.append(number))
@@ -45,12 +44,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         for number in _STOPS:  # launch repeats a Ctrl-C that the terminal has already sent.
             signal.signal(number, signal.SIG_IGN)
     return 0
-
-
-def _share_one_heap() -> None:
-    """By default each thread gets its own heap, and keeps there the most that it ever needed."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _run(argv: list[str], signals: list[int]) -> None:
@@ -84,7 +77,7 @@ def _run(argv: list[str], signals: list[int]) -> None:
             node.start(lambda space: readable_by_rcl(in_namespace(argv, space), Path(scratch)))
         for camera_node in node.camera_nodes:
             executor.add_node(camera_node)
-        served_s = 0.0
+        served_s = released_s = time.monotonic()
         while not signals:
             requested = node.wait(_WAIT_S)
             if requested or time.monotonic() - served_s > _SERVE_S:
@@ -92,6 +85,9 @@ def _run(argv: list[str], signals: list[int]) -> None:
                 _serve(executor)
             node.take_messages()
             node.poll()
+            if time.monotonic() - released_s > _RELEASE_S:
+                released_s = time.monotonic()
+                release_free_memory()
     finally:
         if not node.stop():  # An engine build cannot be interrupted. It has written nothing yet.
             print("stopped in the middle of a build or an inference", file=sys.stderr)

@@ -36,6 +36,8 @@ _KINDS = {
     POINTS: "sensor_msgs/PointCloud2",
     ODOMETRY: "nav_msgs/Odometry",
 }
+_BESIDE = "all_but_network"
+_DROPPED, _TRAFFIC = "dropped.", ("images", "scans", "outputs")  # Keys in the diagnostics.
 _PARTS = 3
 _WARM_UP = 10  # Frames.
 _MEMORY_SAMPLES = 60
@@ -66,6 +68,7 @@ class _Part:
     def figures(self) -> dict[str, Any]:
         frames, start, end = self.latencies.count, self.start, self.end
         used_ms = {name: end.cpu_ms[name] - before for name, before in start.cpu_ms.items()}
+        used_ms[_BESIDE] = used_ms[usage.ALL] - used_ms[threads.NETWORK]
         return {
             "rate_hz": frames / (end.time_s - start.time_s),
             "latency_ms": self.latencies.spread("ms"),
@@ -99,7 +102,7 @@ class _Rig:
 
     def records(self, frames: int) -> Iterable[Record]:
         """Starting in a moment, which leaves time for the messages before the first image."""
-        return self._workload.records(time.time_ns() + 200_000_000, frames)
+        return self._workload.records(time.time_ns() + 300_000_000, frames)
 
     def send(self, record: Record) -> None:
         """When it is due."""
@@ -114,15 +117,13 @@ class _Rig:
                 del self._sent_s[oldest_ns], self._arrived[oldest_ns]
         self._player.publishers[record.topic].publish(serialised)
 
-    def drops(self) -> Counter[str]:
-        """By cause, since the node's start, once every frame that was sent is accounted for."""
+    def counts(self) -> Counter[str]:
+        """The node's own counts since its start, once it has dealt with every frame that was sent."""
         self._player.spin(_SETTLE_S)
         self.values = {}
         self._player.wait_for(lambda: self.values, "a diagnostic")
-        parts = ((*key.partition("."), value) for key, value in self.values.items())
-        return Counter(
-            {cause: int(n) for name, _, cause, n in parts if name == "dropped" and cause}
-        )
+        names = [name for name in self.values if name.startswith(_DROPPED)]
+        return Counter({name: int(self.values[name]) for name in (*names, *_TRAFFIC)})
 
     def _output(self, kind: str, serialised: bytes) -> None:
         frame_ns = stamp_ns(read_message(kind, serialised))
@@ -157,17 +158,19 @@ def soak_test(
             return rig.latencies.count >= _WARM_UP
 
         player.wait_for(warm, "the first depth", FIRST_DEPTH_S + _WARM_UP / rate_hz)
-        before = rig.drops()
+        before = rig.counts()
         rig.problems, rig.remembered = {}, Series()
         with PowerMeter() as meter:
             parts, memory_mb = _run(rig, pid, count)
-        drops = dict(rig.drops() - before)
+        counts = rig.counts() - before
         peak_mb = usage.memory_mb(pid, peak=True)
     return {
         "ready_s": ready_s,
         "offered": count * _PARTS,
+        "heard": counts["images" if workload.case.sync_rate == "camera" else "scans"],
+        "published": counts["outputs"],
         "received": sum(part.latencies.count for part in parts),
-        "drops": drops,
+        "drops": {key[len(_DROPPED) :]: n for key, n in counts.items() if key.startswith(_DROPPED)},
         "thirds": [part.figures() for part in parts],
         "memory_mb_over_time": memory_mb,
         "peak_memory_mb": peak_mb,
@@ -214,7 +217,8 @@ def report(figures: Mapping[str, Any]) -> str:
             for part in thirds
         ],
         "CPU time a frame, ms": cpu(usage.ALL),
-        "of which taking and pairing messages": cpu(usage.ROS),
+        "of which all but the network": cpu(_BESIDE),
+        "of which DDS, and taking and pairing messages": cpu(usage.ROS),
         **{f"of which the `{name}` threads": cpu(name) for name in threads.NAMES},
         "memory, MB": [f"{part['memory_mb']:.0f}" for part in thirds],
     }
@@ -225,8 +229,9 @@ def report(figures: Mapping[str, Any]) -> str:
             "|---|---|---|---|",
             *(f"| {title} | {' | '.join(cells)} |" for title, cells in rows.items()),
             "",
-            f"It was ready in {figures['ready_s']:.1f} s, and published depth for "
-            f"{figures['received']} of {figures['offered']} frames; dropped by the node: {drops}. "
+            f"It was ready in {figures['ready_s']:.1f} s. Of {figures['offered']} frames, it heard "
+            f"{figures['heard']} and published {figures['published']}, of which "
+            f"{figures['received']} arrived; dropped by the node: {drops}. "
             f"The network took {figures['network_ms']:.1f} ms (median). "
             f"Peak memory: {figures['peak_memory_mb']:.0f} MB. "
             f"Power: {describe_power(figures['power'])}.",

@@ -26,7 +26,7 @@ def test_it_waits_for_the_node_and_plays_again_after_a_build(player, rig, tmp_pa
 
     def report(status=None, times=1):
         for _ in range(times):
-            status = status or ours.status(health.findings())
+            status = status or ours.status(health.findings(), 0)
             player.publishers["/diagnostics"].publish(DiagnosticArray(status=[status]))
             player.spin(0.1)
         return plays.read_text()

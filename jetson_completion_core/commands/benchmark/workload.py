@@ -24,6 +24,7 @@ from ..make_bag.records import CAMERA_INFO, IMAGE, ODOMETRY, POINTS, Record, in_
 _BEAMS = 64
 _PLACES, _LONGEST_STEP_M, _SPEED_M_S = 4, 0.1, 1.0
 _SCAN_HZ, _POSE_NS = 10.0, 10_000_000
+_LEAD_NS = 100_000_000  # The poses start this long before the first sweep, to give it a velocity.
 _CAST_POINTS = 120_000  # Larger clouds repeat these, slightly moved.
 _DRAWN_PIXELS = 150_000
 _BARREL = (-0.25, 0.08, 0.0005, -0.0003, 0.0)
@@ -120,7 +121,7 @@ class Workload:
                 yield Record(stamp_ns + half_sweep_ns, POINTS, cloud)
 
         def poses() -> Iterator[Record]:
-            first_ns = start_ns + first_scan * self._period_ns - half_sweep_ns - _POSE_NS
+            first_ns = start_ns + first_scan * self._period_ns - half_sweep_ns - _LEAD_NS
             for stamp_ns in itertools.count(first_ns, _POSE_NS):
                 number = (stamp_ns - start_ns) / self._period_ns
                 if frames is not None and number > frames:

@@ -65,7 +65,7 @@ def test_a_second_of_the_rig_has_its_rates_and_one_plausible_odometry(sync_rate,
     workload, watch = Workload(Case((32, 32), sync_rate=sync_rate), 64, rate_hz), TransformWatch()
     records = list(workload.records(10**10, rate_hz))
     counts = Counter(record.topic for record in records)
-    assert (counts[IMAGE], counts[POINTS]) == (rate_hz, scans) and 100 <= counts[ODOMETRY] < 120
+    assert (counts[IMAGE], counts[POINTS]) == (rate_hz, scans) and 100 <= counts[ODOMETRY] < 130
     for time_ns, _, message in (record for record in records if record.topic == ODOMETRY):
         pose = message.pose.pose
         watch.add("odom", "body", pose_numbers(pose.position, pose.orientation), time_ns)
