@@ -64,10 +64,10 @@ CAUSES = {
     "short_data": _stops("A message holds less than its header says", _DRIVER),
     "bad_image": _stops("An image cannot be read", _DRIVER),
     "bad_cloud": _stops("A cloud cannot be read"),
-    "bad_message": _stops("A message in a bag is damaged"),
+    "bad_message": _stops("A message is damaged"),
     "unknown_encoding": _stops("The images are video, or in another unsupported encoding"),
     "too_large": _stops("A message is beyond the limits", _DRIVER),
-    "unexpected": _stops("A value that no check foresaw", "please report this message"),
+    "unexpected": _stops("A bug in this package", "please report it with the traceback"),
     "bad_output": _stops("The backend gave NaN", "with TensorRT, try precision fp32"),
     "unit": _stops(
         "The cloud is not in metres", "the driver must publish metres, in the LiDAR's own frame"
