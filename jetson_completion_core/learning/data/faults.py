@@ -5,7 +5,8 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-_MIXED_GAP_M = (0.3, 2.0)  # A LiDAR tells two surfaces apart if they are farther apart than this.
+# A smaller step is lost in the range noise, and across a larger one a LiDAR tells the two echoes apart.
+_MIXED_GAP_M = (0.3, 2.0)
 
 
 def with_camera_fault(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -18,10 +19,13 @@ def with_mixed_returns(
     sparse_m: np.ndarray, labels_m: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """Some shots that graze an edge return from between the edge and its background."""
-    near_m = cv2.erode(np.where(labels_m > 0, labels_m, np.float32(1e6)), np.ones((3, 3), np.uint8))
+    window = np.ones((3, 3), np.uint8)
+    near_m = cv2.erode(np.where(labels_m > 0, labels_m, np.float32(1e6)), window)
+    far_m = cv2.dilate(labels_m, window)
+    # Far ground also comes nearer from one row to the next, but it recedes as fast on the other side.
+    behind_edge = labels_m - near_m > np.maximum(_MIXED_GAP_M[0], 4 * (far_m - labels_m))
     gap_m = sparse_m - near_m
-    grazing = (gap_m > _MIXED_GAP_M[0]) & (gap_m < _MIXED_GAP_M[1])
-    mixed = np.flatnonzero(grazing)
+    mixed = np.flatnonzero(behind_edge & (gap_m > _MIXED_GAP_M[0]) & (gap_m < _MIXED_GAP_M[1]))
     mixed = mixed[rng.random(len(mixed)) < rng.uniform(0.1, 0.6)]
     result_m = sparse_m.copy()
     result_m.flat[mixed] -= gap_m.flat[mixed] * rng.uniform(0.1, 0.9, len(mixed))
