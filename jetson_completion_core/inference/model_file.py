@@ -3,7 +3,8 @@
 It takes `rgb`, 1xHxWx3 uint8, and `sparse_m`, 1x1xHxW float32, with H and W in multiples of 32.
 From format version 3 on, H may be a multiple of 16, and it also takes `remembered_m`, which is as
 `sparse_m` and 0 wherever that has a return. It gives `depth_m` and `confidence`, and from version 2
-on also `surface_m`, each 1x1xHxW float32. Nodes under `/trunk/` hold no metres and may run in FP16.
+on also `surface_m`, each 1x1xHxW float32. Nodes under `/trunk/` may run in FP16: they work on
+ratios, and no depth in metres passes through them to an output.
 """
 
 from __future__ import annotations

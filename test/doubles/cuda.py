@@ -118,7 +118,12 @@ def driver(gpu):
         in_context()
         assert isinstance(host, Pinned) and isinstance(stream, Stream)
         device = np.frombuffer(gpu.memory[int(allocation)], host.dtype).reshape(host.shape)
-        gpu.queued.append(lambda: np.copyto(*((device, host) if upward else (host, device))))
+
+        def transfer():
+            gpu.copies += 1
+            np.copyto(*((device, host) if upward else (host, device)))
+
+        gpu.queued.append(transfer)
 
     def retain(count):
         gpu.retained += count

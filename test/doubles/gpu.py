@@ -48,11 +48,11 @@ class Gpu:
     def __init__(self, version, name="Pretend GPU"):
         self.version, self.major, self.name = version, int(version.split(".")[0]), name
         self.memory, self.queued, self.builds = {}, [], []
-        self.allocations = self.retained = 0
+        self.allocations = self.retained = self.copies = 0
         self.before_build = self.before_run = lambda: None
         self.gain, self.runs_ok = 1.0, True
         self.spoil = lambda maps: None  # May change the engine's maps, which it gets by name.
-        self.needs_cublas = self.refuses_timings = self.lacks_an_fp32_kernel = False
+        self.needs_cublas = self.refuses_timings = False
         self.fp16 = "works"
         self.capture, self.capturing = "works", False
         self.graphs, self.instantiated, self.enqueued = {}, 0, 0
@@ -78,7 +78,7 @@ class Gpu:
         """With `builds_here`, the builder runs in this process, where a test can watch it."""
 
         def call(function, *arguments, real=own_process.call, **options):
-            if builds_here and function.__name__ == "build_engine":
+            if builds_here and function.__name__ == "build_engines":
                 return function(*arguments)
             return real(function, *arguments, **options)
 
@@ -93,39 +93,29 @@ class Gpu:
         return {"tensorrt": _tensorrt(self), "pycuda": pycuda, "pycuda.driver": pycuda.driver}
 
 
+def _with_negated_outputs(model):
+    model = onnx.load_model_from_string(model.SerializeToString())
+    for output in model.graph.output:
+        for node in model.graph.node:
+            for names in node.input, node.output:
+                names[:] = [f"{name}.sound" if name == output.name else name for name in names]
+        model.graph.node.append(
+            onnx.helper.make_node("Neg", [f"{output.name}.sound"], [output.name])
+        )
+    return model
+
+
 def _tensorrt(gpu):
     creation = {
         8: {"EXPLICIT_BATCH": 0},
         10: {"EXPLICIT_BATCH": 0, "STRONGLY_TYPED": 1},
         11: {"STRONGLY_TYPED": 0},
     }
-    weak_typing = ["FP16", "INT8", "OBEY_PRECISION_CONSTRAINTS", "PREFER_PRECISION_CONSTRAINTS"]
-    flags = enum.Enum("BuilderFlag", ["TF32", *weak_typing] if gpu.major < 11 else ["TF32"])
+    flags = enum.Enum("BuilderFlag", ["TF32", "FP16", "INT8"] if gpu.major < 11 else ["TF32"])
     libraries = ["CUBLAS", "CUBLAS_LT", "CUDNN"] if gpu.major < 11 else []
     sources = enum.IntEnum(
         "TacticSource", [*libraries, "EDGE_MASK_CONVOLUTIONS", "JIT_CONVOLUTIONS"], start=0
     )
-    float32 = onnx.TensorProto.FLOAT
-
-    class Layer:
-        __slots__ = (
-            "name",
-            "num_inputs",
-            "num_outputs",
-            "get_input",
-            "get_output",
-            "pinned",
-            "precision",
-        )
-
-        def __init__(self, name, inputs, outputs):
-            self.name, self.pinned = name, False
-            self.num_inputs, self.num_outputs = len(inputs), len(outputs)
-            self.get_input, self.get_output = inputs.__getitem__, outputs.__getitem__
-
-        def set_output_type(self, index, dtype):
-            assert gpu.major == 8 and self.get_output(index).dtype == dtype == float32
-            self.pinned = True
 
     def create_network(bits):
         assert bits == (2 if gpu.major == 10 else 1), (
@@ -138,23 +128,13 @@ def _tensorrt(gpu):
             self.network = network
 
         def parse(self, content):
-            model = onnx.shape_inference.infer_shapes(onnx.load_model_from_string(content))
+            model = onnx.load_model_from_string(content)
+            model = onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
             graph, tensors = model.graph, tensorrt_8.tensors_of(model.graph)
             problems = list(tensorrt_8.refusals(model)) if gpu.major == 8 else []
             self.num_errors, self.get_error = len(problems), problems.__getitem__
-            layers = [Layer(each.name, [], [tensors[each.name]]) for each in graph.initializer]
-            for node in graph.node:
-                sides = ([tensors[n] for n in names if n] for names in (node.input, node.output))
-                layers.append(Layer(node.name, *sides))
             half = any(each.dtype == onnx.TensorProto.FLOAT16 for each in tensors.values())
-            vars(self.network).update(
-                graph=graph,
-                model=model,
-                layers=layers,
-                num_layers=len(layers),
-                get_layer=layers.__getitem__,
-                half=half,
-            )
+            vars(self.network).update(graph=graph, model=model, half=half)
             return not problems
 
     class Config:
@@ -182,7 +162,7 @@ def _tensorrt(gpu):
     def build(network, config):
         shapes = {
             each.name: [length.dim_value for length in each.type.tensor_type.shape.dim]
-            for each in network.graph.input
+            for each in (*network.graph.input, *network.graph.output)
         }
         assert all(map(all, shapes.values())), "free shapes need an optimisation profile"
         assert config.workspace
@@ -192,8 +172,6 @@ def _tensorrt(gpu):
         gpu.before_build()
         if gpu.needs_cublas and not config.tactics & 1 << sources.CUBLAS:
             return None
-        if gpu.lacks_an_fp32_kernel and flags.OBEY_PRECISION_CONSTRAINTS in config.flags:
-            return None
         if any(node.op_type == "QuantizeLinear" for node in network.graph.node):
             assert gpu.major > 8 or flags.INT8 in config.flags
         model = network.model
@@ -201,9 +179,9 @@ def _tensorrt(gpu):
         if half and gpu.fp16 == "cannot be built":
             return None
         if half and gpu.major == 8:
-            heeded = any(flag.name.endswith("CONSTRAINTS") for flag in config.flags)
-            pinned = {layer.name for layer in network.layers if layer.pinned and heeded}
-            model = tensorrt_8.with_fp16(model, set() if gpu.fp16 == "ignores pins" else pinned)
+            model = tensorrt_8.with_fp16(model)
+        if half and gpu.fp16 == "goes wrong":
+            model = _with_negated_outputs(model)
         gpu.builds.append((network, config))
         return memoryview(
             json.dumps([gpu.version, gpu.name, shapes]).encode() + b"\n" + model.SerializeToString()
@@ -221,10 +199,11 @@ def _tensorrt(gpu):
 
         def set_tensor_address(self, name, address):
             self._addresses[name] = gpu.memory[address]
-            return True
+            return name in self._shapes
 
         def execute_async_v3(self, stream_handle):
             assert gpu.pushed and stream_handle == cuda.STREAM
+            assert set(self._addresses) == set(self._shapes), "every tensor needs an address"
             gpu.before_run()
             gpu.enqueued += 1
             if gpu.capturing and (gpu.capture == "refused" or not self._has_run):
@@ -240,17 +219,23 @@ def _tensorrt(gpu):
                 for n in kinds
             }
             names = [output.name for output in self._session.get_outputs()]
-            maps = {name: m[0, 0] for name, m in zip(names, self._session.run(None, feeds))}
-            maps["depth_m"] *= gpu.gain
-            gpu.spoil(maps)
-            for name, values in maps.items():
-                self._addresses[name][:] = values.tobytes()
+            results = dict(zip(names, self._session.run(None, feeds)))
+            if "depth_m" in results:
+                results["depth_m"] *= gpu.gain
+                gpu.spoil({name: values[0, 0] for name, values in results.items()})
+            for name, values in results.items():
+                memoryview(self._addresses[name])[:] = values.tobytes()  # The sizes must agree.
 
     def deserialize(plan):
         header, _, content = bytes(plan).partition(b"\n")
         version, name, shapes = json.loads(header)
         if gpu.pushed and (version, name) == (gpu.version, gpu.name):
-            return SimpleNamespace(create_execution_context=lambda: Context(shapes, content))
+            return SimpleNamespace(
+                create_execution_context=lambda: Context(shapes, content),
+                num_io_tensors=len(shapes),
+                get_tensor_name=list(shapes).__getitem__,
+                get_tensor_shape=shapes.__getitem__,
+            )
         return None
 
     builder = SimpleNamespace(
@@ -261,7 +246,6 @@ def _tensorrt(gpu):
     return cuda.module(
         "tensorrt",
         __version__=gpu.version,
-        float32=float32,
         Logger=type("Logger", (), {"WARNING": 2, "__init__": lambda self, severity: None}),
         BuilderFlag=flags,
         TacticSource=sources,

@@ -74,23 +74,11 @@ def _refusals_of(node, tensors, constants):
             yield "int32 cannot be dequantised"
 
 
-def shuffled(graph):
-    """The constants that reach a node through an unnamed Shuffle, as pairs of their names."""
-    tensors, constants = tensors_of(graph), {each.name for each in graph.initializer}
-    for node in graph.node:
-        if node.op_type in _BROADCASTING or (node.op_type == "Clip" and "" in node.input):
-            rank = max(tensors[name].rank for name in node.input if name)
-            for name in constants.intersection(node.input):
-                if tensors[name].rank < rank:
-                    yield node.name, name
-
-
-def with_fp16(model, pinned):
-    """The graph as the FP16 flag may run it: all is rounded but the layers named in `pinned`."""
+def with_fp16(model):
+    """The graph as the FP16 flag may run it: every input, constant and result is rounded."""
     model = onnx.load_model_from_string(model.SerializeToString())
     graph, nodes = model.graph, []
-    tensors, loose = tensors_of(graph), set(shuffled(graph))
-    constants = {each.name for each in graph.initializer}
+    tensors, given = tensors_of(graph), {each.name for each in (*graph.input, *graph.initializer)}
 
     def rounding(source, result):
         return [
@@ -101,12 +89,11 @@ def with_fp16(model, pinned):
     for index, node in enumerate(graph.node):
         after = []
         for position, name in enumerate(node.input[: 1 if node.op_type == "Resize" else None]):
-            held = name in pinned and node.name in pinned and (node.name, name) not in loose
-            if name in constants and tensors[name].dtype == TensorProto.FLOAT and not held:
+            if name in given and tensors[name].dtype == TensorProto.FLOAT:
                 node.input[position] = f"{name}.{index}.{position}"
                 nodes += rounding(name, node.input[position])
         for position, name in enumerate(node.output):
-            if tensors[name].dtype == TensorProto.FLOAT and node.name not in pinned:
+            if tensors[name].dtype == TensorProto.FLOAT:
                 node.output[position] = f"{name}.exact"
                 after += rounding(node.output[position], name)
         nodes += [node, *after]

@@ -50,19 +50,28 @@ class Device:
         self._context.detach()
 
 
-class Buffer:
-    """A pinned array and a buffer of the same size on the device. Use it while the device is current."""
+class DeviceBuffer:
+    """Memory on the device alone. Use it while the device is current."""
+
+    def __init__(self, size_bytes: int) -> None:
+        self._memory = driver.mem_alloc(size_bytes)
+        self.address = int(self._memory)
+
+    def free(self) -> None:
+        """Release the memory on the device."""
+        self._memory.free()
+
+
+class Buffer(DeviceBuffer):
+    """Memory on the device, with a page-locked array of the same size on the host."""
 
     def __init__(self, device: Device, shape: tuple[int, ...], dtype: type) -> None:
         self._device = device
         self.host: np.ndarray = driver.pagelocked_empty(shape, dtype)
-        self._memory = driver.mem_alloc(self.host.nbytes)
-        self.address = int(self._memory)
+        super().__init__(self.host.nbytes)
 
-    def upload(self, values: np.ndarray | None = None) -> None:
-        """Queue a copy of `values` to the device, or of what `host` already holds."""
-        if values is not None:
-            self.host[...] = values
+    def upload(self) -> None:
+        """Queue a copy of `host` to the device."""
         with _as_backend_error():
             driver.memcpy_htod_async(self._memory, self.host, self._device.stream)
 
@@ -70,7 +79,3 @@ class Buffer:
         """Queue a copy into `host`."""
         with _as_backend_error():
             driver.memcpy_dtoh_async(self.host, self._memory, self._device.stream)
-
-    def free(self) -> None:
-        """Release the buffer on the device."""
-        self._memory.free()

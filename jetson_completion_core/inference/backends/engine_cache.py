@@ -5,17 +5,20 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import hashlib
+import io
 import logging
 import re
 from pathlib import Path
-from typing import Iterator
+from typing import Iterator, Sequence
 
 from ...files import cache_folder, write_atomically
 from .base import BackendSettings
 
 log = logging.getLogger(__name__)
 
-_DIGEST_BYTES = 32
+_DIGEST_BYTES, _LENGTH_BYTES = 32, 8
+# Renumber when the same model gives other engines, so that older ones and their failures are not used.
+_BUILD_VERSION = 2
 
 
 def engine_folder(settings: BackendSettings) -> Path:
@@ -35,9 +38,10 @@ class EngineCache:
         self.timings_path = folder / f"{self._platform}.timings"
 
     def engine_path(self, model: bytes, height: int, width: int, precision: str) -> Path:
-        """Where this engine belongs."""
+        """The one file that holds all the engines of this build."""
         digest = hashlib.sha256(model).hexdigest()[:16]
-        return self.folder / f"{digest}-{width}x{height}-{precision}-{self._platform}.engine"
+        name = f"{digest}-v{_BUILD_VERSION}-{width}x{height}-{precision}-{self._platform}"
+        return self.folder / f"{name}.engine"
 
     def quantised_path(self, model: bytes) -> Path:
         """Where this model's INT8 graph for the CPU belongs. It fits every shape."""
@@ -50,6 +54,17 @@ class EngineCache:
     def note_failure(self, engine: Path, cause: str) -> None:
         """Spare later starts the minutes that it took to fail."""
         self.write(engine.with_suffix(".failed"), cause.encode())
+
+    def read_plans(self, path: Path) -> list[bytes]:
+        """The serialised engines in a file, or none if it is missing or damaged."""
+        stream, plans = io.BytesIO(self.read(path)), []
+        while length := stream.read(_LENGTH_BYTES):
+            plans.append(stream.read(int.from_bytes(length, "little")))
+        return plans
+
+    def write_plans(self, path: Path, plans: Sequence[bytes]) -> None:
+        """Store serialised engines together, each after its length."""
+        self.write(path, b"".join(len(p).to_bytes(_LENGTH_BYTES, "little") + p for p in plans))
 
     def read(self, path: Path) -> bytes:
         """What was stored, or nothing if it is missing or damaged."""

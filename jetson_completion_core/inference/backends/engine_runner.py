@@ -1,14 +1,15 @@
-"""Running one loaded TensorRT engine. One way of running serves 8.5, 10 and 11."""
+"""Running a model's loaded TensorRT engines. One way of running serves 8.5, 10 and 11."""
 
 from __future__ import annotations
 
 import logging
+import math
 from typing import Any, Sequence
 
 import numpy as np
 
 from ...errors import BackendError
-from .cuda import Buffer, Device
+from .cuda import Buffer, Device, DeviceBuffer
 from .cuda_graph import CudaGraph
 from .engine_check import probe_inputs
 from .inputs import INPUT_TYPES, feeds, input_shape
@@ -17,37 +18,38 @@ log = logging.getLogger(__name__)
 
 
 class EngineRunner:
-    """An engine with its buffers, which are allocated once. Use it while the device is current."""
+    """Engines that run in turn on one stream, with their buffers, which are allocated once.
+
+    Tensors of the same name share a buffer, so what one engine hands to the next stays on the
+    device. Use it while the device is current.
+    """
 
     def __init__(
         self,
         device: Device,
-        engine: Any,
+        engines: Sequence[Any],
         inputs: Sequence[str],
         outputs: Sequence[str],
         shape: tuple[int, int],
     ) -> None:
         self.shape = shape
         self.graph: CudaGraph | None = None
-        self._device, self._engine = device, engine
-        self._context = engine.create_execution_context()
-        if self._context is None:
-            raise BackendError("TensorRT has too little GPU memory; lower pixel_budget")
+        self._device, self._engines = device, engines
+        self._contexts: list[Any] = []
         self._inputs = {
             name: Buffer(device, input_shape(name, *shape), INPUT_TYPES[name]) for name in inputs
         }
         self._outputs = {name: Buffer(device, shape, np.float32) for name in outputs}
+        self._buffers: dict[str, DeviceBuffer] = {**self._inputs, **self._outputs}
         try:
-            for name, buffer in {**self._inputs, **self._outputs}.items():
-                if not self._context.set_tensor_address(name, buffer.address):
-                    raise BackendError(f"TensorRT refused the buffer of {name}; see its log above")
+            self._contexts = [self._bound_context(engine) for engine in engines]
             self._capture()
         except BaseException:
             self.close()
             raise
 
     def run(self, *frame: Any) -> tuple[np.ndarray, ...]:
-        """The engine's maps for the arguments of `Backend.infer`. The next call overwrites them."""
+        """The model's maps for the arguments of `Backend.infer`. The next call overwrites them."""
         for name, values in feeds(self._inputs, *frame).items():
             self._inputs[name].host[...] = values
         if self.graph:
@@ -61,18 +63,30 @@ class EngineRunner:
         return tuple(buffer.host for buffer in self._outputs.values())
 
     def close(self) -> None:
-        """Release the graph, the engine and the buffers."""
+        """Release the graph, the engines and the buffers."""
         self._drop_graph()
-        del self._context, self._engine
-        for buffer in (*self._inputs.values(), *self._outputs.values()):
+        del self._contexts, self._engines
+        for buffer in self._buffers.values():
             buffer.free()
-        self._inputs, self._outputs = {}, {}
+        self._inputs, self._outputs, self._buffers = {}, {}, {}
+
+    def _bound_context(self, engine: Any) -> Any:
+        context = engine.create_execution_context()
+        if context is None:
+            raise BackendError("TensorRT has too little GPU memory; lower pixel_budget")
+        for name in map(engine.get_tensor_name, range(engine.num_io_tensors)):
+            if name not in self._buffers:  # It passes between two engines, in FP32.
+                self._buffers[name] = DeviceBuffer(4 * math.prod(engine.get_tensor_shape(name)))
+            if not context.set_tensor_address(name, self._buffers[name].address):
+                raise BackendError(f"TensorRT refused the buffer of {name}; see its log above")
+        return context
 
     def _enqueue(self) -> None:
         for buffer in self._inputs.values():
             buffer.upload()
-        if not self._context.execute_async_v3(self._device.stream.handle):
-            raise BackendError("TensorRT could not run the engine; see its log above")
+        for context in self._contexts:
+            if not context.execute_async_v3(self._device.stream.handle):
+                raise BackendError("TensorRT could not run the engine; see its log above")
         for buffer in self._outputs.values():
             buffer.download()
 

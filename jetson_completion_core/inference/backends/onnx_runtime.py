@@ -23,6 +23,8 @@ _MAX_FIXED_SHAPES = 4
 _IDLE_FRAMES = 100  # A shape that has not come for this many frames gives way to a new one.
 _FREE = ()  # In place of a shape: the session that takes any.
 _CHECKED_SHAPE = 192, 448
+# ONNX Runtime 1.19, the last for Python 3.8, gets these wrong in FP16. They round nothing.
+_NOT_IN_FP16 = ("Min", "Max", "Clip")
 
 
 class OnnxRuntimeBackend(NetworkBackend):
@@ -53,7 +55,9 @@ class OnnxRuntimeBackend(NetworkBackend):
         if self.precision == "fp16":
             from .precision import load_graph, with_half_trunk
 
-            self._content = with_half_trunk(load_graph(self._path)).SerializeToString()
+            self._content = with_half_trunk(
+                load_graph(self._path), _NOT_IN_FP16
+            ).SerializeToString()
         elif self.precision == "int8":
             self._content = self._quantised(settings)
         what = f"{self._path.name}, {self.precision}, threads: {self._threads}"

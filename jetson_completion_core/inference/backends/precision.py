@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Collection
 
 import numpy as np
 import onnx
@@ -12,9 +13,6 @@ from onnx import TensorProto, helper, numpy_helper
 from ...errors import ModelError
 from ..model_file import TRUNK, check_format
 from .inputs import known_inputs, read_model
-
-# ONNX Runtime 1.19, the last for Python 3.8, gets the last three wrong in FP16. They round nothing.
-_KEPT = ("Cast", "Min", "Max", "Clip")
 
 
 def load_graph(path: Path) -> onnx.ModelProto:
@@ -38,8 +36,11 @@ def input_names_of(model: onnx.ModelProto) -> tuple[str, ...]:
     return tuple(each.name for each in model.graph.input)
 
 
-def with_half_trunk(model: onnx.ModelProto) -> onnx.ModelProto:
-    """A copy whose trunk computes in FP16, with casts at its borders. Metres stay FP32."""
+def with_half_trunk(model: onnx.ModelProto, in_fp32: Collection[str] = ()) -> onnx.ModelProto:
+    """A copy whose trunk computes in FP16, with casts at its borders.
+
+    Metres, the model's inputs and outputs, and the operators that `in_fp32` names stay FP32.
+    """
     model = onnx.load_model_from_string(model.SerializeToString())
     graph = model.graph
     weights = {tensor.name: tensor for tensor in graph.initializer}
@@ -50,7 +51,8 @@ def with_half_trunk(model: onnx.ModelProto) -> onnx.ModelProto:
     for node in graph.node:
         # Resize's other inputs say how to resize, and must stay as they are.
         inputs = node.input[:1] if node.op_type == "Resize" else node.input
-        half = TRUNK in node.name and node.op_type not in _KEPT and not floats.isdisjoint(inputs)
+        may_round = TRUNK in node.name and node.op_type not in ("Cast", *in_fp32)
+        half = may_round and not floats.isdisjoint(inputs)
         for position, name in enumerate(inputs):
             if name not in floats or (name in halves) == half:
                 continue
@@ -65,6 +67,13 @@ def with_half_trunk(model: onnx.ModelProto) -> onnx.ModelProto:
             node.input[position] = converted[name]
         halves.update(node.output if half else ())
         nodes.append(node)
+    # The trunk of a split model has outputs of its own. Each keeps its name, and is cast back.
+    ends = {each.name: f"{each.name}.fp16" for each in graph.output if each.name in halves}
+    for node in nodes:
+        for names in node.input, node.output:
+            names[:] = [ends.get(name, name) for name in names]
+    for name, result in ends.items():
+        nodes.append(helper.make_node("Cast", [result], [name], name, to=TensorProto.FLOAT))
     used = {name for node in nodes for name in node.input}
     kept = [tensor for tensor in graph.initializer if tensor.name in used]
     graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, kept))

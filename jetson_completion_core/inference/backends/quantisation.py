@@ -110,6 +110,8 @@ def _quantised(path: Path, symmetric: bool) -> bytes:
                 "ActivationSymmetric": symmetric,
                 "QuantizeBias": not symmetric,  # TensorRT cannot dequantise an int32 bias.
                 "AddQDQPairToWeight": symmetric,  # TensorRT 8 refuses weights stored as INT8.
+                # The next layer quantises these results, so TensorRT can fuse a ReLU that follows.
+                "OpTypesToExcludeOutputQuantization": ["Conv", "Add"] if symmetric else [],
             },
         )
         return result.read_bytes()

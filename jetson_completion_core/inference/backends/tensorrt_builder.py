@@ -1,7 +1,6 @@
-"""Building a TensorRT engine for one shape, with TensorRT 8.5, 10 or 11.
+"""Building a model's TensorRT engines for one shape, with TensorRT 8.5, 10 or 11.
 
-Call it in a process of its own. In 8.5, a network and each layer that was asked for keep each other
-alive beyond the garbage collector's reach, and with them all of the builder's memory.
+Call it in a process of its own, so that the builder's memory is freed and its crash is survived.
 """
 
 from __future__ import annotations
@@ -13,10 +12,9 @@ import onnx
 import tensorrt as trt
 
 from ...errors import BackendError
-from ..model_file import TRUNK
 from .folding import folded
-from .pinning import pinnable
 from .precision import with_half_trunk
+from .splitting import Part, split_at_trunk
 
 log = logging.getLogger(__name__)
 
@@ -24,18 +22,30 @@ log = logging.getLogger(__name__)
 _WORKSPACE_BYTES = 512 << 20
 
 
-def build_engine(
+def build_engines(
     model: onnx.ModelProto, height: int, width: int, half: bool, timings: bytes = b""
-) -> tuple[bytes, bytes]:
-    """The serialised engine, and the kernel timings that make the next build faster."""
+) -> tuple[list[bytes], bytes]:
+    """The serialised engines in their order, and the kernel timings that make the next build faster.
+
+    With `half`, the trunk is an FP16 engine between FP32 ones. Otherwise there is one engine.
+    """
     logger = trt.Logger(trt.Logger.WARNING)
-    builder = trt.Builder(logger)
+    builder, model = trt.Builder(logger), folded(model, height, width)
+    plans = []
+    for part, is_trunk in split_at_trunk(model) if half else [Part(model, False)]:
+        plan, timings = _build(builder, logger, part, is_trunk, timings)
+        plans.append(plan)
+    return plans, timings
+
+
+def _build(
+    builder: Any, logger: Any, model: onnx.ModelProto, half: bool, timings: bytes
+) -> tuple[bytes, bytes]:
     creation = trt.NetworkDefinitionCreationFlag
     # From 8.6 to 9 strong typing is missing or new; flags work in all of those.
     by_flags = hasattr(trt.BuilderFlag, "FP16") and int(trt.__version__.split(".")[0]) < 10
     mode = creation.EXPLICIT_BATCH if by_flags else getattr(creation, "STRONGLY_TYPED", None)
     network = builder.create_network(0 if mode is None else 1 << int(mode))
-    model = pinnable(folded(model, height, width))
     parser = trt.OnnxParser(network, logger)
     graph = with_half_trunk(model) if half and not by_flags else model
     content = graph.SerializeToString()  # Held until the build is over: weights may point into it.
@@ -46,11 +56,8 @@ def build_engine(
     config = builder.create_builder_config()
     config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, _WORKSPACE_BYTES)
     config.clear_flag(trt.BuilderFlag.TF32)  # It keeps no more digits than FP16 does.
-    if half and by_flags:
+    if by_flags and half:
         config.set_flag(trt.BuilderFlag.FP16)
-        # OBEY would fail the build if one layer had no FP32 kernel. The parity check judges.
-        config.set_flag(trt.BuilderFlag.PREFER_PRECISION_CONSTRAINTS)
-        _pin_metres(network)
     if by_flags and any(node.op_type == "QuantizeLinear" for node in model.graph.node):
         config.set_flag(trt.BuilderFlag.INT8)
     cache = config.create_timing_cache(timings)
@@ -78,18 +85,3 @@ def _build_without_libraries(builder: Any, network: Any, config: Any) -> Any:
         config.set_tactic_sources(every_tactic)
         engine = builder.build_serialized_network(network, config)
     return engine
-
-
-def _pin_metres(network: Any) -> None:
-    """Hold every floating-point layer outside the trunk to FP32."""
-    for layer in map(network.get_layer, range(network.num_layers)):
-        outputs = [layer.get_output(index) for index in range(layer.num_outputs)]
-        # The parser leaves some operators' last layer unnamed, and gives its result the node's name.
-        name = outputs[0].name if layer.name.startswith("(Unnamed") else layer.name
-        if TRUNK in name or any(output.dtype != trt.float32 for output in outputs):
-            continue
-        # A cast from uint8 or int32 has no precision to set, only a result.
-        if not layer.num_inputs or layer.get_input(0).dtype == trt.float32:
-            layer.precision = trt.float32
-        for index in range(layer.num_outputs):
-            layer.set_output_type(index, trt.float32)

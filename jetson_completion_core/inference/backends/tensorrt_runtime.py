@@ -1,9 +1,10 @@
-"""The model on a GPU, through TensorRT: finding, building and checking its engine."""
+"""The model on a GPU, through TensorRT: finding, building and checking its engines."""
 
 from __future__ import annotations
 
 import logging
 from pathlib import Path
+from typing import Sequence
 
 import numpy as np
 import tensorrt as trt
@@ -18,7 +19,7 @@ from .engine_check import ParityError, check_engine
 from .engine_runner import EngineRunner
 from .precision import input_names_of, load_graph, metadata_of
 from .quantisation import with_int8_trunk
-from .tensorrt_builder import build_engine
+from .tensorrt_builder import build_engines
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,7 @@ _LOGGER = trt.Logger(trt.Logger.WARNING)
 
 
 class TensorRtBackend(NetworkBackend):
-    """Holds the engine of one shape at a time, from the cache or newly built and checked.
+    """Holds the engines of one shape at a time, from the cache or newly built and checked.
 
     With precision auto, an FP16 engine that cannot be built or fails its check gives way to FP32.
     """
@@ -111,12 +112,12 @@ class TensorRtBackend(NetworkBackend):
 
     def _prepare_in(self, precision: str, height: int, width: int) -> None:
         path = self._engine_path(precision, height, width)
-        self._runner = self._load(self._cache.read(path), height, width)
+        self._runner = self._load(self._cache.read_plans(path), height, width)
         if self._runner is None:
             self.activity = f"building a TensorRT engine for {width}x{height}, which takes minutes"
             with self._cache.locked():
                 # The process that held the lock may have built this same engine, or failed to.
-                self._runner = self._load(self._cache.read(path), height, width)
+                self._runner = self._load(self._cache.read_plans(path), height, width)
                 self._runner = self._runner or self._build(precision, path, height, width)
         self._use(precision)
         log.info("engine: %s", path)
@@ -126,12 +127,12 @@ class TensorRtBackend(NetworkBackend):
             self._runner.close()
         self._runner = None
 
-    def _load(self, plan: bytes, height: int, width: int) -> EngineRunner | None:
-        engine = self._runtime.deserialize_cuda_engine(plan) if plan else None
-        if engine is None:
+    def _load(self, plans: Sequence[bytes], height: int, width: int) -> EngineRunner | None:
+        engines = [self._runtime.deserialize_cuda_engine(plan) for plan in plans]
+        if not engines or any(engine is None for engine in engines):
             return None
         outputs = [output.name for output in self._model.graph.output]
-        return EngineRunner(self._device, engine, self.input_names, outputs, (height, width))
+        return EngineRunner(self._device, engines, self.input_names, outputs, (height, width))
 
     def _build(self, precision: str, path: Path, height: int, width: int) -> EngineRunner:
         if self._auto and self._cache.failure(path):
@@ -142,12 +143,12 @@ class TensorRtBackend(NetworkBackend):
         model = with_int8_trunk(self._path, symmetric=True) if precision == "int8" else self._model
         half, timings = precision == "fp16", self._cache.read(self._cache.timings_path)
         try:
-            plan, timings = own_process.call(build_engine, model, height, width, half, timings)
+            plans, timings = own_process.call(build_engines, model, height, width, half, timings)
         except BackendError as error:
             raise BackendError(
                 f"TensorRT {trt.__version__} could not build the {precision} engine: {error}"
             ) from error
-        runner = self._load(plan, height, width)
+        runner = self._load(plans, height, width)
         if runner is None:
             raise BackendError("TensorRT cannot load the engine that it built; see its log above")
         try:
@@ -158,6 +159,6 @@ class TensorRtBackend(NetworkBackend):
                 self._cache.note_failure(path, str(error))
             raise
         log.info("the engine's depth is within %.3f %% of FP32 on average", 100 * difference)
-        self._cache.write(path, plan)
+        self._cache.write_plans(path, plans)
         self._cache.write(self._cache.timings_path, timings)
         return runner

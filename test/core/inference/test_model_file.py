@@ -27,10 +27,7 @@ def test_only_the_trunk_becomes_half_precision():
     }
     integers = {v.name for v in values if v.type.tensor_type.elem_type == onnx.TensorProto.INT64}
     for node in model.graph.node:
-        if (
-            node.op_type not in ("Cast", "Constant", "Min", "Max", "Clip")
-            and node.output[0] not in integers
-        ):
+        if node.op_type not in ("Cast", "Constant") and node.output[0] not in integers:
             assert (node.output[0] in halves) == (TRUNK in node.name)
 
 

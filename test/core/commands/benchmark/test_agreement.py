@@ -52,7 +52,7 @@ def test_one_command_builds_checks_and_measures_and_fails_for_a_bad_cached_engin
         (sound,) = json.loads((tmp_path / "figures.json").read_text())["results"]
         gpu.gain = 1.003  # Beyond the parity check's limit, and within that between backends.
         assert "| FAILS" in cli(*command, status=1)
-        assert len(gpu.builds) == 1
+        assert len(gpu.builds) == 3  # One build, of three engines.
     (result,) = json.loads((tmp_path / "figures.json").read_text())["results"]
     assert result["parity"]["mean"] == pytest.approx(0.003, abs=1e-4 + sound["parity"]["mean"])
     assert result["overlapped_fps"] > result["fps"]

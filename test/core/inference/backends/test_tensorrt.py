@@ -1,3 +1,4 @@
+import importlib
 import subprocess
 import sys
 import time
@@ -6,22 +7,20 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
-import onnx
 import pytest
-from doubles import tensorrt_8
 from doubles.gpu import VERSIONS, Gpu, installed
 
 from jetson_completion_core import DepthCompleter
 from jetson_completion_core.errors import BackendError, FrameError
 from jetson_completion_core.inference import backends
 from jetson_completion_core.inference.backends.engine_check import probe_frame
-from jetson_completion_core.inference.backends.folding import folded
-from jetson_completion_core.inference.backends.pinning import pinnable
 from jetson_completion_core.inference.backends.precision import load_graph
-from jetson_completion_core.inference.model_file import SHIPPED, find_model
+from jetson_completion_core.inference.model_file import TRUNK, find_model
 from jetson_completion_core.pipeline.causes import finding
 
 FRAME = probe_frame(64, 96)
+STORED = Path(__file__).parents[3] / "stored"
+FP16_ENGINES = 3  # The fill, the trunk, and the way back to metres.
 
 
 @pytest.fixture
@@ -42,25 +41,52 @@ def test_each_version_builds_once_allocates_once_and_cleans_up(version, tmp_path
     with gpu.installed():
         with DepthCompleter(engine_cache=str(tmp_path)) as completer:
             first_m = completer.complete(*FRAME).depth_m
+            allocations, copies = gpu.allocations, gpu.copies
             with ThreadPoolExecutor(1) as other_thread:
                 doubled_m = (
                     other_thread.submit(completer.complete, FRAME[0], FRAME[1] * 2).result().depth_m
                 )
-            assert gpu.allocations == len(completer.backend.input_names) + 3
+            assert gpu.allocations == allocations
+            # Only the three inputs and the three outputs travel between the host and the device.
+            assert gpu.copies - copies == 6 and completer.backend.uses_cuda_graph
         assert (complete(tmp_path) == first_m).all()
     assert np.abs(first_m / expected_m - 1)[16:].mean() < 0.002
     assert doubled_m == pytest.approx(2 * first_m, rel=0.02)
     assert (gpu.memory, gpu.pushed, gpu.retained, gpu.graphs) == ({}, [], 0, {})
 
-    ((network, config),) = gpu.builds
     assert not list(tmp_path.glob("*.failed"))
-    assert network.half == (gpu.major > 8)
-    assert {flag.name for flag in config.flags} == (
-        {"FP16", "PREFER_PRECISION_CONSTRAINTS"} if gpu.major == 8 else set()
-    )
-    assert not {"Shape", "Range", "Constant"} & {node.op_type for node in network.graph.node}
-    for layer in map(network.get_layer, range(network.num_layers)) if gpu.major == 8 else ():
-        assert layer.pinned == ("/trunk/" not in layer.name and layer.get_output(0).dtype == 1)
+    assert len(gpu.builds) == FP16_ENGINES
+    for (network, config), is_trunk in zip(gpu.builds, (False, True, False)):
+        flags, nodes = {flag.name for flag in config.flags}, network.graph.node
+        assert network.half == (is_trunk and gpu.major > 8)
+        assert flags == ({"FP16"} if is_trunk and gpu.major == 8 else set())
+        assert not {"Shape", "Range", "Constant"} & {node.op_type for node in nodes}
+        assert {TRUNK in node.name for node in nodes if node.op_type != "Cast"} == {is_trunk}
+
+
+def test_a_strongly_typed_trunk_has_casts_only_at_its_borders(gpu, tmp_path):
+    complete(tmp_path)
+    trunk = gpu.builds[1][0].graph
+    assert sum(node.op_type == "Cast" for node in trunk.node) == len([*trunk.input, *trunk.output])
+
+
+@pytest.mark.parametrize("version", VERSIONS[:2])
+@pytest.mark.parametrize("model", ["version1", "version2", "version3", "large"])
+def test_stored_models_pass_the_parity_check_in_fp16(model, version, tmp_path):
+    model = model if model == "large" else STORED / model / "model.onnx"
+    expected_m = DepthCompleter(model, "onnxruntime").complete(*FRAME).depth_m
+    with Gpu(version).installed():
+        depth_m = complete(tmp_path, model=model, precision="fp16")
+    assert 0 < np.abs(depth_m / expected_m - 1)[16:].mean() < 0.002
+
+
+def test_one_engine_that_may_round_everything_would_fail_the_parity_check(tmp_path):
+    """So the stand-in for 8.5 is strict enough to show what the split is for."""
+    with Gpu(VERSIONS[0]).installed():
+        builder = importlib.import_module(f"{backends.__name__}.tensorrt_builder")
+        with mock.patch.object(builder, "split_at_trunk", lambda model: [(model, True)]):
+            with pytest.raises(BackendError, match="disagrees"):
+                complete(tmp_path, precision="fp16")
 
 
 def test_an_engine_that_is_cut_short_or_foreign_is_rebuilt(gpu, tmp_path):
@@ -69,16 +95,14 @@ def test_an_engine_that_is_cut_short_or_foreign_is_rebuilt(gpu, tmp_path):
     whole = engine.read_bytes()
     engine.write_bytes(whole[:-100])
     complete(tmp_path)
-    assert (len(gpu.builds), engine.read_bytes() == whole) == (2, True)
-    assert gpu.builds[1][1].timings == b"t"
+    assert (len(gpu.builds), engine.read_bytes() == whole) == (2 * FP16_ENGINES, True)
+    assert [config.timings for _, config in gpu.builds] == [b"t" * count for count in range(6)]
     gpu.name = "Other"
     engine.rename(str(engine).replace("Pretend_GPU", "Other"))
     complete(tmp_path)
     complete(tmp_path, precision="fp32")
-    complete(
-        tmp_path, model=Path(__file__).parents[3] / "stored/version2/model.onnx", precision="fp32"
-    )
-    assert len(gpu.builds) == 5
+    complete(tmp_path, model=STORED / "version2/model.onnx", precision="fp32")
+    assert len(gpu.builds) == 3 * FP16_ENGINES + 2
 
 
 def test_an_engine_that_disagrees_is_not_kept(gpu, tmp_path):
@@ -86,12 +110,12 @@ def test_an_engine_that_disagrees_is_not_kept(gpu, tmp_path):
     for _ in range(2):
         with pytest.raises(BackendError, match=r"fp32 build .* disagrees with the FP32 reference"):
             complete(tmp_path)
-    assert len(gpu.builds) == 2  # FP16 and FP32, at the first start only.
+    assert len(gpu.builds) == FP16_ENGINES + 1  # FP16 and FP32, at the first start only.
     assert not list(tmp_path.glob("*.engine")) and not gpu.memory and not gpu.graphs
 
 
 @pytest.mark.parametrize(
-    ("fault", "cause"), [("cannot be built", "could not build"), ("ignores pins", "disagrees")]
+    ("fault", "cause"), [("cannot be built", "could not build"), ("goes wrong", "disagrees")]
 )
 def test_auto_falls_back_to_fp32_and_remembers_it(fault, cause, tmp_path, caplog):
     with Gpu(VERSIONS[0]).installed() as gpu:
@@ -139,14 +163,6 @@ def test_the_builder_has_its_own_process_whose_crash_is_survived(tmp_path, monke
     assert not gpu.builds and "ended with signal 9" in caplog.text
 
 
-@pytest.mark.parametrize("name", SHIPPED)
-def test_8_5_gets_no_constant_that_it_would_round_despite_its_pin(name):
-    fixed = folded(load_graph(find_model(name)), 64, 96)
-    model = onnx.shape_inference.infer_shapes(pinnable(fixed))
-    assert list(tensorrt_8.shuffled(fixed.graph))
-    assert not [*tensorrt_8.shuffled(model.graph), *tensorrt_8.refusals(model)]
-
-
 def test_an_engine_is_built_and_checked_without_onnx_runtime(gpu, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)  # The stand-in has its own reference.
     monkeypatch.delitem(sys.modules, f"{backends.__name__}.onnx_runtime", raising=False)
@@ -162,9 +178,9 @@ def test_8_5_builds_without_cudnn_and_cublas_unless_it_must(
     needs_cublas, tactics, tmp_path, caplog
 ):
     with Gpu(VERSIONS[0]).installed() as gpu:
-        gpu.needs_cublas, gpu.lacks_an_fp32_kernel = needs_cublas, True
+        gpu.needs_cublas = needs_cublas
         complete(tmp_path)
-    assert [config.tactics for _, config in gpu.builds] == [tactics]
+    assert [config.tactics for _, config in gpu.builds] == [tactics] * FP16_ENGINES
     assert ("again with cuDNN and cuBLAS" in caplog.text) == needs_cublas
 
 
@@ -172,7 +188,7 @@ def test_timings_that_tensorrt_refuses_are_replaced(gpu, tmp_path):
     complete(tmp_path)
     gpu.refuses_timings = True
     complete(tmp_path, precision="fp32")
-    assert gpu.builds[1][1].timings == b""
+    assert gpu.builds[-1][1].timings == b""
 
 
 @pytest.mark.parametrize(
@@ -196,6 +212,9 @@ def test_int8_reaches_tensorrt_as_symmetric_qdq_nodes(tmp_path):
     ((network, config),) = gpu.builds
     assert {flag.name for flag in config.flags} == {"INT8"}
     assert sum(node.op_type == "QuantizeLinear" for node in network.graph.node) > 20
+    makers = {node.output[0]: node.op_type for node in network.graph.node}
+    before_relus = [makers[node.input[0]] for node in network.graph.node if node.op_type == "Relu"]
+    assert "Conv" in before_relus and "DequantizeLinear" not in before_relus  # That stops a fusion.
     expected_m = DepthCompleter(backend="onnxruntime").backend.infer(*FRAME)[0]
     assert 1e-5 < np.median(np.abs(depth_m / expected_m - 1)[16:]) < 0.005
 
@@ -214,13 +233,13 @@ def test_two_nodes_build_one_engine_and_say_that_they_are_building(gpu, tmp_path
     gpu.before_build = slow_build
     with ThreadPoolExecutor(2) as threads:
         list(threads.map(lambda completer: completer.prepare(96, 64), completers))
-    assert len(gpu.builds) == 1
+    assert len(gpu.builds) == FP16_ENGINES
     assert all("building a TensorRT engine for 96x64" in activity for activity in activities)
 
 
 def test_nan_from_fp16_in_the_field_gets_the_advice_that_mends_it(gpu, tmp_path):
     def overflow(maps):
-        maps["depth_m"][0, 0] *= np.nan if gpu.builds[-1][0].half else 1
+        maps["depth_m"][0, 0] *= np.nan if len(gpu.builds) == FP16_ENGINES else 1
 
     complete(tmp_path)  # The engine passes its check, and fails only on a later scene.
     gpu.spoil = overflow
@@ -241,7 +260,7 @@ def test_a_failure_mid_run_is_an_error_and_build_engine_fills_the_cache(gpu, tmp
     gpu.runs_ok = False
     with pytest.raises(BackendError, match="could not run the engine"):
         complete(tmp_path)
-    assert (len(gpu.builds), gpu.pushed, gpu.memory) == (1, [], {})
+    assert (len(gpu.builds), gpu.pushed, gpu.memory) == (FP16_ENGINES, [], {})
 
 
 def test_auto_falls_back_with_its_reason_except_on_a_jetson():
@@ -271,7 +290,7 @@ def test_a_real_tensorrt_parses_and_builds_the_graph(precision):
             return config
 
     with installed({"tensorrt": trt}), mock.patch.object(trt, "Builder", Builder):
-        from jetson_completion_core.inference.backends.tensorrt_builder import build_engine
+        from jetson_completion_core.inference.backends.tensorrt_builder import build_engines
 
-        engine, _ = build_engine(model, 352, 1216, half)
-    assert len(engine) > 500_000
+        plans, _ = build_engines(model, 352, 1216, half)
+    assert len(plans) == (FP16_ENGINES if half else 1) and sum(map(len, plans)) > 500_000
