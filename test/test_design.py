@@ -75,6 +75,11 @@ def test_heavy_libraries_stay_in_their_places():
     assert builders == ["tensorrt_builder.py"]
 
 
+def test_only_the_opening_of_a_checkpoint_reaches_the_older_variants():
+    users = {file for file, name in imports() if "older_variants" in name}
+    assert [file.name for file in users if "older_variants" not in file.parts] == ["checkpoints.py"]
+
+
 def test_the_public_names():
     assert list(inspect.signature(core.DepthCompleter).parameters)[:2] == ["model", "backend"]
     assert [field.name for field in dataclasses.fields(core.Completion)][:4] == [

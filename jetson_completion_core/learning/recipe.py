@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Mapping, Sequence, Tuple
 
 from ..bags.layout import Selection
 from ..errors import SettingsError
 from ..settings import Settings, read_yaml, setting, updated
-from .model.networks import NetworkSettings
+from .model.base import NetworkSettings
 
 _SHARE, _WEIGHT, _STEPS = (0, 1), (0, 1e6), (0, 1e9)
 _TEACHERS = ("none", "maps", "truth")
@@ -134,17 +134,17 @@ class LossSettings(Settings):
     farther: float = setting(0.0, "Further share of an error that is too far", within=_WEIGHT)
     ripple: float = setting(0.0, "Weight of stripes that the teacher lacks", within=_WEIGHT)
     confidence: float = setting(0.05, "Weight of learning to predict the error", within=_WEIGHT)
-    mixture: float = setting(0.3, "surfaces: weight of their likelihood", within=_WEIGHT)
-    doubt: float = setting(0.5, "surfaces: weight of learning when one is wrong", within=_WEIGHT)
-    thin: float = setting(2.5, "surfaces: worth of a right pixel on a thin thing", within=_WEIGHT)
-    phantom: float = setting(1.0, "surfaces: harm of a phantom, in right pixels", within=_WEIGHT)
+    mixture: float = setting(0.3, "Weight of the three surfaces' likelihood", within=_WEIGHT)
+    doubt: float = setting(0.5, "Weight of learning when a surface is wrong", within=_WEIGHT)
+    thin: float = setting(2.5, "For doubt: worth of a right pixel on a thin thing", within=_WEIGHT)
+    phantom: float = setting(1.0, "For doubt: harm of a phantom, in right pixels", within=_WEIGHT)
     seen_through: float = setting(
         8.0,
-        "surfaces: further harm of a pixel behind a near thing that no beam hit",
+        "For doubt: further harm of a pixel behind a near thing that no beam hit",
         within=_WEIGHT,
     )
-    too_far: float = setting(0.45, "surfaces: harm of a pixel too far", within=_WEIGHT)
-    too_near: float = setting(0.65, "surfaces: harm of a near pixel too near", within=_WEIGHT)
+    too_far: float = setting(0.45, "For doubt: harm of a pixel too far", within=_WEIGHT)
+    too_near: float = setting(0.65, "For doubt: harm of a near pixel too near", within=_WEIGHT)
 
 
 @dataclass(frozen=True)
@@ -208,7 +208,7 @@ class Recipe(Settings):
     seed: int = setting(0, "Decides the first weights and every sample", within=(0, 2**31))
     datasets: Tuple[Source, ...] = setting((), "What to train on")
     validation: Tuple[Source, ...] = setting((), "What to choose weights and adjust the loss by")
-    network: NetworkSettings = NetworkSettings()
+    network: NetworkSettings = NetworkSettings(variant="auto")
     augmentation: Augmentation = Augmentation()
     loss: LossSettings = LossSettings()
     schedule: Schedule = Schedule()
@@ -218,6 +218,19 @@ class Recipe(Settings):
         (),
         "Without --init these run first, each from the one before. Each is recipe names with spaces",
     )
+
+    def starting_from(self, stored: NetworkSettings | None) -> Recipe:
+        """With a definite network. `stored` is that of the run to resume, or of --init.
+
+        A recipe that names no network takes the stored one, and one that names only its size takes
+        the stored variant. So a run goes on as it began, whichever variant was shipped then.
+        """
+        start = stored or NetworkSettings()
+        if self.network == Recipe().network:
+            return replace(self, network=start)
+        if self.network.variant == "auto":
+            return replace(self, network=replace(self.network, variant=start.variant))
+        return self
 
 
 def load_recipe(paths: Sequence[Path], changes: Mapping[str, Any] | None = None) -> Recipe:

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from .model import fill
 from .model.cells import ROWS, pack, unpack
+from .model.plane_fill import WIDE_NEAREST_CANDIDATE
 from .model.surfaces import Mixture, SurfacePrediction, log_tolerance
 from .recipe import LossSettings
 
@@ -49,7 +49,7 @@ def within_reach(mixture: Mixture, target_m: Tensor) -> Tensor:
     No input gives their depth. A mean that learned them would hedge on every mark on the road.
     """
     target, _ = _log_ratio(mixture, target_m)
-    nearest = mixture.candidates[:, [0, 1, fill.WIDE_NEAREST_CANDIDATE]].amin(1, keepdim=True)
+    nearest = mixture.candidates[:, [0, 1, WIDE_NEAREST_CANDIDATE]].amin(1, keepdim=True)
     return target_m * unpack(target > nearest - _CLEARLY_NEARER)
 
 
@@ -76,7 +76,7 @@ def _on_a_plane(measured_m: Tensor) -> Tensor:
     inverse = known / measured_m.clamp(min=1e-3)
     rows = known * torch.arange(known.shape[2], device=known.device)[:, None]
     products = [known, rows, inverse, rows * rows, inverse * inverse, rows * inverse]
-    cells = F.avg_pool2d(torch.cat(products, dim=1), fill.CELL)
+    cells = F.avg_pool2d(torch.cat(products, dim=1), ROWS)
     cells = torch.cat([(cells[:, :1] > 0).float(), cells], dim=1)
     labelled, count, *sums = F.avg_pool2d(cells, (5, 1), 1, (2, 0)).split(1, dim=1)
     x, y, xx, yy, xy = (total / count.clamp(min=1e-6) for total in sums)
@@ -112,8 +112,8 @@ def rightness(surface_m: Tensor, measured_m: Tensor, pixels: Tensor) -> Tensor:
         (pixels // surface_m.shape[3])[..., None],
         (pixels % surface_m.shape[3])[..., None],
     )
-    row = ((row + disc[:, 0] * share * _FOCAL_PX) / fill.CELL).long().clamp(0, rows - 1)
-    column = ((column + disc[:, 1] * share * _FOCAL_PX) / fill.CELL).long().clamp(0, columns - 1)
+    row = ((row + disc[:, 0] * share * _FOCAL_PX) / ROWS).long().clamp(0, rows - 1)
+    column = ((column + disc[:, 1] * share * _FOCAL_PX) / ROWS).long().clamp(0, columns - 1)
     cells = (row * columns + column).flatten(1)
     near_m, far_m, joined = (m.flatten(1).gather(1, cells).view(row.shape) for m in ranges)
     gap_m = torch.minimum((near_m - depth_m).abs(), (far_m - depth_m).abs())
@@ -126,7 +126,7 @@ def rightness(surface_m: Tensor, measured_m: Tensor, pixels: Tensor) -> Tensor:
 def _near_labels(measured_m: Tensor) -> Tensor:
     """BxN bool: within three cells of a label. Farther out, the validity mask decides."""
     cells = F.max_pool2d(pack(measured_m).amax(1, keepdim=True), 7, 1, 3)
-    return F.interpolate(cells, scale_factor=fill.CELL).flatten(1) > 0
+    return F.interpolate(cells, scale_factor=ROWS).flatten(1) > 0
 
 
 def _closed(values: Tensor, step_px: int = 1) -> Tensor:

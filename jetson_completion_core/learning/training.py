@@ -101,8 +101,7 @@ class _Run:
     ) -> None:
         resumed = Checkpoint(out / CHECKPOINT) if (out / CHECKPOINT).exists() else None
         start = resumed or init
-        if start and recipe.network == Recipe().network:  # The recipe names no network.
-            recipe = dataclasses.replace(recipe, network=start.network_settings)
+        recipe = recipe.starting_from(start.network_settings if start else None)
         self.recipe, self.out, self.device = recipe, out, device
         self.grouped = distributed.is_initialized()
         self.rank = distributed.get_rank() if self.grouped else 0
@@ -112,7 +111,7 @@ class _Run:
         self.validation = [OpenSource(source, data) for source in recipe.validation]
 
         torch.manual_seed(recipe.seed)
-        self.network = build_network(recipe.network)
+        self.network = start.untrained(recipe.network) if start else build_network(recipe.network)
         self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.optimisers = build_optimisers(self.network, recipe.optimiser)
         precision = recipe.optimiser.precision

@@ -14,11 +14,12 @@ from ...errors import SettingsError
 from ...settings import Settings, setting
 from .blocks import RepSeBlock, UpBlock
 
+SHIPPED_VARIANT = "guarded"
+OLDER_VARIANTS = ("guided", "surfaces")
 _STAGES = {
+    SHIPPED_VARIANT: ((32, 64, 96, 128), (1, 2, 3, 2)),
     "paper": ((48, 96, 192, 384), (2, 2, 14, 2)),
-    "guided": ((48, 64, 96, 128), (1, 2, 3, 2)),
-    "surfaces": ((48, 64, 96, 128), (1, 2, 3, 2)),
-    "guarded": ((32, 64, 96, 128), (1, 2, 3, 2)),
+    **dict.fromkeys(OLDER_VARIANTS, ((48, 64, 96, 128), (1, 2, 3, 2))),
 }
 
 
@@ -27,10 +28,10 @@ class NetworkSettings(Settings):
     """Which network to build. It is stored with the weights."""
 
     variant: str = setting(
-        "guided",
-        "guided corrects a geometric fill; surfaces gives three surfaces a pixel; guarded, as "
-        "shipped, also takes remembered returns",
-        choices=tuple(_STAGES),
+        SHIPPED_VARIANT,
+        "guarded is the shipped network, and paper is the paper's. auto is the variant of the "
+        "stored run or of --init, and otherwise guarded. The others only open stored checkpoints",
+        choices=("auto", *_STAGES),
     )
     widths: Tuple[int, ...] = setting((), "Channels of each stage", within=(4, 2048))
     depths: Tuple[int, ...] = setting((), "Blocks of each stage", within=(1, 64))
@@ -116,6 +117,7 @@ class Network(nn.Module):
     """
 
     remembers = False
+    format_version = 1  # The lowest version of the model file that holds its inputs and outputs.
 
     def __init__(self, settings: NetworkSettings) -> None:
         super().__init__()

@@ -16,6 +16,7 @@ from torch import Tensor
 from ...errors import ModelError
 from ...files import plain_name, write_atomically
 from ...settings import updated
+from .base import OLDER_VARIANTS
 from .growth import grow
 from .networks import Network, NetworkSettings, build_network
 
@@ -82,19 +83,22 @@ class Checkpoint:
 
     def network(self) -> Network:
         """The stored network, ready for inference."""
-        network = build_network(self.network_settings)
+        network = self.untrained(self.network_settings)
         self.restore(network)
         return network.eval()
 
+    def untrained(self, settings: NetworkSettings) -> Network:
+        """As `build_network`, but it also builds an older variant if this file holds that one."""
+        if settings.variant == self.network_settings.variant and settings.variant in OLDER_VARIANTS:
+            from .older_variants import NETWORKS
+
+            return NETWORKS[settings.variant](settings)
+        return build_network(settings)
+
     def initialise(self, network: Network) -> None:
-        """Start a network from these weights. One with surfaces may also grow from a smaller one."""
+        """Start a network from these weights. Any but the paper's may grow from a smaller one."""
         stored, wanted = self.network_settings, network.settings
-        order = "guided", "surfaces", "guarded"  # Each has the layers of those before it.
-        grows = (
-            wanted.variant in order[1:]
-            and stored.variant in order[: order.index(wanted.variant) + 1]
-        )
-        if grows and stored != wanted:
+        if stored != wanted and "paper" not in (stored.variant, wanted.variant):
             grow(self.network(), network)
             network.licence = self.licence
         else:

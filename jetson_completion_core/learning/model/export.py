@@ -25,7 +25,6 @@ from .networks import Network
 from .surfaces import SurfacePrediction
 
 _OPSET = 17  # The last that TensorRT 8.5 reads.
-_VERSIONS = {"surfaces": 2, "guarded": 3}  # The lowest format version that holds each variant.
 
 
 class Deployed(nn.Module):
@@ -45,7 +44,7 @@ class Deployed(nn.Module):
 
 def export_onnx(network: Network, path: Path) -> None:
     """Write a model that takes any size that `inference.model_file` allows."""
-    version = _VERSIONS.get(network.settings.variant, 1)
+    version = network.format_version
     inputs = [*INPUTS, *[REMEMBERED_INPUT] * (version > 2)]
     outputs = [*OUTPUTS, *[SURFACE_OUTPUT] * (version > 1)]
     example = (

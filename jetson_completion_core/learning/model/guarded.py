@@ -1,9 +1,9 @@
 """The `guarded` variant, which is shipped: three surfaces a pixel, and doubt where none will do.
 
-As in `surfaces`, each pixel chooses between the smooth fill, a near surface and a far one. This
-network also takes remembered returns, lets each pixel's own brightness sway its choice, and has
-cells of 4x8 pixels, which halves its time. Its confidence falls where the image shows something
-that no return explains, since the depth behind that thing would be false free space.
+Each pixel chooses between the smooth fill, a near surface and a far one, and its own brightness
+sways that choice. The network takes fresh and remembered returns, and works on cells of 4x8 or 4x4
+pixels. Its confidence falls where the image shows something that no return explains, since the
+depth behind that thing would be false free space.
 """
 
 from __future__ import annotations
@@ -15,13 +15,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from . import fill
 from .base import EncoderDecoder, Network, NetworkSettings
 from .blocks import ConvNorm, RepSeBlock
 from .cells import ROWS, bilinear, differences, pack
-from .guided import head, surface_choices
-from .plane_fill import AROUND, SLOTS, PlaneFill, PlaneGeometry
-from .surfaces import Mixture, SurfacePrediction, log_tolerance, picked, predicted
+from .plane_fill import AROUND, FEATURES, SLOTS, PlaneFill, PlaneGeometry
+from .surfaces import (
+    Mixture,
+    SurfacePrediction,
+    head,
+    log_tolerance,
+    picked,
+    predicted,
+    surface_choices,
+)
 
 _DOUBT_WIDTH = 32
 _EVIDENCE = 16
@@ -42,11 +48,11 @@ class _GuardedTrunk(nn.Module):
         colours, pixels, self.cell = max(4 * columns, width - 32), ROWS * columns, (ROWS, columns)
         self.colour = nn.Sequential(ConvNorm(3, colours, self.cell, self.cell), nn.ReLU())
         self.colour_stem = ConvNorm(colours, width)
-        self.depth_stem = ConvNorm(fill.FEATURES, width)
+        self.depth_stem = ConvNorm(FEATURES, width)
         self.memory_stem = head(SLOTS, width, 0)
         self.body = EncoderDecoder(settings)
         # Skip connections: they say which pixel of a cell had which return, and which colour.
-        self.depth_skip = ConvNorm(fill.FEATURES, width)
+        self.depth_skip = ConvNorm(FEATURES, width)
         self.colour_skip = ConvNorm(colours, width)
         for layer in (self.colour_stem, self.colour_skip):
             nn.init.constant_(layer.norm.weight, 0.2)
@@ -125,7 +131,7 @@ class _GuardedTrunk(nn.Module):
         return mean, surface, logit + of_bright * brightness + (of_dissent - 2) * dissent, mixture
 
     def _described(self, geometry: PlaneGeometry) -> tuple[Tensor, list[Tensor]]:
-        """The depths that a pixel may take instead of the fill, and the features of `fill.Fill`."""
+        """The depths that a pixel may take instead of the fill, and the bounded features of the fill."""
         signs = geometry.mask.new_tensor([-1.0, 1.0] * 3).reshape(1, 6, 1, 1)
         beyond_base = F.relu(geometry.extremes * signs) * signs
         candidates = torch.cat([geometry.sides, beyond_base, geometry.around[:, :4]], dim=1)
@@ -228,6 +234,7 @@ class GuardedNetwork(Network):
     """See the module's description."""
 
     remembers = True
+    format_version = 3
 
     def __init__(self, settings: NetworkSettings) -> None:
         super().__init__(settings)

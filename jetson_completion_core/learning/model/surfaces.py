@@ -1,4 +1,4 @@
-"""The `surfaces` variant: three surfaces per pixel, with their probabilities.
+"""Three surfaces per pixel, with their probabilities, and the heads that choose them.
 
 One regressed depth per pixel averages an object with its background, which puts a phantom
 obstacle in the air between them. Here each pixel has the smooth fill, a near surface and a far
@@ -7,7 +7,6 @@ one. Their mean is the best guess by RMSE, and the most likely one is the best g
 
 from __future__ import annotations
 
-import functools
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,14 +14,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from . import fill
-from .base import Network, NetworkSettings, Prediction
-from .blocks import ConvNorm
+from .base import Prediction
+from .blocks import Pointwise
 from .cells import channel_max, channel_sum, unpack
-from .guided import FillTrunk, head
+from .plane_fill import CANDIDATES, FARTHEST_CANDIDATE, NEAREST_CANDIDATE
 
 # `confidence` is one half where the odds that the surface is right are e^this to 1.
-_HALF_CONFIDENCE_LOGIT = 5.0
+HALF_CONFIDENCE_LOGIT = 5.0
 
 
 def log_tolerance(log_depth: Tensor) -> Tensor:
@@ -48,7 +46,7 @@ class Mixture(NamedTuple):
     near_share: Tensor  # BxP: the near surface's probability, if it is not the far one.
     far_share: Tensor  # BxP: the far surface's probability.
     log_widths: Tensor  # Bx3: of each surface's distribution.
-    candidates: Tensor  # Bx14: those of `fill.Fill`.
+    candidates: Tensor  # Bx14: the depths that a pixel may take instead of the fill.
 
 
 @dataclass
@@ -61,72 +59,21 @@ class SurfacePrediction(Prediction):
     mixture: Mixture
 
 
-class _SurfaceTrunk(FillTrunk):
-    def __init__(self, settings: NetworkSettings) -> None:
-        super().__init__(settings)
-        width = settings.stages[0][0]
-        self.offsets = head(width, 2, 0)
-        self.log_widths = head(width, 3, -4)
-        # For each surface a logit, and the weight of its support; then a logit for each pixel.
-        self.doubt = nn.Sequential(ConvNorm(width, 32), nn.ReLU())
-        self.surface_logits = head(32, 6, 2)
-        self.pixel_logits = head(32, fill.PIXELS, 0)
-
-    def forward(self, rgb: Tensor, *parts: Tensor) -> tuple[Tensor, Tensor, Tensor, Mixture]:
-        """The mean and the most likely surface as log ratios, that surface's logit, and all three."""
-        geometry = fill.Geometry(*parts)
-        features = self.decode(rgb, geometry.features())
-        sides = [picked(choice(features), geometry.candidates) for choice in self.choices]
-        near, far = (torch.cat(sides, dim=1) + self.offsets(features) * 0.1).split(1, dim=1)
-        smooth = geometry.detail + self.residual(features) * 0.03
-        shares = [torch.sigmoid(gate(features)) for gate in self.gates]
-        mixture = Mixture(
-            geometry.log_base,
-            smooth,
-            near,
-            far,
-            shares[0],
-            shares[1],
-            self.log_widths(features),
-            geometry.candidates,
-        )
-
-        # The fill needs a majority, since at an edge it lies in the air. In a tie, near beats far.
-        is_far = shares[1]
-        is_near = shares[0] - shares[0] * is_far
-        half = 0.5 * (is_near + is_far).detach()
-        chosen = torch.ceil(half - 0.25), torch.ceil(is_far.detach() - half)
-        hidden = self.doubt(features)
-        of_smooth, of_near, of_far = _logits(
-            self.surface_logits(hidden), mixture, geometry.extremes
-        )
-        logit = _chosen(of_smooth, of_near, of_far, *chosen) + self.pixel_logits(hidden)
-        mean = smooth + is_near * (near - smooth) + is_far * (far - smooth)
-        return mean, _chosen(smooth, near, far, *chosen), logit, mixture
+def head(inputs: int, outputs: int, bias: float) -> nn.Conv2d:
+    """A 1x1 convolution whose output starts close to `bias`."""
+    layer = Pointwise(inputs, outputs, 1)
+    layer.weight = nn.Parameter(layer.weight.detach() * 0.1)
+    layer.bias = nn.Parameter(torch.full((outputs,), float(bias)))
+    return layer
 
 
-def _logits(learned: Tensor, mixture: Mixture, extremes: Tensor) -> list[Tensor]:
-    """For each surface, the logit of its confidence: the log odds that it is right, less a constant.
-
-    The strongest evidence is measured, not learned: a surface that has the depth of a return
-    close by is hardly ever a phantom. The tolerance is added too, since features hold no metres.
-    """
-    smooth, near, far = (s.detach() for s in (mixture.smooth, mixture.near, mixture.far))
-    base = mixture.log_base
-    tolerance = log_tolerance(torch.cat([base, base + near, base + far], dim=1))
-    gaps = [
-        functools.reduce(torch.minimum, [(smooth - e).abs() for e in extremes[:, 2:].split(1, 1)])
-    ]
-    gaps += [-channel_max(-(side - extremes).abs()) for side in (near, far)]
-    offsets = learned[:, :3] + (tolerance + (3.5 - _HALF_CONFIDENCE_LOGIT))
-    weights, reaches = 2 * learned[:, 3:], (tolerance + 0.5).exp()
-    # The support falls from 1 to 0 over the reach. In this form, the least work is done per pixel.
-    parts = (part.split(1, dim=1) for part in (offsets + weights, weights / reaches, reaches))
-    logits = [
-        peak - slope * torch.minimum(gap, reach) for peak, slope, reach, gap in zip(*parts, gaps)
-    ]
-    # A surface that is too far erases an obstacle, so the far one must also be likely.
-    return [logits[0], logits[1], (logits[2] - 3) + 3 * mixture.far_share.detach()]
+def surface_choices(inputs: int) -> nn.ModuleList:
+    """Two heads that score the fill's candidates, and at first pick the nearest and the farthest."""
+    choices = nn.ModuleList(head(inputs, CANDIDATES, 0) for _ in range(2))
+    with torch.no_grad():
+        choices.get_parameter("0.bias")[NEAREST_CANDIDATE] = 3
+        choices.get_parameter("1.bias")[FARTHEST_CANDIDATE] = 3
+    return choices
 
 
 def picked(choice: Tensor, candidates: Tensor) -> Tensor:
@@ -135,33 +82,11 @@ def picked(choice: Tensor, candidates: Tensor) -> Tensor:
     return channel_sum(odds * candidates) / channel_sum(odds)
 
 
-def _chosen(smooth: Tensor, near: Tensor, far: Tensor, to_side: Tensor, to_far: Tensor) -> Tensor:
-    """One of the three, by two maps of 0 and 1."""
-    return smooth + to_side * (near + to_far * (far - near) - smooth)
-
-
-class SurfaceNetwork(Network):
-    """See the module's description."""
-
-    def __init__(self, settings: NetworkSettings) -> None:
-        super().__init__(settings)
-        self.fill = fill.GeometricFill()
-        self.trunk = _SurfaceTrunk(settings)
-
-    def forward(self, rgb: Tensor, sparse_m: Tensor) -> SurfacePrediction:
-        with torch.autocast(sparse_m.device.type, enabled=False):
-            geometry = self.fill.geometry(sparse_m)
-        parts = geometry
-        if self.training:  # The layout of the trunk's features; mixing layouts is slow.
-            parts = fill.Geometry(*(p.contiguous(memory_format=torch.channels_last) for p in parts))
-        return predicted(*self.trunk(rgb, *parts))
-
-
 def predicted(mean: Tensor, surface: Tensor, logit: Tensor, mixture: Mixture) -> SurfacePrediction:
     """From a trunk's log ratios and logits in cells, to metres in pixels."""
     depth_m, surface_m = (
         unpack(ratio.float() + mixture.log_base).exp() for ratio in (mean, surface)
     )
     logit = unpack(logit.float())
-    log_error, odds = math.log(0.1) - logit, logit + _HALF_CONFIDENCE_LOGIT
+    log_error, odds = math.log(0.1) - logit, logit + HALF_CONFIDENCE_LOGIT
     return SurfacePrediction(depth_m, log_error, surface_m, odds, logit.sigmoid(), mixture)

@@ -13,6 +13,7 @@ from jetson_completion_core.files import claimed
 from jetson_completion_core.inference.model_file import LICENCE_KEY, find_model
 from jetson_completion_core.learning.model.checkpoints import Checkpoint
 
+OLD_CHECKPOINT = Path(__file__).parents[2] / "stored/version2/checkpoint.safetensors"
 RECIPE = """
 datasets: [{path: "generated:rooms:1"}]
 augmentation: {crop: [64, 64]}
@@ -67,12 +68,39 @@ def test_a_licence_that_is_corrected_later_is_added_for_good(train):
 def test_earlier_runs_come_first_and_hand_on_their_weights(train, tmp_path):
     (tmp_path / "first.yaml").write_text(RECIPE + "licence: First")
     chain = f"earlier_runs=[{tmp_path / 'first.yaml'}]"
-    train("--set", chain, "--set", "network.variant=surfaces", "--set", "licence=Second")
+    train("--set", chain, "--set", "network.depths=[2, 2, 3, 2]", "--set", "licence=Second")
     first, last = (
         Checkpoint(tmp_path / f"run/{run}final.safetensors") for run in ("earlier_1/", "")
     )
-    assert (first.network_settings.variant, last.network_settings.variant) == ("guided", "surfaces")
+    assert [each.network_settings.stages[1][0] for each in (first, last)] == [1, 2]
     assert (last.notes["init"], last.licence) == (first.fingerprint, "First AND Second")
+
+
+@pytest.mark.parametrize(
+    ("flags", "variant"),
+    [
+        ([], "guarded"),
+        (["--set", "network.widths=[8, 8, 8, 8]"], "guarded"),
+        (["--init", OLD_CHECKPOINT], "surfaces"),
+        (["--init", OLD_CHECKPOINT, "--set", "network.variant=guarded"], "guarded"),
+    ],
+)
+def test_a_recipe_without_a_variant_gets_the_shipped_one_or_that_of_init(
+    train, tmp_path, flags, variant
+):
+    train(*flags)
+    final = Checkpoint(tmp_path / "run/final.safetensors")
+    assert final.network_settings.variant == final.notes["recipe"]["network"]["variant"] == variant
+
+
+def test_an_older_variant_is_not_trained_from_fresh_weights(train):
+    assert "set network.variant to guarded" in train("--set", "network.variant=guided", status=1)
+
+
+def test_a_stored_run_is_never_resumed_as_another_variant(cli, tmp_path):
+    shutil.copy(OLD_CHECKPOINT, tmp_path)
+    command = "train", OLD_CHECKPOINT.with_name("recipe.yaml"), "--out", tmp_path
+    assert "another network.variant" in cli(*command, "--set=network.variant=guarded", status=1)
 
 
 def test_other_data_under_the_same_name_is_never_resumed(train, tmp_path):

@@ -18,13 +18,14 @@ from jetson_completion_core.learning.model.checkpoints import Checkpoint
 from jetson_completion_core.learning.model.export import export_onnx
 from jetson_completion_core.learning.model.growth import grow
 from jetson_completion_core.learning.model.networks import NetworkSettings, build_network
+from jetson_completion_core.learning.model.older_variants import NETWORKS
 
 VARIANTS = [
-    {},
+    {"variant": "guided"},
     {"variant": "paper"},
     {"variant": "paper", "upsampling": "deconv", "mask_channel": False},
     {"variant": "surfaces"},
-    {"variant": "guarded"},
+    {},
     {"variant": "guarded", "cell_columns": 4},
 ]
 FRAME = Frame("probe", *probe_frame(96, 160))
@@ -32,7 +33,8 @@ FRAME = Frame("probe", *probe_frame(96, 160))
 
 def randomised(settings):
     torch.manual_seed(0)
-    network = build_network(NetworkSettings(**settings))
+    settings = NetworkSettings(**settings)
+    network = NETWORKS.get(settings.variant, build_network)(settings)
     for norm in network.modules():
         if isinstance(norm, torch.nn.BatchNorm2d):
             norm.running_mean.normal_(0, 0.3)
@@ -84,8 +86,8 @@ def test_a_trunk_that_really_computes_in_fp16_keeps_the_rmse(data):
 
 
 def test_a_grown_network_starts_where_the_smaller_one_ended():
-    small = randomised({"variant": "surfaces", "widths": (16,) * 4, "depths": (1,) * 4})
-    wider = {"variant": "surfaces", "widths": (64, 32, 32, 48), "depths": (2, 1, 3, 1)}
+    small = randomised({"widths": (16,) * 4, "depths": (1,) * 4})
+    wider = {"widths": (80, 32, 32, 48), "depths": (2, 1, 3, 1)}
     large = build_network(NetworkSettings(**wider)).eval()
     grow(small, large)
     assert large.predict(FRAME.rgb, FRAME.sparse_m) == pytest.approx(

@@ -5,7 +5,7 @@ torch = pytest.importorskip("torch")
 
 from jetson_completion_core.geometry.projection import Pinhole
 from jetson_completion_core.geometry.transforms import OPTICAL_FROM_BODY, rotation_from_angles
-from jetson_completion_core.learning.model.fill import GeometricFill
+from jetson_completion_core.learning.model.older_variants.fill import GeometricFill
 from jetson_completion_core.learning.model.plane_fill import PlaneFill
 from jetson_completion_core.simulation.lidar import rosette, spinning, weave
 

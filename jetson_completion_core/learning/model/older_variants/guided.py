@@ -5,10 +5,12 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
+from ..base import EncoderDecoder, Network, NetworkSettings, Prediction
+from ..blocks import ConvNorm, RepSeBlock
+from ..cells import unpack
+from ..plane_fill import FEATURES
+from ..surfaces import head, surface_choices
 from . import fill
-from .base import EncoderDecoder, Network, NetworkSettings, Prediction
-from .blocks import ConvNorm, Pointwise, RepSeBlock
-from .cells import unpack
 
 
 class FillTrunk(nn.Module):
@@ -24,11 +26,11 @@ class FillTrunk(nn.Module):
         colours = 16 if settings.variant == "guided" else max(16, width - 32)
         self.colour = nn.Sequential(ConvNorm(3, colours, fill.CELL, fill.CELL), nn.ReLU())
         self.colour_stem = ConvNorm(colours, width)
-        self.depth_stem = ConvNorm(fill.FEATURES, width)
+        self.depth_stem = ConvNorm(FEATURES, width)
         nn.init.constant_(self.colour_stem.norm.weight, 0.2)
         self.body = EncoderDecoder(settings)
         # Skip connections: they say which pixel of a cell had which return, and which colour.
-        self.depth_skip = ConvNorm(fill.FEATURES, width)
+        self.depth_skip = ConvNorm(FEATURES, width)
         self.colour_skip = ConvNorm(colours, width)
         nn.init.constant_(self.colour_skip.norm.weight, 0.2)
         self.refine = RepSeBlock(width, width, excite=False, activation=nn.ReLU, expansion=1)
@@ -52,23 +54,6 @@ class _GuidedTrunk(FillTrunk):
         features = self.decode(rgb, features)
         heads = [*self.choices, *self.gates, self.residual, self.log_error]
         return [layer(features) for layer in heads]
-
-
-def head(inputs: int, outputs: int, bias: float) -> nn.Conv2d:
-    """A 1x1 convolution whose output starts close to `bias`."""
-    layer = Pointwise(inputs, outputs, 1)
-    layer.weight = nn.Parameter(layer.weight.detach() * 0.1)
-    layer.bias = nn.Parameter(torch.full((outputs,), float(bias)))
-    return layer
-
-
-def surface_choices(inputs: int) -> nn.ModuleList:
-    """Two heads that score the fill's candidates, and at first pick the nearest and the farthest."""
-    choices = nn.ModuleList(head(inputs, fill.CANDIDATES, 0) for _ in range(2))
-    with torch.no_grad():
-        choices.get_parameter("0.bias")[fill.NEAREST_CANDIDATE] = 3
-        choices.get_parameter("1.bias")[fill.FARTHEST_CANDIDATE] = 3
-    return choices
 
 
 class GuidedNetwork(Network):

@@ -13,21 +13,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .cells import ROWS, bilinear, channel_max, channel_sum, pack
+from ..cells import ROWS, bilinear, channel_sum, pack
+from ..plane_fill import LEAK, REACH_PX, TINY, distance_of, extremes_of, reach_of, weight_at
 
 CELL = ROWS
 PIXELS = CELL * CELL
-CANDIDATES = 14
-NEAREST_CANDIDATE, FARTHEST_CANDIDATE = 6, 7
-WIDE_NEAREST_CANDIDATE = 8
-FEATURES = 2 * PIXELS + 2 * CANDIDATES + 4
-
-# A return's weight is (1 + distance / reach) ** -8: the nearest wins, as with an exponential,
-# but the tail crosses a whole image without underflow.
-REACH_PX = 12.0
-_GAIN = 1e6
-LEAK = 1e-12
-TINY = 1e-24
 _MIN_DEPTH_M = 1e-3
 
 
@@ -56,40 +46,6 @@ class Geometry(NamedTuple):
         residual = torch.tanh((self.log_ratio - self.detail) * 8) * self.mask
         fine, coarse = torch.tanh(self.candidates * 8), torch.tanh(self.candidates)
         return torch.cat([self.mask, residual, fine, coarse, self.reach], dim=1)
-
-
-def weight_at(distance_px: Tensor) -> Tensor:
-    """Of a return at this distance."""
-    falloff = REACH_PX / (REACH_PX + distance_px)
-    for _ in range(3):
-        falloff = falloff * falloff
-    return _GAIN * falloff
-
-
-def distance_of(weight: Tensor) -> Tensor:
-    """How far away a single return with this weight would be, plus the reach."""
-    return (REACH_PX * _GAIN**0.25) / weight.sqrt().sqrt().sqrt()
-
-
-def extremes_of(inverse: Tensor, depth_m: Tensor, base: Tensor, borrows: bool = False) -> Tensor:
-    """The nearest and the farthest return within 1, 3 and 7 cells.
-
-    Each is the log of how many times nearer, or farther, than the base it is. If it `borrows`, a
-    cell without returns takes those above and below it as its own.
-    """
-    own = torch.cat([channel_max(inverse), channel_max(depth_m)], dim=1)
-    close = F.max_pool2d(own, 3, 1, 1)
-    wide = F.max_pool2d(close, 5, 1, 2)
-    if borrows:
-        own = own + F.max_pool2d(own, (7, 1), 1, (3, 0)) * (1 - (own * 1e6).clamp(max=1))
-    unit = torch.cat([1 / base, base], dim=1)
-    return torch.cat([own * unit, close * unit, wide * unit], dim=1).clamp(min=1e-4).log()
-
-
-def reach_of(gap_px: Tensor, distance_px: Tensor) -> Tensor:
-    """Bounded features of the gaps above and below, and of the distances left and right."""
-    reach = torch.cat([gap_px + 2, distance_px[:, 2:] / 2], dim=1)
-    return 2 - 32 / (reach + 8)
 
 
 def _stencils() -> Tensor:
