@@ -1,13 +1,15 @@
-"""`evaluate`: a model's scores on a dataset."""
+"""`evaluate`: the scores of one or more models on a dataset."""
 
 from __future__ import annotations
 
 import argparse
 import contextlib
+from typing import Sequence
 
 from ..bags.layout import Selection
 from ..datasets import open_dataset
-from ..evaluation.accuracy import Protocol, evaluate, table
+from ..evaluation.accuracy import Protocol, evaluate_all
+from ..evaluation.tables import comparison_table, table
 from ..files import ResultFile, Results, write_json
 from ..inference.completer import CompleterSettings, DepthCompleter
 from . import options
@@ -24,8 +26,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="Write each frame's errors here, with its obstacles from above",
     )
+    options.add_compared(parser)
     options.add_settings(parser, "scoring", Protocol())
-    options.add_settings(parser, "the model", CompleterSettings())
+    options.add_settings(parser, "the model", CompleterSettings(), options.COMPARED)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -38,10 +41,22 @@ def run(arguments: argparse.Namespace) -> None:
             folder = Results(arguments.pictures, "evaluate", True, merge=True)
             folder.check(names)
             pictures = stack.enter_context(folder).staging
-        settings = options.chosen(arguments, CompleterSettings())
-        completer = stack.enter_context(DepthCompleter.from_settings(settings))
-        results = evaluate(dataset, completer, options.chosen(arguments, Protocol()), pictures)
-    print(table(results))
+        candidates = options.compared(arguments, options.chosen(arguments, CompleterSettings()))
+        completers = {
+            name: stack.enter_context(DepthCompleter.from_settings(settings))
+            for name, settings in _named(candidates).items()
+        }
+        results = evaluate_all(dataset, completers, options.chosen(arguments, Protocol()), pictures)
+    first, *others = results.values()
+    print(comparison_table(results) if others else table(first))
     if json_file:
         with json_file as path:
-            write_json(path, results)
+            write_json(path, {**first, "models": results} if others else first)
+
+
+def _named(candidates: Sequence[CompleterSettings]) -> dict[str, CompleterSettings]:
+    """Each under the values in which it differs from the others."""
+    differing = [
+        name for name in options.COMPARED if len({getattr(each, name) for each in candidates}) > 1
+    ]
+    return {", ".join(getattr(each, name) for name in differing): each for each in candidates}

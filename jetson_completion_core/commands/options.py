@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import itertools
 import os
 import re
 from pathlib import Path
@@ -16,6 +17,7 @@ from ..settings import entries, updated
 from ..simulation.drive import SCENES, DriveSettings
 
 S = TypeVar("S")
+COMPARED = ("model", "backend", "precision")
 
 
 def path(text: str) -> Path:
@@ -78,6 +80,20 @@ def chosen(arguments: argparse.Namespace, defaults: S) -> S:
         defaults,
         {entry.name: given[entry.name] for entry in entries(defaults) if entry.name in given},
     )
+
+
+def add_compared(parser: argparse.ArgumentParser) -> None:
+    """The flags that take several values, for a command that compares them."""
+    for name in COMPARED:
+        parser.add_argument(
+            f"--{name}", dest=f"{name}s", nargs="+", action="extend", help="One or more, to compare"
+        )
+
+
+def compared(arguments: argparse.Namespace, base: S) -> list[S]:
+    """The settings for each combination of the values of those flags."""
+    choices = [getattr(arguments, f"{name}s") or [getattr(base, name)] for name in COMPARED]
+    return [updated(base, dict(zip(COMPARED, choice))) for choice in itertools.product(*choices)]
 
 
 def chosen_drive(arguments: argparse.Namespace, scene: str) -> DriveSettings:

@@ -1,4 +1,4 @@
-"""A model's scores on a dataset, beside a baseline's."""
+"""Models' scores on a dataset, beside a baseline's."""
 
 from __future__ import annotations
 
@@ -18,18 +18,7 @@ from ..inference.completer import Completion, DepthCompleter
 from ..settings import Settings, setting
 from .metrics import Averages, Scores, published_shares
 from .obstacles import ObstacleScores
-from .views import TITLES, top_view
-
-_COLUMNS = {
-    "rmse_mm": "RMSE mm:.0f",
-    "mae_mm": "MAE mm:.0f",
-    "irmse_per_km": "iRMSE/km:.2f",
-    "imae_per_km": "iMAE/km:.2f",
-    "rel": "REL:.4f",
-    "delta1": "delta1:.4f",
-    "delta2": "delta2:.4f",
-    "delta3": "delta3:.4f",
-}
+from .views import titled, top_view
 
 
 @dataclass(frozen=True)
@@ -54,90 +43,78 @@ def evaluate(
     dataset: Dataset, completer: DepthCompleter, protocol: Protocol, pictures: Path | None = None
 ) -> dict[str, Any]:
     """The scores, ready for JSON. Without ground truth, every other beam is held out as that."""
-    classical = DepthCompleter.from_settings(completer.settings.classical())
-    scores, baseline, extras = Scores(), Scores(), Averages()
-    obstacles, published = ObstacleScores(), Averages()
+    return evaluate_all(dataset, {"": completer}, protocol, pictures)[""]
+
+
+def evaluate_all(
+    dataset: Dataset,
+    completers: Mapping[str, DepthCompleter],
+    protocol: Protocol,
+    pictures: Path | None = None,
+) -> dict[str, dict[str, Any]]:
+    """As `evaluate` for each named model, on the same frames. Their pictures stand side by side."""
+    classical = DepthCompleter.from_settings(next(iter(completers.values())).settings.classical())
+    models = {name: _ModelScores(completer, protocol) for name, completer in completers.items()}
+    baseline = Scores()
     count, held_out = min(protocol.limit or len(dataset), len(dataset)), False
     for index in tqdm(range(count), unit="frame", disable=None):
         whole = dataset.read(dataset.names[index * len(dataset) // count])
         frame, held_out = whole.for_scoring(), whole.truth_m is None
         assert frame.truth_m is not None
-        result = completer.complete(
-            np.zeros_like(frame.rgb) if protocol.black else frame.rgb, frame.sparse_m
-        )
-        if scores.add(result.depth_m, frame.truth_m):
-            extras.add(_extras(result, frame.truth_m))
-            published.add(published_shares(result.surface_m, frame.truth_m))
+        scored = {name: model.add(frame, frame.truth_m) for name, model in models.items()}
         if protocol.baseline == "linear":
             from .linear import linear_depth
 
             baseline.add(linear_depth(frame.sparse_m, frame.truth_m > 0), frame.truth_m)
         else:
             baseline.add(classical.complete(frame.rgb, frame.sparse_m).depth_m, frame.truth_m)
-        camera, voxels = _camera(frame, protocol.focal_px), {}
-        if camera:
-            voxels = obstacles.add(result.surface_m, frame.sparse_m, frame.truth_m, camera)
         if pictures:
-            picture = _error_picture(frame, frame.truth_m, result)
-            if voxels:
-                picture = _stacked(picture, top_view(voxels))
-            write_rgb(pictures / f"{frame.name}.png", picture)
-    if not scores.overall.count:
+            columns = [_picture(frame, frame.truth_m, name, *each) for name, each in scored.items()]
+            write_rgb(pictures / f"{frame.name}.png", np.hstack(columns))
+    if not baseline.overall.count:
         raise DataError(f"no frame of {dataset.root} has a pixel to score")
-    return {
-        **scores.summary(),
-        **extras.means(),
+    shared = {
         "labels": "held-out beams" if held_out else "ground truth",
-        "backend": completer.backend.description,
         "baseline": {"name": protocol.baseline, **baseline.summary()},
-        "published": published.means(),
-        "obstacles": obstacles.summary(),
     }
+    return {name: {**model.summary(), **shared} for name, model in models.items()}
 
 
-def table(results: Mapping[str, Any]) -> str:
-    """The result of `evaluate`, to print."""
-    rows = {"model": results, results["baseline"]["name"]: results["baseline"]}
-    for band, scores in results["bands"].items():
-        rows.update(
-            {f"model, {band}": scores, f"baseline, {band}": results["baseline"]["bands"][band]}
-        )
-    columns = {key: column.split(":") for key, column in _COLUMNS.items()}
-    lines = [f"{results['frames']} frames against {results['labels']}; {results['backend']}"]
-    lines.append(" " * 18 + "".join(f"{title:>10}" for title, _ in columns.values()))
-    for label, scores in rows.items():
-        lines.append(
-            f"{label:<18}"
-            + "".join(f"{scores[key]:>10{form}}" for key, (_, form) in columns.items())
-        )
-    lines.append(
-        f"{results['valid_share']:.2%} of the scored pixels are valid. Without the least confident "
-        f"tenth, RMSE is {results['confident_rmse_mm']:.0f} mm."
-    )
-    lines.append(
-        "What the node publishes: {known:.1%} known, {right:.1%} within 5 %, {seen_through:.1%} over "
-        "10 % too far, {too_near:.1%} over 10 % too near.".format(**results["published"])
-    )
-    if "edge_mae_mm" in results:
-        lines.append(f"Within 2 px of a depth edge, MAE is {results['edge_mae_mm']:.0f} mm.")
-    lines += _obstacle_table(results["obstacles"])
-    return "\n".join(lines)
+class _ModelScores:
+    def __init__(self, completer: DepthCompleter, protocol: Protocol) -> None:
+        self._completer, self._protocol = completer, protocol
+        self._scores, self._obstacles = Scores(), ObstacleScores()
+        self._extras, self._published = Averages(), Averages()
+
+    def add(self, frame: Frame, truth_m: np.ndarray) -> tuple[Completion, dict[str, Any]]:
+        """Score a frame. Returns its depth, and its obstacle voxels if it has a calibration."""
+        rgb = np.zeros_like(frame.rgb) if self._protocol.black else frame.rgb
+        result = self._completer.complete(rgb, frame.sparse_m)
+        if self._scores.add(result.depth_m, truth_m):
+            self._extras.add(_extras(result, truth_m))
+            self._published.add(published_shares(result.surface_m, truth_m))
+        camera = _camera(frame, self._protocol.focal_px)
+        if camera is None:
+            return result, {}
+        return result, self._obstacles.add(result.surface_m, frame.sparse_m, truth_m, camera)
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            **self._scores.summary(),
+            **self._extras.means(),
+            "backend": self._completer.backend.description,
+            "published": self._published.means(),
+            "obstacles": self._obstacles.summary(),
+        }
 
 
-def _obstacle_table(obstacles: Mapping[str, Any]) -> list[str]:
-    if not obstacles["frames"]:
-        return [
-            "There is no score in 3D. It needs a calibration or --focal-px, and ground in view."
-        ]
-    shares = ("found", "lost", "known")
-    lines = [f"Obstacles in 3D, over {obstacles['frames']} frames; phantoms are voxels a frame:"]
-    lines.append(" " * 18 + "".join(f"{name:>11}" for name in ("phantoms", "unverified", *shares)))
-    for name, title in TITLES.items():
-        row = obstacles[name]
-        cells = [f"{row['phantoms']:.0f}", f"{row['unverified']:.0f}"]
-        cells += [f"{row[share]:.1%}" if share in row else "" for share in shares]
-        lines.append(f"{title:<18}" + "".join(f"{cell:>11}" for cell in cells))
-    return lines
+def _picture(
+    frame: Frame, truth_m: np.ndarray, name: str, result: Completion, voxels: dict[str, Any]
+) -> np.ndarray:
+    picture = _error_picture(frame, truth_m, result)
+    if voxels:
+        picture = _stacked(picture, top_view(voxels))
+    return titled(picture, name) if name else picture
 
 
 def _camera(frame: Frame, focal_px: float) -> Pinhole | None:

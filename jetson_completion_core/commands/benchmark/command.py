@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 import argparse
-import itertools
 
 from ...errors import SettingsError
 from ...files import ResultFile, write_json
 from ...inference.completer import CompleterSettings
 from ...rig.settings import PipelineSettings
-from ...settings import updated
 from .. import options
 from .latency import BenchmarkSettings, benchmark
 from .table import report
 from .workload import Workload
-
-_COMPARED = ("model", "backend", "precision")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,18 +19,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--json", type=options.path, metavar="FILE", help="Also write the figures here"
     )
-    for name in _COMPARED:
-        parser.add_argument(f"--{name}", dest=f"{name}s", nargs="+", help="One or more, to compare")
+    options.add_compared(parser)
     options.add_settings(parser, "the load", BenchmarkSettings())
-    options.add_settings(parser, "the model", CompleterSettings(), _COMPARED)
+    options.add_settings(parser, "the model", CompleterSettings(), options.COMPARED)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    base = options.chosen(arguments, PipelineSettings())
-    choices = [getattr(arguments, f"{name}s") or [getattr(base, name)] for name in _COMPARED]
-    candidates = [
-        updated(base, dict(zip(_COMPARED, choice))) for choice in itertools.product(*choices)
-    ]
+    candidates = options.compared(arguments, options.chosen(arguments, PipelineSettings()))
     load = options.chosen(arguments, BenchmarkSettings())
     if load.live and not load.duration:
         raise SettingsError("--live needs a --duration")

@@ -17,6 +17,21 @@ def test_evaluate_scores_in_3d_beside_the_raw_lidar(cli, tmp_path):
     assert len(list(tmp_path.glob("pictures/*.png"))) == 1
 
 
+def test_several_models_share_one_table_and_score_as_each_does_alone(cli, tmp_path):
+    def scores(*flags):
+        printed = cli("evaluate", SCENE, "--limit", 1, "--json", tmp_path / "scores.json", *flags)
+        return printed.splitlines(), json.loads((tmp_path / "scores.json").read_text())
+
+    lines, both = scores("--model", "generated", "large", "--pictures", tmp_path / "pictures")
+    assert both["models"]["large"] == scores("--model", "large")[1]
+    assert both["rmse_mm"] == both["models"]["generated"]["rmse_mm"]
+    assert both["rmse_mm"] != both["models"]["large"]["rmse_mm"]
+    for name, each in {**both["models"], "classical baseline": both["baseline"]}.items():
+        (row,) = [line[len(name) :].split() for line in lines if line.startswith(f"{name}  ")]
+        assert row[:2] == [f"{each['rmse_mm']:.0f}", f"{each['mae_mm']:.0f}"]
+    assert len(list(tmp_path.glob("pictures/*.png"))) == 1
+
+
 def test_a_dataset_without_calibration_needs_the_focal_length(cli, data):
     command = "evaluate", data / "kitti_official_16", "--limit", 1
     assert "no score in 3D" in cli(*command)
