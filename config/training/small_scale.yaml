@@ -1,5 +1,5 @@
-# The paper's two stages at a scale that one CPU core runs in minutes: the base of docs/training.md's
-# ablation. Labels are held-out beams. Exact generated depth stands in for the monocular teacher.
+# The paper's two stages with the shipped network, short enough for one CPU core, to try the
+# ablations on. Labels are held-out beams. Exact generated depth stands in for the monocular teacher.
 datasets:
   - path: kitti_train
     exclude: drive0009_*
