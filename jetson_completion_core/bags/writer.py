@@ -8,6 +8,8 @@ import tempfile
 from pathlib import Path
 from typing import Any, Iterator
 
+import yaml
+import zstandard
 from rosbags import interfaces, rosbag2
 
 from ..errors import DataError
@@ -40,15 +42,18 @@ class BagMessages(Messages):
 class BagWriter:
     """A bag whose files appear in `folder` when this is closed. An error leaves none.
 
-    They are named after the folder, unless there is a `name`.
+    They are named after the folder, unless there is a `name`. A `compressed` MCAP file has zstd
+    chunks, and a compressed sqlite3 file is packed as a whole.
     """
 
     messages = BagMessages()
 
-    def __init__(self, folder: Path, storage: str = "sqlite3", name: str = "") -> None:
+    def __init__(
+        self, folder: Path, storage: str = "sqlite3", name: str = "", compressed: bool = False
+    ) -> None:
         if storage_files(folder):
             raise DataError(f"{folder} holds a bag already; choose another place")
-        self._path = folder
+        self._path, self._packs_file = folder, compressed and storage == "sqlite3"
         self._connections: dict[str, Any] = {}
         folder.mkdir(parents=True, exist_ok=True)
         with contextlib.ExitStack() as stack:
@@ -59,6 +64,9 @@ class BagWriter:
             with self._one_line():
                 # Version 8 is the last whose metadata Foxy and Humble read.
                 self._writer = rosbag2.Writer(self._folder, version=8, storage_plugin=plugin)
+                if compressed and not self._packs_file:
+                    chunks, zstd = rosbag2.CompressionMode.STORAGE, rosbag2.CompressionFormat.ZSTD
+                    self._writer.set_compression(chunks, zstd)
                 self._writer.open()
             stack.push(self._finish)
             self._stack = stack.pop_all()
@@ -92,6 +100,8 @@ class BagWriter:
             return
         with self._one_line():
             self._writer.close()
+            if self._packs_file:
+                _pack_file(self._folder)
         for file in self._folder.iterdir():
             file.rename(self._path / file.name)
 
@@ -101,3 +111,20 @@ class BagWriter:
             yield
         except Exception as error:  # rosbags lets its database's errors through.
             raise DataError(f"the bag {self._path} cannot be written: {error}") from error
+
+
+def _pack_file(folder: Path) -> None:
+    """Compress a finished bag as rosbag2's `file` mode does, the only mode that Foxy plays.
+
+    Foxy also needs the unpacked size in the zstd header, which rosbags' own `file` mode leaves out.
+    """
+    (plain,), description = storage_files(folder), folder / "metadata.yaml"
+    packed = plain.with_name(f"{plain.name}.zstd")
+    with plain.open("rb") as source, packed.open("wb") as target:
+        zstandard.ZstdCompressor().copy_stream(source, target, size=plain.stat().st_size)
+    plain.unlink()
+    metadata = yaml.safe_load(description.read_bytes())
+    bag = metadata["rosbag2_bagfile_information"]
+    bag.update(compression_format="zstd", compression_mode="file")
+    bag["relative_file_paths"][0] = bag["files"][0]["path"] = packed.name
+    description.write_text(yaml.safe_dump(metadata))

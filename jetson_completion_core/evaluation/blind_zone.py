@@ -9,7 +9,7 @@ import numpy as np
 from ..geometry import transforms
 from ..geometry.projection import Pinhole
 from ..pipeline.capture import Capture
-from .obstacles import Rays, ground_plane
+from .obstacles import Rays, flat_ground_plane
 
 DISTANCES_M, TILT_DEG = (2, 5, 10), 10
 _HEIGHT_M = 2.0  # Gaps that start above this do not count.
@@ -73,16 +73,10 @@ class SideView(NamedTuple):
         }
 
 
-def _floor(points_m: np.ndarray) -> np.ndarray | None:
-    """Tightly where the floor is flat: a loose plane tilts to take in a beam on a far wall."""
-    flat = ground_plane(points_m, _ON_FLOOR_M / 4)
-    return ground_plane(points_m) if flat is None else flat
-
-
 def side_view(scans: Sequence[Rays], camera: Pinhole) -> SideView | None:
     """None if no beam points ahead."""
     points_m = np.vstack([scan.ends_m for scan in scans])
-    ground = _floor(points_m[np.abs(points_m[:, 0]) < points_m[:, 2]])
+    ground = flat_ground_plane(points_m[np.abs(points_m[:, 0]) < points_m[:, 2]])
     up, camera_height_m = (np.array([0.0, -1, 0]), 0) if ground is None else (ground[:3], ground[3])
     right = np.cross([0, 0, 1], up)
     right /= np.linalg.norm(right)

@@ -11,15 +11,17 @@ import numpy as np
 from ..geometry import transforms
 from ..geometry.projection import Pinhole, z_buffer
 from ..pipeline.plausibility import same_scene, thumbnail
+from .cloud_scores import Cloud, CloudScores, FrameScore, beam_spacing
 from .metrics import Averages, Scores, published_shares
-from .obstacles import ObstacleScores, Rays, back_projected
+from .obstacles import Rays, back_projected
 
 # Farther on, the scores would be those of the poses and of the things that have moved.
 _SPAN_S, _SPAN_M, _MOST_SCANS = 1.05, 4.0, 10
+_MOST_FRAMES = 64  # That wait in memory, however fast the camera is.
 _MIN_RETURNS, _MIN_NEW_SHARE = 100, 0.1
 # Of the later returns that land beside the frame's own, most agree unless the pose is wrong.
 _MIN_OVERLAP, _MIN_AGREEMENT = 20, 0.6
-_WIDEST_GAP = np.ones((61, 61), np.uint8)
+_MOVED_RATIO = 1.1  # Of the depths of a return, and of a later surface that its beam went through.
 
 
 class Moment(NamedTuple):
@@ -31,6 +33,8 @@ class Moment(NamedTuple):
     rgb: np.ndarray
     sparse_m: np.ndarray
     depths_m: dict[str, np.ndarray] | None = None  # As published by "network" and "classical".
+    cloud: Cloud | None = None  # The published obstacles, if it is scored.
+    has_new_scan: bool = True  # At the camera's rate, several frames share one scan.
 
 
 class LaterScans:
@@ -40,20 +44,25 @@ class LaterScans:
         self._waiting: deque[Moment] = deque()
         self._shares = {name: Averages() for name in ("network", "classical")}
         self._errors = {name: Scores() for name in self._shares}
-        self.obstacles = ObstacleScores()
+        self._obstacles = CloudScores()
 
-    def add(self, moment: Moment) -> list[tuple[Moment, dict[str, float]]]:
-        """Take in the next frame. Returns earlier ones that are now scored, with the shares right."""
-        scored = []
+    def add(self, moment: Moment) -> list[tuple[Moment, FrameScore | None]]:
+        """Take in the next frame. Returns the earlier ones with `depths_m` that are now done.
+
+        One has no score if the later scans measured too little that is new.
+        """
+        done = []
         while self._waiting and (
-            len(self._waiting) > _MOST_SCANS
+            sum(each.has_new_scan for each in self._waiting) > _MOST_SCANS
+            or len(self._waiting) > _MOST_FRAMES
             or not 0 <= moment.time_s - self._waiting[0].time_s < _SPAN_S
         ):
-            scored += self._score_first()
-        self._waiting.append(moment)
-        return scored
+            done += self._score_first()
+        if moment.has_new_scan or moment.depths_m:
+            self._waiting.append(moment)
+        return done
 
-    def finish(self) -> list[tuple[Moment, dict[str, float]]]:
+    def finish(self) -> list[tuple[Moment, FrameScore | None]]:
         """Score the frames that wait, since no later scan belongs with them."""
         return [each for _ in range(len(self._waiting)) for each in self._score_first()]
 
@@ -63,26 +72,24 @@ class LaterScans:
             name: {**self._errors[name].summary(), **shares.means()}
             for name, shares in self._shares.items()
         }
-        frames = self._shares["network"].count
-        return {"frames": frames, **methods, "obstacles": self.obstacles.summary()}
+        return {"frames": self._shares["network"].count, **methods, **self._obstacles.summary()}
 
-    def _score_first(self) -> list[tuple[Moment, dict[str, float]]]:
+    def _score_first(self) -> list[tuple[Moment, FrameScore | None]]:
         own = self._waiting.popleft()
-        if own.depths_m is None or not own.sparse_m.any():
+        if own.depths_m is None or own.cloud is None:
             return []
-        later = [rays for other in self._waiting if (rays := _rays_for(own, other))]
+        scans = [other for other in self._waiting if other.has_new_scan and own.sparse_m.any()]
+        later = [rays for other in scans if (rays := _rays_for(own, other))]
         truth_m = _between_beams(own, later) if later else None
         if truth_m is None:
-            return []
-        figures, common = {}, np.all([each > 0 for each in own.depths_m.values()], axis=0)
+            return [(own, None)]
+        common = np.all([each > 0 for each in own.depths_m.values()], axis=0)
         for name, depth_m in own.depths_m.items():
-            shares = published_shares(depth_m, truth_m)
-            self._shares[name].add(shares)
+            self._shares[name].add(published_shares(depth_m, truth_m))
             self._errors[name].add(depth_m, truth_m * common)
-            figures[name] = shares["right"]
-        scans = [Rays(np.zeros(3), back_projected(own.sparse_m, own.camera)), *later]
-        self.obstacles.add(own.depths_m["network"], own.sparse_m, truth_m, own.camera, scans)
-        return [(own, figures)]
+        all_rays = [Rays(np.zeros(3), back_projected(own.sparse_m, own.camera)), *later]
+        maps_m = own.depths_m["network"], own.sparse_m, truth_m
+        return [(own, self._obstacles.add(own.cloud, *maps_m, own.camera, all_rays))]
 
 
 def _rays_for(own: Moment, other: Moment) -> Rays | None:
@@ -113,16 +120,30 @@ def _between_beams(own: Moment, later: Sequence[Rays]) -> np.ndarray | None:
 
     Beside a return any method is right, and a spinning LiDAR at rest measures nothing else.
     """
-    _, pixels, depth_m = own.camera.locate(np.vstack([rays.ends_m for rays in later]))
-    returned = (own.sparse_m > 0).view(np.uint8)
-    apart_px = cv2.distanceTransform(1 - returned, cv2.DIST_L2, 3)
-    covered = cv2.morphologyEx(returned, cv2.MORPH_CLOSE, _WIDEST_GAP) > 0
-    gap_px = 4 * float(np.median(apart_px[covered]))  # From one beam to the next.
-    # What lies behind all of the frame's own returns around it was hidden then, or has moved away.
+    apart_px, gap_px = beam_spacing(own.sparse_m)
     around = np.ones((2 * round(gap_px) + 3, 2 * round(gap_px / 4) + 3), np.uint8)
+    located = [_standing_still(own, rays, around) for rays in later]
+    pixels, depth_m = (np.concatenate(parts) for parts in zip(*located))
+    # What lies behind all of the frame's own returns around it was hidden then, or has moved away.
     farthest_m = cv2.dilate(own.sparse_m, around).flat[pixels]
     visible = (depth_m < 1.1 * farthest_m) | (farthest_m == 0)
     new = visible & (apart_px.flat[pixels] > max(1.5, gap_px / 8))
     if new.sum() < max(_MIN_RETURNS, _MIN_NEW_SHARE * len(new)):
         return None
     return z_buffer(pixels[new], depth_m[new], own.sparse_m.shape)
+
+
+def _standing_still(own: Moment, rays: Rays, around: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The pixels and depths of a later scan's returns, without those on things that have moved in.
+
+    Such a thing spans several of the later beams, yet the frame's own beams passed between those.
+    A thin thing, which only one beam hits, is kept.
+    """
+    _, pixels, depth_m = own.camera.locate(rays.ends_m)
+    nearness = np.zeros_like(own.sparse_m)
+    nearness.flat[pixels] = 1 / depth_m
+    # Closing gives each gap between two beams the farther of their depths.
+    surface = cv2.morphologyEx(nearness, cv2.MORPH_CLOSE, around[: len(around) * 3 // 4 | 1])
+    pierced = surface * (own.sparse_m * surface > _MOVED_RATIO)
+    moved = np.abs(cv2.dilate(pierced, around).flat[pixels] * depth_m - 1) < 2 * (_MOVED_RATIO - 1)
+    return pixels[~moved], depth_m[~moved]

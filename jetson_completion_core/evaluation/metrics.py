@@ -8,6 +8,7 @@ from typing import Mapping
 import numpy as np
 
 BAND_EDGES_M = (0, 5, 10, 20, 40, 80, np.inf)
+SEEN_THROUGH_RATIO, TOO_NEAR_RATIO = 1.1, 0.9  # Of a published depth to the true one.
 
 
 def depth_errors(depth_m: np.ndarray, truth_m: np.ndarray) -> dict[str, float]:
@@ -40,8 +41,8 @@ def published_shares(depth_m: np.ndarray, truth_m: np.ndarray) -> dict[str, floa
     flags = {
         "known": ratio > 0,
         "right": np.abs(ratio - 1) < 0.05,
-        "seen_through": ratio > 1.1,
-        "too_near": (ratio > 0) & (ratio < 0.9),
+        "seen_through": ratio > SEEN_THROUGH_RATIO,
+        "too_near": (ratio > 0) & (ratio < TOO_NEAR_RATIO),
     }
     return {name: float(values.mean()) for name, values in flags.items() if len(values)}
 

@@ -1,8 +1,8 @@
 """Depth as an obstacle map sees it: phantom obstacles, obstacles found, and obstacles lost.
 
-An obstacle is a point 0.3 to 2.5 m above the ground and up to 25 m ahead, counted in voxels of
-0.2 m. The ground is the plane that fits most of the low reference points. A published voxel with
-no reference point nearby is a phantom if a real ray passed through it, and else unverified.
+A `Scale` says which points are obstacles, and in which voxels they are counted.
+The ground is the plane that fits most of the low reference points. A published voxel with no
+reference point nearby is a phantom if a real ray passed through it, and else unverified.
 """
 
 from __future__ import annotations
@@ -17,13 +17,35 @@ from .metrics import Averages
 
 VOXEL_M, RANGE_M = 0.2, 25.0
 _HEIGHTS_M = 0.3, 2.5
-_PHANTOM_M = 0.5  # From the nearest reference point.
-_RAY_M = 0.15  # From a voxel's point to a ray that passes through the voxel.
+_GROUND_ERROR = 0.012  # A fitted ground may be this much too high or low for each metre ahead.
+_SEARCH_M = 2.0  # No distance beyond this decides anything.
 _LOST_RATIO = 1.2
 _ON_GROUND_M = 0.08
 _MAX_SLOPE = 0.6  # Of the ground in the camera's frame.
 _PLANE_TRIES = 200
 _EXACT_KD_TREE = {"algorithm": 4, "leaf_max_size": 64}
+
+
+class Scale(NamedTuple):
+    """What counts as an obstacle. The defaults suit a car."""
+
+    lowest_m: float = _HEIGHTS_M[0]  # Above the ground.
+    highest_m: float = _HEIGHTS_M[1]
+    range_m: float = RANGE_M
+    voxel_m: float = VOXEL_M
+
+    @property
+    def phantom_m(self) -> float:
+        """A phantom is at least this far from the nearest reference point."""
+        return 2.5 * self.voxel_m
+
+    @property
+    def ray_m(self) -> float:
+        """A ray that comes this close to a voxel's point passes through the voxel."""
+        return 0.75 * self.voxel_m
+
+
+ROAD = Scale()
 
 
 def back_projected(depth_m: np.ndarray, camera: Pinhole) -> np.ndarray:
@@ -54,15 +76,22 @@ def ground_plane(points_m: np.ndarray, within_m: float = _ON_GROUND_M) -> np.nda
     return planes[votes.argmax()]
 
 
-def is_obstacle(points_m: np.ndarray, ground: np.ndarray) -> np.ndarray:
+def flat_ground_plane(points_m: np.ndarray) -> np.ndarray | None:
+    """Fitted tightly where the ground is flat: a loose plane tilts to take in a beam on a far wall."""
+    flat = ground_plane(points_m, _ON_GROUND_M / 4)
+    return ground_plane(points_m) if flat is None else flat
+
+
+def is_obstacle(points_m: np.ndarray, ground: np.ndarray, scale: Scale = ROAD) -> np.ndarray:
     """N bool."""
-    height_m = points_m @ ground[:3] + ground[3]
-    return (height_m > _HEIGHTS_M[0]) & (height_m < _HEIGHTS_M[1]) & (points_m[:, 2] < RANGE_M)
+    height_m, ahead_m = points_m @ ground[:3] + ground[3], points_m[:, 2]
+    lowest_m = np.maximum(scale.lowest_m, _GROUND_ERROR * ahead_m)
+    return (height_m > lowest_m) & (height_m < scale.highest_m) & (ahead_m < scale.range_m)
 
 
-def _obstacle_voxels(points_m: np.ndarray, ground: np.ndarray) -> np.ndarray:
-    points_m = points_m[is_obstacle(points_m, ground)]
-    keys = np.floor(points_m / VOXEL_M).astype(np.int64) @ (1 << 40, 1 << 20, 1)
+def voxels_of(points_m: np.ndarray, scale: Scale) -> np.ndarray:
+    """One of the Nx3 points for each voxel that has any."""
+    keys = np.floor(points_m / scale.voxel_m).astype(np.int64) @ (1 << 40, 1 << 20, 1)
     return points_m[np.unique(keys, return_index=True)[1]]
 
 
@@ -97,8 +126,10 @@ class Reference:
         surroundings_m: np.ndarray | None = None,
         ground: np.ndarray | None = None,
         rays: Sequence[Rays] = (),
+        scale: Scale = ROAD,
     ) -> None:
         self._truth_m, self._sparse_m, self._camera = truth_m, sparse_m, camera
+        self._scale = scale
         self._returns_m = back_projected(sparse_m, camera)
         self._points_m = back_projected(np.where(truth_m > 0, truth_m, sparse_m), camera)
         self._rays: Sequence[Rays] = ()
@@ -116,13 +147,16 @@ class Reference:
         Their map, `depth_m`, tells a ray that passed through a surface from one that grazed it.
         """
         assert self.ground is not None
-        marked_m, real_m = (_obstacle_voxels(p, self.ground) for p in (points_m, self._points_m))
-        alone = distances_m(marked_m, self._surroundings_m) > _PHANTOM_M
+        marked_m, real_m = (
+            voxels_of(each[is_obstacle(each, self.ground, self._scale)], self._scale)
+            for each in (points_m, self._points_m)
+        )
+        alone = distances_m(marked_m, self._surroundings_m) > self._scale.phantom_m
         phantom = alone & (not self._rays)
         for rays in self._rays:
             doubtful = alone & ~phantom
             phantom[doubtful] = self._pierced(marked_m[doubtful], rays, depth_m)
-        missed, unverified = distances_m(real_m, points_m) > VOXEL_M, alone & ~phantom
+        missed, unverified = distances_m(real_m, points_m) > self._scale.voxel_m, alone & ~phantom
         figures = {"phantoms": float(phantom.sum()), "unverified": float(unverified.sum())}
         voxels = marked_m[~alone], marked_m[phantom], marked_m[unverified], real_m[missed]
         return {**figures, **_shares(found=~missed)}, Obstacles(*voxels)
@@ -135,19 +169,31 @@ class Reference:
             _polar(each - rays.origin_m) for each in (rays.ends_m, points_m)
         )
         nearest, apart_rad = _nearest(towards, directions)
-        pierced = (apart_rad * distance_m < _RAY_M) & (range_m[nearest] > distance_m + _PHANTOM_M)
+        pierced = (apart_rad * distance_m < self._scale.ray_m) & (
+            range_m[nearest] > distance_m + self._scale.phantom_m
+        )
         if depth_m is not None:
-            beyond_m = rays.origin_m + directions[nearest] * (distance_m + _PHANTOM_M)[:, None]
+            beyond_m = (
+                rays.origin_m + directions[nearest] * (distance_m + self._scale.phantom_m)[:, None]
+            )
             indices, pixels, ray_m = self._camera.locate(beyond_m)
             pierced[indices[depth_m.ravel()[pixels] > ray_m]] = False  # It stayed in front.
         return pierced
 
-    def score(self, depth_m: np.ndarray) -> tuple[dict[str, float], Obstacles]:
-        """The same for a map in which NaN or 0 is unknown, with the shares lost and known."""
+    def score(
+        self, depth_m: np.ndarray, cloud_m: np.ndarray | None = None
+    ) -> tuple[dict[str, float], Obstacles]:
+        """The same for a map in which NaN or 0 is unknown, with the shares lost and known.
+
+        If a cloud was made from the map, its Nx3 points are scored in place of the map's pixels.
+        """
         assert self.ground is not None
-        figures, voxels = self.score_points(back_projected(depth_m, self._camera), depth_m)
+        points_m = back_projected(depth_m, self._camera) if cloud_m is None else cloud_m
+        figures, voxels = self.score_points(points_m, depth_m)
         ratio = depth_m[self._sparse_m > 0] / self._returns_m[:, 2]
-        kept = ((ratio > 0) & (ratio < _LOST_RATIO))[is_obstacle(self._returns_m, self.ground)]
+        kept = ((ratio > 0) & (ratio < _LOST_RATIO))[
+            is_obstacle(self._returns_m, self.ground, self._scale)
+        ]
         return {**figures, **_shares(lost=~kept, known=depth_m[self._truth_m > 0] > 0)}, voxels
 
 
@@ -156,8 +202,10 @@ def _shares(**flags: np.ndarray) -> dict[str, float]:
 
 
 def distances_m(points_m: np.ndarray, others_m: np.ndarray) -> np.ndarray:
-    """From each of Nx3 points within the range, to the nearest of Mx3 others."""
-    others_m = others_m[others_m[:, 2] < RANGE_M + _PHANTOM_M].astype(np.float32)
+    """From each of Nx3 points to the nearest of Mx3 others. Only short distances are exact."""
+    others_m = others_m[others_m[:, 2] < points_m[:, 2].max(initial=0) + _SEARCH_M].astype(
+        np.float32
+    )
     if not (len(points_m) and len(others_m)):
         return np.full(len(points_m), np.inf)
     return _nearest(points_m, others_m)[1]

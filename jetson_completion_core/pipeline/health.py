@@ -53,6 +53,12 @@ class Health:
         with self._lock:
             return dict(self._drops)
 
+    @property
+    def affected_frames(self) -> dict[str, int]:
+        """How many frames were used in spite of each cause, at the sensor that had it most."""
+        with self._lock:
+            return {cause: count for (cause, _), count in self._affected.most_common()[::-1]}
+
     def published(self, has_returns: bool, now_ns: int = 0) -> None:
         """Count a frame of depth. Another thread gives its own `now_ns`, since ours may be old."""
         self.outputs.add(now_ns or self.now_ns)

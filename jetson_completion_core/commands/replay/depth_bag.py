@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any
+from typing import Any, Sequence
 
 import numpy as np
 
@@ -14,14 +14,15 @@ from ...errors import FrameError, SettingsError
 from ...geometry import transforms
 from ...geometry.conflicts import path_to_root
 from ...pipeline.capture import Capture
-from ...pipeline.outputs import TOPICS, Outputs
+from ...pipeline.outputs import Outputs
 from ...sensors.clouds import stamp_ns
 
 
 class DepthBag:
     """Every message is written at its own stamp. Give `listeners` to the playback."""
 
-    def __init__(self, source: Bag, writer: BagWriter) -> None:
+    def __init__(self, source: Bag, writer: BagWriter, topics: Sequence[str]) -> None:
+        self._topics = topics  # Their names under depth/.
         self._writer, self._messages = writer, writer.messages
         self.listeners: Listeners = dict.fromkeys(
             offer_of(source).transform_topics(static=False), self._tf
@@ -43,7 +44,7 @@ class DepthBag:
                 self._write_static()
             self._cameras.add(camera)
         namespace = f"/{camera}" if camera else ""
-        for topic in TOPICS:
+        for topic in self._topics:
             message = outputs.message(topic, self._messages, time_ns)
             self._writer.write(f"{namespace}/depth/{topic}", time_ns, message)
 

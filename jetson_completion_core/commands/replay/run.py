@@ -7,7 +7,7 @@ import dataclasses
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any, Sequence, Tuple
 
 import cv2
 import numpy as np
@@ -19,19 +19,22 @@ from ...bags.writer import BagWriter
 from ...depth_images import side_by_side, write_depth
 from ...errors import DataError, SettingsError
 from ...evaluation import blind_zone
+from ...evaluation.rig_scale import RigScale, ScaleOptions, upward
 from ...evaluation.series import Series
 from ...files import Manifest, Results, plain_name, write_atomically, write_json
 from ...pipeline.causes import BLOCKER
 from ...pipeline.intake import Capture
-from ...pipeline.outputs import Outputs
+from ...pipeline.outputs import TOPICS, Outputs
 from ...pipeline.pipeline import STAGES
 from ...pipeline.pool import PipelinePool
 from ...rig.topics import IMAGES
 from ...settings import Settings, setting
 from ..check.printed import calibrate_advice
+from .criteria import criteria_of
 from .depth_bag import DepthBag
+from .gallery import Gallery
 from .report import CameraReport, doubted_overlays, render_cameras
-from .scoring import DepthTopic, Scorer
+from .scoring import DepthTopic, Scorer, network_camera
 from .verdict import cameras_verdict, verdict
 
 _SUMMARIES = ("metrics.json", "report.html")
@@ -39,7 +42,7 @@ _SUMMARIES = ("metrics.json", "report.html")
 
 @dataclass(frozen=True)
 class ReplayOptions(Settings):
-    """What to write besides the depth, the figures and the report."""
+    """What to write besides the depth, the figures and the report, and how to score."""
 
     write_bag: bool = setting(False, "Also write the node's topics as a ROS 2 bag, DIR/bag")
     video: bool = setting(False, "Also write the input beside the depth as DIR/video.mp4")
@@ -47,11 +50,20 @@ class ReplayOptions(Settings):
     score_every: int = setting(1, "Score every n-th frame", within=(1, 1e6))
     overwrite: bool = setting(False, "Replace what an earlier replay wrote in DIR")
     storage: str = setting("sqlite3", "The format of DIR/bag", choices=("sqlite3", "mcap"))
+    bag_topics: Tuple[str, ...] = setting(
+        (), "The topics under /depth that DIR/bag gets, if not all", choices=tuple(TOPICS)
+    )
+    uncompressed: bool = setting(False, "Do not compress DIR/bag")
+    obstacles: ScaleOptions = ScaleOptions()
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.storage != "sqlite3" and not self.write_bag:
-            raise SettingsError("--storage is the format of the written bag; add --write-bag")
+        if not self.write_bag and (
+            self.storage != "sqlite3" or self.bag_topics or self.uncompressed
+        ):
+            raise SettingsError(
+                "--storage, --bag-topics and --uncompressed are for the written bag; add --write-bag"
+            )
 
 
 def replay_cameras(
@@ -94,9 +106,13 @@ def _played(
         pool = stack.enter_context(contextlib.closing(PipelinePool()))
         written = None
         if options.write_bag:
-            writer = stack.enter_context(BagWriter(results.staging / "bag", options.storage))
-            written = DepthBag(bag, writer)
-        runs = {each: _Replay(each, pool, results, written, options, stack) for each in playbacks}
+            folder, compressed = results.staging / "bag", not options.uncompressed
+            writer = stack.enter_context(BagWriter(folder, options.storage, compressed=compressed))
+            written = DepthBag(bag, writer, list(dict.fromkeys(options.bag_topics or TOPICS)))
+        runs = {
+            each: _Replay(each, pool, results, written, options, stack, Gallery(len(playbacks)))
+            for each in playbacks
+        }
         listeners = dict(written.listeners if written else {})
         if truth_topic:
             listeners[truth_topic] = runs[playbacks[0]].truth.add_truth
@@ -129,14 +145,16 @@ def _write_results(runs: Sequence[_Replay], results: Results, finished: bool) ->
     metrics = dict(reports[0].metrics)
     if reports[0].name:
         metrics = {
-            "verdict": cameras_verdict({report.name: report.metrics for report in reports}),
+            **cameras_verdict({report.name: report.metrics for report in reports}),
             "bag": metrics["bag"],
             "finished": finished,
             "frames": sum(report.metrics["frames"] for report in reports),
             "cameras": {report.name: report.metrics for report in reports},
         }
     write_json(results.path("metrics.json"), metrics)
-    write_atomically(results.path("report.html"), render_cameras(reports).encode(errors="replace"))
+    write_atomically(
+        results.path("report.html"), render_cameras(reports, metrics).encode(errors="replace")
+    )
     return metrics
 
 
@@ -169,12 +187,17 @@ class _Replay:
         bag: DepthBag | None,
         options: ReplayOptions,
         stack: contextlib.ExitStack,
+        gallery: Gallery,
     ) -> None:
         self._playback, self._results, self._options = playback, results, options
         self._pool, self._bag, self._stack = pool, bag, stack
         self._folder = f"{playback.name}/" if playback.name else ""
         self._pipeline = pool.for_settings(playback.settings)
-        self._scorer = Scorer(playback.settings, options.score_every)
+        self._gallery, self._scorer = (
+            gallery,
+            Scorer(playback.settings, options.score_every, gallery),
+        )
+        self._scale = RigScale(options.obstacles, playback.settings.output.max_depth_m)
         self._blind_zone, self.truth = blind_zone.BlindZone(), DepthTopic(playback.health)
         self.series = Series()
         self.overlays: dict[str, np.ndarray] = {}
@@ -186,7 +209,10 @@ class _Replay:
         with self._playback.health.guard():
             self._pipeline = self._pool.for_capture(self, capture)
             outputs = self._pipeline.process(capture)
-            self._scorer.add(outputs, self._pipeline, time_s)
+            floor = self._scale.add(
+                outputs.network_sparse_m, network_camera(outputs), upward(capture)
+            )
+            self._scorer.add(outputs, self._pipeline, time_s, floor)
             scored = True
         if not scored:
             return
@@ -202,11 +228,12 @@ class _Replay:
             write_depth(path, outputs.depth_m)
         self._playback.health.published(bool(outputs.network_sparse_m.any()))
         if self._options.depth_topic:
-            self.truth.add(outputs)
+            self.truth.add(outputs, floor)
         self._blind_zone.offer(capture)
         valid_share = float((outputs.network_depth_m > 0).mean())
-        row = {"time_s": time_s, "offset_ms": 1000 * capture.offset_s, "valid_share": valid_share}
-        self.series.add({**row, "gap_ms": abs(row["offset_ms"]), **outputs.timings_ms})
+        row = {"valid_share": valid_share, "gap_ms": 1000 * abs(capture.offset_s)}
+        self.series.add({**row, **outputs.timings_ms})
+        self._gallery.timeline.add(time_s, row)
         if self._bag:
             self._bag.add(self._playback.name, outputs, stamp_ns)
         if self._video:
@@ -214,7 +241,7 @@ class _Replay:
 
     def report(self, finished: bool) -> CameraReport:
         playback, series, findings = self._playback, self.series, self._playback.findings()
-        (scores, trace, obstacles), side = self._scorer.conclude(), self._blind_zone.typical
+        scores, side = self._scorer.conclude(), self._blind_zone.typical
         side = side if findings[0].level < BLOCKER else None  # A wrong pose makes it wrong too.
         metrics = {
             "bag": str(playback.bag.path),
@@ -226,6 +253,8 @@ class _Replay:
             "scans": playback.health.scans.count,
             "drops": playback.health.drops,
             "rejected_returns": playback.health.rejected_returns,
+            "affected": playback.health.affected_frames,
+            "scale": self._scale.summary(),
             **scores,
             "blind_zone": side and blind_zone.summary(side),
             **({"depth_topic": self.truth.summary()} if self._options.depth_topic else {}),
@@ -237,9 +266,9 @@ class _Replay:
             ],
             "settings": dataclasses.asdict(playback.settings),
         }
-        metrics = {"verdict": verdict(metrics, findings), **metrics}
-        from_above = self.truth.obstacles.example or obstacles.example
-        return CameraReport(playback.name, metrics, series, trace, from_above, side, self.overlays)
+        metrics["worst_moments"] = self._gallery.worst_moments(scores["scored_against"])
+        metrics = {**verdict(criteria_of(metrics, findings), findings), **metrics}
+        return CameraReport(playback.name, metrics, self._gallery, side, self.overlays)
 
     def _open_video(self, outputs: Outputs) -> None:
         height, width = (side & ~1 for side in _picture(outputs).shape[:2])

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections import deque
-from typing import Any, NamedTuple
+from typing import Any, Iterable, NamedTuple
 
 import numpy as np
 
-from ...depth_images import side_by_side
 from ...errors import FrameError
+from ...evaluation.cloud_scores import Cloud, CloudScores, FrameScore
 from ...evaluation.later_scans import LaterScans, Moment
 from ...evaluation.metrics import Averages, Scores, published_shares
-from ...evaluation.obstacles import ObstacleScores
-from ...evaluation.series import Series
+from ...evaluation.rig_scale import Floor
 from ...geometry.projection import Pinhole, resize_sparse
 from ...inference.completer import CompleterSettings, DepthCompleter
 from ...inference.resizing import resized_nearest
@@ -22,92 +21,67 @@ from ...pipeline.pipeline import Pipeline
 from ...sensors.beams import scan_beams
 from ...sensors.clouds import stamp_ns
 from ...sensors.images import decode_depth
+from .gallery import Gallery
 
 _SAME_MOMENT_NS = 10_000_000
-_EXAMPLES = 2
 _MIN_LATER_SHARE = 0.2  # Of the scored frames. Fewer do not speak for the bag.
-
-
-class Example(NamedTuple):
-    """A frame to show, with the share of it that was right."""
-
-    right: float
-    time_s: float
-    picture: np.ndarray
-
-
-class Trace:
-    """One way of scoring over time, with the frames that did best and worst, the best first."""
-
-    def __init__(self) -> None:
-        self.series = Series()
-        self.examples: list[Example] = []
-
-    def add(self, moment: Moment, figures: dict[str, float]) -> None:
-        """Take in a scored frame."""
-        assert moment.depths_m is not None
-        self.series.add({"time_s": moment.time_s, **figures})
-        kept, right = self.examples, figures["network"]
-        if (
-            len(kept) < 2 * _EXAMPLES
-            or not kept[_EXAMPLES].right <= right <= kept[_EXAMPLES - 1].right
-        ):
-            picture = side_by_side(moment.rgb, moment.sparse_m, moment.depths_m["network"])
-            kept.append(Example(right, moment.time_s, picture))
-            kept.sort(key=lambda example: -example.right)
-            del kept[_EXAMPLES:-_EXAMPLES]
 
 
 class Scorer:
     """Scores one camera's frames in both ways that a bag allows without ground truth."""
 
-    def __init__(self, settings: CompleterSettings, every: int) -> None:
+    def __init__(self, settings: CompleterSettings, every: int, gallery: Gallery) -> None:
         self._classical = DepthCompleter.from_settings(settings.classical())
         self._every, self._count, self._timeline = every, 0, 0
         self._last_scan: object = None
         self._later, self._held_out = LaterScans(), _HeldOutBeams(self._classical)
-        self._traces = {"later_scans": Trace(), "held_out": Trace()}
+        self._gallery = gallery
+        # Of the frames that wait for later scans. They stand in where those show nothing new.
+        self._held_out_scores: deque[FrameScore | None] = deque()
 
-    def add(self, outputs: Outputs, pipeline: Pipeline, time_s: float) -> None:
+    def add(self, outputs: Outputs, pipeline: Pipeline, time_s: float, floor: Floor) -> None:
         """Take in what `pipeline` has just published."""
         capture, rgb, sparse_m = outputs.capture, outputs.network_rgb, outputs.network_sparse_m
-        camera = capture.view.pinhole.resized(*sparse_m.shape[::-1])
+        camera, scan = network_camera(outputs), capture.scans[0].scan
         pose = capture.world_from_camera
         if pose is not None:
             pose = pose @ np.linalg.inv(capture.view.view_from_camera)
         if capture.timeline != self._timeline:
-            self._score_waiting()
-        moment, self._timeline = Moment(time_s, camera, pose, rgb, sparse_m), capture.timeline
-        if self._count % self._every == 0 and sparse_m.any():
+            self._show(self._later.finish())
+        moment = Moment(
+            time_s, camera, pose, rgb, sparse_m, None, None, scan is not self._last_scan
+        )
+        if self._count % self._every == 0:
             interpolated_m = self._classical.complete(rgb, sparse_m).masked_m
             depths_m = {"network": outputs.network_depth_m, "classical": interpolated_m}
-            moment = moment._replace(depths_m=depths_m)
-            figures = self._held_out.add(outputs, pipeline, camera)
-            if figures:
-                self._traces["held_out"].add(moment, figures)
-        self._count += 1
-        scan = capture.scans[0].scan
-        if scan is not self._last_scan:  # At the camera's rate, several frames share one.
-            for scored in self._later.add(moment):
-                self._traces["later_scans"].add(*scored)
-        self._last_scan = scan
+            moment = moment._replace(depths_m=depths_m, cloud=cloud_of(outputs, floor))
+            self._held_out_scores.append(self._held_out.add(outputs, pipeline, floor))
+        self._count, self._timeline, self._last_scan = self._count + 1, capture.timeline, scan
+        self._show(self._later.add(moment))
 
-    def conclude(self) -> tuple[dict[str, Any], Trace, ObstacleScores]:
-        """The figures for metrics.json, and the details of the way that `scored_against` names."""
-        self._score_waiting()
-        later, held_out = (trace.series.count for trace in self._traces.values())
-        way = "later_scans" if later > _MIN_LATER_SHARE * held_out else "held_out"
-        figures = {
-            "scored_against": way,
-            "later_scans": self._later.summary(),
-            "held_out": self._held_out.summary(),
-        }
-        scores = self._later if way == "later_scans" else self._held_out
-        return figures, self._traces[way], scores.obstacles
+    def conclude(self) -> dict[str, Any]:
+        """The figures for metrics.json. `scored_against` names the way that speaks for the bag."""
+        self._show(self._later.finish())
+        later, held_out = self._later.summary(), self._held_out.summary()
+        by_later = later["frames"] > _MIN_LATER_SHARE * held_out["frames"]
+        way = "later_scans" if by_later else "held_out"
+        return {"scored_against": way, "later_scans": later, "held_out": held_out}
 
-    def _score_waiting(self) -> None:
-        for scored in self._later.finish():
-            self._traces["later_scans"].add(*scored)
+    def _show(self, done: Iterable[tuple[Moment, FrameScore | None]]) -> None:
+        for moment, score in done:
+            held_out = self._held_out_scores.popleft()
+            self._gallery.add(moment, score or held_out, "later_scans" if score else "held_out")
+
+
+def network_camera(outputs: Outputs) -> Pinhole:
+    """The camera of the maps that have the network's size."""
+    return outputs.capture.view.pinhole.resized(*outputs.network_sparse_m.shape[::-1])
+
+
+def cloud_of(outputs: Outputs, floor: Floor) -> Cloud:
+    """`depth/obstacles`, in the frame of the rectified camera."""
+    points_m = np.column_stack([outputs.obstacles[axis] for axis in "xyz"])
+    return Cloud(points_m + outputs.capture.view.view_from_camera[:3, 3], floor)
 
 
 class _HeldOutBeams:
@@ -117,28 +91,29 @@ class _HeldOutBeams:
         self._classical, self._method = classical, ""
         self._errors = {"network": Scores(), "classical": Scores()}
         self._shares = {name: Averages() for name in self._errors}
-        self.obstacles = ObstacleScores()
+        self._obstacles = CloudScores()
 
-    def add(self, outputs: Outputs, pipeline: Pipeline, camera: Pinhole) -> dict[str, float]:
-        """The share that each method has right; empty if too few points are in view."""
-        capture = outputs.capture
+    def add(self, outputs: Outputs, pipeline: Pipeline, floor: Floor) -> FrameScore | None:
+        """None if too few points are in view."""
+        if not outputs.network_sparse_m.any():
+            return None
+        capture, camera = outputs.capture, network_camera(outputs)
         beams = scan_beams(capture.scans[0].scan)
         kept, self._method = beams.numbers % 2 == 0, beams.method
         half = pipeline.process(capture, kept)
         sparse_m = half.network_sparse_m
         truth_m = capture.sparse_m(camera, ~kept) * (sparse_m == 0)
         if not (sparse_m.any() and truth_m.any()):
-            return {}
-        interpolated, figures = self._classical.complete(half.network_rgb, sparse_m), {}
+            return None
+        interpolated = self._classical.complete(half.network_rgb, sparse_m)
         for name, mean_m, published_m in (
             ("network", half.completion.depth_m, half.network_depth_m),
             ("classical", interpolated.depth_m, interpolated.masked_m),
         ):
             self._errors[name].add(mean_m, truth_m)
-            self._shares[name].add(shares := published_shares(published_m, truth_m))
-            figures[name] = shares["right"]
-        self.obstacles.add(half.network_depth_m, sparse_m, truth_m, camera)
-        return figures
+            self._shares[name].add(published_shares(published_m, truth_m))
+        cloud = cloud_of(half, floor)
+        return self._obstacles.add(cloud, half.network_depth_m, sparse_m, truth_m, camera)
 
     def summary(self) -> dict[str, Any]:
         """The errors in mm are those of the mean depth, which every pixel has."""
@@ -148,8 +123,7 @@ class _HeldOutBeams:
             for name, errors in self._errors.items()
         }
         frames = self._shares["network"].count
-        obstacles = self.obstacles.summary()
-        return {"held_out_by": held_out, "frames": frames, **methods, "obstacles": obstacles}
+        return {"held_out_by": held_out, "frames": frames, **methods, **self._obstacles.summary()}
 
 
 class _Result(NamedTuple):
@@ -157,6 +131,7 @@ class _Result(NamedTuple):
     camera: Pinhole
     depth_m: np.ndarray
     sparse_m: np.ndarray
+    cloud: Cloud
 
 
 class DepthTopic:
@@ -166,28 +141,29 @@ class DepthTopic:
         self._health = health
         self._truths: deque[tuple[int, Any]] = deque(maxlen=12)
         self._results: deque[_Result] = deque(maxlen=12)
-        self._scores, self._shares, self.obstacles = Scores(), Averages(), ObstacleScores()
+        self._scores, self._shares, self._obstacles = Scores(), Averages(), CloudScores()
 
     def add_truth(self, message: Any) -> None:
         """Take in a depth Image."""
         self._truths.append((stamp_ns(message), message))
         self._match()
 
-    def add(self, outputs: Outputs) -> None:
+    def add(self, outputs: Outputs, floor: Floor) -> None:
         """Take in a result."""
         capture, maps = outputs.capture, (outputs.depth_m, outputs.network_sparse_m)
-        self._results.append(_Result(capture.stamp_ns, capture.view.pinhole, *maps))
+        self._results.append(
+            _Result(capture.stamp_ns, capture.view.pinhole, *maps, cloud_of(outputs, floor))
+        )
         self._match()
 
     def summary(self) -> dict[str, Any]:
         """For metrics.json. The errors in mm are over the pixels that both have a depth in."""
-        obstacles = self.obstacles.summary()
-        return {**self._scores.summary(), **self._shares.means(), "obstacles": obstacles}
+        return {**self._scores.summary(), **self._shares.means(), **self._obstacles.summary()}
 
     def _match(self) -> None:
         for _ in range(len(self._results)):
             result = self._results.popleft()
-            time_ns, camera, depth_m, sparse_m = result
+            time_ns, camera, depth_m, sparse_m, cloud = result
             truths = [
                 message for at_ns, message in self._truths if abs(at_ns - time_ns) < _SAME_MOMENT_NS
             ]
@@ -209,4 +185,4 @@ class DepthTopic:
             depth_m, sparse_m = resized_nearest(depth_m, *size), resize_sparse(sparse_m, *size)
             self._scores.add(depth_m, truth_m * (depth_m > 0))
             self._shares.add(published_shares(depth_m, truth_m))
-            self.obstacles.add(depth_m, sparse_m, truth_m, camera.resized(*size))
+            self._obstacles.add(cloud, depth_m, sparse_m, truth_m, camera.resized(*size))

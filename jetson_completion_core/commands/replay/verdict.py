@@ -1,69 +1,54 @@
-"""A replay's result in words. The first sentence is the report's headline."""
+"""A replay's decision, which is the worst result of its criteria, and that decision in words."""
 
 from __future__ import annotations
 
-import re
 from typing import Any, Mapping, Sequence
 
-from ...pipeline.causes import BLOCKER, WARNING, Finding
+from ...pipeline.causes import BLOCKER, Finding
+from .criteria import CANNOT_TELL, GO, LIMITED, NO_GO, RESULTS, Criterion
 
-_MOST_WRONG = 0.25  # Of the scored returns, over 10 % off.
-
-
-def cameras_verdict(cameras: Mapping[str, Mapping[str, Any]]) -> str:
-    """For all cameras, from each one's metrics."""
-    working = sum(metrics["frames"] > 0 for metrics in cameras.values())
-    text = f"{working} of {len(cameras)} cameras produced depth."
-    blocked = [name for name, each in cameras.items() if each["findings"][0]["level"] == "blocker"]
-    return f"{text} Fix these first: {', '.join(blocked)}." if blocked else text
+HEADLINES = {GO: "Go", LIMITED: "Go, with limits", CANNOT_TELL: "Cannot tell", NO_GO: "No-go"}
+_OPENINGS = {LIMITED: "Mind these", CANNOT_TELL: "The bag leaves these open", NO_GO: "These fail"}
 
 
-def verdict(metrics: Mapping[str, Any], findings: Sequence[Finding]) -> str:
-    """For one camera. `findings` has the worst first."""
+def verdict(criteria: Sequence[Criterion], findings: Sequence[Finding]) -> dict[str, Any]:
+    """One camera's entries for metrics.json. `findings` has the worst first."""
+    decision = max((each.result for each in criteria), key=RESULTS.index)
     if findings[0].level >= BLOCKER:
-        return f"Fix this first: {findings[0].message}"  # It may end in a command.
-    if not metrics["frames"]:
-        return f"This camera produced no depth: {findings[0].message}."
-    scores = metrics[metrics["scored_against"]]
-    if not scores["frames"]:
-        return "The bag produced depth, but too few points are in view to score it."
-    ours, plain = scores["network"], scores["classical"]
-    published = metrics["scored_against"] == "later_scans"
-    compared = metrics["settings"]["backend"] != "classical"  # That is interpolation itself.
-    opening = "It works on this rig."
-    if any(
-        each.subject in ("alignment", "sideways") and each.level == WARNING for each in findings
-    ):
-        opening = (
-            "It runs, but the calibration is not verified. No figure here can show an error in it, "
-            "so look at the scan on the image."
-        )
-    elif _wrong(ours) > _MOST_WRONG:
-        opening = "It runs, but much of the depth is off."
-    elif (
-        published
-        and compared
-        and plain["right"] > ours["right"] + 0.02
-        and _wrong(plain) <= _wrong(ours)
-    ):
-        opening = "It runs, but interpolation does better on this rig."
-    if published:
-        scored = "The published depth was scored on later scans' returns between the beams"
+        reason = f"Fix this first: {findings[0].message}"  # It may end in a command.
+    elif decision == GO:
+        reason = "On this recording, the rig meets every criterion."
     else:
-        part = "half of each scan" if scores["held_out_by"] == "time" else "every other beam"
-        scored = (
-            f"No later scan could check the published depth, so a harder case was scored, with {part} "
-            "held out"
-        )
-    text = (
-        f"{opening} {scored}: {ours['right']:.0%} are within 5 %, {_wrong(ours):.0%} are over 10 % "
-        f"off, and {1 - ours['known']:.0%} have no depth."
-    )
-    if compared:
-        text += f" Interpolation has {plain['right']:.0%} within 5 %, and {_wrong(plain):.0%} off."
-    text += f" Of the whole image, {metrics['valid_share']:.0%} has depth."
-    return re.sub(r"(?<=\d)%", " %", text)
+        names = [_in_sentence(each.name) for each in criteria if each.result == decision]
+        reason = f"{_OPENINGS[decision]}: {', '.join(names)}."
+    return {
+        "verdict": f"{HEADLINES[decision]}. {reason}",
+        "decision": decision,
+        "criteria": [each._asdict() for each in criteria],
+    }
 
 
-def _wrong(shares: Mapping[str, float]) -> float:
-    return shares["seen_through"] + shares["too_near"]
+def cameras_verdict(cameras: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """The entries for the whole robot, from each camera's metrics. The worst camera decides."""
+    decision = max((each["decision"] for each in cameras.values()), key=RESULTS.index)
+    working = sum(metrics["frames"] > 0 for metrics in cameras.values())
+    text = f"{HEADLINES[decision]}. {working} of {len(cameras)} cameras produced depth."
+    failing = [name for name, each in cameras.items() if each["decision"] == NO_GO]
+    if failing:
+        text += f" Fix these first: {', '.join(failing)}."
+    return {"verdict": text, "decision": decision}
+
+
+def printed(metrics: Mapping[str, Any], indent: str = "  ") -> str:
+    """The verdict and its criteria, for a terminal."""
+    lines = [metrics["verdict"]]
+    for name, camera in metrics.get("cameras", {}).items():
+        lines.append(f"{indent}{name}: {printed(camera, 2 * indent)}")
+    for each in metrics.get("criteria", ()):
+        limits = "" if each["figure"] is None else f" ({each['limits']})"
+        lines.append(f"{indent}{each['result']:<16}{each['name']}{limits}: {each['said']}")
+    return "\n".join(lines)
+
+
+def _in_sentence(name: str) -> str:
+    return name.lower() if name[1:].islower() else name
