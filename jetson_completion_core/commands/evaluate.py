@@ -11,7 +11,7 @@ from ..datasets import open_dataset
 from ..evaluation.accuracy import Protocol, evaluate_all
 from ..evaluation.tables import comparison_table, table
 from ..files import ResultFile, Results, write_json
-from ..inference.completer import CompleterSettings, DepthCompleter
+from ..frame.completer import CompleterSettings, DepthCompleter
 from . import options
 
 

@@ -6,7 +6,7 @@ import argparse
 
 from ...errors import SettingsError
 from ...files import ResultFile, write_json
-from ...inference.completer import CompleterSettings
+from ...frame.completer import CompleterSettings
 from ...rig.settings import PipelineSettings
 from .. import options
 from .latency import BenchmarkSettings, benchmark
