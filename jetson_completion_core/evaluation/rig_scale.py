@@ -14,6 +14,7 @@ import numpy as np
 from ..errors import SettingsError
 from ..geometry.projection import Pinhole
 from ..pipeline.capture import Capture
+from ..rig.settings import PipelineSettings
 from ..settings import Settings, setting
 from .obstacles import ROAD, Scale, back_projected, flat_ground_plane
 from .series import Series
@@ -71,11 +72,13 @@ def upward(capture: Capture) -> np.ndarray:
 
 
 class RigScale:
-    """Follows a recording. `max_depth_m` is the node's limit on the depth, or 0."""
+    """Follows a recording. What the node's `settings` leave out on purpose is no obstacle."""
 
-    def __init__(self, options: ScaleOptions, max_depth_m: float = 0.0) -> None:
-        self._options, self._max_depth_m = options, max_depth_m or np.inf
-        self._sizes, self._plane = Series(128), None
+    def __init__(self, options: ScaleOptions, settings: PipelineSettings) -> None:
+        self._options, self._max_depth_m = options, settings.output.max_depth_m or np.inf
+        self._max_step_m = settings.ground.max_step_m
+        self._sizes = Series(128)
+        self._plane: np.ndarray | None = None
         self._recent_heights_m: deque[float] = deque(maxlen=9)
 
     def add(self, sparse_m: np.ndarray, camera: Pinhole, up: np.ndarray) -> Floor:
@@ -101,7 +104,7 @@ class RigScale:
         share, given = min(max(share, _SMALLEST_SHARE), 1), self._options
         headroom_m = max(share * (ROAD.highest_m - _CAR_HEIGHT_M), _LEAST_HEADROOM_M)
         return Scale(
-            given.lowest_m or max(ROAD.lowest_m * share**2, _LOWEST_M),
+            given.lowest_m or max(ROAD.lowest_m * share**2, _LOWEST_M, self._max_step_m),
             given.highest_m or height_m + headroom_m,
             given.range_m or min(ROAD.range_m * share, self._max_depth_m),
             max(ROAD.voxel_m * share, _SMALLEST_VOXEL_M),

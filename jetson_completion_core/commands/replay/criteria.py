@@ -36,6 +36,7 @@ class Limits(NamedTuple):
 _SEEN_THROUGH = Limits(0.02, 0.10)
 _SEEN_THROUGH_AT_WORST = Limits(0.20)
 _THIN_SEEN_THROUGH = Limits(0.10, 0.50)
+_THIN_SHOWN = Limits(0.50, more_is_better=True)  # A costmap does not mark what is only doubted.
 _PHANTOMS = Limits(0.02, 0.10)
 _SHOWN = Limits(0.90, 0.70, more_is_better=True)
 _RIGHT = Limits(0.80, 0.60, more_is_better=True)
@@ -46,13 +47,13 @@ _FAULTY_FRAMES = Limits(0.05, 0.50)
 _INPUTS = {
     "Camera": (
         _FAULTY_FRAMES,
-        "images bad_image unknown_encoding repeated_images no_camera_info other_camera_info "
-        "bad_camera_info size_mismatch mask_size several_cameras intrinsics",
+        "images bad_image unknown_encoding blind_camera repeated_images no_camera_info "
+        "other_camera_info bad_camera_info size_mismatch mask_size several_cameras intrinsics",
     ),
     "LiDAR": (
         _FAULTY_FRAMES,
         "scans bad_cloud unit frozen_lidar several_lidars long_range no_points weather "
-        "repeated_scans lidar silent_lidar coverage",
+        "repeated_scans lidar silent_lidar coverage no_ground",
     ),
     "Calibration": (
         _FAULTY_FRAMES,
@@ -61,7 +62,7 @@ _INPUTS = {
     ),
     "Odometry": (
         Limits(_FAULTY_FRAMES.go),
-        "motion several_odometries moving poses_misfit child_frame odometry odometry_jump",
+        "motion several_odometries poses_misfit child_frame odometry odometry_jump",
     ),
 }
 _OTHER_INPUT = "Clocks and messages"  # It has all other causes.
@@ -120,14 +121,16 @@ def _of_depth(metrics: Mapping[str, Any]) -> Iterator[Criterion]:
         what += f" at {worst['time_s']:.1f} s"
         yield judged("The worst moment", _SEEN_THROUGH_AT_WORST, worst["share"], what, lack)
 
-    what = "of what no beam of the current scan hit is seen through"
+    what = "of what the frame's own beams missed is seen through"
     if thin["voxels"]:
         what += f", {percent(thin['shown'])} is shown and {percent(thin['doubted'])} is doubted"
     hidden = judged("Thin and low things", _THIN_SEEN_THROUGH, thin.get("seen_through"), what, lack)
     if not lack and thin["voxels"] < _MIN_VOXELS:
         said = "Thin and low things are untested, since the bag shows too few. Drive towards some."
         hidden = hidden._replace(result=LIMITED, figure=None, said=said)
-    yield hidden
+    elif hidden.result == GO:
+        hidden = hidden._replace(result=_THIN_SHOWN.result(thin["shown"]))
+    yield hidden._replace(limits=f"seen through: {_THIN_SEEN_THROUGH}; shown: {_THIN_SHOWN}")
 
     share = published["phantoms"] / published["voxels"] if published.get("voxels") else None
     yield judged("Phantoms", _PHANTOMS, share, "of /depth/obstacles lies in free space", lack)

@@ -34,7 +34,7 @@ from .criteria import criteria_of
 from .depth_bag import DepthBag
 from .gallery import Gallery
 from .report import CameraReport, doubted_overlays, render_cameras
-from .scoring import DepthTopic, Scorer, network_camera
+from .scoring import DepthTopic, Scorer, cloud_of, network_camera
 from .verdict import cameras_verdict, verdict
 
 _SUMMARIES = ("metrics.json", "report.html")
@@ -197,7 +197,7 @@ class _Replay:
             gallery,
             Scorer(playback.settings, options.score_every, gallery),
         )
-        self._scale = RigScale(options.obstacles, playback.settings.output.max_depth_m)
+        self._scale = RigScale(options.obstacles, playback.settings)
         self._blind_zone, self.truth = blind_zone.BlindZone(), DepthTopic(playback.health)
         self.series = Series()
         self.overlays: dict[str, np.ndarray] = {}
@@ -212,7 +212,8 @@ class _Replay:
             floor = self._scale.add(
                 outputs.network_sparse_m, network_camera(outputs), upward(capture)
             )
-            self._scorer.add(outputs, self._pipeline, time_s, floor)
+            cloud = cloud_of(outputs, floor)
+            self._scorer.add(outputs, self._pipeline, time_s, cloud)
             scored = True
         if not scored:
             return
@@ -228,7 +229,7 @@ class _Replay:
             write_depth(path, outputs.depth_m)
         self._playback.health.published(bool(outputs.network_sparse_m.any()))
         if self._options.depth_topic:
-            self.truth.add(outputs, floor)
+            self.truth.add(outputs, cloud)
         self._blind_zone.offer(capture)
         valid_share = float((outputs.network_depth_m > 0).mean())
         row = {"valid_share": valid_share, "gap_ms": 1000 * abs(capture.offset_s)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections import deque
 from typing import Any, Iterable, NamedTuple
 
@@ -32,31 +33,30 @@ class Scorer:
 
     def __init__(self, settings: CompleterSettings, every: int, gallery: Gallery) -> None:
         self._classical = DepthCompleter.from_settings(settings.classical())
-        self._every, self._count, self._timeline = every, 0, 0
+        self._every, self._count, self._pose = every, 0, np.eye(4)
         self._last_scan: object = None
         self._later, self._held_out = LaterScans(), _HeldOutBeams(self._classical)
         self._gallery = gallery
         # Of the frames that wait for later scans. They stand in where those show nothing new.
         self._held_out_scores: deque[FrameScore | None] = deque()
 
-    def add(self, outputs: Outputs, pipeline: Pipeline, time_s: float, floor: Floor) -> None:
+    def add(self, outputs: Outputs, pipeline: Pipeline, time_s: float, cloud: Cloud) -> None:
         """Take in what `pipeline` has just published."""
-        capture, rgb, sparse_m = outputs.capture, outputs.network_rgb, outputs.network_sparse_m
-        camera, scan = network_camera(outputs), capture.scans[0].scan
-        pose = capture.world_from_camera
-        if pose is not None:
-            pose = pose @ np.linalg.inv(capture.view.view_from_camera)
-        if capture.timeline != self._timeline:
+        rgb, sparse_m = outputs.network_rgb, outputs.network_sparse_m
+        scan, motion = outputs.capture.scans[0].scan, outputs.prepared.motion
+        # The measured motion has the pitch that wheel odometry lacks, and needs no odometry at all.
+        if motion is None:
             self._show(self._later.finish())
-        moment = Moment(
-            time_s, camera, pose, rgb, sparse_m, None, None, scan is not self._last_scan
-        )
+        else:
+            self._pose = self._pose @ np.linalg.inv(motion.now_from_before)
+        moment = Moment(time_s, network_camera(outputs), self._pose, rgb, sparse_m)
+        moment = moment._replace(has_new_scan=scan is not self._last_scan)
         if self._count % self._every == 0:
             interpolated_m = self._classical.complete(rgb, sparse_m).masked_m
             depths_m = {"network": outputs.network_depth_m, "classical": interpolated_m}
-            moment = moment._replace(depths_m=depths_m, cloud=cloud_of(outputs, floor))
-            self._held_out_scores.append(self._held_out.add(outputs, pipeline, floor))
-        self._count, self._timeline, self._last_scan = self._count + 1, capture.timeline, scan
+            moment = moment._replace(depths_m=depths_m, cloud=cloud)
+            self._held_out_scores.append(self._held_out.add(outputs, pipeline, cloud.floor))
+        self._count, self._last_scan = self._count + 1, scan
         self._show(self._later.add(moment))
 
     def conclude(self) -> dict[str, Any]:
@@ -97,7 +97,8 @@ class _HeldOutBeams:
         """None if too few points are in view."""
         if not outputs.network_sparse_m.any():
             return None
-        capture, camera = outputs.capture, network_camera(outputs)
+        # What goes wrong with half of a scan is no finding about the rig.
+        capture, camera = dataclasses.replace(outputs.capture, health=None), network_camera(outputs)
         beams = scan_beams(capture.scans[0].scan)
         kept, self._method = beams.numbers % 2 == 0, beams.method
         half = pipeline.process(capture, kept)
@@ -148,12 +149,10 @@ class DepthTopic:
         self._truths.append((stamp_ns(message), message))
         self._match()
 
-    def add(self, outputs: Outputs, floor: Floor) -> None:
+    def add(self, outputs: Outputs, cloud: Cloud) -> None:
         """Take in a result."""
         capture, maps = outputs.capture, (outputs.depth_m, outputs.network_sparse_m)
-        self._results.append(
-            _Result(capture.stamp_ns, capture.view.pinhole, *maps, cloud_of(outputs, floor))
-        )
+        self._results.append(_Result(capture.stamp_ns, capture.view.pinhole, *maps, cloud))
         self._match()
 
     def summary(self) -> dict[str, Any]:

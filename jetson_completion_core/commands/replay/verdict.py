@@ -8,7 +8,11 @@ from ...pipeline.causes import BLOCKER, Finding
 from .criteria import CANNOT_TELL, GO, LIMITED, NO_GO, RESULTS, Criterion
 
 HEADLINES = {GO: "Go", LIMITED: "Go, with limits", CANNOT_TELL: "Cannot tell", NO_GO: "No-go"}
-_OPENINGS = {LIMITED: "Mind these", CANNOT_TELL: "The bag leaves these open", NO_GO: "These fail"}
+_OPENINGS = {
+    LIMITED: "The rig is usable, but falls short in",
+    CANNOT_TELL: "This recording is not enough to judge",
+    NO_GO: "The rig fails in",
+}
 
 
 def verdict(criteria: Sequence[Criterion], findings: Sequence[Finding]) -> dict[str, Any]:
