@@ -18,6 +18,8 @@ from .rig_scale import Floor, level_axes
 FATES = ("shown", "doubted", "seen_through", "unmarked")
 _WIDEST_GAP = np.ones((61, 61), np.uint8)
 _FEW_VOXELS = 30  # A share of fewer says nothing about one frame.
+_SLOPE_CELLS = 15  # How far around a point the ground is looked for, in voxels.
+_FLAT_M = 0.03  # A kerb is higher, and is no phantom even if the robot could drive over it.
 _NO_POINTS = np.zeros((0, 3))
 
 
@@ -65,24 +67,32 @@ class CloudScores:
         rays: Sequence[Rays] = (),
     ) -> FrameScore:
         """Score a frame that was made from `sparse_m`. `truth_m` holds other measurements."""
-        plane, _, scale = cloud.floor
+        plane, scale = cloud.floor.plane, cloud.floor.scale
         in_range = published_shares(depth_m, truth_m * (truth_m < scale.range_m))
         self._in_range.add(in_range)
         shares = {"right": in_range["right"]} if in_range else {}
         if plane is None:
             return FrameScore(depth_m, truth_m, shares)
 
-        reference = Reference(truth_m, sparse_m, camera, ground=plane, rays=rays, scale=scale)
-        figures, voxels = reference.score(depth_m, cloud.points_m)
         own_m, other_m = (back_projected(each, camera) for each in (sparse_m, truth_m))
-        on_floor_m = _marked_on_free_floor(cloud, np.vstack([own_m, other_m]))
-        phantoms_m = np.vstack([voxels.phantoms_m, on_floor_m])
-        marked = len(voxels.confirmed_m) + len(voxels.unverified_m) + len(phantoms_m)
-        self._means["published"].add({**figures, "phantoms": len(phantoms_m), "voxels": marked})
-        self._means["lidar"].add(reference.score(sparse_m)[0])
-
+        returns_m = np.vstack([own_m, other_m])
         real_m = voxels_of(other_m[is_obstacle(other_m, plane, scale)], scale)
-        fates = _fates(real_m, cloud, depth_m, camera)
+        real_m, fates = _fates(real_m, cloud, depth_m, camera, returns_m)
+
+        reference = Reference(truth_m, sparse_m, camera, ground=plane, rays=rays, scale=scale)
+        published, voxels = reference.score(depth_m, cloud.points_m)
+        phantoms_m = np.vstack([voxels.phantoms_m, _marked_on_free_floor(cloud, returns_m)])
+        marked = len(voxels.confirmed_m) + len(voxels.unverified_m) + len(phantoms_m)
+        published.update(phantoms=len(phantoms_m), voxels=marked)
+        for name, figures, points_m in (
+            ("published", published, cloud.points_m),
+            ("lidar", reference.score(sparse_m)[0], own_m),
+        ):
+            figures.pop("found", None)  # That counts a rising ground as an obstacle.
+            if len(real_m):
+                figures["found"] = float((distances_m(real_m, points_m) <= scale.voxel_m).mean())
+            self._means[name].add(figures)
+
         # On a wall, no point is farther from one of the frame's own returns than the beams are apart.
         gap_m = real_m[:, 2] * beam_spacing(sparse_m)[1] / camera.fy
         hit_m = own_m[own_m @ plane[:3] + plane[3] > scale.lowest_m]
@@ -111,22 +121,51 @@ class CloudScores:
         return {"in_range": self._in_range.means(), "obstacles": obstacles}
 
 
-def _fates(real_m: np.ndarray, cloud: Cloud, depth_m: np.ndarray, camera: Pinhole) -> np.ndarray:
-    """One of `FATES` for each of the Nx3 points."""
-    indices, pixels, true_m = camera.locate(real_m)
-    ratio = np.zeros(len(real_m))
-    ratio[indices] = np.nan_to_num(depth_m.flat[pixels]) / true_m
-    shown = distances_m(real_m, cloud.points_m) <= cloud.floor.scale.voxel_m
-    return np.array(FATES)[np.select([shown, ratio == 0, ratio > SEEN_THROUGH_RATIO], [0, 1, 2], 3)]
+def _fates(
+    points_m: np.ndarray, cloud: Cloud, depth_m: np.ndarray, camera: Pinhole, returns_m: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Those of Nx3 points above the floor's plane that the cloud owes the robot, and their `FATES`.
+
+    It does not owe what lies behind something that it holds, such as a fence, or a gentle slope.
+    """
+    indices, pixels, true_m = camera.locate(points_m)
+    points_m, ratio = points_m[indices], np.nan_to_num(depth_m.flat[pixels]) / true_m
+    shown, shown_on_ray = (
+        distances_m(each, cloud.points_m) <= cloud.floor.scale.voxel_m
+        for each in (points_m, points_m * ratio[:, None])
+    )
+    fates = np.select([shown, ratio == 0, ratio > SEEN_THROUGH_RATIO], FATES[:3], FATES[3])
+    excused = (shown_on_ray & (ratio < 1)) | ~_stands_out(points_m, returns_m, cloud.floor)
+    owed = (fates != "unmarked") | ~excused
+    return points_m[owed], fates[owed]
+
+
+def _stands_out(points_m: np.ndarray, returns_m: np.ndarray, floor: Floor) -> np.ndarray:
+    """N bool: the point is higher than the robot could climb from one of the returns near it."""
+    axes, cell_m = level_axes(floor.up), floor.scale.voxel_m
+    half = int(np.ceil(floor.scale.range_m / cell_m)) + _SLOPE_CELLS
+
+    def located(each_m: np.ndarray) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
+        level_m = each_m @ axes
+        cells = np.clip(level_m[:, ::2] / cell_m + half, 0, 2 * half).astype(int)
+        return tuple(cells.T), -level_m[:, 1]
+
+    reachable_m = np.full((2 * half + 1,) * 2, 1e6, np.float32)
+    np.minimum.at(reachable_m, *located(returns_m))
+    rise_m = np.float32(floor.max_slope * cell_m)
+    for _ in range(_SLOPE_CELLS):
+        reachable_m = np.minimum(reachable_m, cv2.erode(reachable_m, np.ones((3, 3))) + rise_m)
+    cells, height_m = located(points_m)
+    return height_m > reachable_m[cells] + rise_m + floor.scale.lowest_m
 
 
 def _marked_on_free_floor(cloud: Cloud, returns_m: np.ndarray) -> np.ndarray:
     """Nx3: the cloud's voxels on the floor that have only floor around them, unlike a drop's edge."""
-    plane, up, scale = cloud.floor
+    plane, up, scale, _ = cloud.floor
     assert plane is not None
 
     def on_floor(points_m: np.ndarray) -> np.ndarray:
-        return np.abs(points_m @ plane[:3] + plane[3]) < scale.lowest_m
+        return np.abs(points_m @ plane[:3] + plane[3]) < _FLAT_M
 
     points_m, is_floor = cloud.points_m, on_floor(returns_m)
     marked_m = voxels_of(points_m[on_floor(points_m) & (points_m[:, 2] < scale.range_m)], scale)

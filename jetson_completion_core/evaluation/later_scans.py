@@ -13,7 +13,8 @@ from ..geometry.projection import Pinhole, z_buffer
 from ..pipeline.plausibility import same_scene, thumbnail
 from .cloud_scores import Cloud, CloudScores, FrameScore, beam_spacing
 from .metrics import Averages, Scores, published_shares
-from .obstacles import Rays, back_projected
+from .obstacles import Rays, back_projected, is_obstacle
+from .rig_scale import level_axes
 
 # Farther on, the scores would be those of the poses and of the things that have moved.
 _SPAN_S, _SPAN_M, _MOST_SCANS = 1.05, 4.0, 10
@@ -22,6 +23,7 @@ _MIN_RETURNS, _MIN_NEW_SHARE = 100, 0.1
 # Of the later returns that land beside the frame's own, most agree unless the pose is wrong.
 _MIN_OVERLAP, _MIN_AGREEMENT = 20, 0.6
 _MOVED_RATIO = 1.1  # Of the depths of a return, and of a later surface that its beam went through.
+_MOST_MISPLACED = 0.3  # Of a thing's returns. At the edges of a thing at rest, some always are.
 
 
 class Moment(NamedTuple):
@@ -122,28 +124,53 @@ def _between_beams(own: Moment, later: Sequence[Rays]) -> np.ndarray | None:
     """
     apart_px, gap_px = beam_spacing(own.sparse_m)
     around = np.ones((2 * round(gap_px) + 3, 2 * round(gap_px / 4) + 3), np.uint8)
-    located = [_standing_still(own, rays, around) for rays in later]
-    pixels, depth_m = (np.concatenate(parts) for parts in zip(*located))
-    # What lies behind all of the frame's own returns around it was hidden then, or has moved away.
-    farthest_m = cv2.dilate(own.sparse_m, around).flat[pixels]
-    visible = (depth_m < 1.1 * farthest_m) | (farthest_m == 0)
-    new = visible & (apart_px.flat[pixels] > max(1.5, gap_px / 8))
+    farthest_m, own_surface = cv2.dilate(own.sparse_m, around), _surface(own.sparse_m, around)
+    kept = []
+    for rays in later:
+        indices, pixels, depth_m = own.camera.locate(rays.ends_m)
+        # What lies behind all of the frame's own returns around it was hidden, or has moved away.
+        hidden = (depth_m > _MOVED_RATIO * farthest_m.flat[pixels]) & (farthest_m.flat[pixels] > 0)
+        unfit = hidden | _moved_in(own, pixels, depth_m, around)
+        behind = depth_m * own_surface.flat[pixels] > _MOVED_RATIO
+        unfit |= _on_moving_things(own, rays.ends_m[indices], unfit | behind)
+        new = ~unfit & (apart_px.flat[pixels] > max(1.5, gap_px / 8))
+        kept.append((pixels, depth_m, new))
+    pixels, depth_m, new = (np.concatenate(parts) for parts in zip(*kept))
     if new.sum() < max(_MIN_RETURNS, _MIN_NEW_SHARE * len(new)):
         return None
     return z_buffer(pixels[new], depth_m[new], own.sparse_m.shape)
 
 
-def _standing_still(own: Moment, rays: Rays, around: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The pixels and depths of a later scan's returns, without those on things that have moved in.
+def _surface(sparse_m: np.ndarray, around: np.ndarray) -> np.ndarray:
+    """HxW inverse depth, in which each gap between two beams has the farther of their depths."""
+    nearness = np.divide(1, sparse_m, out=np.zeros_like(sparse_m), where=sparse_m > 0)
+    return cv2.morphologyEx(nearness, cv2.MORPH_CLOSE, around[: len(around) * 3 // 4 | 1])
 
-    Such a thing spans several of the later beams, yet the frame's own beams passed between those.
-    A thin thing, which only one beam hits, is kept.
+
+def _moved_in(
+    own: Moment, pixels: np.ndarray, depth_m: np.ndarray, around: np.ndarray
+) -> np.ndarray:
+    """N bool: the later return is on a surface that the frame's own beams passed through.
+
+    That takes two later beams, one on each side. So a thin thing, which only one hits, is kept.
     """
-    _, pixels, depth_m = own.camera.locate(rays.ends_m)
-    nearness = np.zeros_like(own.sparse_m)
-    nearness.flat[pixels] = 1 / depth_m
-    # Closing gives each gap between two beams the farther of their depths.
-    surface = cv2.morphologyEx(nearness, cv2.MORPH_CLOSE, around[: len(around) * 3 // 4 | 1])
-    pierced = surface * (own.sparse_m * surface > _MOVED_RATIO)
-    moved = np.abs(cv2.dilate(pierced, around).flat[pixels] * depth_m - 1) < 2 * (_MOVED_RATIO - 1)
-    return pixels[~moved], depth_m[~moved]
+    surface = _surface(z_buffer(pixels, depth_m, own.sparse_m.shape), around)
+    pierced = cv2.dilate(surface * (own.sparse_m * surface > _MOVED_RATIO), around)
+    return np.abs(pierced.flat[pixels] * depth_m - 1) < 2 * (_MOVED_RATIO - 1)
+
+
+def _on_moving_things(own: Moment, points_m: np.ndarray, misplaced: np.ndarray) -> np.ndarray:
+    """N bool: seen from above, the return is part of a thing that has many `misplaced` returns."""
+    assert own.cloud is not None
+    plane, up, scale, _ = own.cloud.floor
+    moving = np.zeros(len(points_m), bool)
+    standing = moving if plane is None else is_obstacle(points_m, plane, scale)
+    if standing.any():
+        cells = ((points_m[standing] @ level_axes(up))[:, ::2] // (2 * scale.voxel_m)).astype(int)
+        cells -= cells.min(0)
+        occupied = np.zeros(cells.max(0) + 1, np.uint8)
+        occupied[tuple(cells.T)] = 1
+        things = cv2.connectedComponents(occupied)[1][tuple(cells.T)]
+        shares = np.bincount(things, misplaced[standing]) / np.maximum(np.bincount(things), 1)
+        moving[standing] = shares[things] > _MOST_MISPLACED
+    return moving

@@ -52,6 +52,7 @@ class Floor(NamedTuple):
     plane: np.ndarray | None  # As `ground_plane` gives it. None until a floor has been seen.
     up: np.ndarray
     scale: Scale
+    max_slope: float  # The rise per metre that the robot can drive up.
 
 
 def level_axes(up: np.ndarray) -> np.ndarray:
@@ -77,6 +78,7 @@ class RigScale:
     def __init__(self, options: ScaleOptions, settings: PipelineSettings) -> None:
         self._options, self._max_depth_m = options, settings.output.max_depth_m or np.inf
         self._max_step_m = settings.ground.max_step_m
+        self._max_slope = float(np.tan(np.radians(settings.ground.max_slope_deg)))
         self._sizes = Series(128)
         self._plane: np.ndarray | None = None
         self._recent_heights_m: deque[float] = deque(maxlen=9)
@@ -90,7 +92,8 @@ class RigScale:
             if abs(plane[3] / np.median(self._recent_heights_m) - 1) < _SAME_FLOOR_SHARE:
                 self._plane = plane
                 self._sizes.add({"height_m": plane[3], "depth_m": np.median(points_m[:, 2])})
-        return Floor(self._plane, up if self._plane is None else self._plane[:3], self._scale())
+        up = up if self._plane is None else self._plane[:3]
+        return Floor(self._plane, up, self._scale(), self._max_slope)
 
     def summary(self) -> dict[str, float | None]:
         """For metrics.json. The camera's height is None if no floor was found."""
