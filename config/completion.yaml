@@ -65,5 +65,5 @@
       min_confidence: 0.0  # depth with less confidence is NaN
       min_depth_m: 0.0  # nearer depth is NaN
       max_depth_m: 0.0  # farther depth is NaN; 0 is no limit
-      when_far_off: stop  # or publish, even while the calibration is judged to be far off
+      when_far_off: stop  # or publish, even while the calibration is judged to be wrong
       points_stride: 2  # depth/points has a point per 2 x 2 network pixels

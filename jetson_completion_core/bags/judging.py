@@ -2,40 +2,33 @@
 
 from __future__ import annotations
 
-import contextlib
-import logging
-from typing import Iterator, Sequence
+from typing import Sequence
 
 from tqdm import tqdm
 
-from ..calibration.frames import Frame
-from ..calibration.peak import MIN_FRAMES
-from ..calibration.verdict import STEPS, Judgement, judge
-from ..calibration.watch import Evidence, Verdict, rig_findings
-from ..errors import ModelError
-from ..inference.completer import DepthCompleter
-from ..rig.settings import PipelineSettings
+from ..calibration.findings import rig_findings
+from ..calibration.frames import Sampler
+from ..calibration.sampling import Evidence, LidarKey, Verdict
+from ..calibration.trial import Trial
+from ..calibration.verdict import Judgement, judge
 from .playback import Playback, stretch_of
-
-log = logging.getLogger(__name__)
 
 _STRETCHES, _STRETCH_NS = 8, 5 * 10**9
 
 
 def judge_recording(
-    playbacks: Sequence[Playback],
-    advice: str = "Run `jetson-completion calibrate`",
-    refine: bool = True,
+    playbacks: Sequence[Playback], advice: str = "Run `jetson-completion calibrate`"
 ) -> list[list[Verdict]]:
     """Judge each camera's LiDARs, before the playbacks are played. This takes seconds for each.
 
-    Their findings then hold the verdict, and a calibration that is far off withholds their frames.
+    Their findings then hold the verdict, and a calibration that is wrong withholds their frames.
+    One that goes wrong on the way is noticed while they play, as in the node.
     """
     verdicts = []
     for playback, evidence in zip(playbacks, sample([each.again() for each in playbacks])):
-        verdicts.append(judged(evidence, playback.settings, refine))
+        verdicts.append(judged(evidence))
         if evidence.captures:
-            playback.health.calibration = rig_findings(verdicts[-1], playback.camera, advice)
+            playback.watch_calibration(rig_findings(verdicts[-1], playback.camera, advice))
     return verdicts
 
 
@@ -55,26 +48,10 @@ def sample(playbacks: Sequence[Playback]) -> list[Evidence]:
     return list(evidence.values())
 
 
-def judged(evidence: Evidence, settings: PipelineSettings, refine: bool = True) -> list[Verdict]:
-    """With `refine`, the network has a say too."""
+def judged(evidence: Evidence) -> list[Verdict]:
+    """The verdict on each LiDAR, by the whole table of hypotheses."""
 
-    def judging(frames: list[Frame]) -> Judgement:
-        bar = tqdm(desc="judging the calibration", total=STEPS, disable=None, leave=False)
-        with bar, _witness(settings, refine and len(frames) >= MIN_FRAMES) as completer:
-            return judge(frames, completer, bar.update, refine)
+    def judging(_: LidarKey, sampler: Sampler) -> Judgement:
+        return judge(Trial(sampler.frames), sampler.clip)
 
     return evidence.verdicts(judging)
-
-
-@contextlib.contextmanager
-def _witness(settings: PipelineSettings, needed: bool) -> Iterator[DepthCompleter | None]:
-    """The network, on the CPU so that no engine is built for a few frames."""
-    with contextlib.ExitStack() as stack:
-        completer = None
-        try:
-            if needed and settings.backend != "classical":
-                completer = DepthCompleter(settings.model, "onnxruntime", threads=settings.threads)
-                stack.enter_context(completer)
-        except ModelError as error:  # The parameter file may name a path on the robot.
-            log.warning("the calibration is judged without the network: %s", error)
-        yield completer

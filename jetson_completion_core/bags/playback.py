@@ -10,9 +10,10 @@ from typing import Any, Callable, Collection, Iterator, Mapping, Sequence
 
 from tqdm import tqdm
 
+from ..calibration.watch import LiveWatch
 from ..errors import DataError, FrameError, SettingsError
 from ..geometry.frames import FrameTree
-from ..pipeline.causes import OK, Finding, finding, worst_first
+from ..pipeline.causes import OK, Finding, finding, stops_depth, worst_first
 from ..pipeline.health import Health
 from ..pipeline.intake import Capture, Intake
 from ..rig.rig import Camera, Rig, resolve
@@ -117,6 +118,9 @@ class Playback:
         self._streams = dict(zip(self._lidars, self.health.lidars))
         self._streams[self.topics["image"]] = self.health.images
         self._has_read_ahead = False
+        self._watch: LiveWatch | None = None
+        self._whole_bag: list[Finding] = []  # On the calibration.
+        self._stops: dict[str, Finding] = {}  # The first of each cause that the watch has found.
 
     @property
     def topics(self) -> dict[str, str]:
@@ -131,6 +135,11 @@ class Playback:
         playback.health.logs = False
         return playback
 
+    def watch_calibration(self, findings: list[Finding]) -> None:
+        """Start from the verdict on the whole bag. If that lets depth through, watch it as it plays."""
+        self.health.calibration = self._whole_bag = findings
+        self._watch = None if any(map(stops_depth, findings)) else LiveWatch()
+
     def captures(self, listeners: Listeners | None = None) -> Iterator[Capture]:
         """Every capture, with a progress bar. `listeners` get the messages of further topics."""
         return (capture for _, capture in captures_of([self], listeners))
@@ -141,6 +150,10 @@ class Playback:
         said = f"image {self.topics['image']}, points {' and '.join(self._lidars)}"
         findings = [Finding(OK, "topics", f"{said}, calibration {calibration}")]
         findings += self.health.findings(ever=True)
+        if self._stops:
+            replaced = {"alignment", *self._stops}
+            findings = [each for each in findings if each.subject not in replaced]
+            findings += self._stops.values()
         for name, stream in ("images", self.health.images), ("scans", self.health.scans):
             if stream.jumps_back:
                 said = f"the {name}' stamps jump back {stream.jumps_back} times"
@@ -149,6 +162,19 @@ class Playback:
                 said = f"the {name} have a gap of {stream.longest_gap_s:.1f} s, without depth"
                 findings.append(finding("time_jump", said))
         return worst_first([*findings, *(finding("file", damage) for damage in self.bag.damage)])
+
+    def _withholds(self, capture: Capture) -> bool:
+        """Show the watch a capture. Returns whether the calibration forbids its depth."""
+        watch = self._watch
+        if watch and watch.wants(capture):
+            watch.add(capture)
+            stops = list(filter(stops_depth, watch.findings))
+            self.health.calibration = stops or self._whole_bag
+            since = f"from {(capture.arrival_ns - self.bag.start_ns) / 1e9:.0f} s into the bag"
+            for found in stops:
+                timed = found._replace(message=f"{since}, {found.message}")
+                self._stops.setdefault(found.subject, timed)
+        return self.health.withholds(capture.settings)
 
     def _take(self, entry: Entry, message: Any) -> list[Capture]:
         """Give the intake a message, or the error with which reading it failed."""
@@ -202,7 +228,7 @@ def captures_of(
         for playback, capture in stretch_of(playbacks, start_ns, end_ns, listeners):
             done_s = (playback.health.now_ns - start_ns) / 1e9
             bar.update(min(max(done_s, bar.n), span_s) - bar.n)
-            if not playback.health.withholds(capture.settings):
+            if not playback._withholds(capture):
                 yield playback, capture
 
 

@@ -40,12 +40,12 @@ class Contrast:
             layer[1:-1, 1:-1] = values if kind % 2 else values.T
 
     def at(self, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """The values at KxN float32 places, in cells, for the N edges. Both are overwritten."""
+        """The values at KxN float32 places, in cells, for the first N edges. Both are overwritten."""
         height, width = self.maps.shape[1:]
         np.clip(columns, -1, width - 2, out=columns)
         np.clip(rows, -1, height - 2, out=rows)
         columns += 1
-        rows += (self.layers * height + 1).astype(np.float32)
+        rows += (self.layers[: rows.shape[1]] * height + 1).astype(np.float32)
         return cv2.remap(self.maps.reshape(-1, width), columns, rows, cv2.INTER_LINEAR)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..geometry import transforms
 from .contrast import Contrast
-from .edges import find_edges, upright
+from .edges import bearings_rad, find_edges, upright
 from .frames import Frame
 
 ROTATION, TRANSLATION, TIME = slice(0, 3), slice(3, 6), 6
@@ -21,7 +21,9 @@ COARSE_RAD, FINE_RAD = 0.0042, 0.0021  # The size of a cell of the image.
 
 _MARGIN_RAD = np.radians(6)  # Edges this far outside the view can be turned into it.
 _CROWD_RAD = 0.035
+_OUTLINE_RATIO = 1.25  # Edges whose ranges differ by less can be of one outline.
 _NARROW_GAP_RAD = np.radians(0.3)
+_MAX_EDGES = 1500  # In a frame.
 _MAX_ROWS = 1200  # OpenCV samples maps of up to 32767 rows, and those of a frame are stacked.
 _BATCH = 60_000  # Look-ups at a time, to stay within the CPU's cache.
 
@@ -53,7 +55,7 @@ def as_matrices(corrections: np.ndarray) -> np.ndarray:
 
 
 def bent(
-    columns: np.ndarray, rows: np.ndarray, k: np.ndarray, k1: np.ndarray | float
+    columns: np.ndarray, rows: np.ndarray, k: np.ndarray, k1: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Where these pixels lie behind a lens with the radial distortion `k1`."""
     right, down = columns - k[0, 2], rows - k[1, 2]
@@ -75,6 +77,14 @@ def edge_weights(
     return weights.astype(np.float32)
 
 
+def _outlines(level_m: np.ndarray, across_beams: np.ndarray) -> np.ndarray:
+    """A number for each edge, which is the same along an upright or a level line, in any frame."""
+    azimuths_rad, elevations_rad = bearings_rad(level_m).T
+    places = np.where(across_beams, elevations_rad, azimuths_rad) // _CROWD_RAD
+    ranges = np.log(np.hypot(*level_m.T[:2]) + 0.1) // np.log(_OUTLINE_RATIO)
+    return ((ranges * 1000 + places) * 2 + across_beams).astype(int)
+
+
 class FrameEdges:
     """A frame's depth edges in and around the camera's view. They stay fixed during a search."""
 
@@ -82,7 +92,8 @@ class FrameEdges:
         self.frame = frame
         rotation = frame.view_from_lidar[:3, :3].astype(np.float32)
         sector = np.flatnonzero(self._near_view(frame.measured_m @ rotation.T, 1.5 * _MARGIN_RAD))
-        edges = find_edges(frame.measured_m[sector], upright(frame.measured_m))
+        level_from_lidar = upright(frame.measured_m)
+        edges = find_edges(frame.measured_m[sector], level_from_lidar)
         middles_m = frame.points_m[sector[edges.indices]] + edges.gaps_m / 2
         seen_m = transforms.apply(frame.view_from_lidar, middles_m)
         kept = self._near_view(middles_m @ rotation.T, _MARGIN_RAD) & (seen_m[:, 2] > 0.3)
@@ -91,6 +102,8 @@ class FrameEdges:
         gaps = np.abs(gaps_m[:, :2] - places * gaps_m[:, 2:]) / seen_m[:, 2:]
         self.gaps_px, self.vertical = gaps.max(axis=1) * frame.camera.fx, gaps[:, 1] > gaps[:, 0]
         self.weights = edge_weights(places, gaps.max(axis=1), edges.across_beams[kept])
+        level_m = frame.measured_m[sector[edges.indices[kept]]] @ level_from_lidar.T
+        self.outlines = _outlines(level_m, edges.across_beams[kept])
         velocity = np.zeros((3, 4)) if frame.velocity is None else frame.velocity
         drifts = transforms.apply(velocity, middles_m)
         columns = [middles_m @ rotation.T, drifts @ rotation.T, np.ones(len(drifts), np.float32)]
@@ -111,33 +124,41 @@ class FrameEdges:
 class Scorer:
     """One frame's score for any number of corrections. By chance alone it is 0."""
 
-    def __init__(self, edges: FrameEdges, cell_rad: float, most_edges: int) -> None:
-        frame = edges.frame
+    def __init__(self, edges: FrameEdges, cell_rad: float, rgb: np.ndarray | None = None) -> None:
+        """`rgb` is an image to use in place of the frame's own."""
+        self.edges, frame = edges, edges.frame
         # The heaviest edges are the isolated ones, which a dense scan would otherwise crowd out.
         draws = np.random.default_rng(0).random(len(edges.weights))
-        chosen = np.sort(np.argsort(draws / edges.weights)[:most_edges])
+        chosen = np.argsort(draws / edges.weights)[:_MAX_EDGES]
         self._states = np.ascontiguousarray(edges.states[chosen].T)
-        self._weights = edges.weights[chosen]
+        self.weights, self.outlines = edges.weights[chosen], edges.outlines[chosen]
         cell_px = max(cell_rad * frame.camera.fx, 1, frame.camera.height / _MAX_ROWS)
-        self._contrast = Contrast(frame.rgb, cell_px, edges.gaps_px[chosen], edges.vertical[chosen])
+        rgb = frame.rgb if rgb is None else rgb
+        self._contrast = Contrast(rgb, cell_px, edges.gaps_px[chosen], edges.vertical[chosen])
         self._k = frame.camera.resized(*self._contrast.size).matrix
         self._origin = self._k @ frame.view_from_lidar[:3, 3]
+        self.grids: dict[bytes, np.ndarray] = {}  # Scores that a search has kept.
 
-    def scores(self, matrices: np.ndarray, bends: np.ndarray | None = None) -> np.ndarray:
-        """K scores, for corrections from `as_matrices`, each with a radial distortion if given."""
-        result = np.zeros(len(matrices), np.float32)
-        if not len(self._weights):
-            return result
+    def scores(self, matrices: np.ndarray, bend: float = 0, edges: int = _MAX_EDGES) -> np.ndarray:
+        """K scores, for corrections from `as_matrices`, behind a lens with this radial distortion.
+
+        Fewer `edges` give a rough score sooner.
+        """
+        weights = self.weights[:edges]
+        batch = min(_BATCH // (len(weights) + 1) + 1, 10_000)
+        parts = (matrices[start : start + batch] for start in range(0, len(matrices), batch))
+        return np.concatenate([self.values(part, bend, edges) @ weights for part in parts])
+
+    def values(self, matrices: np.ndarray, bend: float = 0, edges: int = _MAX_EDGES) -> np.ndarray:
+        """KxN: how well each edge meets one in the image, before its weight."""
+        if not len(self.weights):
+            return np.zeros((len(matrices), 0), np.float32)
         projections = np.tensordot(self._k, matrices, (1, 1))
         projections[:, :, -1] += self._origin[:, None]
-        projections = projections.astype(np.float32)
-        batch = min(_BATCH // len(self._weights) + 1, 10_000)
-        for start in range(0, len(matrices), batch):
-            columns, rows, depth_m = projections[:, start : start + batch] @ self._states
-            np.maximum(depth_m, 0.05, out=depth_m)
-            columns /= depth_m
-            rows /= depth_m
-            if bends is not None:
-                columns, rows = bent(columns, rows, self._k, bends[start : start + batch, None])
-            result[start : start + batch] = self._contrast.at(columns, rows) @ self._weights
-        return result
+        columns, rows, depth_m = projections.astype(np.float32) @ self._states[:, :edges]
+        np.maximum(depth_m, 0.05, out=depth_m)
+        columns /= depth_m
+        rows /= depth_m
+        if bend:
+            columns, rows = bent(columns, rows, self._k, bend)
+        return self._contrast.at(columns, rows)

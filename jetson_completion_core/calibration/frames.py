@@ -19,6 +19,8 @@ from ..sensors.sparse_depth import PlacedScan
 
 T = TypeVar("T")
 
+MIN_FRAMES = 4  # Different scenes that it takes to refine a calibration.
+CLIP_GAP_S = 0.08
 _FRAMES = 24
 
 
@@ -35,9 +37,10 @@ class Frame:
     velocity: np.ndarray | None = None  # 3x4: gives a point's change per second of time offset.
     view_from_camera: np.ndarray = dataclasses.field(default_factory=transforms.rigid)
     timed: bool = False  # Each point has its own time.
+    time_s: float = 0.0  # The image's.
 
     @classmethod
-    def of(cls, placed: PlacedScan, view: CameraView, rgb: np.ndarray) -> Frame:
+    def of(cls, placed: PlacedScan, view: CameraView, rgb: np.ndarray, time_s: float = 0) -> Frame:
         """From a scan and its rectified image, which may have any size."""
         scan, sweep, velocity = placed.scan, placed.sweep, None
         returned = scan.returned
@@ -62,6 +65,7 @@ class Frame:
             *returns,
             view_from_camera,
             timed,
+            time_s,
         )
 
     @property
@@ -84,10 +88,16 @@ class Frame:
 
 
 class Sampler:
-    """Keeps a few frames of one LiDAR that show different scenes, from a recording of any length."""
+    """Keeps a few frames of one LiDAR that show different scenes, from a recording of any length.
 
-    def __init__(self) -> None:
+    It also keeps one `clip`: frames that follow one another closely while the scene changes.
+    """
+
+    def __init__(self, scene_gap_s: float = 0.0) -> None:
+        """Scenes are at least `scene_gap_s` apart."""
+        self._scene_gap_s = scene_gap_s
         self.capture: Capture | None = None  # The first one that was kept.
+        self.clip: list[Frame] = []
         self._kept: list[Frame] = []
         self._offered, self._stride = 0, 1
 
@@ -99,13 +109,24 @@ class Sampler:
     def offer(self, capture: Capture, place: int, rectified: Callable[[], np.ndarray]) -> None:
         """Consider `capture.scans[place]`. Most cost nothing, since their image is not asked for."""
         self._offered += 1
-        if self._offered % self._stride:
+        time_s, clip = capture.time_ns / 1e9, self.clip
+        since_s = time_s - clip[-1].time_s if clip else np.inf
+        for_clip = len(clip) < _FRAMES and not 0 <= since_s < CLIP_GAP_S
+        too_soon = bool(self._kept) and abs(time_s - self._kept[-1].time_s) < self._scene_gap_s
+        is_due = not (self._offered % self._stride or too_soon)
+        if not (is_due or for_clip):
             return
         small = thumbnail(rectified())
-        if any(same_scene(small, frame.thumbnail) for frame in self._kept[::-1]):
+        for_clip = for_clip and not (clip and same_scene(small, clip[-1].thumbnail))
+        is_new = is_due and not any(same_scene(small, each.thumbnail) for each in self._kept[::-1])
+        if not (for_clip or is_new):
             return
-        self.capture = self.capture or capture
-        self._kept.append(Frame.of(capture.scans[place], capture.view, rectified()))
+        frame = Frame.of(capture.scans[place], capture.view, rectified(), time_s)
+        if for_clip:
+            self.clip = [*clip, frame] if 0 < since_s < 1 else [frame]
+        if is_new:
+            self.capture = self.capture or capture
+            self._kept.append(frame)
         if len(self._kept) == 2 * _FRAMES:
             self._kept, self._stride = self._kept[::2], 2 * self._stride
 

@@ -77,7 +77,7 @@ def _extract(playbacks: list[Playback], folder: Path) -> list[str]:
         )
         for each in playbacks
     ]
-    judge_recording(playbacks, refine=False)
+    judge_recording(playbacks)
     pipelines, names = {each: Pipeline(each.settings.classical()) for each in playbacks}, []
     for playback, capture in captures_of(playbacks):
         with playback.health.guard():

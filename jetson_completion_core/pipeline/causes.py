@@ -86,6 +86,11 @@ CAUSES = {
         "The LiDAR stamps by its own clock, as Ouster and Hesai do by default",
         "or put both drivers on one clock, or set sync.clock to arrival",
     ),
+    "time_offset": _stops(
+        "The images show an earlier or a later moment than the scans with the same stamps",
+        "or put both drivers on one clock, and have the camera's stamp each image when it is taken",
+        BLOCKER,
+    ),
     "no_image": _stops(
         "No image is near enough in time to a scan",
         f"if messages are lost, {_PROFILE}. "
@@ -112,6 +117,12 @@ CAUSES = {
         BLOCKER,
     ),
     "focal_length": _stops("The scans show a wrong focal length", _CALIBRATE_CAMERA, BLOCKER),
+    "distortion": _stops(
+        "The scans show a lens distortion that is left in the image, or is taken out twice",
+        "if the images are rectified already, set camera.rectified; if only their topic's name says "
+        f"so, set camera.raw. Otherwise {_CALIBRATE_CAMERA}",
+        BLOCKER,
+    ),
     "mask_size": _stops(
         "`camera.mask_file` has another size than the raw image",
         "draw the mask on an image as the camera delivers it",
@@ -129,6 +140,9 @@ CAUSES = {
     "transform": _stops(
         "The extrinsic calibration is far off, or follows another convention", "", BLOCKER
     ),
+    "misaligned": _stops(
+        "The extrinsic calibration is a few degrees off, or the camera was knocked", "", BLOCKER
+    ),
     "mirrored": _stops(
         "The cloud is left-handed, or the image is mirrored",
         "have the LiDAR's driver publish y to the left and z up, or switch off the camera's flip",
@@ -142,13 +156,6 @@ CAUSES = {
     "surplus_scan": _stops("The LiDAR is faster than the camera", "", OK),
     "partial_scan": _stops("The rest of a scan that comes in parts never came", "", OK),
     # Depth goes on.
-    "misaligned": _warns("The extrinsic calibration is a few degrees off", "", BLOCKER),
-    "distortion": _warns(
-        "The scans show a lens distortion that is left in the image, or is taken out twice",
-        "if the images are rectified already, set camera.rectified; if only their topic's name says "
-        f"so, set camera.raw. Otherwise {_CALIBRATE_CAMERA}",
-        BLOCKER,
-    ),
     "alignment": _warns("The calibration is not verified: the rig is at rest, or the scene plain"),
     "sideways": _warns(
         "The LiDAR lies on its side in the camera's view, as after a usual mistake",
@@ -230,6 +237,11 @@ def finding(cause: str, said: str, level: int | None = None) -> Finding:
     return Finding(
         row.level if level is None else level, cause, "; ".join(filter(None, [said, row.fix]))
     )
+
+
+def stops_depth(found: Finding) -> bool:
+    """Whether a finding on the calibration forbids depth. With no point in view, all NaN is true."""
+    return found.level == BLOCKER and CAUSES[found.subject].stops and found.subject != "view"
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:

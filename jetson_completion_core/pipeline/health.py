@@ -12,7 +12,18 @@ import cv2
 
 from ..errors import FrameError
 from ..rig.settings import PipelineSettings
-from .causes import BLOCKER, CAUSES, OK, ROOT, SYMPTOM, WARNING, Finding, finding, worst_first
+from .causes import (
+    BLOCKER,
+    CAUSES,
+    OK,
+    ROOT,
+    SYMPTOM,
+    WARNING,
+    Finding,
+    finding,
+    stops_depth,
+    worst_first,
+)
 from .stream import RECENT_NS, Stream
 
 log = logging.getLogger(__name__)
@@ -35,6 +46,7 @@ class Health:
         self.logs = True
         self.now_ns = 0
         self.captures = 0
+        self.withheld = 0  # Frames that a wrong calibration has cost.
         self.rejected_returns = 0  # As rain, dust or snow.
         self._drops: Counter[str] = Counter()
         self._affected: Counter[tuple[str, str]] = Counter()
@@ -61,11 +73,12 @@ class Health:
             self.affected("no_points", said)
 
     def withholds(self, settings: PipelineSettings) -> bool:
-        """Whether the calibration is so wrong that this frame must not be published. It counts it."""
-        for level, cause, _ in self.calibration if settings.output.when_far_off == "stop" else ():
-            if level == BLOCKER and CAUSES[cause].stops and cause != "view":  # All NaN is true.
+        """Whether a wrong calibration forbids this frame's depth. If so, the frame is counted."""
+        for found in self.calibration if settings.output.when_far_off == "stop" else ():
+            if stops_depth(found):
                 with self._lock:
-                    self._drops[cause] += 1
+                    self._drops[found.subject] += 1
+                    self.withheld += 1
                 return True
         return False
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from pathlib import Path
 from typing import Any, Callable, Iterable, NamedTuple
 
@@ -216,7 +217,8 @@ class Intake:
             )
             self.health.warn("repeated_scans", said, lidar.topic)
         if sync.clock == "stamp":
-            end_ns, advice = timed.origin_ns + round(span_s[1] * 1e9), self._offset_advice(lidar)
+            end_ns = timed.origin_ns + round(span_s[1] * 1e9)
+            advice = functools.partial(self.camera.offset_advice, lidar.number)
             self._clocks[lidar.number].compare(end_ns, timed.arrival_ns, name, advice)
         in_view = sample.returned if in_world else self._in_view(lidar, sample)
         # Until the rig is known, the middle of the sweep stands for the crossing.
@@ -228,17 +230,6 @@ class Intake:
         whole = _Whole(source, scan, timed.origin_ns, span_s, repeats)
         returns = in_view.sum() / max(len(sample), 1) * len(scan)
         return self._pairing.add_scan(Timed(time_ns, timed.arrival_ns, whole), source, returns)
-
-    def _offset_advice(self, lidar: Lidar) -> Callable[[float], str]:
-        def advice(change_s: float) -> str:
-            offsets_s = np.array([each.offset_s for each in self.camera.lidars])
-            offsets_s[lidar.number] += change_s
-            if not lidar.number:
-                return f"Set sync.lidar_offset_s to about {offsets_s[0]:.3f}"
-            extra = ", ".join(f"{offset_s:.3f}" for offset_s in offsets_s[1:] - offsets_s[0])
-            return f"Set lidar.extra_offsets_s to about [{extra}]"
-
-        return advice
 
     def _in_view(self, lidar: Lidar, sample: Scan) -> np.ndarray:
         in_view = np.zeros(len(sample), bool)

@@ -97,6 +97,15 @@ class Camera:
             return Motion(motion.odometry_topic, motion.fixed_frame.lstrip("/"))
         return Motion(topics[0], found=True) if len(topics) == 1 else Motion("", "", True, topics)
 
+    def offset_advice(self, number: int, later_s: float) -> str:
+        """Tells the user which parameter adds this much to one LiDAR's time."""
+        offsets_s = np.array([each.offset_s for each in self.lidars])
+        offsets_s[number] += later_s
+        if not number:
+            return f"Set sync.lidar_offset_s to about {offsets_s[0]:.3f}"
+        extra = ", ".join(f"{offset_s:.3f}" for offset_s in offsets_s[1:] - offsets_s[0])
+        return f"Set lidar.extra_offsets_s to about [{extra}]"
+
     def calibrated(self, number: int, camera_from_lidar: np.ndarray, later_s: float = 0) -> Camera:
         """With another pose for one LiDAR, and that much added to its time. The others stay."""
         lidar, pose = (

@@ -192,7 +192,7 @@ class OutputSettings(Settings):
     )
     when_far_off: str = setting(
         "stop",
-        "What to do while the calibration is judged to be far off",
+        "What to do while the calibration is judged to be wrong",
         choices=("stop", "publish"),
         live=True,
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import shlex
 from typing import Iterator, NamedTuple, Sequence
 
@@ -9,17 +10,26 @@ import numpy as np
 
 from ...bags.judging import judged, sample
 from ...bags.playback import Playback
-from ...calibration.evidence import TIME, corrected, corrected_frame
-from ...calibration.fit import Fit
+from ...calibration.evidence import ROTATION, TIME, corrected, corrected_frame
+from ...calibration.fit import Fit, refine
+from ...calibration.frames import MIN_FRAMES, Frame, spread
+from ...calibration.held_out import held_out_errors
+from ...calibration.hypotheses import MAX_OFFSET_S, MAX_TRANSLATION_M
 from ...calibration.mistakes import pose_words
-from ...calibration.verdict import RECORD, RIGHT, Judgement
-from ...calibration.watch import Evidence, Verdict
+from ...calibration.sampling import Evidence, Verdict
+from ...calibration.verdict import RECORD, RIGHT, UNVERIFIED, WRONG
 from ...depth_images import depth_range, overlay
-from ...errors import DataError
+from ...errors import DataError, ModelError
+from ...inference.completer import DepthCompleter
 from ...pipeline.causes import BLOCKER, finding
 from ...rig.rig import Camera
+from ...rig.settings import PipelineSettings
 from ...settings import updated
 
+log = logging.getLogger(__name__)
+
+_NETWORK_FRAMES = 8
+_MAX_ERROR_DEG = 0.5
 _AXES = ("x (right)", "y (down)", "z (forward)")
 _ROWS = (
     *((f"rotation about {axis}", 1, "degrees", 2) for axis in _AXES),
@@ -52,40 +62,44 @@ def calibrate(playbacks: Sequence[Playback]) -> list[Calibrated]:
 
 
 def _calibrated(playback: Playback, evidence: Evidence) -> Calibrated:
-    camera, verdicts = playback.camera, judged(evidence, playback.settings)
+    camera, verdicts = playback.camera, judged(evidence)
     summary, refusals = [f"{camera.name}:"] if camera.name else [], []
     first, started = {verdict.lidar.number: verdict for verdict in verdicts}, camera
-    for number, verdict in first.items():  # What is far off is refined from where it was found.
-        if (
-            verdict.judgement
-            and verdict.judgement.start is not None
-            and verdict.judgement.cause == "transform"
-        ):
-            started = started.calibrated(number, verdict.judgement.start)
-            summary.append(
-                f"For {verdict.lidar.topic}, {verdict.judgement.reason}. That is undone first."
-            )
+    for verdict in first.values():  # What is far off is refined from where it was found.
+        lidar, found = verdict.lidar, verdict.judgement
+        if found and found.cause in ("transform", "time_offset"):
+            pose = verdict.frames[0].camera_from_lidar if found.start is None else found.start
+            started = started.calibrated(lidar.number, pose, found.later_s)
+            summary.append(f"For {lidar.topic}, {found.reason}. That is undone first.")
     if started is not camera:
         playback = playback.again(started)
-        verdicts = judged(sample([playback])[0], started.settings)
+        verdicts = judged(sample([playback])[0])
     refined: list[tuple[Verdict, Fit]] = []
     for lidar in camera.lidars:
         own = [verdict for verdict in verdicts if verdict.lidar.number == lidar.number]
         judgement, reason = own[0].judgement if own else None, _why_not(playback, own)
-        if reason or not (judgement and judgement.fit):
+        fit, scores = None, ""
+        if not reason and judgement and judgement.correction is not None:
+            fit = refine(own[0].frames, judgement.correction)
+            if camera.settings.sync.policy == "exact":
+                fit = fit._replace(kept={**fit.kept, TIME: "sync.policy exact needs equal stamps"})
+            fit, scores, reason = _vetted(fit, own[0], camera.settings)
+        if reason or not fit:
             if judgement and started.lidars[lidar.number] != lidar:
                 pose = " ".join(pose_words(own[0].frames[0].camera_from_lidar))
                 reason += f". Without that mistake, its pose is {pose}"
             refusals.append(reason)
             summary.append(f"{lidar.topic} keeps its calibration: {reason}.")
             continue
-        fit = judgement.fit
-        if camera.settings.sync.policy == "exact":
-            fit = fit._replace(kept={**fit.kept, TIME: "sync.policy exact needs equal stamps"})
         refined.append((own[0], fit))
-        camera = _with_fit(camera, playback, own[0], fit)
+        undone_s = started.lidars[lidar.number].offset_s - lidar.offset_s
+        camera = _with_fit(camera, playback, own[0], fit, undone_s)
         summary += [f"{lidar.topic}:"] * (len(camera.lidars) > 1)
-        summary += _summary(fit, judgement, len(own[0].frames))
+        summary += [*_summary(fit, len(own[0].frames)), *filter(None, [scores])]
+        if judgement and judgement.answer == RIGHT and started.lidars[lidar.number] == lidar:
+            summary.append("The calibration was right already, to within this method's accuracy.")
+        elif judgement and judgement.answer == UNVERIFIED and not fit.correction[3:].any():
+            summary.append(f"One doubt remains: {judgement.reason}.")
     pictures = _pictures(first[refined[0][0].lidar.number], *refined[0]) if refined else ()
     return Calibrated(camera, summary, list(_publishers(playback, refined)), pictures, refusals)
 
@@ -111,26 +125,72 @@ def _why_not(playback: Playback, verdicts: Sequence[Verdict]) -> str:
         )
     if judgement is None:
         return "this camera sees none of its points"
-    if judgement.fit:
+    if judgement.correction is not None:
         return ""
     if judgement.answer == RIGHT:
         return f"{judgement.reason}; {RECORD}"
     return finding(judgement.cause, judgement.reason).message
 
 
+def _vetted(fit: Fit, verdict: Verdict, settings: PipelineSettings) -> tuple[Fit, str, str]:
+    """The fit as far as it is to be used, a line on its held-out score, and any reason to refuse it."""
+    if fit.at_limit:
+        reason = (
+            "the best fit is at the edge of the search, so the translation is off by over "
+            f"{MAX_TRANSLATION_M:g} m or the time by over {MAX_OFFSET_S:g} s. Measure the mounting "
+            "again, check that the cloud is in metres, and put both sensors on one clock"
+        )
+        return fit, "", reason
+    error_deg = float(np.linalg.norm(fit.errors[ROTATION]))
+    if error_deg > _MAX_ERROR_DEG:
+        reason = f"parts of the recording disagree on the rotation, by +/- {error_deg:.1f} degrees"
+        return fit, "", f"{reason}. Check that the mounting is rigid, and {RECORD}"
+    errors = _held_out(verdict.frames, fit.correction, settings)
+    if errors is None:
+        return fit, "", ""
+    scores = "The network's error on held-out beams: {:.2%} before, {:.2%} after."
+    if errors[1] <= errors[0]:
+        return fit, scores.format(*errors), ""
+    worse = "the change that fits the edges best makes the network's error on held-out beams larger"
+    if verdict.judgement and verdict.judgement.answer == WRONG:
+        return fit, "", f"{verdict.judgement.reason}, but {worse}; {RECORD}"
+    kept = {**dict.fromkeys(range(7), worse), **fit.kept}
+    return fit._replace(kept=kept), scores.format(errors[0], errors[0]), ""
+
+
+def _held_out(
+    frames: Sequence[Frame], correction: np.ndarray, settings: PipelineSettings
+) -> np.ndarray | None:
+    """The mean error before and after. It is found on the CPU, so that no engine is built for it."""
+    if settings.backend == "classical":
+        return None
+    try:
+        completer = DepthCompleter(settings.model, "onnxruntime", threads=settings.threads)
+    except ModelError as error:  # The parameter file may name a path on the robot.
+        log.warning("the result is not checked on held-out beams: %s", error)
+        return None
+    with completer:
+        frames = spread(frames, _NETWORK_FRAMES)
+        errors = held_out_errors(completer, frames, [np.zeros(7), correction])
+    return errors.mean(axis=0) if len(errors) >= MIN_FRAMES else None
+
+
 def _pose(verdict: Verdict, fit: Fit) -> np.ndarray:
     return corrected(verdict.frames[0].camera_from_lidar, fit.correction)
 
 
-def _with_fit(camera: Camera, playback: Playback, verdict: Verdict, fit: Fit) -> Camera:
+def _with_fit(
+    camera: Camera, playback: Playback, verdict: Verdict, fit: Fit, undone_s: float
+) -> Camera:
+    """`undone_s` is a time offset that was taken out before the fit."""
     change_s = float(fit.correction[TIME])
     changes: dict[str, object] = {}
-    camera = camera.calibrated(verdict.lidar.number, _pose(verdict, fit), change_s)
+    camera = camera.calibrated(verdict.lidar.number, _pose(verdict, fit), change_s + undone_s)
     # With a slow camera no other image is nearer, so this one must stay within the tolerance.
     gap_s = min(
         abs(verdict.capture.offset_s - change_s) + 0.01, playback.health.images.period_ns / 2e9
     )
-    if change_s and gap_s > camera.settings.sync.tolerance_s:
+    if (change_s or undone_s) and gap_s > camera.settings.sync.tolerance_s:
         changes["sync.tolerance_s"] = round(gap_s + 0.005, 3)
     topic = camera.motion.odometry_topic
     if (
@@ -149,7 +209,7 @@ def _pictures(given: Verdict, verdict: Verdict, fit: Fit) -> tuple[np.ndarray, .
     return overlay(before.rgb, before.sparse_m(), limits), overlay(shown.rgb, after_m, limits)
 
 
-def _summary(fit: Fit, judgement: Judgement, frames: int) -> list[str]:
+def _summary(fit: Fit, frames: int) -> list[str]:
     lines = [
         f"The change, in the camera's optical frame, from {frames} frames. Each +/- is the standard "
         "error of separate parts of the bag."
@@ -158,13 +218,6 @@ def _summary(fit: Fit, judgement: Judgement, frames: int) -> list[str]:
         error = max(fit.errors[index] * scale, 10.0**-digits)
         change = f"{fit.best[index] * scale:+.{digits}f} +/- {error:.{digits}f} {unit}"
         lines.append(f"  {name:<31}{f'kept: {fit.kept[index]}' if index in fit.kept else change}")
-    if judgement.held_out:
-        before, after = judgement.held_out
-        lines.append(
-            f"The network's error on held-out beams: {before:.1%} before, {after:.1%} after."
-        )
-    if judgement.answer == RIGHT:
-        lines.append("The calibration was right already, to within this method's accuracy.")
     return lines
 
 

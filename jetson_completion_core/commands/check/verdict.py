@@ -8,7 +8,7 @@ import numpy as np
 
 from ...bags.judging import judge_recording
 from ...bags.playback import Playback, captures_of
-from ...calibration.watch import Verdict
+from ...calibration.sampling import Verdict
 from ...depth_images import overlay
 from ...evaluation.blind_zone import BlindZone, SideView
 from ...evaluation.series import Series

@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_bag(parser, Selection())
 
 
-def run(arguments: argparse.Namespace) -> None:
+def run(arguments: argparse.Namespace) -> int:
     settings, wanted = options.rig_settings(arguments), options.chosen(arguments, ReplayOptions())
     selection, out = options.chosen(arguments, Selection()), arguments.out
     with Bag(arguments.bag) as bag:
@@ -36,3 +36,4 @@ def run(arguments: argparse.Namespace) -> None:
         print(f"  {name}: {camera['verdict']}")
     folder = out / ("*/depth" if settings.cameras else "depth")
     print(f"{metrics['frames']} frames in {folder}; open {out / 'report.html'}")
+    return int(any(playback.health.withheld for playback in playbacks))

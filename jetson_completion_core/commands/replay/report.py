@@ -12,8 +12,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ...calibration.evidence import corrected_frame
+from ...calibration.sampling import Verdict
 from ...calibration.verdict import RIGHT
-from ...calibration.watch import Verdict
 from ...depth_images import depth_range, encode_rgb, overlay
 from ...evaluation import blind_zone
 from ...evaluation.obstacles import Obstacles
@@ -53,8 +53,8 @@ def doubted_overlays(verdicts: Sequence[Verdict]) -> dict[str, np.ndarray]:
         frames = {"as calibrated now": frame}
         if judgement.start is not None:
             frames["with the suggested transform"] = frame.mounted(judgement.start)
-        elif judgement.fit:
-            frames["as it fits best"] = corrected_frame(frame, judgement.fit.best)
+        elif judgement.correction is not None:
+            frames["as it fits best"] = corrected_frame(frame, judgement.correction)
         maps_m = {how: each.sparse_m() for how, each in frames.items()}
         range_m = depth_range(np.stack(list(maps_m.values())))
         for how, sparse_m in maps_m.items():
