@@ -15,13 +15,13 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from ..errors import DataError, FrameError
 from ..sensors.livox import cloud_of_custom_msg, is_custom_msg
 from .layout import storage_files
-from .repair import storage_kind
+from .repair import is_part_of_split_bag, repair_advice, storage_kind
 from .storage import McapStorage, RosbagsStorage, Storage, Topic
 from .unpacking import unpack_file, unpacked
 
 log = logging.getLogger(__name__)
 
-_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 END_OF_TIME_NS = 2**63 - 1
 
 
@@ -60,7 +60,10 @@ class Bag:
                 try:
                     storages.append(_open(file, scratch / str(index), stack))
                 except DataError as error:  # Such as a split bag's last part, after a power cut.
-                    self._unreadable.append(str(error))
+                    said, advice = str(error), repair_advice(file)
+                    if is_part_of_split_bag(file) and advice not in said:
+                        said += f". The bag's other files can be kept. {advice}"
+                    self._unreadable.append(said)
             if not storages:
                 raise DataError(self._unreadable[0])
             for problem in self._unreadable:
@@ -107,7 +110,7 @@ class Bag:
         topic = self.topics[entry.topic]
         store, kind, data = typestore(topic.ros1), topic.kind.replace("/", "/msg/"), entry.data
         try:
-            if not topic.ros1 and bytes(data[:4]) == _ZSTD_MAGIC:
+            if not topic.ros1 and bytes(data[:4]) == ZSTD_MAGIC:
                 data = unpacked(data, "zstd", f"a message on {entry.topic}")
             if is_custom_msg(kind):
                 return cloud_of_custom_msg(data, topic.ros1)

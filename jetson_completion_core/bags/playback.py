@@ -31,6 +31,7 @@ _AFTER_THE_END_NS = 10**10
 _CLOCK_STEP_NS, _MAX_CLOCK_STEPS = 30 * 10**9, 3
 _INFOS_AHEAD, _IMAGES_AHEAD, _CLOUDS_AHEAD = 20, 3, 12_000
 _LONG_GAP_S = 0.5
+_LATECOMER_NS = 500_000_000
 
 Listeners = Mapping[str, Callable[[Any], None]]
 
@@ -72,9 +73,20 @@ def rig_of(
                 "--image and --camera-info are for one camera; for several, give each its "
                 "camera.image_topic in the parameter file"
             )
+    cameras = tuple(Camera(each.settings, _earliest(bag, each.odometry_topics)) for each in cameras)
     if settings.sync.policy == "approximate":
         log.warning("sync.policy approximate needs ROS; each scan is paired with its nearest image")
     return Rig(settings, cameras)
+
+
+def _earliest(bag: Bag, topics: tuple[str, ...]) -> tuple[str, ...]:
+    """Without those that appear later, since the node would keep to the source that it has."""
+    if len(topics) < 2:
+        return topics
+    firsts = (entry for topic in topics for entry in itertools.islice(bag.read([topic]), 1))
+    starts_ns = {entry.topic: entry.time_ns for entry in firsts}
+    latest_ns = min(starts_ns.values(), default=0) + _LATECOMER_NS
+    return tuple(topic for topic, start_ns in starts_ns.items() if start_ns <= latest_ns)
 
 
 def camera_playbacks(

@@ -1,9 +1,10 @@
-"""`repair`: the readable part of a damaged bag file, as a whole one."""
+"""`repair`: the readable part of a damaged bag, as a whole one."""
 
 from __future__ import annotations
 
 import argparse
 
+from ..bags.folder_repair import repair_folder
 from ..bags.repair import repair
 from . import options
 
@@ -13,19 +14,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "file",
         type=options.path,
         metavar="FILE",
-        help="A .mcap, .db3 or .bag file, compressed or not",
+        help="A .mcap, .db3 or .bag file, compressed or not, or the folder of a split bag",
     )
     parser.add_argument(
         "--out",
         type=options.path,
         required=True,
         metavar="FILE",
-        help="A new file of the same kind",
+        help="A new file of the same kind, or a new folder",
     )
 
 
 def run(arguments: argparse.Namespace) -> None:
-    messages, lost, cut_off = repair(arguments.file, arguments.out)
+    mend = repair_folder if arguments.file.is_dir() else repair
+    messages, lost, cut_off = mend(arguments.file, arguments.out)
     print(f"{messages} messages in {arguments.out}")
     if lost is None:
         print(

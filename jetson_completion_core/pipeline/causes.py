@@ -202,6 +202,14 @@ CAUSES = {
         "The odometry does not say whose pose it gives", "fill it in, or set motion.body_from_lidar"
     ),
     "odometry": _warns("An Odometry message holds no valid pose", "check its publisher"),
+    "odometry_clock": _warns(
+        "The odometry is on another clock than the sensors",
+        "give its publisher the same clock and the same use_sim_time as the drivers",
+    ),
+    "lio_cloud": _warns(
+        "FAST-LIO's clouds are thinned, and are placed by its IMU, which TF does not have",
+        "use the driver's own topic, such as /livox/lidar",
+    ),
     "odometry_jump": _warns(
         "The odometry was reset, or comes from a localiser",
         "use a continuous source with one publisher, such as odom, not map",

@@ -36,6 +36,9 @@ _MAX_SOURCES = 16
 _AS_IT_IS_S = 0.08  # How far from the image a scan may be if it cannot be moved.
 _GAP_NS = 2 * 10**9  # Frames that are further apart are on different timelines.
 _LOST_SHARE = 0.3
+_ROUNDING = (
+    0.002  # In metres or radians. An extrinsic calibration that changes by less is the same.
+)
 
 
 class _Whole(NamedTuple):
@@ -73,7 +76,8 @@ class Intake:
         self._image: Any = None
         self._view: tuple[Any, CameraView] | None = None
         self._timeline, self._last_ns = 0, 0
-        self._state: dict[Any, Any] = {}  # What the frames of this timeline have in common.
+        self._rig: Any = None  # With `_poses`, what the frames of this timeline have in common.
+        self._poses: dict[str, np.ndarray] = {}
         info_file, mask_file = settings.camera.info_file, settings.camera.mask_file
         self._from_file = Calibration.from_file(Path(info_file).expanduser()) if info_file else None
         self._body_mask = read_body_mask(Path(mask_file).expanduser()) if mask_file else None
@@ -88,7 +92,7 @@ class Intake:
         for old, new in zip(self.camera.lidars, camera.lidars):
             if old.camera_from_lidar != new.camera_from_lidar:  # It is for the frames of today.
                 self._cloud_frames[new.number], self._image_frames = TopicFrames(), TopicFrames()
-        self.placement.motion.camera = camera
+        self.placement.motion.follow(camera)
 
     @property
     def settings(self) -> PipelineSettings:
@@ -367,19 +371,23 @@ class Intake:
         return f"the LiDAR '{topic}'" if len(self._sources) > 1 else "the LiDAR"
 
     def _timeline_of(self, image: Timed, view: CameraView, scans: tuple[PlacedScan, ...]) -> int:
-        state: dict[Any, Any] = {"rig": (view, self.camera.lidars, self.placement.motion.jumps)}
+        lidars = [lidar._replace(camera_from_lidar=()) for lidar in self.camera.lidars]
+        rig, poses = (view, lidars, self.placement.motion.jumps), {}
         for placed in scans:
             frame = placed.scan.frame_id.lstrip("/")
             if not self.placement.lookup.moves(_frame(image.content), frame):
-                state[frame] = placed.camera_from_lidar.round(4).tolist()
-        changed = any(self._state.get(key, value) != value for key, value in state.items())
+                poses[frame] = placed.camera_from_lidar
+        changed = rig != (self._rig or rig) or any(
+            np.abs(self._poses.get(frame, pose) - pose).max() > _ROUNDING
+            for frame, pose in poses.items()
+        )
         if (
             changed
             or not 0 <= image.time_ns - self._last_ns < _GAP_NS
-            or len(self._state) > _MAX_SOURCES
+            or len(self._poses) > _MAX_SOURCES
         ):
-            self._timeline, self._state = self._timeline + 1, {}
-        self._state.update(state)
+            self._timeline, self._poses = self._timeline + 1, {}
+        self._rig, self._poses = rig, {**poses, **self._poses}
         self._last_ns = image.time_ns
         return self._timeline
 

@@ -211,9 +211,10 @@ def _joined(parts: list[_Part]) -> TimedScan:
         offsets_s = np.zeros(len(scan), np.float32) if scan.offsets_s is None else scan.offsets_s
         times_s.append(offsets_s + np.float32((part.timed.origin_ns - first.origin_ns) / 1e9))
     columns = {"time": np.concatenate(times_s)}
-    rings = [scan.rings for scan in scans if scan.rings is not None]
-    if len(rings) == len(scans):
-        columns["ring"] = np.concatenate(rings)
+    for name, own in ("ring", [s.rings for s in scans]), ("tag", [s.tags for s in scans]):
+        present = [column for column in own if column is not None]
+        if len(present) == len(scans):
+            columns[name] = np.concatenate(present)
     records = as_records(np.concatenate([scan.points_m for scan in scans]), **columns)
     whole = Scan(records, first.scan.stamp_ns, first.scan.frame_id)
     return TimedScan(

@@ -19,6 +19,8 @@ from .tf_lookup import TfLookup
 ODOM_FRAME = re.compile(r"(^|[/_])odom($|_)|^camera_init$")
 WORLD_FRAME = re.compile(rf"{ODOM_FRAME.pattern}|(^|[/_])(map|world|earth|utm)$")
 
+_OTHER_CLOCK_S = 1.0
+
 
 class MotionSource:
     """One source of motion: the poses of `body` in `fixed`."""
@@ -26,6 +28,8 @@ class MotionSource:
     def __init__(self, name: str = "") -> None:
         self.name, self.fixed, self.body = name, "", ""
         self.poses, self.watch = Odometry(), TransformWatch()
+        self.latest_ns = 0  # The time of the newest pose.
+        self.missed_ns: int | None = None  # What that was when a frame last found no pose.
 
 
 class MotionSources:
@@ -37,6 +41,12 @@ class MotionSources:
         self.topic, self.tf = MotionSource(), MotionSource()
         self._lookup, self._health = lookup, health
         self._in_use: MotionSource | None = None
+
+    def follow(self, camera: Camera) -> None:
+        """Go on with the rig as it is now resolved. A topic that works is kept if others appear."""
+        if self._in_use is self.topic and self.topic.name in camera.motion.rivals:
+            camera = Camera(camera.settings, (self.topic.name,))
+        self.camera = camera
 
     def in_order(self) -> list[MotionSource]:
         """The source in use comes first, since a change of source ends the timeline."""
@@ -95,8 +105,20 @@ class MotionSources:
             )
         return True
 
+    def no_pose(self, source: MotionSource, time_ns: int) -> FrameError:
+        """The error for a frame at a time that the source's poses do not reach."""
+        ahead_s = (source.latest_ns - time_ns) / 1e9
+        is_fresh = source.latest_ns != source.missed_ns and source.missed_ns is not None
+        source.missed_ns = source.latest_ns
+        if is_fresh and abs(ahead_s) > _OTHER_CLOCK_S:
+            said = f"the odometry from '{source.name}' is stamped {abs(ahead_s):.1f} s "
+            said += f"{'after' if ahead_s > 0 else 'before'} the images, so it is not used"
+            self._health.warn("odometry_clock", said)
+        return FrameError("motion", f"'{source.name}' has no pose near the scan's time")
+
     def use(self, source: MotionSource, said: str) -> None:
         """Note that a frame has its pose from this source."""
+        source.missed_ns = None
         if source is not self._in_use:
             self._in_use, self._health.motion, self.jumps = source, said, self.jumps + 1
             self._health.log(said)
@@ -137,6 +159,7 @@ class MotionSources:
 
     def _add_pose(self, source: MotionSource, time_ns: int, pose: np.ndarray) -> None:
         source.poses.add(time_ns, pose)
+        source.latest_ns = time_ns
         if source.poses.jump and (source is self._in_use or not self.camera.motion.found):
             self.jumps += 1
             said = f"the odometry from '{source.name}' jumps by {source.poses.jump}"

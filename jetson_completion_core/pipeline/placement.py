@@ -90,7 +90,7 @@ class Placement:
                 sweep = sweep_at(source.poses, body_from_lidar, origin_ns, span_s, image.time_ns)
                 fixed_from_body = source.poses.at(image.time_ns)
                 if sweep is None or fixed_from_body is None:
-                    raise FrameError("motion", f"'{source.name}' has no pose near the scan's time")
+                    raise self.motion.no_pose(source, image.time_ns)
             except FrameError as error:
                 problems.append(str(error))
                 continue
@@ -116,7 +116,7 @@ class Placement:
             return known[frame]
         try:
             own = self.motion.livox_for(frame, image.frame) or frame
-            return self.lookup.at(image.frame, own, image.stamp_ns)
+            pose = self.lookup.at(image.frame, own, image.stamp_ns)
         except FrameError as error:
             if error.cause != "no_transform":
                 raise
@@ -125,6 +125,12 @@ class Placement:
                     return pose @ self.lookup.at(other, frame, image.stamp_ns)
             parameter = "lidar.extra_poses" if lidar.number else "camera_from_lidar"
             raise FrameError(error.cause, f"{error}; publish it, or set {parameter}") from error
+        if own != frame:
+            said = (
+                f"the cloud is FAST-LIO's, and its frame '{frame}' is some centimetres from '{own}'"
+            )
+            self._health.warn("lio_cloud", f"{said}, whose pose is used for it")
+        return pose
 
     def _from_world(self, lidar: Lidar, scan: Scan, frame: str, image: Moment) -> Placed:
         """Brings the points to the rig once, by its pose at the image's time."""

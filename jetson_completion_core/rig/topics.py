@@ -31,6 +31,11 @@ _RADAR_FIELDS = re.compile("doppler|rcs|snr|range_?rate", re.IGNORECASE)
 _FEW_POINTS = 2000
 _PACKETS = re.compile("(Scan|Packets?|PacketMsg|UdpFrame)$")
 _PACKET_ADVICE = "run its driver's converter, which publishes a PointCloud2, and use that topic"
+_COMPRESSED_CLOUD = "/CompressedPointCloud2"
+_UNPACK_ADVICE = (
+    "unpack it with `ros2 run point_cloud_transport republish`, which publishes a PointCloud2, and "
+    "use that topic"
+)
 
 
 def info_topic_beside(image_topic: str) -> str:
@@ -43,10 +48,15 @@ def wrong_kind(topic: str, kind: str, kinds: Sequence[str]) -> str:
     said = f"{topic} is a {kind}, not a {' or '.join(kinds[:2])}"
     if kind.endswith(VIDEO_TYPES):
         return f"{said}: it is video, such as h264; {VIDEO_ADVICE}"
+    if kind.endswith(_COMPRESSED_CLOUD):
+        return f"{said}; {_UNPACK_ADVICE}"
     return f"{said}; {_PACKET_ADVICE}" if _is_packets(kind) else said
 
 
 def _is_packets(kind: str) -> bool:
+    """Whether it is a LiDAR's data in a form that has to be converted first."""
+    if kind.endswith(_COMPRESSED_CLOUD):
+        return True
     return bool(_PACKETS.search(kind)) and not re.search("^sensor_msgs/|radar", kind)
 
 

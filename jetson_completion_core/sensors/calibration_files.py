@@ -59,7 +59,8 @@ def read_calibration(path: Path) -> dict[str, Any]:
     if str(path).startswith("package:/"):
         raise DataError(f"{path}: give the file's path; `ros2 pkg prefix --share` finds its folder")
     file, camera = calibration_file(path)
-    text = read_text(file)
+    # What is copied from `ros2 topic echo` ends in the line that starts the next YAML document.
+    text = re.sub(r"\n---\s*\Z", "\n", read_text(file))
     from_opencv = text.lstrip().startswith(("%YAML:", "<")) or "opencv-matrix" in text
     from_ini = bool(re.search(r"^[ \t]*\[image\]", text, re.MULTILINE | re.IGNORECASE))
     try:

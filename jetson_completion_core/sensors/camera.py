@@ -271,8 +271,9 @@ class CameraView:
             return np.zeros(columns.shape, bool)
         (columns_down, columns_across), (rows_down, rows_across) = map(np.gradient, (columns, rows))
         unfolded = columns_across * rows_down > columns_down * rows_across
-        regions = cv2.connectedComponents(unfolded.astype(np.uint8), connectivity=4)[1]
-        middle = regions[len(regions) // 2, regions.shape[1] // 2]
+        # OpenCV 4.5.5 crashes on some such images in connectedComponents.
+        regions, middle = unfolded.astype(np.uint8), 2
+        cv2.floodFill(regions, None, (regions.shape[1] // 2, len(regions) // 2), (middle,))
         inside = (
             (columns > -1) & (columns < self._raw.width) & (rows > -1) & (rows < self._raw.height)
         )

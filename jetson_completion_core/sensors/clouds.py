@@ -16,6 +16,8 @@ MAX_POINTS = 2**23  # Beyond any real LiDAR. A cloud that claims more is refused
 _KINDS = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8"}
 _TIME_FIELDS = ("time", "t", "timestamp", "time_stamp", "offset_time", "time_offset")
 _RING_FIELDS = ("ring", "channel", "laser_id")
+_TAG_FIELD, _NOISE_BITS = "tag", 0x0F  # A Livox's. The higher bits number a shot's returns.
+_READ_FIELDS = ("x", "y", "z", *_TIME_FIELDS, *_RING_FIELDS, _TAG_FIELD)
 _LONGEST_SWEEP_S = 2.0
 _LONGEST_COUNTED_SWEEP_S = 0.55  # Decides between units that are a factor of 1000 apart.
 _SAMPLE_SIZE = 2000
@@ -37,7 +39,7 @@ def point_layout(message: Any) -> np.dtype:
     fields = {
         field.name: (np.dtype(order + _KINDS[field.datatype]), field.offset)
         for field in message.fields
-        if field.name in ("x", "y", "z", *_TIME_FIELDS, *_RING_FIELDS) and field.datatype in _KINDS
+        if field.name in _READ_FIELDS and field.datatype in _KINDS
     }
     if not {"x", "y", "z"} <= set(fields):
         names = ", ".join(field.name for field in message.fields) or "none"
@@ -119,6 +121,18 @@ class Scan:
         """The driver's beam numbers."""
         return self._column(_RING_FIELDS)
 
+    @property
+    def tags(self) -> np.ndarray | None:
+        """A Livox's byte for each shot."""
+        tags = self._column((_TAG_FIELD,))
+        return tags if tags is not None and tags.dtype == np.uint8 else None
+
+    @cached_property
+    def flagged(self) -> np.ndarray:
+        """N bool: the returns that the LiDAR itself marks as likely noise, such as rain or dust."""
+        tags = self.tags
+        return np.zeros(len(self), bool) if tags is None else tags & _NOISE_BITS != 0
+
     @cached_property
     def offsets_s(self) -> np.ndarray | None:
         """N float32: when each shot was fired, from the header's stamp."""
@@ -144,8 +158,9 @@ class Scan:
         """With its returns in another frame, and without times. It keeps its `frame_id`."""
         points_m = transforms.apply(target_from_frame, self.points_m)
         points_m[~self.returned] = np.nan
-        rings = {} if self.rings is None else {"ring": self.rings}
-        return Scan(as_records(points_m, **rings), self.stamp_ns, self.frame_id)
+        columns = {"ring": self.rings, _TAG_FIELD: self.tags}
+        kept = {name: column for name, column in columns.items() if column is not None}
+        return Scan(as_records(points_m, **kept), self.stamp_ns, self.frame_id)
 
     def thinned(self) -> Scan:
         """A few thousand of the shots, from all over the sweep."""

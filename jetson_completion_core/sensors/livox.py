@@ -27,7 +27,7 @@ def is_custom_msg(kind: str) -> bool:
 
 
 def cloud_of_custom_msg(serialised: Any, ros1: bool = False, messages: Messages = _PLAIN) -> Any:
-    """The PointCloud2 with the same header, points and times, as one of the `messages`' classes."""
+    """The PointCloud2 with the same header, points, times and tags, as one of the `messages`' classes."""
     data = memoryview(serialised).cast("B")
     try:
         order = "<" if ros1 or data[1] & 1 else ">"
@@ -46,7 +46,9 @@ def cloud_of_custom_msg(serialised: Any, ros1: bool = False, messages: Messages 
         raise FrameError(
             "short_data", f"a Livox CustomMsg of {count} points and {len(data)} bytes is damaged"
         )
-    layout = np.dtype([("offset_ns", f"{order}u4"), ("point_m", f"{order}f4", 3)])
+    place = [("offset_ns", f"{order}u4"), ("point_m", f"{order}f4", 3)]
+    layout = np.dtype([*place, ("reflectivity", "u1"), ("tag", "u1")])
     points: np.ndarray = np.ndarray(count, layout, data, start, step)
-    records = as_records(points["point_m"], time=(points["offset_ns"] * 1e-9).astype(np.float32))
+    times_s = (points["offset_ns"] * 1e-9).astype(np.float32)
+    records = as_records(points["point_m"], time=times_s, tag=points["tag"])
     return messages.cloud(messages.header(seconds * 10**9 + rest_ns, frame_id), records)

@@ -1,7 +1,7 @@
-"""Shots that hit nothing, which some drivers and simulators write at the maximum range.
+"""Shots that hit nothing, which some drivers and simulators write at a limit of the range, or as -1.
 
-They lie on a sphere around the sensor, beyond every return. No real surface does, but for the ring
-that a beam draws on a level floor or ceiling, and that lies in a plane.
+They lie on a sphere around the sensor. No real surface does, but for the ring that a beam draws on a
+level floor or ceiling, and that lies in a plane.
 """
 
 from __future__ import annotations
@@ -21,6 +21,15 @@ _FITTED, _MISFIT = (
     128,
     0.001,
 )  # Points, and how far from a sphere one may be, as a share of its range.
+_NOISY_SHELL_M = (
+    0.25  # With more noise, a sphere is looked for in this much of the range, at its ends.
+)
+_MAX_NOISE_M, _MAX_NOISE_SHARE = 0.05, 0.04
+_LONGEST_MINIMUM_M = 2.5  # No LiDAR is blind for farther.
+_CROWDING = 4  # A shell holds this many times the points of the ranges beside it.
+_ROW_RAD = np.radians(1)
+_NARROW_RAD = 0.15  # Over less, the end of a corridor is as round as a sphere.
+_SIGNIFICANCE = 4  # Standard errors.
 _DRAWS = np.random.default_rng(0).random((64, 4))
 
 
@@ -28,9 +37,92 @@ def missed_shots(points_m: np.ndarray) -> np.ndarray | None:
     """N bool for Nx3 points in a frame on the rig, or None if no shot is written in that way."""
     sample_m = points_m[:: len(points_m) // _SAMPLE_SIZE | 1]
     ranges_m = _ranges_m(sample_m)
-    farthest_m = float(ranges_m.max(initial=0))
-    if not farthest_m:
+    if not ranges_m.any():
         return None
+    finders = _at_the_maximum, _in_noisy_shells, _as_minus_one
+    found = [
+        each for each in (f(points_m, sample_m, ranges_m) for f in finders) if each is not None
+    ]
+    return np.any(found, axis=0) if found else None
+
+
+def _as_minus_one(
+    points_m: np.ndarray, sample_m: np.ndarray, ranges_m: np.ndarray
+) -> np.ndarray | None:
+    """A range of -1 puts a point a metre behind the sensor. Others write -1 for x, y and z."""
+    if np.count_nonzero(np.abs(ranges_m - np.sqrt(3)) < _ROUNDING) > 1:
+        marked = (points_m == -1).all(axis=1)
+        if marked.any():
+            return marked
+    apart_m = np.abs(ranges_m - 1)
+    exact = apart_m < _ROUNDING
+    count = np.count_nonzero(exact)
+    # A real surface at that range has more returns just beside it.
+    if count < _MIN_SHOTS or 2 * count < np.count_nonzero(apart_m < 0.005):
+        return None
+    is_ring = _bulge_m(sample_m[exact]) < _ROUNDING
+    return None if is_ring else np.abs(_ranges_m(points_m) - 1) < _ROUNDING
+
+
+def _in_noisy_shells(
+    points_m: np.ndarray, sample_m: np.ndarray, ranges_m: np.ndarray
+) -> np.ndarray | None:
+    """The nearest or the farthest points, if they crowd at one range in many directions."""
+    ordered_m = np.sort(ranges_m[ranges_m > 0])
+    fewest = max(_MIN_SHOTS, int(_OFFSET_SHARE * len(ordered_m)))
+    if len(ordered_m) < 2 * fewest:
+        return None
+    missed = None
+    for ends_m in ordered_m, ordered_m[::-1]:
+        if ends_m is ordered_m and ends_m[0] > _LONGEST_MINIMUM_M:
+            continue
+        shell_m = _crowded_end_m(ends_m, fewest)
+        if shell_m and _is_sphere(sample_m[np.abs(ranges_m - shell_m[0]) < shell_m[1]], 0):
+            on_it = np.abs(_ranges_m(points_m) - shell_m[0]) < shell_m[1]
+            if _is_sphere(points_m[on_it], _SIGNIFICANCE):
+                missed = on_it if missed is None else missed | on_it
+    return missed
+
+
+def _crowded_end_m(ordered_m: np.ndarray, fewest: int) -> tuple[float, float] | None:
+    """The middle and the half width of a narrow peak at the start of these sorted ranges."""
+    depths_m = np.abs(ordered_m - ordered_m[0])
+    for width_m in _ROUNDING * ordered_m[0], _NOISY_SHELL_M, _NOISY_SHELL_M / 3:
+        count = int(np.searchsorted(depths_m, width_m))
+        if not fewest <= count < len(depths_m):
+            continue
+        middle_m = float(ordered_m[count // 2])
+        noise_m = 0.74 * (depths_m[3 * count // 4] - depths_m[count // 4]) + _ROUNDING * middle_m
+        inside, past = np.searchsorted(depths_m, depths_m[count // 2] + np.array([3, 9]) * noise_m)
+        is_narrow = noise_m < min(_MAX_NOISE_M, _MAX_NOISE_SHARE * middle_m)
+        if is_narrow and inside > _CROWDING * (past - inside) and inside < len(depths_m):
+            return middle_m, 5 * float(noise_m)
+    return None
+
+
+def _is_sphere(shell_m: np.ndarray, significance: float) -> bool:
+    """Whether one range fits these points, and neither a ring, a plane nor upright surfaces do."""
+    ranges_m = _ranges_m(shell_m).astype(float)
+    rays = shell_m / ranges_m[:, None]
+    rows = np.rint(np.abs(rays[:, 2]) / _ROW_RAD).astype(int)
+    if 2 * np.bincount(rows).max() > len(rows) or np.linalg.norm(rays.std(axis=0)) < _NARROW_RAD:
+        return False
+    plane = np.linalg.lstsq(rays, 1 / ranges_m, rcond=None)[0]
+    off_plane_m = (rays @ plane - 1 / ranges_m) * ranges_m**2
+    if off_plane_m.std() < 1.1 * ranges_m.std():
+        return False
+    # A wall or a post is farther away for a steeper beam, by this much.
+    upright_m = ranges_m.mean() / np.sqrt(np.maximum(1 - rays[:, 2] ** 2, 0.1))
+    upright_m -= upright_m.mean()
+    slope = upright_m @ (ranges_m - ranges_m.mean()) / (upright_m @ upright_m)
+    return bool(slope + significance * ranges_m.std() / np.linalg.norm(upright_m) < 0.5)
+
+
+def _at_the_maximum(
+    points_m: np.ndarray, sample_m: np.ndarray, ranges_m: np.ndarray
+) -> np.ndarray | None:
+    """A sphere beyond every return that is exact or nearly so, wherever on the rig its centre is."""
+    farthest_m = float(ranges_m.max())
     limit_m = _shell_m(sample_m, ranges_m, farthest_m)
     if limit_m:
         return _ranges_m(points_m) > limit_m

@@ -13,7 +13,7 @@ import bags
 import mcap.writer
 import zstandard
 from rigs import START_NS, Rig
-from rosbags import rosbag1
+from rosbags import rosbag1, rosbag2
 
 from jetson_completion_core.bags import unpacking
 from jetson_completion_core.bags.bag import Bag, Entry, typestore
@@ -139,6 +139,32 @@ def test_the_repair_that_is_printed_works(kind, damage, rig, cli, tmp_path, monk
     assert not said and len(repaired) >= 12
     assert len(set(repaired) - set(read_all(whole)[0])) <= 1  # The message at the edge.
     assert (path.read_bytes(), taken.read_text()) == (content, "the user's")
+
+
+@pytest.mark.parametrize("storage", ["sqlite3", "mcap"])
+@pytest.mark.parametrize("kept_share", [0.7, 0])
+def test_the_cure_for_a_split_bag_leaves_one_that_plays(
+    storage, kept_share, rig, cli, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    content, folder = bags.entries(rig, 12), tmp_path / "my drive"
+    folder.mkdir()
+    for name, part in ("x_8", content[:7]), ("x_9", content[7:13]), ("x_10", content[13:]):
+        last = next(bags.write(tmp_path / name, part, storage).glob(f"{name}.*"))
+        last = last.rename(folder / last.name)
+    last.write_bytes(last.read_bytes()[: int(kept_share * last.stat().st_size)])
+    (said,) = read_all(folder)[1]
+    words = shlex.split(said.partition("To repair it: ")[2])
+    cli(*words[words.index("repair") :])
+    with rosbag2.Reader(tmp_path / words[-1]) as reader:  # It goes by metadata.yaml, as players do.
+        played = [(link.topic, time_ns) for link, time_ns, _ in reader.messages()]
+        (static,) = [link for link in reader.connections if link.topic == "/tf_static"]
+        assert len(played) == reader.message_count >= (20 if kept_share else 13)
+    assert sorted(played) == sorted(
+        (topic, time_ns) for topic, time_ns, _ in content[: len(played)]
+    )
+    assert static.ext.offered_qos_profiles[0].durability.name == "TRANSIENT_LOCAL"
+    assert not read_all(tmp_path / words[-1])[1]
 
 
 def test_the_command_for_an_end_that_is_still_in_the_journal_works(rig, cli, tmp_path, monkeypatch):

@@ -12,6 +12,7 @@ from jetson_completion_core.geometry.transforms import (
     apply,
     rigid,
     rotation_from_angles,
+    to_pose,
 )
 from jetson_completion_core.rig.rig import Camera
 from jetson_completion_core.settings import updated
@@ -35,12 +36,12 @@ def drive(
     poses = {"lidar": np.eye(4), "camera": BODY_FROM_CAMERA}
     for link in links:
         tree.add(tf(mount or body or "base_link", link, poses[link]), static=True)
-    columns = changes.pop("columns", {})
+    columns, ahead_ms = changes.pop("columns", {}), changes.pop("odometry_ahead_ms", 0)
     intake = RIG.intake(tree, **changes)
     intake.camera = Camera(intake.settings, tuple(topics))
     for number in range(7):
         for time_ms in range(100 * number - 80, 100 * number + 20, 20):
-            header = PLAIN.header(START_NS + time_ms * MS, fixed)
+            header = PLAIN.header(START_NS + (time_ms + ahead_ms) * MS, fixed)
             if len(topics) == 1 or "motion.odometry_topic" in changes:
                 intake.odometry(PLAIN.odometry(header, body, pose(time_ms)), 0)
             if in_tf:
@@ -116,7 +117,8 @@ SOURCES = {
 def test_the_scan_is_moved_once_and_the_camera_is_placed_in_the_world(source, caplog):
     caplog.set_level(logging.INFO)
     run = drive(**SOURCES[source])
-    assert error_m(run) < 0.005 and run.found == {}
+    stands_in = source.startswith(("FAST-LIO's body", "FAST-LIO's camera_init"))
+    assert error_m(run) < 0.005 and list(run.found) == ["lio_cloud"] * stands_in
     assert run.captures[-1].world_from_camera == pytest.approx(
         pose(600) @ BODY_FROM_CAMERA, abs=1e-4
     )
@@ -157,18 +159,47 @@ def test_a_world_cloud_without_poses_gives_no_depth_and_a_sensor_frame_named_map
     assert len(drive(frame="map").captures) == 7
 
 
+@pytest.mark.parametrize("ahead_ms", [-1_500_000_000_000, 37_000])
+def test_odometry_on_another_clock_is_named(ahead_ms):
+    run = drive(["/odom"], ["lidar"], odometry_ahead_ms=ahead_ms)
+    assert list(run.found) == ["odometry_clock"] and len(run.captures) == 7
+    assert f"{abs(ahead_ms) // 1000}.0 s" in run.found["odometry_clock"].message
+
+
+def go_on(intake, time_ms, shift_m=0):
+    """The next capture of a `drive`."""
+    time_ns, now = START_NS + time_ms * MS, varied(RIG, time_ms)
+    shifted = rigid(None, (0, shift_m, 0)) @ pose(time_ms)
+    intake.odometry(PLAIN.odometry(PLAIN.header(time_ns, "odom"), "base_link", shifted), 0)
+    arrival_ns = intake.health.now_ns + 100 * MS
+    intake.image(now.image(time_ns), arrival_ns)
+    (capture,) = published(intake, intake.cloud(now.cloud(time_ns), arrival_ns))
+    return capture
+
+
+def test_the_odometry_that_works_is_kept_when_a_second_topic_appears():
+    run = drive(["/odom"], ["lidar"])
+    run.intake.camera = Camera(run.intake.settings, ("/lio/odometry", "/odom"))
+    capture = go_on(run.intake, 700)
+    assert capture.world_from_camera is not None and not problems(run.intake)
+    assert capture.timeline == run.captures[-1].timeline
+
+
+def test_an_extrinsic_that_differs_by_rounding_keeps_the_timeline():
+    run, timelines = drive(["/odom"], ["lidar"]), []
+    for number, change in enumerate([0, 1e-7, -6e-5, 2e-4, 0.02]):
+        rounded = np.add(to_pose(RIG.camera_from_lidar), change * np.float64([1, 1, 1, 1, 0, 0, 0]))
+        settings = updated(run.intake.settings, {"camera_from_lidar": rounded.tolist()})
+        run.intake.camera = Camera(settings, ("/odom",))
+        timelines.append(go_on(run.intake, 700 + 100 * number).timeline)
+    assert np.diff(timelines).tolist() == [0, 0, 0, 1]
+
+
 def test_the_timeline_ends_with_a_loop_a_jump_of_the_odometry_or_a_new_calibration():
     intake = drive(["/odom"], ["lidar"]).intake
 
     def timeline(time_ms, shift_m=0):
-        time_ns, now = START_NS + time_ms * MS, varied(RIG, time_ms)
-        shifted = rigid(None, (0, shift_m, 0)) @ pose(time_ms)
-        intake.odometry(PLAIN.odometry(PLAIN.header(time_ns, "odom"), "base_link", shifted), 0)
-        arrival_ns = intake.health.now_ns + 100 * MS
-        (capture,) = intake.image(now.image(time_ns), arrival_ns) + intake.cloud(
-            now.cloud(time_ns), arrival_ns
-        )
-        return capture.timeline
+        return go_on(intake, time_ms, shift_m).timeline
 
     timelines = [timeline(700), timeline(800), timeline(900, 10), timeline(1000, 10)]
     intake.camera = Camera(updated(intake.settings, {"sync.lidar_offset_s": 0.001}), ("/odom",))

@@ -27,6 +27,8 @@ distortion_coefficients:
     [
         INFO.replace("\n", "\r\n").encode("utf-8-sig"),
         INFO.encode("utf-16"),
+        f"{INFO}---\n".encode(),
+        f"---\n{INFO}--- \n\n".replace("\n", "\r\n").encode(),
         INFO.replace(".0,", ",").replace("-0.001", "-1e-3").encode(),
     ],
 )

@@ -158,6 +158,17 @@ def test_pixels_past_where_the_polynomial_folds_back_are_unseen():
     assert view.unseen(320, 192)[96, [160, 160 + 144]].tolist() == [False, True]
 
 
+@pytest.mark.parametrize("k1", [-0.2, -0.3, -0.6])
+@pytest.mark.parametrize("size", [(320, 192), (321, 193), (640, 384), (1280, 768)])
+def test_a_lens_that_folds_back_is_seen_only_up_to_the_fold(k1, size):
+    """OpenCV 4.5.5 has crashed on such a lens."""
+    wide = (60, 0, 159.5, 0, 0, 60, 95.5, 0, 0, 0, 1, 0)
+    view = CameraView(dataclasses.replace(CLEAN, d=(k1, 0, 0, 0, 0), p=wide), 320, 192, False)
+    radii = np.linalg.norm(view.pinhole.resized(*size).rays()[..., :2], axis=2)
+    unseen = view.unseen(*size)
+    assert unseen[radii > 1.05 / np.sqrt(-3 * k1)].all() and not unseen[radii < 0.3].any()
+
+
 @pytest.mark.parametrize(
     ("lidar_m", "is_hidden"),
     [

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from rigs import PLAIN, START_NS
+from rigs import PLAIN, START_NS, Rig, cloud_of, varied
 
 from jetson_completion_core.errors import FrameError
 from jetson_completion_core.sensors.decoder import Decoder
@@ -11,6 +11,8 @@ from jetson_completion_core.sensors.messages import as_records
 
 POINTS = np.random.default_rng(0).uniform(-50, 50, (7, 3)).astype(np.float32)
 OFFSETS_NS = np.arange(7) * 50_000
+TAGS = np.uint8([0, 16, 1, 2, 20, 8, 32])
+FLAGGED = [False, False, True, True, True, True, False]
 POINT = """uint32 offset_time
 float32 x
 float32 y
@@ -43,7 +45,8 @@ def serialised():
         stamp = store.types["builtin_interfaces/msg/Time"](*divmod(START_NS + 5, 10**9))
         header = store.types["std_msgs/msg/Header"](*[9][: form == "ros1"], stamp, frame_id)
         point = store.types[KIND.replace("Msg", "Point")]
-        points = [point(int(ns), *xyz, 255, 16, 3) for ns, xyz in zip(OFFSETS_NS[:count], POINTS)]
+        shots = zip(OFFSETS_NS[:count], POINTS, TAGS.tolist())
+        points = [point(int(ns), *xyz, 255, tag, 3) for ns, xyz, tag in shots]
         message = store.types[KIND](header, START_NS + 5, count, 1, np.ones(3, np.uint8), points)
         if form == "ros1":
             return store.serialize_ros1(message, KIND)
@@ -62,6 +65,32 @@ def test_a_custom_msg_gives_the_scan_of_the_drivers_point_cloud(form, serialised
         assert (scan.points_m == expected.points_m).all()
         assert scan.offsets_s == pytest.approx(expected.offsets_s, abs=1e-6)
     assert not len(Decoder().scan(cloud_of_custom_msg(serialised(form, count=0), form == "ros1")))
+
+
+@pytest.mark.parametrize("form", ["little", "big", "ros1", "PointCloud2"])
+def test_the_tags_that_mark_noise_flag_their_returns(form, serialised):
+    if form == "PointCloud2":
+        cloud = cloud_of(POINTS, START_NS, tag=TAGS)
+    else:
+        cloud = cloud_of_custom_msg(serialised(form), form == "ros1")
+    scan = Decoder().scan(cloud)
+    for each in scan, scan.without_times(), scan.moved(np.eye(4)), scan.thinned():
+        assert each.flagged.tolist() == FLAGGED and each.returned.all()
+    assert Decoder().scan(cloud_of(POINTS, START_NS)).flagged.tolist() == [False] * 7
+
+
+def test_the_flags_reach_the_capture_of_a_scan_that_comes_in_parts():
+    rig = Rig()
+    intake, captures = rig.intake(), []
+    for turn in range(8):
+        time_ns, now = START_NS + turn * 10**8, varied(rig, turn)
+        captures += intake.image(now.image(time_ns), time_ns)
+        for part, points_m in enumerate(np.array_split(now.points_m, 4)):
+            tags = (points_m[:, 2] > 0).view(np.uint8) * 4
+            cloud = cloud_of(points_m, time_ns + part * 10**7, tag=tags)
+            captures += intake.cloud(cloud, time_ns + part * 10**7)
+    scan = captures[-1].scans[0].scan
+    assert len(scan) == len(rig.points_m) and (scan.flagged == (scan.points_m[:, 2] > 0)).all()
 
 
 def test_a_custom_msg_that_is_cut_anywhere_is_a_dropped_frame(serialised):

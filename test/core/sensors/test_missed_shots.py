@@ -66,3 +66,36 @@ def test_one_beam_or_a_window_at_the_maximum_range_is_no_return():
 def test_real_surfaces_at_the_farthest_range_stay(box, rays, noise_m, lidar_m):
     true_m = ranges_m(rays, **box)
     assert returned(rays, true_m, noise_m, lidar_m)[np.isfinite(true_m)].mean() > 0.997
+
+
+@pytest.mark.parametrize("rays", [SPINNING, FORWARD], ids=["spinning", "forward"])
+@pytest.mark.parametrize(
+    ("written_m", "noise_m"),
+    [(6, 0.03), (8, 0.02), (12, 0.03), (0.1, 0), (0.3, 0.01), (0.5, 0.01), (-1, 0)],
+)
+def test_misses_at_a_short_maximum_at_the_minimum_or_as_minus_one(rays, written_m, noise_m):
+    true_m, limit_m = ranges_m(rays, aside=3), max(written_m, 6)
+    missed = true_m > limit_m
+    kept = returned(rays, np.where(missed, written_m, true_m), noise_m)
+    assert kept[missed].mean() < 0.001 and kept[true_m < limit_m - 0.3].mean() > 0.999
+
+
+def test_misses_written_as_the_point_minus_one():
+    true_m = ranges_m(SPINNING, aside=9)
+    points_m = np.where(true_m[:, None] > 30, -1, SPINNING * np.minimum(true_m, 30)[:, None])
+    assert (Scan(as_records(points_m), 0).returned == (true_m <= 30)).all()
+
+
+@pytest.mark.parametrize("noise_m", [0, 0.005, 0.02])
+@pytest.mark.parametrize("rays", [SPINNING, FORWARD], ids=["spinning", "forward"])
+@pytest.mark.parametrize("near_m", [0.15, 0.3, 0.6, 1])
+@pytest.mark.parametrize("place", ["wall", "corridor", "floor", "box", "posts"])
+def test_real_surfaces_at_the_nearest_range_stay(place, near_m, rays, noise_m):
+    sides = {"wall": {"ahead": near_m}, "corridor": {"aside": near_m}, "floor": {"down": near_m}}
+    true_m = ranges_m(rays, **{"ahead": 8, "aside": 6, "up": 2, **sides.get(place, {})})
+    if place == "box":
+        true_m = np.where(rays[:, 0] > 0.9, near_m / rays[:, 0].clip(0.9), true_m)
+    if place == "posts":  # The legs of a chair, around the sensor.
+        beside_rad = (np.arctan2(rays[:, 1], rays[:, 0]) + 0.3) % (np.pi / 2)
+        true_m = np.where(beside_rad < 0.04 / near_m, near_m / np.hypot(*rays.T[:2]), true_m)
+    assert returned(rays, true_m, noise_m, decimals=3).mean() > 0.997
