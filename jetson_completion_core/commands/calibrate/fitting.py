@@ -20,7 +20,7 @@ from ...calibration.sampling import Evidence, Verdict
 from ...calibration.verdict import RECORD, RIGHT, UNVERIFIED, WRONG
 from ...depth_images import depth_range, overlay
 from ...errors import DataError, ModelError
-from ...inference.completer import DepthCompleter
+from ...frame.completer import DepthCompleter
 from ...pipeline.causes import BLOCKER, finding
 from ...rig.rig import Camera
 from ...rig.settings import PipelineSettings
