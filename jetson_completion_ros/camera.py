@@ -145,6 +145,6 @@ class RosCamera:
 
     def _assess(self, outputs: Outputs) -> None:
         try:
-            self._watch.add(outputs.capture, outputs.network_rgb)
+            self._watch.add(outputs.capture, outputs.network_rgb, outputs.prepared.motion)
         except UNEXPECTED as error:  # The frame was published, so this is not a drop.
             self._health.warn("rig_check", f"the calibration could not be checked: {error}")

@@ -43,7 +43,7 @@ def weaving(speed_m_s=1.5, turn_rad=0.2):
     return lambda t: rigid(rotation_about((0, 0, turn_rad * np.sin(2 * t))), (speed_m_s * t, 0, 0))
 
 
-def drive(solids, path, frames, messages, period_s=0.1):
+def drive(solids, path, frames, messages, period_s=0.1, scan_after_s=0.0):
     """[topic, time, message] lists, with exact odometry and an exact calibration in TF."""
     shots, rng = spinning(np.linspace(15, -15, 16), 1000), np.random.default_rng(0)
     rays = shots.directions[shots.directions[:, 0] > 0.3]
@@ -57,9 +57,10 @@ def drive(solids, path, frames, messages, period_s=0.1):
         time_ns, pose = START_NS + round(time_s * SECOND), path(time_s)
         header = messages.header(time_ns, "camera")
         rgb, _ = render(solids, CAMERA, pose @ OPTICAL_FROM_BODY.T, (-0.6, 0.3, 0.7))
+        scan_ns, pose = time_ns + round(scan_after_s * SECOND), path(time_s + scan_after_s)
         points_m = Lidar(noise_m=0.01).measure(solids, pose @ BODY_FROM_LIDAR, rays, rng)
         info = messages.camera_info(header, Calibration.from_pinhole(CAMERA))
         content.append(["/cam/camera_info", time_ns + 1, info])
         content.append(["/cam/image_raw", time_ns + 2, messages.image(header, rgb)])
-        content.append(["/points", time_ns + 3, cloud_of(points_m, time_ns, "lidar", messages)])
+        content.append(["/points", scan_ns + 3, cloud_of(points_m, scan_ns, "lidar", messages)])
     return sorted(content, key=lambda entry: entry[1])

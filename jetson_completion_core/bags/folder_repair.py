@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from rosbags import rosbag2
+from rosbags.rosbag2.metadata import dump_qos_v8
 
 from ..errors import DataError
-from ..files import Results, write_atomically
+from ..files import Results, plain_name, write_atomically
 from .bag import ZSTD_MAGIC, Bag
 from .layout import storage_files
 from .repair import copy_readable, storage_kind
@@ -19,15 +21,6 @@ from .salvage import Salvaged
 log = logging.getLogger(__name__)
 
 _STORAGE_NAMES = {".db3": "sqlite3", ".mcap": "mcap"}
-# Keep the last message, reliable, transient local: the numbers are those of rmw.
-_LATCHED = {
-    **{"history": 1, "depth": 1, "reliability": 1, "durability": 1, "liveliness": 1},
-    **{
-        name: {"sec": 0, "nsec": 0}
-        for name in ("deadline", "lifespan", "liveliness_lease_duration")
-    },
-    "avoid_ros_namespace_conventions": False,
-}
 
 
 def repair_folder(folder: Path, out: Path) -> Salvaged:
@@ -70,7 +63,15 @@ def _metadata(folder: Path, kind: str) -> dict[str, Any]:
     """In version 4, which every distribution from Foxy on reads."""
     with Bag(folder) as bag:
         compressed = bytes(next(bag.read(bag.topics)).data[:4]) == ZSTD_MAGIC
-    latched = yaml.safe_dump([_LATCHED])
+    offered = {}  # A player latches /tf_static only if it is told to.
+    with plain_name(folder) as plain:
+        for file in storage_files(plain):
+            try:
+                with rosbag2.Reader(file) as reader:
+                    links: list[Any] = list(reader.connections)
+            except rosbag2.ReaderError as error:
+                raise DataError(f"{file.name} is not part of a ROS 2 bag: {error}") from error
+            offered.update({each.topic: each.ext.offered_qos_profiles for each in links})
     topics = [
         {
             "message_count": topic.messages,
@@ -78,7 +79,7 @@ def _metadata(folder: Path, kind: str) -> dict[str, Any]:
                 "name": name,
                 "type": topic.kind.replace("/", "/msg/"),
                 "serialization_format": "cdr",
-                "offered_qos_profiles": latched if name.endswith("tf_static") else "",
+                "offered_qos_profiles": dump_qos_v8(offered.get(name, [])),
             },
         }
         for name, topic in bag.topics.items()

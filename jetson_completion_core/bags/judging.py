@@ -8,12 +8,15 @@ from tqdm import tqdm
 
 from ..calibration.findings import rig_findings
 from ..calibration.frames import Sampler
+from ..calibration.mistakes import FOOT_M
 from ..calibration.sampling import Evidence, LidarKey, Verdict
 from ..calibration.trial import Trial
 from ..calibration.verdict import Judgement, judge
+from ..pipeline.causes import BLOCKER, Finding, finding, stops_depth
 from .playback import Playback, stretch_of
 
 _STRETCHES, _STRETCH_NS = 8, 5 * 10**9
+_SCALE_TOLERANCE = 0.1
 
 
 def judge_recording(
@@ -24,12 +27,36 @@ def judge_recording(
     Their findings then hold the verdict, and a calibration that is wrong withholds their frames.
     One that goes wrong on the way is noticed while they play, as in the node.
     """
-    verdicts = []
-    for playback, evidence in zip(playbacks, sample([each.again() for each in playbacks])):
+    verdicts, sampled = [], [each.again() for each in playbacks]
+    for playback, again, evidence in zip(playbacks, sampled, sample(sampled)):
         verdicts.append(judged(evidence))
-        if evidence.captures:
-            playback.watch_calibration(rig_findings(verdicts[-1], playback.camera, advice))
+        if not evidence.captures:
+            continue
+        findings = [*rig_findings(verdicts[-1], playback.camera, advice), *unit_findings(again)]
+        playback.watch_calibration(findings)
+        if again.gauge.odometry_failed and not any(map(stops_depth, findings)):
+            playback.health.warn("poses_misfit", odometry_misfit(again))
     return verdicts
+
+
+def unit_findings(sampled: Playback) -> list[Finding]:
+    """Feet give ranges that metres could give too, but then the rig seems to travel too far."""
+    scale = sampled.gauge.scale
+    if scale is None or abs(scale * FOOT_M - 1) > _SCALE_TOLERANCE:
+        return []
+    said = (
+        f"the cloud seems to be in feet: in it, the rig travels {scale:.1f} times as far as by its "
+        "odometry. If the odometry is at fault instead, set motion.source to none"
+    )
+    return [finding("unit", said, BLOCKER)]
+
+
+def odometry_misfit(sampled: Playback) -> str:
+    """Says that the odometry is wrong and, if the bag shows that, in which way."""
+    said, scale = "the odometry does not fit the frames", sampled.gauge.scale
+    if scale is not None and abs(scale - 1) > _SCALE_TOLERANCE:
+        said += f": it has the rig travel {1 / scale:.3g} times as far"
+    return f"{said}, so the motion is taken from the images and the scans"
 
 
 def sample(playbacks: Sequence[Playback]) -> list[Evidence]:
@@ -43,7 +70,7 @@ def sample(playbacks: Sequence[Playback]) -> list[Evidence]:
         stretches = [(at_ns, at_ns + _STRETCH_NS) for at_ns in starts_ns]
     for first_ns, last_ns in tqdm(stretches, "sampling the bag", disable=None, leave=False):
         for playback, capture in stretch_of(playbacks, first_ns, last_ns):
-            evidence[playback].offer(capture)
+            evidence[playback].offer(capture, *playback.gauge.measure(capture))
             playback.health.published(True)
     return list(evidence.values())
 

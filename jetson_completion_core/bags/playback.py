@@ -10,6 +10,7 @@ from typing import Any, Callable, Collection, Iterator, Mapping, Sequence
 
 from tqdm import tqdm
 
+from ..calibration.gauge import MotionGauge
 from ..calibration.watch import LiveWatch
 from ..errors import DataError, FrameError, SettingsError
 from ..geometry.frames import FrameTree
@@ -30,6 +31,7 @@ _LEAD_IN_NS = 10**9
 _AFTER_THE_END_NS = 10**10
 _CLOCK_STEP_NS, _MAX_CLOCK_STEPS = 30 * 10**9, 3
 _INFOS_AHEAD, _IMAGES_AHEAD, _CLOUDS_AHEAD = 20, 3, 12_000
+_WATCHED_FROM_NS = 8 * 10**9  # In a shorter bag, the watch would add nothing to the verdict.
 _LONG_GAP_S = 0.5
 _LATECOMER_NS = 500_000_000
 
@@ -130,6 +132,7 @@ class Playback:
         self._streams = dict(zip(self._lidars, self.health.lidars))
         self._streams[self.topics["image"]] = self.health.images
         self._has_read_ahead = False
+        self.gauge = MotionGauge()
         self._watch: LiveWatch | None = None
         self._whole_bag: list[Finding] = []  # On the calibration.
         self._stops: dict[str, Finding] = {}  # The first of each cause that the watch has found.
@@ -150,7 +153,8 @@ class Playback:
     def watch_calibration(self, findings: list[Finding]) -> None:
         """Start from the verdict on the whole bag. If that lets depth through, watch it as it plays."""
         self.health.calibration = self._whole_bag = findings
-        self._watch = None if any(map(stops_depth, findings)) else LiveWatch()
+        if self.end_ns - self.start_ns > _WATCHED_FROM_NS and not any(map(stops_depth, findings)):
+            self._watch = LiveWatch()
 
     def captures(self, listeners: Listeners | None = None) -> Iterator[Capture]:
         """Every capture, with a progress bar. `listeners` get the messages of further topics."""
@@ -178,8 +182,9 @@ class Playback:
     def _withholds(self, capture: Capture) -> bool:
         """Show the watch a capture. Returns whether the calibration forbids its depth."""
         watch = self._watch
+        measured = self.gauge.measure(capture) if watch else (None, None)
         if watch and watch.wants(capture):
-            watch.add(capture)
+            watch.add(capture, *measured)
             stops = list(filter(stops_depth, watch.findings))
             self.health.calibration = stops or self._whole_bag
             since = f"from {(capture.arrival_ns - self.bag.start_ns) / 1e9:.0f} s into the bag"

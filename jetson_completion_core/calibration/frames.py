@@ -10,8 +10,9 @@ from typing import Callable, Sequence, TypeVar
 import numpy as np
 
 from ..frame.scans import PlacedScan
+from ..frame.tracking import Motion
 from ..geometry import transforms
-from ..geometry.motion import VELOCITY_SPAN_S
+from ..geometry.motion import VELOCITY_SPAN_S, Sweep, scaled
 from ..geometry.projection import Pinhole
 from ..pipeline.capture import Capture
 from ..pipeline.plausibility import same_scene, thumbnail
@@ -38,11 +39,26 @@ class Frame:
     view_from_camera: np.ndarray = dataclasses.field(default_factory=transforms.rigid)
     timed: bool = False  # Each point has its own time.
     time_s: float = 0.0  # The image's.
+    by_odometry: bool = False  # Whether that is what deskewed it.
 
     @classmethod
-    def of(cls, placed: PlacedScan, view: CameraView, rgb: np.ndarray, time_s: float = 0) -> Frame:
-        """From a scan and its rectified image, which may have any size."""
-        scan, sweep, velocity = placed.scan, placed.sweep, None
+    def of(
+        cls,
+        placed: PlacedScan,
+        view: CameraView,
+        rgb: np.ndarray,
+        time_s: float = 0,
+        motion: Motion | None = None,
+    ) -> Frame:
+        """From a scan and its rectified image, which may have any size.
+
+        The odometry moves the scan unless the measured `motion` contradicts it.
+        """
+        by_odometry = motion is None or motion.deskewing.by_odometry
+        sweep = (
+            _measured_sweep(placed, view, motion) if motion and not by_odometry else placed.sweep
+        )
+        scan, velocity = placed.scan, None
         returned = scan.returned
         camera = view.pinhole.resized(rgb.shape[1], rgb.shape[0])
         body = view.body(camera.width, camera.height)
@@ -66,6 +82,7 @@ class Frame:
             view_from_camera,
             timed,
             time_s,
+            by_odometry and sweep is not None,
         )
 
     @property
@@ -87,6 +104,17 @@ class Frame:
         return self.camera.project(transforms.apply(self.view_from_lidar, self.points_m))
 
 
+def _measured_sweep(placed: PlacedScan, view: CameraView, motion: Motion) -> Sweep | None:
+    """The LiDAR's motion by the images and the scans. None where they show none."""
+    if motion.source == "rest":
+        return None
+    view_from_lidar = view.view_from_camera @ placed.camera_from_lidar
+    lidar_from_view, span_s = transforms.inverse(view_from_lidar), placed.scan.span_s
+    start, end = (placed.view_from_lidar(view, motion.deskewing, each) for each in span_s)
+    earlier = scaled(motion.now_from_before, VELOCITY_SPAN_S / motion.elapsed_s) @ view_from_lidar
+    return Sweep(*span_s, lidar_from_view @ start, lidar_from_view @ end, lidar_from_view @ earlier)
+
+
 class Sampler:
     """Keeps a few frames of one LiDAR that show different scenes, from a recording of any length.
 
@@ -106,7 +134,13 @@ class Sampler:
         """In the order of the recording."""
         return spread(self._kept, _FRAMES)
 
-    def offer(self, capture: Capture, place: int, rectified: Callable[[], np.ndarray]) -> None:
+    def offer(
+        self,
+        capture: Capture,
+        place: int,
+        rectified: Callable[[], np.ndarray],
+        motion: Motion | None,
+    ) -> None:
         """Consider `capture.scans[place]`. Most cost nothing, since their image is not asked for."""
         self._offered += 1
         time_s, clip = capture.time_ns / 1e9, self.clip
@@ -121,7 +155,7 @@ class Sampler:
         is_new = is_due and not any(same_scene(small, each.thumbnail) for each in self._kept[::-1])
         if not (for_clip or is_new):
             return
-        frame = Frame.of(capture.scans[place], capture.view, rectified(), time_s)
+        frame = Frame.of(capture.scans[place], capture.view, rectified(), time_s, motion)
         if for_clip:
             self.clip = [*clip, frame] if 0 < since_s < 1 else [frame]
         if is_new:

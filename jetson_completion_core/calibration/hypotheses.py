@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from typing import Callable, Iterator, NamedTuple, Sequence
 
 import cv2
@@ -253,7 +254,9 @@ def _distant_rotation(case: Case) -> Iterator[Fault]:
     given = scenes[0].camera_from_lidar
     for rotation in distant_rotations(scenes, 3) if len(scenes) >= MIN_FRAMES else ():
         pose = transforms.rigid(rotation, given[:3, 3])
-        trial = Trial(scenes, lambda frame, pose=pose: frame.mounted(pose)).turned()  # type: ignore[misc]
+        rough = Trial(scenes, functools.partial(Frame.mounted, camera_from_lidar=pose))
+        pose = rough.turned().camera_from_lidar
+        trial = Trial(scenes, functools.partial(Frame.mounted, camera_from_lidar=pose))
         angle_deg = _angle_deg(trial.camera_from_lidar, given)
         if angle_deg > SEARCH_DEG:
             yield _far_off(trial.among(_ALL_ROTATIONS), angle_deg)

@@ -8,6 +8,7 @@ from typing import Callable, NamedTuple, Tuple
 import numpy as np
 
 from ..errors import FrameError
+from ..frame.tracking import Motion
 from ..geometry.projection import size_within
 from ..pipeline.capture import Capture
 from ..rig.rig import Lidar
@@ -44,8 +45,8 @@ class Evidence:
         """The most frames that any LiDAR has."""
         return max((len(each.frames) for each in self.samplers.values()), default=0)
 
-    def offer(self, capture: Capture, rgb: np.ndarray | None = None) -> None:
-        """Consider a capture, with its rectified image if that is at hand. Most cost nothing."""
+    def offer(self, capture: Capture, rgb: np.ndarray | None, motion: Motion | None) -> None:
+        """Consider a capture, with its rectified image and its measured motion if they are at hand."""
         self.captures += 1
         rectified = functools.lru_cache(None)(
             lambda: rectified_image(capture) if rgb is None else rgb
@@ -57,7 +58,7 @@ class Evidence:
             ):
                 try:
                     sampler = self.samplers.setdefault(key, Sampler(self._scene_gap_s))
-                    sampler.offer(capture, place, rectified)
+                    sampler.offer(capture, place, rectified, motion)
                 except FrameError:  # The pipeline reports the image.
                     return
 

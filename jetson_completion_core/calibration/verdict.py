@@ -10,7 +10,7 @@ from .evidence import TIME
 from .frames import MIN_FRAMES, Frame
 from .hypotheses import DOUBT, HYPOTHESES, Case, Fault, Hypothesis
 from .mistakes import evident_mistake
-from .trial import SEARCH_DEG, Trial, moves, steps
+from .trial import SEARCH_DEG, WRONG_DEG, Trial, moves, steps
 
 RIGHT, WRONG, UNVERIFIED = "right", "wrong", "not verified"
 RECORD = (
@@ -64,7 +64,7 @@ def judge(
     refinable = trial.mend is given.mend and leader.cause not in ("transform", "time_offset")
     correction = trial.correction if refinable and len(frames) >= MIN_FRAMES else None
     if leader.cause:
-        start = trial.camera_from_lidar if leader.cause in ("transform", "misaligned") else None
+        start = _start(trial) if leader.cause in ("transform", "misaligned") else None
         answer = UNVERIFIED if leader.cause == DOUBT else WRONG
         return Judgement(answer, leader.words, leader.cause, start, correction, leader.later_s)
     if borne_out or leader.trial is not given:
@@ -107,6 +107,12 @@ def by_geometry(frame: Frame) -> Judgement | None:
     if frame.sparse_m().any():  # Then it may also be a camera that is mounted on its side.
         return Judgement(UNVERIFIED, mistake.words, "sideways", start)
     return Judgement(WRONG, mistake.words, mistake.cause, start)
+
+
+def _start(trial: Trial) -> np.ndarray:
+    """If undoing a usual mistake is enough, the user gets their own numbers back exactly."""
+    is_enough = trial.angle_deg < WRONG_DEG and not trial.correction[3:].any()
+    return (trial.at(np.zeros(7)) if is_enough else trial).camera_from_lidar
 
 
 def _unverified(frames: Sequence[Frame], reason: str, plain: bool) -> Judgement:

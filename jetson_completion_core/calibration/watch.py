@@ -13,6 +13,7 @@ from collections import deque
 
 import numpy as np
 
+from ..frame.tracking import Motion
 from ..pipeline.capture import Capture
 from ..pipeline.causes import BLOCKER, Finding
 from ..pipeline.plausibility import same_scene
@@ -73,8 +74,11 @@ class LiveWatch:
             for scan, pose, *_ in capture.scans
         )
 
-    def add(self, capture: Capture, rgb: np.ndarray | None = None) -> None:
-        """Take in a capture with its rectified image. It starts afresh with a new calibration."""
+    def add(self, capture: Capture, rgb: np.ndarray | None, motion: Motion | None = None) -> None:
+        """Take in a capture with its rectified image and its measured motion.
+
+        It starts afresh with a new calibration.
+        """
         if not self.knows(capture):
             pans = self._last is not None and _same_parameters(self._last, capture)
             self._restart()
@@ -83,10 +87,10 @@ class LiveWatch:
                 return
         self._now_s += min(self._since_s(capture), _INQUIRY_S)
         self._last = capture
-        if self._inquiry is None and self._spot_check(capture, rgb):
+        if self._inquiry is None and self._spot_check(capture, rgb, motion):
             self._inquiry, self._inquiry_s = Evidence(_INQUIRY_GAP_S), self._now_s
         if self._inquiry is not None:
-            self._inquire(self._inquiry, capture, rgb)
+            self._inquire(self._inquiry, capture, rgb, motion)
         # Only frames that follow one another closely can show by how much a clock is wrong.
         needs_clip = not all(pair.spot_answer == RIGHT for pair in self._pairs.values())
         inquiry_gap_s = CLIP_GAP_S if needs_clip and self._moves else _INQUIRY_GAP_S
@@ -99,12 +103,12 @@ class LiveWatch:
     def _since_s(self, capture: Capture) -> float:
         return abs(capture.arrival_ns - (self._last or capture).arrival_ns) / 1e9
 
-    def _spot_check(self, capture: Capture, rgb: np.ndarray | None) -> bool:
+    def _spot_check(self, capture: Capture, rgb: np.ndarray | None, motion: Motion | None) -> bool:
         """Returns whether there is reason for an inquiry."""
         if not self.findings or self._is_unsettled:
             return True
         latest = Evidence()
-        latest.offer(capture, rgb)
+        latest.offer(capture, rgb, motion)
         if any(found.subject == "coverage" for found in self.findings):
             self._report(latest, capture, is_over=False)
         return any(
@@ -119,9 +123,11 @@ class LiveWatch:
             found.level == BLOCKER for found in self.findings
         )
 
-    def _inquire(self, inquiry: Evidence, capture: Capture, rgb: np.ndarray | None) -> None:
+    def _inquire(
+        self, inquiry: Evidence, capture: Capture, rgb: np.ndarray | None, motion: Motion | None
+    ) -> None:
         rested = inquiry.scenes < 2
-        inquiry.offer(capture, rgb)
+        inquiry.offer(capture, rgb, motion)
         if rested and self._moves:
             self._inquiry_s = self._now_s
         elapsed_s = self._now_s - self._inquiry_s

@@ -199,8 +199,9 @@ CAUSES = {
         "name one in motion.odometry_topic, or set motion.source to none",
     ),
     "poses_misfit": _warns(
-        "The wheels slip, the odometry is late or in a wrong frame, or the scene moves with the rig",
-        "if this lasts, check the odometry's stamps and the sensors' poses in its child frame",
+        "The wheels slip; or the odometry is late, is in a wrong frame or unit, or has no pose",
+        "if this lasts, check the odometry's stamps, that it fills in the pose and not only the "
+        "twist, and the sensors' poses in its child frame",
     ),
     "child_frame": _warns(
         "The odometry does not say whose pose it gives", "fill it in, or set motion.body_from_lidar"

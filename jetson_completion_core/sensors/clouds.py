@@ -155,11 +155,6 @@ class Scan:
         offsets_s = self.thinned().offsets_s
         return (0.0, 0.0) if offsets_s is None else (float(offsets_s.min()), float(offsets_s.max()))
 
-    @property
-    def flagged(self) -> np.ndarray | None:
-        """N bool: the returns that the LiDAR itself takes for noise."""
-        return None
-
     def without_times(self) -> Scan:
         """As if every shot had been fired at the header's stamp, as after deskewing."""
         kept = [name for name in self._records.dtype.names or () if name not in _TIME_FIELDS]

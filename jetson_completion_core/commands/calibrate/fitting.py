@@ -8,7 +8,7 @@ from typing import Iterator, NamedTuple, Sequence
 
 import numpy as np
 
-from ...bags.judging import judged, sample
+from ...bags.judging import judged, odometry_misfit, sample, unit_findings
 from ...bags.playback import Playback
 from ...calibration.evidence import ROTATION, TIME, corrected, corrected_frame
 from ...calibration.fit import Fit, refine
@@ -74,6 +74,8 @@ def _calibrated(playback: Playback, evidence: Evidence) -> Calibrated:
     if started is not camera:
         playback = playback.again(started)
         verdicts = judged(sample([playback])[0])
+    if playback.gauge.odometry_failed:
+        summary.append(f"In this bag, {odometry_misfit(playback)}.")
     refined: list[tuple[Verdict, Fit]] = []
     for lidar in camera.lidars:
         own = [verdict for verdict in verdicts if verdict.lidar.number == lidar.number]
@@ -125,6 +127,8 @@ def _why_not(playback: Playback, verdicts: Sequence[Verdict]) -> str:
         )
     if judgement is None:
         return "this camera sees none of its points"
+    for found in unit_findings(playback):
+        return found.message
     if judgement.correction is not None:
         return ""
     if judgement.answer == RIGHT:
@@ -193,11 +197,7 @@ def _with_fit(
     if (change_s or undone_s) and gap_s > camera.settings.sync.tolerance_s:
         changes["sync.tolerance_s"] = round(gap_s + 0.005, 3)
     topic = camera.motion.odometry_topic
-    if (
-        topic
-        and topic in playback.health.motion
-        and any(f.velocity is not None for f in verdict.frames)
-    ):
+    if topic and topic in playback.health.motion and all(f.by_odometry for f in verdict.frames[1:]):
         changes["motion.odometry_topic"] = topic  # The time offset holds for this source.
     return Camera(updated(camera.settings, changes), camera.odometry_topics)
 

@@ -17,16 +17,17 @@ for module in ("rosbags", "scipy", "jinja2", "matplotlib"):
 import bags
 from rigs import SECOND, Rig, varied, wall
 
-from jetson_completion_core import DepthCompleter
 from jetson_completion_core.bags.bag import Bag
 from jetson_completion_core.bags.judging import sample
 from jetson_completion_core.bags.layout import Selection
 from jetson_completion_core.bags.playback import Playback
-from jetson_completion_core.calibration import peak, verdict
+from jetson_completion_core.calibration import verdict
 from jetson_completion_core.calibration.evidence import TIME, TRANSLATION
+from jetson_completion_core.calibration.fit import refine
 from jetson_completion_core.calibration.mistakes import pose_words
+from jetson_completion_core.calibration.trial import Trial
 from jetson_completion_core.calibration.unknowns import unknowns
-from jetson_completion_core.calibration.watch import LiveWatch
+from jetson_completion_core.commands.calibrate import fitting
 from jetson_completion_core.commands.make_bag.records import (
     CAMERA_INFO,
     IMAGE,
@@ -34,12 +35,9 @@ from jetson_completion_core.commands.make_bag.records import (
     generated_records,
 )
 from jetson_completion_core.geometry.transforms import from_pose, rigid, rotation_about, to_pose
-from jetson_completion_core.pipeline.causes import BLOCKER, OK, WARNING, worst_first
+from jetson_completion_core.pipeline.causes import finding, stops_depth
 from jetson_completion_core.rig.parameter_file import read_parameters
 from jetson_completion_core.rig.settings import PipelineSettings
-from jetson_completion_core.sensors.clouds import Scan
-from jetson_completion_core.sensors.images import decode_image
-from jetson_completion_core.sensors.messages import as_records
 from jetson_completion_core.simulation.drive import Drive, DriveSettings
 
 DRIVE = Drive(DriveSettings(seed=3, seconds=0.8, speed_m_s=12, width=576, height=192, beams=16))
@@ -89,10 +87,8 @@ def frames(bag):
         return frames_of(Playback(opened, Selection(), PipelineSettings()))
 
 
-@pytest.fixture(scope="module")
-def completer():
-    with DepthCompleter(backend="onnxruntime", threads=1) as opened:
-        yield opened
+def judge(frames):
+    return verdict.judge(Trial(frames))
 
 
 def test_the_command_in_the_blocker_repairs_the_rotation_and_the_time(bag, cli, tmp_path):
@@ -100,8 +96,9 @@ def test_the_command_in_the_blocker_repairs_the_rotation_and_the_time(bag, cli, 
     printed = cli("check", bag, *wrong, status=1)
     blocker = printed.split("blocker")[1].splitlines()[0].strip()
     assert blocker.startswith("the calibration is wrong") and "ros__parameters" not in printed
-    cli("replay", bag, "--out", "wrong", "--score-every", 100, *wrong)
+    cli("replay", bag, "--out", "wrong", "--score-every", 100, *wrong, status=1)
     assert blocker in json.loads((tmp_path / "wrong/metrics.json").read_text())["verdict"]
+    assert not list(tmp_path.glob("wrong/depth/*"))
 
     command = shlex.split(blocker.partition("Run: jetson-completion")[2])
     printed = cli(*command)
@@ -124,11 +121,14 @@ def test_the_command_in_the_blocker_repairs_the_rotation_and_the_time(bag, cli, 
 
 
 def test_a_right_calibration_stays_and_a_wrong_translation_is_found(frames):
-    right = verdict.judge(frames, None)
-    assert right.answer == verdict.RIGHT and np.linalg.norm(right.fit.correction[:3]) < 0.25
-    assert not right.fit.correction[3:].any() and "time offset" in right.fit.kept[5]
-    shifted = verdict.judge(mounted(frames, rigid(None, (0.2, 0, 0)) @ TRUE), None)
-    assert shifted.fit.correction[TRANSLATION] == pytest.approx((-0.2, 0, 0), abs=0.04)
+    right = judge(frames)
+    fit = refine(frames, right.correction)
+    assert right.answer == verdict.RIGHT and np.linalg.norm(fit.correction[:3]) < 0.25
+    assert not fit.correction[3:].any() and "time offset" in fit.kept[5]
+    moved = mounted(frames, rigid(None, (0.2, 0, 0)) @ TRUE)
+    shifted = judge(moved)
+    fit = refine(moved, shifted.correction)
+    assert fit.correction[TRANSLATION] == pytest.approx((-0.2, 0, 0), abs=0.04)
     assert shifted.answer == verdict.UNVERIFIED and "translation" in shifted.reason
 
 
@@ -139,7 +139,7 @@ def test_what_the_motion_cannot_show_is_kept(frames):
     assert kept() == {5}
     assert kept(timed=False) == {3, 5}
     assert kept(velocity=None) == {3, 5, TIME}
-    assert kept(velocity=frames[0].velocity / 20) == {TIME}
+    assert kept(velocity=frames[0].velocity / 20) == {5, TIME}
 
 
 def test_tens_of_degrees_stop_the_depth_and_the_advised_command_repairs_them(bag, cli, tmp_path):
@@ -153,24 +153,32 @@ def test_tens_of_degrees_stop_the_depth_and_the_advised_command_repairs_them(bag
     assert error_deg(read_parameters(tmp_path / "calibrated.yaml").camera_from_lidar) < 0.25
 
 
-def test_images_of_another_scene_give_no_calibration(frames, completer):
+def test_images_of_another_scene_give_no_calibration(frames):
     noise = np.random.default_rng(0).integers(0, 255, (len(frames), 24, 72, 3), np.uint8)
     others = [cv2.resize(each, (576, 192), interpolation=cv2.INTER_NEAREST) for each in noise]
     spoilt = [dataclasses.replace(frame, rgb=rgb) for frame, rgb in zip(frames[::2], others)]
-    judgement = verdict.judge(spoilt, completer)
-    assert (judgement.answer, judgement.fit) == (verdict.UNVERIFIED, None)
+    judgement = judge(spoilt)
+    assert (judgement.answer, judgement.correction) == (verdict.UNVERIFIED, None)
 
 
-def test_the_network_settles_a_weak_peak_and_can_veto_a_clear_one(frames, completer, monkeypatch):
-    wrong = mounted(frames[::2], turned(0, 2.5, 0))
-    monkeypatch.setattr(verdict, "distant_rotations", lambda *_: [])
-    with monkeypatch.context() as patch:
-        patch.setattr(peak, "_CLEAR", ())
-        assert verdict.judge(wrong, None).answer == verdict.UNVERIFIED
-        settled = verdict.judge(wrong, completer)
-        assert settled.answer == verdict.WRONG and settled.held_out[1] < settled.held_out[0]
-    monkeypatch.setattr(verdict, "held_out_errors", lambda *_: np.tile([0.05, 0.06], (4, 1)))
-    assert "worse there" in verdict.judge(wrong, completer).reason
+@pytest.mark.parametrize("turn_deg", [(1.25, 0, 0), (0, -1.25, 0), (0, 0, 1.25), (2.8, 2.8, -2.8)])
+def test_a_rotation_that_is_a_few_degrees_off_stops_the_depth(turn_deg, frames):
+    found = judge(mounted(frames, turned(*turn_deg)))
+    assert found.answer == verdict.WRONG and stops_depth(finding(found.cause, found.reason))
+    assert error_deg(to_pose(found.start)) < 0.25
+
+
+def test_calibrate_changes_nothing_that_makes_its_held_out_score_worse(
+    bag, cli, tmp_path, monkeypatch
+):
+    worse = np.tile([0.05, 0.0501], (8, 1))
+    monkeypatch.setattr(fitting, "held_out_errors", lambda *_: worse)
+    given = turned(0, 0.6, 0)
+    assert "held-out beams larger" in cli("calibrate", bag, "--out", "kept.yaml", *flags(given))
+    kept = read_parameters(tmp_path / "kept.yaml").camera_from_lidar
+    assert from_pose(kept) == pytest.approx(given, abs=1e-5)
+    printed = cli("calibrate", bag, "--out", "no.yaml", *flags(turned(0, 2, 0)), status=1)
+    assert "held-out beams larger" in printed and not (tmp_path / "no.yaml").exists()
 
 
 def black(content):
@@ -219,79 +227,11 @@ def test_a_long_bag_is_sampled_from_end_to_end_however_busy_the_machine(tmp_path
     assert len(seconds) == 24 and seconds[0] < 5 and seconds[-1] > 390
 
 
-@pytest.fixture(scope="module")
-def captures(bag):
-    with Bag(bag) as opened:
-        return list(Playback(opened, Selection(), PipelineSettings()).captures())
-
-
-def watched(watch, captures, pose, start_s=0, gap_s=1):
-    """Show it the drive as the node does, by default at a frame a second. Returns its worst finding."""
-    settings = PipelineSettings(camera_from_lidar=to_pose(pose))
-    for second, capture in zip(itertools.count(start_s, gap_s), captures):
-        scans = (capture.scans[0]._replace(camera_from_lidar=pose),)
-        capture = dataclasses.replace(
-            capture, scans=scans, settings=settings, arrival_ns=round(second * SECOND)
-        )
-        if watch.wants(capture):
-            watch.add(capture, decode_image(capture.image))
-    return worst_first(watch.findings)[0]
-
-
-def test_the_nodes_watch_has_three_answers_and_starts_afresh_with_a_new_pose(captures):
-    watch = LiveWatch()
-    assert watched(watch, captures, turned(0, 2, 1))[:2] == (BLOCKER, "misaligned")
-    assert watched(watch, captures[:1], np.linalg.inv(TRUE), 10).subject in (
-        "transform",
-        "sideways",
-    )
-    assert watched(watch, captures, TRUE, 20).level == OK
-    assert any("calibration is right" in found.message for found in watch.findings)
-
-
-@pytest.mark.parametrize("gap_s", [0.4, 1])
-def test_the_nodes_watch_stops_for_a_far_rotation_once_it_has_found_it_twice(
-    gap_s, captures, monkeypatch
-):
-    watch, pose = LiveWatch(), turned(0, 25, 0)
-    assert watched(watch, captures, pose, 0, gap_s).level == OK
-    monkeypatch.setattr(verdict, "distant_rotations", lambda *_: [])  # One wide search is enough.
-    assert watched(watch, captures, pose, 8 * gap_s, 0.4)[:2] == (BLOCKER, "transform")
-    assert watched(watch, captures[:1] * 9, pose, 16)[:2] == (BLOCKER, "transform")  # It stands.
-
-
-@pytest.mark.parametrize("far_deg", [[None], [20, 40]])
-def test_quick_scenes_that_do_not_agree_leave_the_verdict_to_slow_ones(
-    far_deg, captures, monkeypatch
-):
-    def judge(frames, **_):
-        angle_deg = far_deg.pop() if len(frames) > 1 and far_deg else None
-        if angle_deg:
-            return verdict.Judgement(
-                verdict.WRONG, "", None, turned(0, angle_deg, 0), None, "transform"
-            )
-        return verdict.Judgement(verdict.UNVERIFIED, "too plain")
-
-    monkeypatch.setattr("jetson_completion_core.calibration.watch.judge", judge)
-    watch, far_deg = LiveWatch(), list(far_deg)
-    assert watched(watch, captures * 2, TRUE, 0, 0.4).level == OK and not far_deg
-    assert watched(watch, captures * 2, TRUE, 7).subject == "alignment"
-    assert worst_first(watch.findings)[0].level == WARNING
-
-
-def test_the_nodes_watch_takes_back_a_fault_that_is_mended_at_rest(captures):
-    placed, watch = captures[0].scans[0], LiveWatch()
-    behind = Scan(as_records(-np.abs(placed.scan.points_m)), 0, "lidar")
-    blind = dataclasses.replace(captures[0], scans=(placed._replace(scan=behind),))
-    assert watched(watch, [blind], TRUE).level == BLOCKER
-    assert watched(watch, captures[:1] * 16, TRUE, 1).level < BLOCKER
-
-
 @pytest.mark.parametrize(("fx", "fy"), [(1, 4 / 3), (1.5, 1.5), (0.8, 0.8)])
 def test_a_wrong_focal_length_is_named_with_the_factors_that_mend_it(fx, fy, frames):
     camera = frames[0].camera
     camera = dataclasses.replace(camera, fx=camera.fx * fx, fy=camera.fy * fy)
-    found = verdict.judge([dataclasses.replace(frame, camera=camera) for frame in frames], None)
+    found = judge([dataclasses.replace(frame, camera=camera) for frame in frames])
     assert (found.answer, found.cause) == (verdict.WRONG, "focal_length")
     factors = [float(word) for word in re.findall(r"[\d.]+(?= \(f)", found.reason)]
     assert factors == pytest.approx([1 / fx, 1 / fy], rel=0.02)
@@ -335,7 +275,7 @@ SPOILERS = {
 @pytest.mark.parametrize("words", SPOILERS)
 def test_another_convention_is_named_with_the_transform_that_mends_it(words, frames):
     spoilt = [SPOILERS[words](frame) for frame in frames[::2]]
-    found = verdict.judge(spoilt, None, refine=False)
+    found = judge(spoilt)
     assert found.answer == verdict.WRONG and words in found.reason
     if found.cause != "mirrored":
         assert spoilt[0].mounted(found.start).view_from_lidar == pytest.approx(TRUE, abs=1e-6)

@@ -93,7 +93,7 @@ def test_the_command_from_check_keeps_every_sensor_and_prints_a_tree(records, cl
 def test_replay_judges_the_further_lidar_too(records, cli, tmp_path):
     bag = robot_bag(records, tmp_path / "bag", "bumper")
     flags = "--params", "mine.yaml", "--image", "/front/image_raw", "--score-every", 100
-    cli("replay", bag, "--out", "out", *flags)
+    cli("replay", bag, "--out", "out", *flags, status=1)
     verdict = json.loads((tmp_path / "out/metrics.json").read_text())["verdict"]
     assert verdict.startswith(
         "Fix this first: the LiDAR '/bumper/points': the calibration is wrong"

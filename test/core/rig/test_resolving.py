@@ -92,6 +92,13 @@ def test_a_grey_camera_in_sixteen_bits_and_a_livox_are_found():
             },
             "run its driver's converter.*/ars408/points seems to be no LiDAR",
         ),
+        (
+            {
+                "/d435/depth/points": cloud(),
+                "/points/draco": topic("point_cloud_interfaces/CompressedPointCloud2"),
+            },
+            "/points/draco is a .*CompressedPointCloud2.*point_cloud_transport republish",
+        ),
     ],
 )
 def test_a_radar_or_a_depth_camera_is_not_taken_for_the_lidar_unless_it_is_named(topics, words):
