@@ -6,17 +6,19 @@ from typing import Sequence
 
 from tqdm import tqdm
 
+from ..calibration.evidence import TIME
 from ..calibration.findings import rig_findings
-from ..calibration.frames import Sampler
-from ..calibration.mistakes import FOOT_M
+from ..calibration.frames import MIN_FRAMES, Sampler
+from ..calibration.hypotheses import FOOT_M, NEARBY, lag_words
 from ..calibration.sampling import Evidence, LidarKey, Verdict
 from ..calibration.trial import Trial
-from ..calibration.verdict import Judgement, judge
+from ..calibration.verdict import WRONG, Judgement, judge
 from ..pipeline.causes import BLOCKER, Finding, finding, stops_depth
 from .playback import Playback, stretch_of
 
 _STRETCHES, _STRETCH_NS = 8, 5 * 10**9
-_SCALE_TOLERANCE = 0.1
+_SCALE_TOLERANCE = 0.2
+_LONG_DELAY_S = 0.3
 
 
 def judge_recording(
@@ -29,7 +31,7 @@ def judge_recording(
     """
     verdicts, sampled = [], [each.again() for each in playbacks]
     for playback, again, evidence in zip(playbacks, sampled, sample(sampled)):
-        verdicts.append(judged(evidence))
+        verdicts.append(judged(again, evidence))
         if not evidence.captures:
             continue
         findings = [*rig_findings(verdicts[-1], playback.camera, advice), *unit_findings(again)]
@@ -75,10 +77,32 @@ def sample(playbacks: Sequence[Playback]) -> list[Evidence]:
     return list(evidence.values())
 
 
-def judged(evidence: Evidence) -> list[Verdict]:
+def judged(sampled: Playback, evidence: Evidence) -> list[Verdict]:
     """The verdict on each LiDAR, by the whole table of hypotheses."""
 
-    def judging(_: LidarKey, sampler: Sampler) -> Judgement:
-        return judge(Trial(sampler.frames), sampler.clip)
+    def judging(key: LidarKey, sampler: Sampler) -> Judgement:
+        found = judge(Trial(sampler.frames), sampler.clip)
+        return (found.is_inconclusive and _by_arrival(sampled, key, sampler)) or found
 
     return evidence.verdicts(judging)
+
+
+def _by_arrival(sampled: Playback, key: LidarKey, sampler: Sampler) -> Judgement | None:
+    """Stamps that disagree with the arrival times are wrong if the edges meet once they agree."""
+    lidar, health = key[0], sampled.health
+    images, scans = health.images, health.lidars[lidar.number]
+    ahead_ns = (images.time_ns - images.arrival_ns) - (scans.time_ns - scans.arrival_ns)
+    later_s = ahead_ns / 1e9 - lidar.offset_s
+    if abs(later_s) < _LONG_DELAY_S or sampled.settings.sync.clock == "arrival":
+        return None
+    if len(sampler.frames) < MIN_FRAMES:
+        return None
+    (evidence,) = sample([sampled.again(sampled.camera.delayed(lidar.number, later_s))])
+    for (other, frame), shifted in evidence.samplers.items():
+        if (other.number, frame) == (lidar.number, key[1]) and shifted.frames:
+            found = judge(Trial(shifted.frames), shifted.clip, NEARBY)
+            if found.correction is not None and found.answer != WRONG:
+                later_s += found.correction[TIME]
+                if abs(later_s) > _LONG_DELAY_S / 2:
+                    return Judgement(WRONG, lag_words(later_s), "time_offset", later_s=later_s)
+    return None

@@ -7,13 +7,13 @@ from typing import Iterator, Sequence
 import numpy as np
 
 from ..geometry import transforms
-from ..pipeline.causes import OK, Finding, finding
+from ..pipeline.causes import BLOCKER, OK, Finding, finding
 from ..rig.rig import Camera
 from ..sensors.beams import scan_beams
 from .frames import Frame, spread
 from .mistakes import covered_share
 from .sampling import Verdict
-from .verdict import RIGHT
+from .verdict import RIGHT, WRONG
 
 _FEW_RETURNS, _LITTLE_COVERED = 200, 0.15
 
@@ -51,7 +51,7 @@ def _calibration(verdict: Verdict, camera: Camera, advice: str) -> Finding:
         said += f". {camera.offset_advice(verdict.lidar.number, judgement.later_s)}"
     elif judgement.correction is not None or judgement.cause in ("misaligned", "transform"):
         said += f". {advice}"
-    return finding(judgement.cause, said)
+    return finding(judgement.cause, said, BLOCKER if judgement.answer == WRONG else None)
 
 
 def _pattern(verdict: Verdict) -> Finding:

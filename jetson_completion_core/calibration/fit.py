@@ -15,6 +15,7 @@ from .unknowns import unknowns
 # A step of this size in any one number moves the points by about a pixel.
 _UNITS = np.array([0.08, 0.08, 0.16, 0.02, 0.02, 0.05, 0.006])
 _PARTS = 4
+_TOO_SMALL = "so small a change may as well be an error of the method or of the tape measure"
 _NO_GAIN = "no change of it fits this recording clearly better"
 
 
@@ -59,8 +60,8 @@ def refine(frames: Sequence[Frame], start: np.ndarray) -> Fit:
             break
         axis = TIME if TIME in options else max(options, key=lambda each: options[each].score)
         best, free = options[axis].correction, [*free, axis]
-    small = [axis for axis, least in unknown.fitted.items() if abs(best[axis]) < least]
-    kept = {axis: _NO_GAIN for axis in range(3, 7) if axis not in free or axis in small}
+    kept = {axis: _NO_GAIN for axis in range(3, 7) if axis not in free}
+    kept.update({axis: _TOO_SMALL for axis in free[3:] if abs(best[axis]) < unknown.fitted[axis]})
     at_limit = bool((np.abs(best) > 0.95 * limits(frames))[free].any())
     return Fit(best, _errors(coarse, fine, best, free), {**kept, **unknown.kept}, at_limit)
 

@@ -12,11 +12,12 @@ import numpy as np
 from ..geometry import transforms
 from .evidence import COARSE_RAD, TIME, TRANSLATION, FrameEdges, Scorer, as_matrices, bent
 from .frames import MIN_FRAMES, Frame, spread
-from .mistakes import FOOT_M, MISTAKES, Mistake
+from .mistakes import MISTAKES, Mistake
 from .trial import SEARCH_DEG, WRONG_DEG, Trial, moves, steps
 from .wide import distant_rotations
 
 MAX_TRANSLATION_M, MAX_OFFSET_S = 0.4, 0.15
+FOOT_M = 0.3048
 DOUBT = "alignment"  # The cause of a fault that is too small to stop the depth, or may be none.
 
 _MAX_TRAVEL_M = 1.2  # Between an image and its scan, where the rig's motion is not known.
@@ -91,11 +92,7 @@ def _misplaced(trial: Trial, lag_s: float = 0) -> Fault:
     speed_m_s, turning_deg_s = _speeds(trial.scenes)
     effect = abs(later_s) * max(speed_m_s / _NOTABLE_M, turning_deg_s / WRONG_DEG)
     if abs(later_s) >= _WRONG_S and (effect >= 1 or not speed_m_s):
-        words = (
-            f"the images are stamped {abs(later_s):.2f} s {'late' if later_s > 0 else 'early'} "
-            "against the scans"
-        )
-        return Fault(trial, "time_offset", words, later_s)
+        return Fault(trial, "time_offset", lag_words(later_s), later_s)
     if angle_deg >= _REACH_DEG:
         return _far_off(trial, angle_deg)
     if angle_deg >= WRONG_DEG:
@@ -118,6 +115,12 @@ def _misplaced(trial: Trial, lag_s: float = 0) -> Fault:
         )
         return Fault(trial, DOUBT, words)
     return Fault(trial)
+
+
+def lag_words(later_s: float) -> str:
+    """Describes a clock that needs this much added to the scan's time."""
+    side = "late" if later_s > 0 else "early"
+    return f"the images are stamped {abs(later_s):.2f} s {side} against the scans"
 
 
 def _speeds(scenes: Sequence[Frame]) -> tuple[float, float]:
@@ -147,7 +150,8 @@ def _along(axis: int) -> Hypothesis:
         if not reach or len(case.given.scenes) < MIN_FRAMES:
             return
         values = steps(100, _MAX_LAG_S / 100) if axis == TIME else steps(20, reach / 20)
-        yield _misplaced(case.given.best_of(moves({axis: values})).tuned().among(_ALONG_AN_AXIS))
+        candidates = _ALONG_AN_AXIS * (1 if axis == TIME else 3)  # The translation has three axes.
+        yield _misplaced(case.given.best_of(moves({axis: values})).tuned().among(candidates))
         if case.leader is not case.given and abs(case.leader.correction[axis]) < reach:
             yield _misplaced(freed(case.leader, axis))
 
@@ -222,6 +226,18 @@ def _distortion(case: Case) -> Iterator[Fault]:
         yield Fault(Trial(case.given.scenes, mend).tuned().among(_ROTATIONS), "distortion", words)
 
 
+def _feet(case: Case) -> Iterator[Fault]:
+    """A cloud in feet moves the edges exactly as a translation that is too short does."""
+    shift_m = case.given.scenes[0].view_from_lidar[:3, 3] * (1 / FOOT_M - 1)
+    if np.linalg.norm(shift_m) > _NOTABLE_M / 2:
+        words = (
+            "the edges meet if the cloud is in feet, or if the transform's translation is 3.3 times "
+            "as long. Measure the distance between the sensors"
+        )
+        trial = case.given.at(np.r_[0, 0, 0, shift_m, 0]).tuned().among(_NEARBY)
+        yield Fault(trial, "unit", words)
+
+
 def _mistakes(drastic: bool) -> Hypothesis:
     """Of those that change the rotation or mirror something, or of those that do not."""
 
@@ -231,8 +247,6 @@ def _mistakes(drastic: bool) -> Hypothesis:
             return drastic
         # A half turn is its own inverse, so there the mistake shows in the translation alone.
         shift_m = np.linalg.norm((fixed - given)[:3, 3])
-        if mistake.cause == "unit":  # It moves the edges as a longer translation does.
-            shift_m = np.linalg.norm(given[:3, 3]) * (1 / FOOT_M - 1)
         return not drastic and shift_m > _NOTABLE_M / 2
 
     def propose(case: Case) -> Iterator[Fault]:
@@ -303,6 +317,7 @@ KNOCKS = Hypothesis(_rotation), _along(TIME)
 NEARBY = (
     *KNOCKS,
     *map(_along, (3, 4, 5)),
+    Hypothesis(_feet),
     Hypothesis(_focal_length),
     Hypothesis(_distortion),
     _mistakes(drastic=False),

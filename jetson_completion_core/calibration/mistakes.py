@@ -11,7 +11,6 @@ from ..geometry import transforms
 from ..geometry.coverage import supported_pixels
 from .frames import Frame
 
-FOOT_M = 0.3048
 _UPRIGHT = 0.7  # The cosine between the LiDAR's up and the camera's.
 
 
@@ -64,13 +63,6 @@ def _mirrored(axis: int, in_cloud: str, in_image: str) -> tuple[Mistake, Mistake
     )
 
 
-def _from_feet(frame: Frame) -> Frame:
-    """The rig's motion stays as it is, since odometry comes in metres."""
-    measured_m = frame.measured_m * np.float32(FOOT_M)
-    points_m = frame.points_m - frame.measured_m + measured_m
-    return dataclasses.replace(frame, measured_m=measured_m, points_m=points_m)
-
-
 MISTAKES = (
     _of_transform(
         "ends in the camera's body frame (x forward), not in its optical frame (z forward, x right)",
@@ -98,12 +90,6 @@ MISTAKES = (
     ),
     *_mirrored(1, "the cloud's y is negated", "the image is mirrored"),
     *_mirrored(2, "the cloud's z is negated", "the image is flipped top to bottom"),
-    Mistake(
-        "unit",
-        "the edges meet if the cloud is in feet, or if the transform's translation is 3.3 times as "
-        "long. Measure the distance between the sensors",
-        _from_feet,
-    ),
 )
 
 

@@ -61,7 +61,11 @@ def judge(
                 leader = fault
 
     trial = leader.trial if leader.trial is not given else turned
-    refinable = trial.mend is given.mend and leader.cause not in ("transform", "time_offset")
+    refinable = trial.mend is given.mend and leader.cause not in (
+        "transform",
+        "time_offset",
+        "unit",
+    )
     correction = trial.correction if refinable and len(frames) >= MIN_FRAMES else None
     if leader.cause:
         start = _start(trial) if leader.cause in ("transform", "misaligned") else None

@@ -222,10 +222,6 @@ CAUSES = {
     "tf_rivals": _warns(
         "Two publishers latch one transform. The later is used", "stop one of them"
     ),
-    "pairs": _warns(
-        "Images and scans are far apart in time, and the motion is not known",
-        "on a moving rig, publish odometry",
-    ),
     "late": _warns(
         "One sensor's messages come much later than the other's, or its clock is behind",
         "if they really are that late, the pairs are right. If not, put both drivers on one clock",

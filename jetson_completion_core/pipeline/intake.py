@@ -368,7 +368,7 @@ class Intake:
                     "lidar", f"the scan from '{frame}' is left out: {said}", lidar.topic
                 )
         for reason in [placed.not_moved for _, placed in used if placed.not_moved][:1]:
-            health.affected("motion", f"scans are used as they are, without deskewing: {reason}")
+            health.affected("motion", f"the motion is measured without odometry: {reason}")
 
     def _lidar_name(self, source: Source) -> str:
         topic = self.camera.lidars[source[0]].topic if len(self.camera.lidars) > 1 else source[1]

@@ -125,21 +125,21 @@ class MotionSources:
             self._health.forget("several_odometries", "child_frame")
 
     def without_motion(self, problems: list[str]) -> str:
-        """Why a scan is used as it is, if the user expects otherwise. If not, that is only noted."""
+        """Why a scan has no odometry, if the user expects otherwise. If not, that is only noted."""
         motion = self.camera.motion
         reason = "there is no Odometry topic, and TF has no odom frame"
         if problems or not motion.found:
             reason = problems[0] if problems else "motion.source is none"
         elif motion.rivals:
             reason = f"the motion could be that of {' or '.join(motion.rivals)}"
-            self._health.warn("several_odometries", f"scans are not deskewed, since {reason}")
+            self._health.warn("several_odometries", f"no odometry is used, since {reason}")
         if (
             (problems and not motion.found)
             or self._in_use
             or self.camera.settings.sync.rate == "camera"
         ):
             return reason
-        self._health.motion = f"scans are not deskewed: {reason}"
+        self._health.motion = f"the motion is measured without odometry: {reason}"
         return ""
 
     def livox_for(self, body: str, sensor: str) -> str:

@@ -216,7 +216,7 @@ class Placement:
         said = f"TF does not place '{frame}' on '{body}', the child_frame_id of '{source.name}'"
         if not source.body:
             said = f"'{source.name}' has an empty child_frame_id"
-            self._health.warn("child_frame", f"scans are not deskewed, since {said}")
+            self._health.warn("child_frame", f"no odometry is used, since {said}")
         raise FrameError("motion", f"{said}; set motion.body_from_lidar")
 
     def _on_body(self, body: str, frame: str) -> np.ndarray:

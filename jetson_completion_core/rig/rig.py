@@ -108,23 +108,24 @@ class Camera:
 
     def calibrated(self, number: int, camera_from_lidar: np.ndarray, later_s: float = 0) -> Camera:
         """With another pose for one LiDAR, and that much added to its time. The others stay."""
-        lidar, pose = (
-            self.settings.lidar,
-            tuple(round(v, 6) + 0 for v in to_pose(camera_from_lidar)),
-        )
-        offsets_s = np.array([each.offset_s for each in self.lidars]) - self.lidars[0].offset_s
-        offsets_s[number] += later_s
-        extra_s = np.round(offsets_s[1:] - offsets_s[0], 4)
-        poses = [
-            self.settings.camera_from_lidar,
-            *(own or (0.0,) * POSE_LENGTH for own in lidar.poses),
-        ]
-        poses[number] = pose
+        extra = (own or (0.0,) * POSE_LENGTH for own in self.settings.lidar.poses)
+        poses = [self.settings.camera_from_lidar, *extra]
+        poses[number] = tuple(round(value, 6) + 0 for value in to_pose(camera_from_lidar))
         extra_poses = [value for own in poses[1:] for value in own]
-        first_s = self.lidars[0].offset_s + (0 if number else round(later_s, 4))
         changes = {
             "camera_from_lidar": poses[0],
             "lidar.extra_poses": extra_poses if any(extra_poses) else [],
+        }
+        placed = Camera(updated(self.settings, changes), self.odometry_topics)
+        return placed.delayed(number, later_s)
+
+    def delayed(self, number: int, later_s: float) -> Camera:
+        """With this much added to one LiDAR's time. The others stay."""
+        offsets_s = np.array([each.offset_s for each in self.lidars]) - self.lidars[0].offset_s
+        offsets_s[number] += later_s
+        extra_s = np.round(offsets_s[1:] - offsets_s[0], 4)
+        first_s = self.lidars[0].offset_s + (0 if number else round(later_s, 4))
+        changes = {
             "sync.lidar_offset_s": round(first_s, 6),
             "lidar.extra_offsets_s": extra_s.tolist() if extra_s.any() else [],
         }

@@ -17,7 +17,7 @@ from ...calibration.held_out import held_out_errors
 from ...calibration.hypotheses import MAX_OFFSET_S, MAX_TRANSLATION_M
 from ...calibration.mistakes import pose_words
 from ...calibration.sampling import Evidence, Verdict
-from ...calibration.verdict import RECORD, RIGHT, UNVERIFIED, WRONG
+from ...calibration.verdict import RECORD, RIGHT, WRONG
 from ...depth_images import depth_range, overlay
 from ...errors import DataError, ModelError
 from ...frame.completer import DepthCompleter
@@ -62,7 +62,7 @@ def calibrate(playbacks: Sequence[Playback]) -> list[Calibrated]:
 
 
 def _calibrated(playback: Playback, evidence: Evidence) -> Calibrated:
-    camera, verdicts = playback.camera, judged(evidence)
+    camera, verdicts = playback.camera, judged(playback, evidence)
     summary, refusals = [f"{camera.name}:"] if camera.name else [], []
     first, started = {verdict.lidar.number: verdict for verdict in verdicts}, camera
     for verdict in first.values():  # What is far off is refined from where it was found.
@@ -73,7 +73,7 @@ def _calibrated(playback: Playback, evidence: Evidence) -> Calibrated:
             summary.append(f"For {lidar.topic}, {found.reason}. That is undone first.")
     if started is not camera:
         playback = playback.again(started)
-        verdicts = judged(sample([playback])[0])
+        verdicts = judged(playback, sample([playback])[0])
     if playback.gauge.odometry_failed:
         summary.append(f"In this bag, {odometry_misfit(playback)}.")
     refined: list[tuple[Verdict, Fit]] = []
@@ -98,10 +98,9 @@ def _calibrated(playback: Playback, evidence: Evidence) -> Calibrated:
         camera = _with_fit(camera, playback, own[0], fit, undone_s)
         summary += [f"{lidar.topic}:"] * (len(camera.lidars) > 1)
         summary += [*_summary(fit, len(own[0].frames)), *filter(None, [scores])]
-        if judgement and judgement.answer == RIGHT and started.lidars[lidar.number] == lidar:
+        is_settled = started.lidars[lidar.number] == lidar and not fit.best[3:].any()
+        if judgement and judgement.answer == RIGHT and is_settled:
             summary.append("The calibration was right already, to within this method's accuracy.")
-        elif judgement and judgement.answer == UNVERIFIED and not fit.correction[3:].any():
-            summary.append(f"One doubt remains: {judgement.reason}.")
     pictures = _pictures(first[refined[0][0].lidar.number], *refined[0]) if refined else ()
     return Calibrated(camera, summary, list(_publishers(playback, refined)), pictures, refusals)
 
@@ -217,7 +216,10 @@ def _summary(fit: Fit, frames: int) -> list[str]:
     for index, (name, scale, unit, digits) in enumerate(_ROWS):
         error = max(fit.errors[index] * scale, 10.0**-digits)
         change = f"{fit.best[index] * scale:+.{digits}f} +/- {error:.{digits}f} {unit}"
-        lines.append(f"  {name:<31}{f'kept: {fit.kept[index]}' if index in fit.kept else change}")
+        if index in fit.kept:
+            fitted = f", though {change} fits best" if fit.best[index] else ""
+            change = f"kept{fitted}: {fit.kept[index]}"
+        lines.append(f"  {name:<31}{change}")
     return lines
 
 

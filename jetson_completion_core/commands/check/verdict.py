@@ -12,11 +12,9 @@ from ...calibration.sampling import Verdict
 from ...depth_images import overlay
 from ...evaluation.blind_zone import BlindZone, SideView
 from ...evaluation.series import Series
-from ...pipeline.causes import OK, Finding, finding, worst_first
+from ...pipeline.causes import OK, Finding, worst_first
 from ...sensors.images import decode_image
 from .printed import calibrate_advice
-
-_WIDE_OFFSET_MS = 25
 
 
 class Checked(NamedTuple):
@@ -38,8 +36,7 @@ def check(playbacks: Sequence[Playback]) -> list[Checked]:
             decode_image(capture.image)
             playback.health.published(True)
             zones[playback].offer(capture)
-            moved = capture.world_from_camera is not None
-            pairs[playback].add({"ms": abs(1000 * capture.offset_s), "moved": float(moved)})
+            pairs[playback].add({"ms": abs(1000 * capture.offset_s)})
     return [
         Checked(
             worst_first([*playback.findings(), *_pairs(pairs[playback])]),
@@ -55,8 +52,7 @@ def _pairs(pairs: Series) -> list[Finding]:
         return []
     median_ms = pairs.spread("ms")["median"]
     said = f"{pairs.count} pairs, with image and scan {median_ms:.0f} ms apart (median)"
-    wide = median_ms > _WIDE_OFFSET_MS and not pairs.column("moved").any()
-    return [finding("pairs", said) if wide else Finding(OK, "pairs", said)]
+    return [Finding(OK, "pairs", said)]
 
 
 def _overlay(verdicts: Sequence[Verdict]) -> np.ndarray | None:

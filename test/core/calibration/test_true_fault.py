@@ -97,7 +97,10 @@ def test_80_ms_on_a_slow_straight_drive_move_no_mount(cli, tmp_path):
     printed = cli("calibrate", bag, "--out", "rig.yaml", *FAST)
     assert_the_mount_stays(read_parameters(tmp_path / "rig.yaml"))
     assert re.search(r"z \(forward\) +kept: .*cannot be told apart from a time offset", printed)
-    assert re.search(r"need \+[78]\d ms added, or else the translation is 0.0[78] m off", printed)
+    assert re.search(
+        r"offset +kept, though \+[78]\d.* ms fits best: .*a wrong translation", printed
+    )
+    assert "right already" not in printed
 
 
 UPSIDE_DOWN = np.diag([1.0, -1, -1, 1])
@@ -140,7 +143,7 @@ def test_a_cloud_in_feet_is_named(odometry, weaving, cli, tmp_path):
     ]
     said = complaints(cli("check", bags.write(tmp_path / "bag", content), status=1))
     assert "in feet" in said[0] and "must publish metres" in said[0]
-    assert any("3.3 times as far" in each for each in said) == odometry
+    assert any("times as far as by its odometry" in each for each in said) == odometry
 
 
 @pytest.mark.parametrize("place", drives.PLAIN_PLACES)

@@ -54,7 +54,8 @@ class Node:
     def run(self, seconds, turn_deg=(0, 0, 0), lag=0, moving=True, pose=None):
         """Returns the worst finding after each frame."""
         there_and_back, worst = [*self.captures, *self.captures[-2:0:-1]], []
-        for self.frame in range(self.frame + 1, self.frame + 1 + round(10 * seconds)):
+        for _ in range(round(10 * seconds)):
+            self.frame += 1
             shown, capture = (
                 there_and_back[(moving * self.frame - each) % len(there_and_back)]
                 for each in (lag, 0)
