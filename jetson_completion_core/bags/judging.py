@@ -2,41 +2,63 @@
 
 from __future__ import annotations
 
-import contextlib
-import logging
-from typing import Iterator, Sequence
+from typing import Sequence
 
 from tqdm import tqdm
 
-from ..calibration.frames import Frame
-from ..calibration.peak import MIN_FRAMES
-from ..calibration.verdict import STEPS, Judgement, judge
-from ..calibration.watch import Evidence, Verdict, rig_findings
-from ..errors import ModelError
-from ..frame.completer import DepthCompleter
-from ..rig.settings import PipelineSettings
+from ..calibration.evidence import TIME
+from ..calibration.findings import rig_findings
+from ..calibration.frames import MIN_FRAMES, Sampler
+from ..calibration.hypotheses import FOOT_M, NEARBY, lag_words
+from ..calibration.sampling import Evidence, LidarKey, Verdict
+from ..calibration.trial import Trial
+from ..calibration.verdict import WRONG, Judgement, judge
+from ..pipeline.causes import BLOCKER, Finding, finding, stops_depth
 from .playback import Playback, stretch_of
 
-log = logging.getLogger(__name__)
-
 _STRETCHES, _STRETCH_NS = 8, 5 * 10**9
+_SCALE_TOLERANCE = 0.2
+_LONG_DELAY_S = 0.3
 
 
 def judge_recording(
-    playbacks: Sequence[Playback],
-    advice: str = "Run `jetson-completion calibrate`",
-    refine: bool = True,
+    playbacks: Sequence[Playback], advice: str = "Run `jetson-completion calibrate`"
 ) -> list[list[Verdict]]:
     """Judge each camera's LiDARs, before the playbacks are played. This takes seconds for each.
 
-    Their findings then hold the verdict, and a calibration that is far off withholds their frames.
+    Their findings then hold the verdict, and a calibration that is wrong withholds their frames.
+    One that goes wrong on the way is noticed while they play, as in the node.
     """
-    verdicts = []
-    for playback, evidence in zip(playbacks, sample([each.again() for each in playbacks])):
-        verdicts.append(judged(evidence, playback.settings, refine))
-        if evidence.captures:
-            playback.health.calibration = rig_findings(verdicts[-1], playback.camera, advice)
+    verdicts, sampled = [], [each.again() for each in playbacks]
+    for playback, again, evidence in zip(playbacks, sampled, sample(sampled)):
+        verdicts.append(judged(again, evidence))
+        if not evidence.captures:
+            continue
+        findings = [*rig_findings(verdicts[-1], playback.camera, advice), *unit_findings(again)]
+        playback.watch_calibration(findings)
+        if again.gauge.odometry_failed and not any(map(stops_depth, findings)):
+            playback.health.warn("poses_misfit", odometry_misfit(again))
     return verdicts
+
+
+def unit_findings(sampled: Playback) -> list[Finding]:
+    """Feet give ranges that metres could give too, but then the rig seems to travel too far."""
+    scale = sampled.gauge.scale
+    if scale is None or abs(scale * FOOT_M - 1) > _SCALE_TOLERANCE:
+        return []
+    said = (
+        f"the cloud seems to be in feet: in it, the rig travels {scale:.1f} times as far as by its "
+        "odometry. If the odometry is at fault instead, set motion.source to none"
+    )
+    return [finding("unit", said, BLOCKER)]
+
+
+def odometry_misfit(sampled: Playback) -> str:
+    """Says that the odometry is wrong and, if the bag shows that, in which way."""
+    said, scale = "the odometry does not fit the frames", sampled.gauge.scale
+    if scale is not None and abs(scale - 1) > _SCALE_TOLERANCE:
+        said += f": it has the rig travel {1 / scale:.3g} times as far"
+    return f"{said}, so the motion is taken from the images and the scans"
 
 
 def sample(playbacks: Sequence[Playback]) -> list[Evidence]:
@@ -50,31 +72,37 @@ def sample(playbacks: Sequence[Playback]) -> list[Evidence]:
         stretches = [(at_ns, at_ns + _STRETCH_NS) for at_ns in starts_ns]
     for first_ns, last_ns in tqdm(stretches, "sampling the bag", disable=None, leave=False):
         for playback, capture in stretch_of(playbacks, first_ns, last_ns):
-            evidence[playback].offer(capture)
+            evidence[playback].offer(capture, *playback.gauge.measure(capture))
             playback.health.published(True)
     return list(evidence.values())
 
 
-def judged(evidence: Evidence, settings: PipelineSettings, refine: bool = True) -> list[Verdict]:
-    """With `refine`, the network has a say too."""
+def judged(sampled: Playback, evidence: Evidence) -> list[Verdict]:
+    """The verdict on each LiDAR, by the whole table of hypotheses."""
 
-    def judging(frames: list[Frame]) -> Judgement:
-        bar = tqdm(desc="judging the calibration", total=STEPS, disable=None, leave=False)
-        with bar, _witness(settings, refine and len(frames) >= MIN_FRAMES) as completer:
-            return judge(frames, completer, bar.update, refine)
+    def judging(key: LidarKey, sampler: Sampler) -> Judgement:
+        found = judge(Trial(sampler.frames), sampler.clip)
+        return (found.is_inconclusive and _by_arrival(sampled, key, sampler)) or found
 
     return evidence.verdicts(judging)
 
 
-@contextlib.contextmanager
-def _witness(settings: PipelineSettings, needed: bool) -> Iterator[DepthCompleter | None]:
-    """The network, on the CPU so that no engine is built for a few frames."""
-    with contextlib.ExitStack() as stack:
-        completer = None
-        try:
-            if needed and settings.backend != "classical":
-                completer = DepthCompleter(settings.model, "onnxruntime", threads=settings.threads)
-                stack.enter_context(completer)
-        except ModelError as error:  # The parameter file may name a path on the robot.
-            log.warning("the calibration is judged without the network: %s", error)
-        yield completer
+def _by_arrival(sampled: Playback, key: LidarKey, sampler: Sampler) -> Judgement | None:
+    """Stamps that disagree with the arrival times are wrong if the edges meet once they agree."""
+    lidar, health = key[0], sampled.health
+    images, scans = health.images, health.lidars[lidar.number]
+    ahead_ns = (images.time_ns - images.arrival_ns) - (scans.time_ns - scans.arrival_ns)
+    later_s = ahead_ns / 1e9 - lidar.offset_s
+    if abs(later_s) < _LONG_DELAY_S or sampled.settings.sync.clock == "arrival":
+        return None
+    if len(sampler.frames) < MIN_FRAMES:
+        return None
+    (evidence,) = sample([sampled.again(sampled.camera.delayed(lidar.number, later_s))])
+    for (other, frame), shifted in evidence.samplers.items():
+        if (other.number, frame) == (lidar.number, key[1]) and shifted.frames:
+            found = judge(Trial(shifted.frames), shifted.clip, NEARBY)
+            if found.correction is not None and found.answer != WRONG:
+                later_s += found.correction[TIME]
+                if abs(later_s) > _LONG_DELAY_S / 2:
+                    return Judgement(WRONG, lag_words(later_s), "time_offset", later_s=later_s)
+    return None

@@ -43,4 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
     print(printed(metrics))
     folder = out / ("*/depth" if settings.cameras else "depth")
     print(f"{metrics['frames']} frames in {folder}; open {out / 'report.html'}")
-    return _EXIT_STATUS.get(metrics["decision"], 0) if arguments.require_go else 0
+    withheld = any(playback.health.withheld for playback in playbacks)
+    return (_EXIT_STATUS.get(metrics["decision"], 0) if arguments.require_go else 0) or int(
+        withheld
+    )
