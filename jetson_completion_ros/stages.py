@@ -53,7 +53,7 @@ class Stages:
     def offer(self, capture: Capture) -> None:
         """Start on a capture. This returns at once."""
         pipeline, network = self._route
-        self._hand_to(self._before, self._prepare, pipeline.steps(capture), network)
+        self._hand_to(self._before, self._prepare, capture, pipeline.steps(capture), network)
 
     def offer_early(self, job: Job) -> None:
         """Run a job for a coming frame in the first stage's thread, unless that is busy."""
@@ -74,9 +74,11 @@ class Stages:
         """Returns whether this camera's own threads ended in time."""
         return self._before.stop(timeout_s) and self._after.stop(timeout_s)
 
-    def _prepare(self, steps: Iterator[Any], network: Worker[Job]) -> None:
+    def _prepare(self, capture: Capture, steps: Iterator[Any], network: Worker[Job]) -> None:
         next(steps)
         self._hand_to(network, self._infer, steps)
+        if capture.memory:  # No output waits for this, and the CPU is free while a GPU works.
+            capture.memory.tidy()
 
     def _infer(self, steps: Iterator[Any]) -> None:
         next(steps)

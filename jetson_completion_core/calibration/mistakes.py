@@ -7,11 +7,10 @@ from typing import Callable, NamedTuple
 
 import numpy as np
 
+from ..frame.guards import INVERTED, UPRIGHT
 from ..geometry import transforms
 from ..geometry.coverage import supported_pixels
 from .frames import Frame
-
-_UPRIGHT = 0.7  # The cosine between the LiDAR's up and the camera's.
 
 
 class Mistake(NamedTuple):
@@ -69,7 +68,7 @@ MISTAKES = (
         lambda frame: transforms.OPTICAL_FROM_BODY @ frame.camera_from_lidar,
     ),
     _of_transform(
-        "is inverted: it must take LiDAR points into the camera's frame",
+        INVERTED,
         lambda frame: np.linalg.inv(frame.camera_from_lidar),
     ),
     _of_transform(
@@ -109,12 +108,12 @@ def evident_mistake(frame: Frame) -> Mistake | None:
     The LiDAR then lies on its side or misses the view, and undoing the mistake sets that right.
     """
     given, up = covered_share(frame.sparse_m()), -frame.camera_from_lidar[1, 2]
-    if given and abs(up) > _UPRIGHT:
+    if given and abs(up) > UPRIGHT:
         return None
     for mistake in (each for each in MISTAKES if not each.needs_image):
         fixed = mistake.undo(frame)
         fixed_up = -fixed.camera_from_lidar[1, 2]
-        level = fixed_up > _UPRIGHT or (fixed_up < -_UPRIGHT and up < _UPRIGHT)
+        level = fixed_up > UPRIGHT or (fixed_up < -UPRIGHT and up < UPRIGHT)
         if level and covered_share(fixed.sparse_m()) > 1.3 * given + 0.02:
             return mistake
     return None

@@ -54,7 +54,13 @@ def run(arguments: argparse.Namespace) -> None:
                     "warning: %s has no LiDAR return in view, so it gets no depth", frame.name
                 )
                 continue
-            result = completer.complete(frame.rgb, frame.sparse_m)
+            if (
+                frame.scan and frame.camera
+            ):  # Only with the points can hidden and false ones be found.
+                points_m, pose = frame.scan
+                result = completer.complete_points(frame.rgb, points_m, frame.camera.matrix, pose)
+            else:
+                result = completer.complete(frame.rgb, frame.sparse_m)
             depth_m = result.masked_m if arguments.masked else result.depth_m
             if arguments.surface:
                 depth_m = result.surface_m

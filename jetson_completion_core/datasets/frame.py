@@ -28,6 +28,7 @@ class Frame:
     beams: np.ndarray | None = None  # The beam behind each return of `sparse_m`; -1 elsewhere.
     sampled: bool = False  # `sparse_m` was drawn from `truth_m`, and may be drawn again.
     camera: Pinhole | None = None  # Where the layout gives it. Scores in 3D need it.
+    scan: tuple[np.ndarray, np.ndarray] | None = None  # Nx3 points, and camera_from_lidar.
 
     def __post_init__(self) -> None:
         for label, depth_m in (("sparse depth", self.sparse_m), ("ground truth", self.truth_m)):
@@ -47,7 +48,7 @@ class Frame:
     def keeping(self, kept: np.ndarray) -> Frame:
         """With only the `kept` pixels as input. Without other truth, the rest become the truth."""
         truth_m = self.sparse_m * ~kept if self.truth_m is None else self.truth_m
-        return dataclasses.replace(self, sparse_m=self.sparse_m * kept, truth_m=truth_m)
+        return dataclasses.replace(self, sparse_m=self.sparse_m * kept, truth_m=truth_m, scan=None)
 
     def for_scoring(self) -> Frame:
         """With something to score against: its truth, or else every other beam."""

@@ -48,4 +48,6 @@ def scan_frame(
     """A frame whose input is the projected scan, with its beams."""
     in_camera_m = transforms.apply(camera_from_lidar, points_m)
     sparse_m, beams = camera.project_beams(in_camera_m, find_beams(points_m).numbers)
-    return Frame(name, rgb, sparse_m, beams=beams, camera=camera)
+    return Frame(
+        name, rgb, sparse_m, beams=beams, camera=camera, scan=(points_m, camera_from_lidar)
+    )

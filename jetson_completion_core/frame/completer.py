@@ -19,6 +19,7 @@ from ..sensors.messages import as_records
 from ..settings import updated
 from .complete import complete, complete_map
 from .completion import Completion
+from .guards import check_direction, check_unit
 from .memory import Memory
 from .network import rounded_up
 from .picture import Picture
@@ -108,6 +109,11 @@ class DepthCompleter:
         reading = Reading(view, camera, (placed,), self.settings, float(stamp_s or 0))
         reading = reading._replace(world_from_camera=pose, weather_range_m=weather_range_m)
         picture = Picture(view.rectify(rgb, camera.width, camera.height))
+        try:
+            check_unit(placed.scan)
+            check_direction(placed, view, camera, picture)
+        except FrameError as error:
+            raise DataError(str(error)) from error
         *_, (prepared, result, _) = complete(self.backend, picture, reading, memory)
         memory.tidy()
         if camera == view.pinhole:

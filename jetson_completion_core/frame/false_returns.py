@@ -34,14 +34,14 @@ class Weather(NamedTuple):
     in_doubt: np.ndarray  # It is rejected, but something speaks for it, so its pixel is unknown.
 
 
-def lone_returns(scan: Neighbours, reach_m: float, flagged: np.ndarray | None) -> np.ndarray:
+def lone_returns(scan: Neighbours, reach_m: float, flagged: np.ndarray) -> np.ndarray:
     """N bool: near returns in front of the scene that belong to no pole, wire, fence or bush.
 
     None is lone unless the scan shows weather, or the LiDAR itself has `flagged` it as noise.
     """
     returns, camera = scan.returns, scan.camera
     near = returns.depth_m - returns.lidar_m[2] < reach_m
-    flagged = np.zeros_like(near) if flagged is None or not reach_m else flagged
+    flagged = flagged & bool(reach_m)
     if not (reach_m and near.any() or flagged.any()):
         return flagged
     gap_px = CELL_PX * (scan.gap_cells + 0.5)
@@ -94,9 +94,9 @@ def weather(
 
 def mixed_returns(scan: Neighbours) -> np.ndarray:
     """N bool: shots that grazed an edge, and came back from between it and its background."""
-    returns, window = scan.returns, np.ones((2 * scan.gap_cells + 1, 3), np.uint8)
+    returns, window = scan.returns, np.ones((3, 3), np.uint8)
     nearest_m = cv2.erode(np.where(scan.nearest_m > 0, scan.nearest_m, np.float32(np.inf)), window)
-    asked = returns.depth_m > returns.look_up(nearest_m) + RANGE_NOISE_M
+    asked = returns.look_up(cv2.dilate(scan.nearest_m, window) - nearest_m) > 4 * RANGE_NOISE_M
     if not asked.any():
         return asked
     # Along its beam, a mixed return stands apart from both of its neighbours.

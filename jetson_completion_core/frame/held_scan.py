@@ -41,10 +41,8 @@ class HeldScan:
         returns, shots = _projected(placed, reading, deskewing)
         self.shots = returns.size
         self.index = Neighbours(returns, self.camera)
-        flagged = placed.scan.flagged
-        lone = false_returns.lone_returns(
-            self.index, reading.weather_range_m, None if flagged is None else flagged[shots]
-        )
+        flagged = placed.scan.flagged[shots]
+        lone = false_returns.lone_returns(self.index, reading.weather_range_m, flagged)
         earlier = (before.lone, before.repeated) if before else (Returns.blank(), Returns.blank())
         weather = false_returns.weather(self.index, lone, picture, earlier)
         mixed = false_returns.mixed_returns(self.index)

@@ -10,6 +10,7 @@ from typing import Any, Callable, Iterable, NamedTuple
 import numpy as np
 
 from ..errors import FrameError
+from ..frame.guards import check_unit
 from ..frame.memory import Memory
 from ..frame.scans import PlacedScan
 from ..geometry import transforms
@@ -29,7 +30,7 @@ from .health import UNEXPECTED, Health
 from .joining import PartJoiner, TimedScan, fingerprint
 from .pairing import Pair, Pairing, Source, core_pairing
 from .placement import Moment, Placed, Placement
-from .plausibility import Clocks, Repeats, TopicFrames, check_stamps, check_unit
+from .plausibility import Clocks, Repeats, TopicFrames, check_stamps
 from .stream import OVERDUE_NS, Stream, Timed
 
 _MAX_SOURCES = 16
@@ -331,7 +332,8 @@ class Intake:
         if not leads and apart_s > max(limit_s, sync.tolerance_s):
             unknown = "" if moved else ", and the rig's motion is not known"
             raise FrameError("no_scan", f"it is {apart_s:.2f} s from the image{unknown}")
-        check_unit(placed.scan.scan, self.health)
+        if doubt := check_unit(placed.scan.scan):
+            self.health.warn("long_range", doubt)
         world_from_lidar = placed.world_from_camera
         if world_from_lidar is not None:
             world_from_lidar = world_from_lidar @ placed.scan.camera_from_lidar

@@ -1,8 +1,7 @@
-"""Input that looks sound and is not: other units, a frozen sensor, and stamps that cannot be true."""
+"""Input that looks sound and is not: a frozen sensor, and stamps that cannot be true."""
 
 from __future__ import annotations
 
-import math
 from collections import deque
 from typing import Any, Callable
 
@@ -10,15 +9,11 @@ import cv2
 import numpy as np
 
 from ..errors import FrameError
-from ..sensors.clouds import Scan
 from .health import Health
 from .pairing import LATE_NS
 from .stream import RECENT_NS, SILENCE_NS, Stream
 
 _END_OF_STAMPS_NS = 2**31 * 10**9  # A header's seconds are an int32.
-_IMPOSSIBLE_RANGE, _UNLIKELY_RANGE, _TINY_RANGE = 400.0, 120.0, 0.05
-_CENTIMETRES_UP_TO = 2000.0  # A median range of 20 m, or of 2 m if the unit is millimetres.
-_FEW_RETURNS = 30
 _IDENTICAL = 5
 _MOVED_M, _MOVED_RAD = 0.2, 0.05
 _THUMBNAIL, _CHANGED_SHARE = (48, 27), 0.03
@@ -44,33 +39,6 @@ def check_stamps(name: str, stream: Stream, by_arrival: bool, health: Health) ->
     if stream.step_s:
         said = f"the {name}' stamps step by {stream.step_s:+.0f} s against their arrival times"
         health.warn("clock_step", said)
-
-
-def check_unit(scan: Scan, health: Health) -> None:
-    """Raise a `FrameError` if the ranges make no sense as metres."""
-    sample = scan.thinned()
-    glance = [math.hypot(*point) for point in sample.points_m[:: len(sample) // 32 + 1].tolist()]
-    glance = [value for value in glance if value > 0]
-    if glance and all(
-        _TINY_RANGE < value < _UNLIKELY_RANGE for value in glance
-    ):  # As nearly always.
-        return
-    ranges = np.sort(np.linalg.norm(sample.points_m[sample.returned].astype(float), axis=1))
-    if len(ranges) < _FEW_RETURNS:
-        return
-    median, farthest = ranges[len(ranges) // 2], ranges[len(ranges) * 99 // 100]
-    if median > _UNLIKELY_RANGE:
-        units = "millimetres", "centimetres"
-        likely, other = units if median > _CENTIMETRES_UP_TO else units[::-1]
-        said = (
-            f"the cloud's unit seems to be {likely} (or {other}): its median range is {median:.0f}"
-        )
-        if median > _IMPOSSIBLE_RANGE or farthest > 1.5 * _IMPOSSIBLE_RANGE:
-            raise FrameError("unit", said)
-        health.warn("long_range", said)
-    if median < _TINY_RANGE and farthest < 6 * _TINY_RANGE:
-        said = f"the cloud's unit seems to be kilometres: its median range is {median:.3f}"
-        raise FrameError("unit", said)
 
 
 def thumbnail(rgb: np.ndarray) -> np.ndarray:

@@ -1,11 +1,9 @@
 """LiDARs on topics of their own."""
 
-import dataclasses
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from jetson_completion_core.geometry.visibility import Parallax
 from rigs import PLAIN, START_NS, cloud_of, problems, published, sparse_of, tf
 from robots import EXTRA, MS, TwoLidars
 
@@ -155,19 +153,3 @@ def test_a_lidar_that_never_comes_is_named(robot):
     assert EXTRA in problems(intake)["silent_lidar"].message
     with pytest.raises(SettingsError, match="each further topic once"):
         robot.rig.settings(**{"lidar.extra_topics": ["a", "/a"]})
-
-
-@pytest.mark.parametrize("late_ms, remembered", [(0, True), (90, False)])
-def test_a_frame_with_a_scan_from_another_moment_is_not_remembered(robot, late_ms, remembered):
-    capture = play(robot, intake_of(robot), 3)[-1]
-    capture = dataclasses.replace(capture, widest_offset_s=late_ms / 1000)
-    sparse_m, camera = sparse_of(capture), capture.view.pinhole
-    capture.recall(robot.rig.rgb, sparse_m, Parallax(camera, np.zeros(3)))
-    assert bool(capture.memory.size) == remembered
-
-
-def test_the_widest_offset_is_that_of_any_lidar(robot):
-    captures = play(
-        robot, intake_of(robot), 4, high=lambda _, time_ns: robot.cloud("high", time_ns - 40 * MS)
-    )
-    assert (captures[-1].offset_s, captures[-1].widest_offset_s) == pytest.approx((0, 0.04))

@@ -4,7 +4,6 @@ import pytest
 
 pytest.importorskip("rosbags")
 
-from jetson_completion_core.geometry.visibility import hidden
 from rigs import problems
 
 from jetson_completion_core.bags.bag import Bag
@@ -13,8 +12,11 @@ from jetson_completion_core.bags.layout import Selection
 from jetson_completion_core.bags.playback import Playback
 from jetson_completion_core.calibration.gauge import MotionGauge
 from jetson_completion_core.calibration.watch import LiveWatch
-from jetson_completion_core.geometry.projection import size_within, z_buffer
+from jetson_completion_core.frame.complete import prepare_alone
+from jetson_completion_core.frame.picture import Picture
+from jetson_completion_core.geometry.projection import size_within
 from jetson_completion_core.rig.settings import PipelineSettings
+from jetson_completion_core.sensors.images import decode_image
 
 
 @pytest.mark.parametrize(
@@ -33,10 +35,9 @@ def test_every_scan_is_paired_whole_and_no_return_is_rejected(name, camera, poin
         for capture in playback.captures():
             full = capture.view.pinhole
             view = full.resized(*size_within(full.width, full.height, 428032))
-            _, pixels, depth_m = view.locate(capture.scans[0].points_in_view_m(capture.view))
-            seen = ~hidden(view, pixels, depth_m, capture.scans[0].viewpoint_m(capture.view))
-            unfiltered_m = z_buffer(pixels[seen], depth_m[seen], (view.height, view.width))
-            assert (capture.sparse_m(view) == unfiltered_m).all()
+            rgb = capture.view.rectify(decode_image(capture.image), view.width, view.height)
+            prepared = prepare_alone(Picture(rgb), capture.reading(view))
+            assert not prepared.rejected[0] and not prepared.image_fault
             assert len(capture.scans) == 1 and abs(capture.offset_s) < 0.055
             playback.health.published(True)
     assert playback.health.outputs.count == frames

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from jetson_completion_core.geometry.visibility import hidden
 from rigs import CAMERA, PLAIN
 
 from jetson_completion_core.errors import FrameError
+from jetson_completion_core.frame.neighbours import Neighbours
+from jetson_completion_core.frame.returns import Returns
 from jetson_completion_core.geometry import transforms
 from jetson_completion_core.geometry.projection import Pinhole, resize_sparse
 from jetson_completion_core.sensors.camera import Calibration, CameraView
@@ -183,7 +184,9 @@ def test_a_lens_that_folds_back_is_seen_only_up_to_the_fold(k1, size):
 )
 def test_a_far_return_among_near_ones_is_hidden_only_if_parallax_explains_it(lidar_m, is_hidden):
     rows, columns = np.mgrid[16:60:4, 230:270:2]
-    pixels = np.append((rows * 320 + columns).ravel(), 35 * 320 + 249)
-    depth_m = np.append(np.full(rows.size, 3, np.float32), np.float32(20))
-    found = hidden(CAMERA, pixels, depth_m, np.array(lidar_m))
+    returns = Returns.blank(rows.size + 1)
+    returns.rows[:], returns.columns[:] = np.append(rows, 35), np.append(columns, 249)
+    returns.depth_m[:] = np.append(np.full(rows.size, 3), 20)
+    returns.lidar_m[:] = np.array(lidar_m)[:, None]
+    found = Neighbours(returns, CAMERA).hidden()
     assert (found[-1], found[:-1].any()) == (is_hidden, False)

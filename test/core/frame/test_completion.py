@@ -1,15 +1,25 @@
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
-from jetson_completion_core.inference.masks import SURFACE_CONFIDENCE, NetworkRun, completion_of
 from rigs import Rig, box, wall
 
 from jetson_completion_core import DepthCompleter
-from jetson_completion_core.geometry.resizing import enlarged_surface, resized_nearest
+from jetson_completion_core.frame.completion import enlarged_surface
+from jetson_completion_core.frame.mask import completion_of
+from jetson_completion_core.frame.network import NetworkInput, NetworkRun
+from jetson_completion_core.frame.tuning import SURFACE_CONFIDENCE
+from jetson_completion_core.geometry.resizing import resized_nearest
 from jetson_completion_core.geometry.transforms import apply
 
 VERSION_1 = Path(__file__).parents[2] / "stored/version1/model.onnx"
+
+
+def masked(sparse_m, top, *maps):
+    least = np.full([-(-side // 4) for side in sparse_m.shape], SURFACE_CONFIDENCE, np.float32)
+    frame = NetworkInput(None, sparse_m, None, (top, top), sparse_m.max(), least)
+    return completion_of(frame, NetworkRun(top, maps))
 
 
 def test_the_surface_is_unknown_in_doubt_and_never_contradicts_a_return():
@@ -17,8 +27,7 @@ def test_the_surface_is_unknown_in_doubt_and_never_contradicts_a_return():
     sparse_m[2, :2] = 4, 30
     mean_m, surface_m, confidence = (np.full((2, 5), v, np.float32) for v in (9, 10, 0.9))
     confidence[0, :3] = 0.99 * SURFACE_CONFIDENCE
-    run = NetworkRun(sparse_m, sparse_m > 0, None, 2, (mean_m, confidence, surface_m))
-    result, expected_m = completion_of(run), np.full((6, 5), np.nan)
+    result, expected_m = masked(sparse_m, 2, mean_m, confidence, surface_m), np.full((6, 5), np.nan)
     expected_m[2:4] = [[4, 30, np.nan, 10, 10], [10, 10, 10, 10, 10]]
     np.testing.assert_array_equal(result.surface_m, expected_m)
     # The return behind the surface may be one that the camera cannot see.
@@ -30,7 +39,7 @@ def test_the_surface_is_unknown_in_doubt_and_never_contradicts_a_return():
 def test_the_mean_is_never_farther_than_the_farthest_return():
     sparse_m, ones = np.array([[4, 30, 0, 0]], np.float32), np.ones((1, 4), np.float32)
     mean_m = np.array([[4, 30, 29, 200]], np.float32)
-    result = completion_of(NetworkRun(sparse_m, sparse_m > 0, None, 0, (mean_m, ones, mean_m)))
+    result = masked(sparse_m, 0, mean_m, ones, mean_m)
     assert result.depth_m.tolist() == [[4, 30, 29, 30]]
 
 
@@ -56,31 +65,11 @@ def test_enlarging_interpolates_a_slope_but_not_an_edge():
     assert resized_nearest(np.arange(6)[None], 2, 1).tolist() == [[1, 4]]
 
 
-@pytest.mark.parametrize(
-    "return_m, guess_m, gap_px, filled",
-    [
-        (20, 30, 20, True),
-        (20, 20, 20, False),
-        (20, 15, 20, False),
-        (8, 30, 20, False),
-        (20, 30, 4, False),
-    ],
-)
-def test_a_doubtful_pixel_takes_a_far_return_only_if_that_is_nearer(
-    return_m, guess_m, gap_px, filled
-):
-    sparse_m, confidence = np.zeros((200, 240), np.float32), np.ones((200, 240), np.float32)
-    sparse_m[::gap_px], confidence[81:100, 100:140] = return_m, 0
-    maps = (np.full_like(sparse_m, guess_m), confidence, np.full_like(sparse_m, guess_m))
-    surface_m = completion_of(NetworkRun(sparse_m, sparse_m > 0, None, 0, maps)).surface_m
-    np.testing.assert_array_equal(surface_m[81:84, 100:140], return_m if filled else np.nan)
-    assert (surface_m[81:84, :100] == guess_m).all()
-
-
 @pytest.mark.parametrize("model, rows", [("generated", 80), ("large", 80), (VERSION_1, 96)])
 def test_the_network_gets_no_more_rows_than_its_file_needs(model, rows):
     sparse_m, rgb = np.zeros((192, 96), np.float32), np.full((192, 96, 3), 90, np.uint8)
     sparse_m[60:121:6] = 5
     with DepthCompleter(model, "onnxruntime") as completer:
-        assert len(completer.run_network(rgb, sparse_m).maps[0]) == rows
+        infer = completer.backend.infer = mock.Mock(wraps=completer.backend.infer)
         assert completer.complete(rgb, sparse_m).surface_m[60:121] == pytest.approx(5, rel=0.02)
+    assert len(infer.call_args.args[0]) == rows

@@ -5,9 +5,12 @@ import cv2
 import numpy as np
 import pytest
 from rigs import Rig, box, wall
+from walks import BODY_FROM_CAMERA, BODY_FROM_LIDAR, CAMERA, drive
 
 from jetson_completion_core import DepthCompleter
+from jetson_completion_core.depth_images import read_depth
 from jetson_completion_core.errors import DataError
+from jetson_completion_core.geometry.transforms import inverse
 
 
 @pytest.fixture(scope="module")
@@ -60,3 +63,25 @@ def test_the_manuals_example_ends_in_a_true_point_cloud(rig, tmp_path, monkeypat
     depth_m = rig.camera.project(names["cloud_m"])
     assert (depth_m > 0).sum() == len(names["cloud_m"]) > 3 * len(rig.points_m)
     assert (np.abs(depth_m - rig.truth_m)[depth_m > 0] < 0.3).mean() > 0.9
+
+
+def test_millimetres_and_an_inverted_transform_get_the_nodes_error():
+    frame, pose = drive()[0], inverse(BODY_FROM_CAMERA) @ BODY_FROM_LIDAR
+    with DepthCompleter(backend="classical") as completer:
+        with pytest.raises(DataError, match="unit seems to be millimetres"):
+            completer.complete_points(frame.rgb, 1000 * frame.points_m, CAMERA.matrix, pose)
+        with pytest.raises(DataError, match="probably is inverted"):
+            completer.complete_points(frame.rgb, frame.points_m, CAMERA.matrix, inverse(pose))
+
+
+def test_the_command_publishes_the_same_for_a_frame_with_its_cloud(rig, cli, tmp_path):
+    (data := tmp_path / "snapshot").mkdir()
+    cv2.imwrite(str(data / "image.png"), rig.rgb[..., ::-1])
+    np.pad(rig.points_m, ((0, 0), (0, 1))).tofile(data / "cloud.bin")
+    np.savetxt(data / "camera_from_lidar.txt", rig.camera_from_lidar)
+    k = rig.camera.matrix.ravel().tolist()
+    info = f"image_width: 320\nimage_height: 192\ncamera_matrix: {{rows: 3, cols: 3, data: {k}}}\n"
+    (data / "camera_info.yaml").write_text(info)
+    cli("complete", data, "--out", tmp_path / "out")
+    published_m = read_depth(tmp_path / "out/published/snapshot.png")
+    np.testing.assert_allclose(published_m, np.nan_to_num(rig.outputs().depth_m), atol=0.01)

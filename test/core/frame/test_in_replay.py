@@ -49,14 +49,13 @@ def test_it_is_on_by_default_and_can_be_switched_off(replay, records):
         replay(records, "--memory.seconds", 0),
     )
     assert right(remembering_m) > 0.7 and right(alone_m) == 0
-    assert "the rig moves" not in said and "does not fit" not in said
+    assert "does not fit" not in said
 
 
-def test_a_moving_rig_without_odometry_is_told_so(replay, records):
+def test_a_moving_rig_needs_no_odometry(replay, records):
     blind = [record for record in records if record.topic not in (made.ODOMETRY, made.TF)]
     (depth_m,), said = replay(blind)
-    assert not depth_m[BLIND].any() and "the rig moves" in said
-    assert "the rig moves" not in replay(blind, "--motion.source", "none")[1]
+    assert right(depth_m) > 0.7 and "does not fit" not in said
 
 
 def test_odometry_that_does_not_fit_is_named(replay, records):
@@ -69,7 +68,7 @@ def test_odometry_that_does_not_fit_is_named(replay, records):
         doubled(r.time_ns) if r.topic == made.ODOMETRY else r for r in records if r.topic != made.TF
     ]
     (depth_m,), said = replay(wrong)
-    assert not depth_m[BLIND].any() and "does not fit" in said
+    assert right(depth_m) > 0.7 and "does not fit" in said
 
 
 def test_each_camera_has_its_own_and_every_lidar_feeds_it(replay, records):

@@ -3,6 +3,7 @@ import copy
 import numpy as np
 import pytest
 from rigs import Rig, box, problems, sparse_of, wall
+from walks import BEAMS, CRATES, ahead, changed, room, run, solid, walk
 
 from jetson_completion_core.geometry.transforms import apply, rigid, rotation_from_angles
 
@@ -40,8 +41,7 @@ def test_rain_is_rejected_and_counted(beams, share, left):
     rig = rained_on(Rig(elevations_deg=(15, -15, beams)), share)
     drops, remaining = near_returns(rig, **KEEP).sum(), near_returns(rig).sum()
     assert drops > 5 and remaining <= left * drops
-    capture, intake = captured(rig)
-    sparse_of(capture)
+    capture = intake = rig.outputs(backend="classical").capture
     assert intake.health.rejected_returns == pytest.approx(drops - remaining, rel=0.05)
     assert "rejected as rain, dust or snow" in problems(intake)["weather"].message
     held_out_m = capture.sparse_m(rig.camera, np.arange(len(rig.points_m)) % 2 == 0)
@@ -72,8 +72,6 @@ def test_thin_things_stay(raining):
     rig = Rig([wall()], elevations_deg=(15, -15, 16))
     rng = np.random.default_rng(2)
     for name, (shots, range_m) in thin_things(rig).items():
-        if raining and name == "slanted wire":  # Its returns are too few to tell from drops.
-            continue
         range_m = range_m / np.hypot(*rig.shots.directions[:, :2].T) + rng.normal(
             0, 0.01, len(shots)
         )
@@ -94,9 +92,69 @@ def test_a_pole_stays_in_rain_when_the_cloud_is_in_a_tilted_frame():
 
 def test_the_advice_keeps_returns_that_are_taken_for_rain():
     rig = rained_on(Rig([wall()], elevations_deg=(15, -15, 16)), 0.005)
-    capture, intake = captured(rig)
+    capture = intake = rig.outputs(backend="classical").capture
     without_m, rejected = sparse_of(capture), intake.health.rejected_returns
     setting, value = problems(intake)["weather"].message.split("; ")[1].split()[:2]
-    capture, intake = captured(rig, **{setting: float(value)})
+    capture = intake = rig.outputs(backend="classical", **{setting: float(value)}).capture
     assert np.count_nonzero(sparse_of(capture) != without_m) == rejected > 5
     assert "weather" not in problems(intake)
+
+
+def test_rain_that_is_written_twice_is_rejected_too():
+    rig = rained_on(Rig(elevations_deg=(15, -15, 16)))
+    rig.points_m = rig.points_m.repeat(2, axis=0)
+    assert near_returns(rig).sum() <= 0.02 * near_returns(rig, **KEEP).sum()
+
+
+def test_chair_legs_before_a_2d_lidar_are_never_seen_through_and_are_kept_from_the_second_scan():
+    places_m = [(x_m, y_m) for x_m, y_m in zip([2, 2.6, 3.2] * 3, np.linspace(-1.3, 1.3, 9))]
+    legs = [solid((x, x + 0.004), (y, y + 0.0063 * x), (0, 0.9), 0.05) for x, y in places_m]
+    flat = BEAMS[::16] * np.float32([1, 1, 0])
+    results = run(
+        walk(legs + room(), ahead(0), 3, rays=flat / np.linalg.norm(flat, axis=1)[:, None])
+    )
+    assert results[0].prepared.rejected[0] >= 5
+    assert (results[0].ratio > 1.1)[105, results[0].frame.solid[105] < 9].mean() < 0.3
+    near_m = results[1].prepared.fresh.depth_m
+    assert not results[1].prepared.rejected[0] and np.count_nonzero(near_m < 3.5) >= 7
+
+
+def test_rain_does_not_come_back_to_the_same_place():
+    rng = np.random.default_rng(0)
+
+    def wet(frame):
+        drops_m = BEAMS * rng.uniform(0.7, 1.6, (len(BEAMS), 1))
+        return np.where(rng.random((len(BEAMS), 1)) < 0.03, drops_m, frame.points_m).astype(
+            np.float32
+        )
+
+    last = run(changed(walk(room() + CRATES, ahead(0), 5), points_m=wet))[-1]
+    assert last.prepared.rejected[0] > 50 and ((last.ratio > 0) & (last.ratio < 0.5)).sum() < 20
+
+
+@pytest.mark.parametrize("thing", ["dust", "a pole"])
+def test_what_a_livox_flags_is_left_out_unless_it_is_a_thin_obstacle(thing):
+    rig = Rig([wall()], elevations_deg=(15, -15, 16))
+    shots = thin_things(rig)["pole one shot wide"][0]
+    if thing == "dust":  # Too little of it to count as weather.
+        shots = np.arange(len(shots)) % 1500 == 1000
+    rig = with_returns_at(rig, shots, 2 / np.hypot(*rig.shots.directions[:, :2].T))
+    intake, unflagged = rig.intake(), near_returns(rig).sum()
+    intake.image(rig.image(), 0)
+    (capture,) = intake.cloud(rig.cloud(tag=shots.astype(np.uint8)), 0)
+    sparse_m = sparse_of(capture)
+    assert unflagged and ((sparse_m > 0) & (sparse_m < 4.5)).sum() == unflagged * (thing != "dust")
+
+
+@pytest.mark.parametrize("neighbour", [45, 1], ids=["upright edges", "level edges"])
+def test_most_mixed_returns_are_left_out(neighbour):
+    rig, rng = Rig([wall(5.5), box(4, 0.8), box(4, -0.8)], above_m=0.1), np.random.default_rng(0)
+    range_m = np.linalg.norm(rig.points_m, axis=1)
+    near_m = np.minimum(np.roll(range_m, neighbour), np.roll(range_m, -neighbour))
+    mixed = (range_m - near_m > 1) & (rng.random(len(range_m)) < 0.4)
+    given_m = near_m + (range_m - near_m) * rng.uniform(0.2, 0.8, len(range_m))
+    clean_m, sparse_m = (
+        sparse_of(captured(each)[0]) for each in (rig, with_returns_at(rig, mixed, given_m))
+    )
+    assert mixed.sum() > 15 and ((sparse_m > 4.3) & (sparse_m < 5.3)).sum() < 0.5 * mixed.sum()
+    assert np.count_nonzero(clean_m) - np.count_nonzero(sparse_m) <= 1.1 * mixed.sum()

@@ -1,0 +1,92 @@
+"""The image counts only while it shows the scene."""
+
+import cv2
+import numpy as np
+import pytest
+from rigs import Rig, problems
+from walks import BLIND, CRATES, ahead, changed, drive, room, run, solid, walk
+
+RNG = np.random.default_rng(0)
+BAR = solid((3, 3.05), (-1.2, 1.2), (0.665, 0.7), (0.9, 0.15, 0.1))  # Between two beams.
+
+
+def noisy(levels, noise=2):
+    return (levels + RNG.normal(0, noise, levels.shape)).clip(0, 255).astype(np.uint8)
+
+
+def left_half(level):
+    return lambda rgb: np.hstack([noisy(np.full((224, 170, 3), level)), rgb[:, 170:]])
+
+
+FAULTS = {
+    "the light fails": (lambda rgb: rgb // 50, "dark"),
+    "only the gain's noise": (lambda rgb: noisy(0.02 * rgb + 16, 6), "dark"),
+    "the sun": (lambda rgb: noisy(8.0 * rgb), "blinded"),
+    "a cloth": (lambda rgb: noisy(cv2.blur(rgb, (301, 301))), "covered"),
+    "mud on one half": (left_half(70), "covered"),
+    "glare on one half": (left_half(300), "blinded"),
+}
+
+
+@pytest.fixture(scope="module")
+def frames():
+    return walk([BAR, *room(), *CRATES], ahead(0), 7)
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_blind_image_claims_no_free_space_from_its_first_frame_to_its_last(name, frames):
+    spoil, word = FAULTS[name]
+    results = run(changed(frames[:5], 3, rgb=lambda frame: spoil(frame.rgb)) + frames[5:])
+    assert [each.prepared.image_fault for each in results] == ["", "", "", word, word, "", ""]
+    blind, sparse_m = results[3], results[3].prepared.network_input.sparse_m
+    assert not (blind.ratio > 1.1)[:, :160][blind.frame.solid[:, :160] == 0].any()
+    assert np.array_equal(blind.depth_m[sparse_m > 0], sparse_m[sparse_m > 0])
+    assert np.count_nonzero(sparse_m) > 3000
+    assert blind.right(np.s_[70:150, 230:]) > 0.8 or "half" not in name
+    assert results[5].right() > 0.97 * results[2].right()
+
+
+SOUND = {
+    "dim": lambda rgb: noisy(0.2 * rgb, 1),
+    "a deep shadow": lambda rgb: np.hstack([rgb[:, :45] // 40, rgb[:, 45:]]),
+    "out of focus": lambda rgb: noisy(cv2.GaussianBlur(rgb, (0, 0), 2)),
+}
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_a_poor_but_usable_image_keeps_its_depth(name, frames):
+    (poor,), (good,) = run(changed(frames[:1], rgb=lambda f: SOUND[name](f.rgb))), run(frames[:1])
+    assert not poor.prepared.image_fault and poor.right() > 0.9 * good.right()
+
+
+def test_a_noise_free_simulator_at_rest_keeps_its_depth():
+    results = run(walk(room(contrast=0) + CRATES, ahead(0), 5, noise=0))
+    assert not any(each.prepared.image_fault for each in results)
+    assert results[-1].right() > 0.98 * results[0].right() > 0.4
+
+
+@pytest.mark.parametrize("speed_m_s", [0, 1])
+def test_a_frozen_camera_is_noticed_within_two_frames_and_confirms_nothing(speed_m_s):
+    frames = drive(speed_m_s)
+    results = run(changed(frames[:15], 12, rgb=lambda _: frames[11].rgb) + [frames[15]])
+    assert [each.prepared.image_fault for each in results[11:]] == ["", "", "frozen", "frozen", ""]
+    assert not results[12].ratio[BLIND].any() and (results[13].ratio > 0).mean() < 0.1
+
+
+def test_a_camera_without_noise_is_frozen_once_the_scan_changes():
+    def scene(time_s):
+        return room() + CRATES + [solid((3, 3.4), (-0.4, 0.4), (0, 1.5), 0.2)] * (time_s > 0.25)
+
+    frames = walk(scene, ahead(0), 5, noise=0)
+    faults = [
+        each.prepared.image_fault for each in run(changed(frames, rgb=lambda _: frames[0].rgb))
+    ]
+    assert faults == ["", "", "", "frozen", "frozen"]
+
+
+def test_the_user_is_told_and_the_obstacles_go_on():
+    rig = Rig()
+    rig.rgb = rig.rgb // 50
+    outputs = rig.outputs()
+    assert "the image is dark" in problems(outputs.capture)["blind_camera"].message
+    assert (np.abs(outputs.obstacles["z"] - 5) < 0.1).sum() > 200

@@ -1,0 +1,86 @@
+"""The rig's own motion."""
+
+import numpy as np
+import pytest
+from walks import BLIND, BODY_FROM_CAMERA, CRATES, ahead, changed, drive, room, run, solid, walk
+
+from jetson_completion_core.frame.memory import Memory
+from jetson_completion_core.geometry.motion import size_of
+from jetson_completion_core.geometry.transforms import inverse, rigid, rotation_from_angles
+
+
+def errors(results, path):
+    """Of each step after the first two: in metres, and in radians."""
+    poses = [path(each.frame.time_s) @ BODY_FROM_CAMERA for each in results]
+    steps = zip(results[3:], poses[2:], poses[3:])
+    return np.array(
+        [size_of(r.prepared.motion.now_from_before @ inverse(a) @ b) for r, a, b in steps]
+    )
+
+
+def nodding(time_s):
+    return ahead(1)(time_s) @ rigid(rotation_from_angles(0, 0.012 * np.sin(10 * time_s), 0))
+
+
+ODOMETRIES = {
+    "none": (None, False),
+    "wrong in pitch": (nodding, False),
+    "frozen": (ahead(0), True),
+    "of the wrong sign": (ahead(-1), True),
+    "in centimetres": (ahead(100), True),
+    "diverging": (lambda time_s: ahead(1)(time_s + 3 * time_s**2), True),
+    "with z down": (lambda time_s: rigid(rotation_from_angles(0, 0, time_s), (time_s, 0, 0)), True),
+}
+
+
+@pytest.fixture(scope="module")
+def late_scans():
+    return walk(room() + CRATES, ahead(1), 16, scan_age_s=0.05)
+
+
+@pytest.mark.parametrize("name", ODOMETRIES)
+def test_whatever_the_odometry_says_the_measured_motion_moves_the_scans(name, late_scans):
+    (odometry, is_named), memory = ODOMETRIES[name], Memory()
+    results = run(changed(late_scans, odometry=lambda _: odometry), memory)
+    assert (errors(results, ahead(1)).max(axis=0) < (0.015, 0.004)).all()
+    assert memory.tracker.odometry_keeps_failing == is_named
+    last = results[-1]
+    sparse_m = last.prepared.network_input.sparse_m
+    on_a_crate = (last.frame.solid == 6) & (sparse_m > 0)
+    assert abs(np.median((sparse_m - last.frame.truth_m)[on_a_crate])) < 0.015  # Unmoved: 0.05.
+    assert last.right(BLIND) > 0.8
+
+
+def test_a_fast_turn_is_followed_without_odometry():
+    def turning(time_s):
+        return rigid(rotation_from_angles(0, 0, 0.5 * np.sin(3.5 * time_s)), (time_s / 2, 0, 0))
+
+    frames = changed(walk(room() + CRATES, turning, 12), odometry=lambda _: None)
+    assert (errors(run(frames), turning).max(axis=0) < (0.03, 0.006)).all()
+
+
+@pytest.mark.parametrize("odometry", [ahead(0), None])
+def test_a_lorry_that_fills_the_view_does_not_pass_for_the_rigs_motion(odometry):
+    parked = walk([solid((2, 4), (-9, 9), (0, 3), 0.7, 0.9), *room(), *CRATES], ahead(0), 8)
+    # Its side slides past at a metre a second, which the scan cannot see.
+    wide = np.tile(parked[0].rgb, (1, 2, 1))
+    frames = changed(
+        parked, rgb=lambda f: wide[:, round(100 * f.time_s) :][:, :320], odometry=lambda _: odometry
+    )
+    memory = Memory()
+    assert errors(run(frames, memory), ahead(0)).max() < 0.005
+    assert not memory.tracker.odometry_keeps_failing
+
+
+def test_odometry_bridges_the_dark_only_if_it_has_been_right():
+    dark = changed(drive(), 10, rgb=lambda frame: frame.rgb // 64)
+    assert {each.prepared.motion.source for each in run(dark)[11:]} == {"odometry"}
+    wrong = run(changed(dark, odometry=lambda _: ahead(-2)))
+    assert not any(each.prepared.motion.deskewing.by_odometry for each in wrong[2:])
+
+
+def test_where_nothing_can_tell_the_scan_is_used_as_it_is():
+    plain = changed(drive(), rgb=lambda frame: 0 * frame.rgb, odometry=lambda _: None)
+    last, alone = run(plain)[-1], run(plain[-1:])[0]
+    assert not last.remembered_m.any()
+    assert np.array_equal(last.depth_m, alone.depth_m, equal_nan=True)
