@@ -86,7 +86,7 @@ def complete(
             standing = ground.under(held.returns)
         before = earlier.get(held.placed.source)
         held.meet_images(memory.snapshots, picture, before, standing, reading.reuses_scans)
-    fresh = fresh_returns(scans, camera, picture.rgb, unconfirmed)
+    fresh = fresh_returns(scans, camera, picture.rgb, unconfirmed, motion.step_m if motion else 0)
 
     # Earlier returns fill the gaps between the beams, for as long as the evidence bears them out.
     recall = None

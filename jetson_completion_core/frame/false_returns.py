@@ -55,7 +55,7 @@ def lone_returns(scan: Neighbours, reach_m: float, flagged: np.ndarray) -> np.nd
     if np.count_nonzero(clear) < FEWEST_DROPS and not flagged.any():
         return flagged
     company, on_a_line = np.empty(returns.size, np.int32), np.empty_like(near)
-    limits = COMPANY_GAPS * gap_px, 1.0, RANGE_NOISE_M, ENOUGH_COMPANY
+    limits = COMPANY_GAPS * gap_px, 0.7, 0.8 * RANGE_NOISE_M, ENOUGH_COMPANY
 
     def search(asked: np.ndarray) -> None:
         _native.find_company(returns.table, asked, camera, *limits, company, on_a_line)
@@ -115,7 +115,7 @@ def mixed_returns(scan: Neighbours) -> np.ndarray:
     def lies_between(first_m: np.ndarray, second_m: np.ndarray) -> np.ndarray:
         near_m, far_m = np.minimum(first_m, second_m), np.maximum(first_m, second_m)
         inside = (own.depth_m > near_m + RANGE_NOISE_M) & (own.depth_m < far_m - RANGE_NOISE_M)
-        return inside & (far_m - near_m < MIXED_GAP_M)
+        return inside & (far_m < near_m + MIXED_GAP_M)
 
     # At an upright edge, the background is level, and the step from the object is a sudden one.
     # A wall at a grazing angle has even steps instead.
@@ -125,12 +125,8 @@ def mixed_returns(scan: Neighbours) -> np.ndarray:
     )
     level = np.where(left_m > right_m, (left < 0.5) & (right < 0.8), (right < 0.5) & (left < 0.8))
     # At a level edge, the beams above and below show the two sides.
-    rows, columns = ((each + 0.5).astype(np.intp) // CELL_PX for each in (own.rows, own.columns))
-    last_row, columns = len(scan.above) - 1, columns.clip(0, scan.above.shape[1] - 1)
-    above = scan.above[(rows - 1).clip(0, last_row), columns]
-    below = scan.below[(rows + 1).clip(0, last_row), columns]
     ragged = np.abs(left_m + right_m - 2 * own.depth_m) > 4 * RANGE_NOISE_M
-    stacked = (above >= 0) & (below >= 0) & lies_between(*returns.depth_m[np.stack([above, below])])
+    stacked = lies_between(*scan.next_beams_m(own))
     mixed[numbers] = (level & lies_between(left_m, right_m)) | (ragged & stacked)
     return mixed
 

@@ -24,9 +24,12 @@ class Fresh(NamedTuple):
 
 
 def fresh_returns(
-    scans: Sequence[HeldScan], camera: Pinhole, rgb: np.ndarray, blind: np.ndarray
+    scans: Sequence[HeldScan], camera: Pinhole, rgb: np.ndarray, blind: np.ndarray, travel_m: float
 ) -> Fresh:
-    """`blind` marks the cells in which the image says nothing for or against a return."""
+    """`blind` marks the cells in which the image says nothing for or against a return.
+
+    `travel_m` is the length of the rig's last step.
+    """
     returns = scans[0].returns if len(scans) == 1 else Returns.joined([s.returns for s in scans])
     moving = np.concatenate([each.moving for each in scans])
     index = scans[0].index
@@ -53,6 +56,11 @@ def fresh_returns(
         misfit, _, brightest = returns.compared(rgb, reach_px=2)
         asked = kept & (brightest > DIM_LEVEL) & (returns.look_up(blind) == 0)
         failed, window = asked & (misfit > 1), (3, 1)
+        # The farther the rig has gone, the less sure is a return's pixel.
+        reach_px = min(2 + round(4 * travel_m), 8)
+        if reach_px > 2:
+            misfit[failed] = returns.only(failed).compared(rgb, reach_px)[0]
+            failed &= misfit > 1
         failures, trials = (
             cv2.blur(returns.summed(each, shape), window) for each in (failed, asked)
         )

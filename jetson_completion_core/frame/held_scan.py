@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import dataclasses
 from typing import Sequence
 
 import numpy as np
 
 from ..geometry.projection import Pinhole
+from ..geometry.transforms import inverse
 from . import false_returns, movers
 from .movers import Snapshot
 from .neighbours import Neighbours
@@ -18,7 +18,8 @@ from .scans import Deskewing, PlacedScan
 from .tracking import Motion
 from .tuning import SAME_MOMENT_S
 
-_MARGIN_SHARE = 0.12  # Of the image's width: as far as a rig turns while a scan is held.
+# Of the image's width. While a scan is held, the rig turns, and what passes it comes into view.
+_MARGIN_SHARE = 0.3
 _OWN_IMAGE_S = 0.06  # An image that is farther from a scan in time does not show what it hit.
 
 
@@ -36,6 +37,7 @@ class HeldScan:
         """Deskew and project a new scan, and leave out its false returns."""
         self.placed, self.camera = placed, reading.camera
         self.velocity: np.ndarray | None = None  # 3xN metres per second, if anything moves.
+        self.sighting: movers.Sighting | None = None  # What the next scan is compared with.
         self.is_new = True  # It has entered with the present image.
         self.coloured_earlier = False  # Its colours are those of an image before the present one.
         returns, shots = _projected(placed, reading, deskewing)
@@ -63,6 +65,10 @@ class HeldScan:
                 each.move(motion.now_from_before, self.camera)
                 each.age_s += motion.elapsed_s
         self.returns.colours *= gain
+        if self.sighting:
+            index, age_s, then_from_before = self.sighting
+            then_from_now = then_from_before @ inverse(motion.now_from_before)
+            self.sighting = movers.Sighting(index, age_s + motion.elapsed_s, then_from_now)
         self.is_new, self.coloured_earlier = False, True
 
     def drop_reflections(self, heights_m: np.ndarray, up: np.ndarray) -> None:
@@ -97,16 +103,14 @@ class HeldScan:
             return
         self.coloured_earlier = own is not snapshots[-1]
         stale = will_be_reused or max(-ages_s[0], ages_s[-1]) > SAME_MOMENT_S
+        if stale:
+            index = Neighbours(own.sees(returns, camera), camera)
+            self.sighting = movers.Sighting(index, age_s, own.then_from_now)
         if stale and len(snapshots) > 1:
             other = snapshots[-1] if self.coloured_earlier else snapshots[-2]
-            evidence = movers.Evidence(camera, own, other, np.ones((3, 1), np.float32), None, 0)
+            evidence = movers.Evidence(camera, own, other, np.ones((3, 1), np.float32), None)
             gain = Picture.gain_between(evidence.in_other(returns.sample(256)), other.rgb)
-            evidence = evidence._replace(gain=gain)
-            if before and before.returns.size:
-                earlier = Neighbours(before.as_measured(), camera)
-                evidence = evidence._replace(
-                    earlier=earlier, earlier_age_s=float(before.returns.age_s.mean())
-                )
+            evidence = evidence._replace(gain=gain, earlier=before and before.sighting)
             velocity = movers.velocities(returns, above_ground, evidence)
             self.velocity = velocity if velocity.any() else None
             if self.coloured_earlier:
@@ -141,9 +145,11 @@ def _projected(
     camera: Pinhole = reading.camera
     if reading.reuses_scans:
         margin = round(_MARGIN_SHARE * camera.width)
-        wider = dataclasses.replace(camera, width=camera.width + 2 * margin, cx=camera.cx + margin)
+        size = camera.width + 2 * margin, camera.height + 2 * margin
+        wider = Pinhole(*size, camera.fx, camera.fy, camera.cx + margin, camera.cy + margin)
         returns, shots = placed.projected(reading.view, wider, deskewing)
         returns.columns -= margin
+        returns.rows -= margin
     else:
         returns, shots = placed.projected(reading.view, camera, deskewing)
     body = reading.view.body(camera.width, camera.height)

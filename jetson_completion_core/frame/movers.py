@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..geometry.projection import Pinhole
+from ..geometry.transforms import inverse
 from . import _native
-from .neighbours import Neighbours
+from .neighbours import Between, Neighbours
 from .returns import Returns
 from .tuning import (
     FASTEST_M_S,
@@ -19,11 +20,13 @@ from .tuning import (
     SAME_SURFACE,
     SLOWEST_M_S,
     VISIBLE_LEVELS,
+    WALKING_M_S,
     WIDEST_GAP_PX,
 )
 
-_FEWEST_RETURNS = 4
+_FEWEST_RETURNS = 8
 _SAMPLE = 96
+_MOST_LEVELS = 3 * VISIBLE_LEVELS  # An outline counts for more than a shadow that falls across it.
 
 
 class Snapshot(NamedTuple):
@@ -44,6 +47,19 @@ class Snapshot(NamedTuple):
         return seen
 
 
+class Sighting(NamedTuple):
+    """A scan's index in the view of its own time, with that view's pose relative to the present."""
+
+    index: Neighbours
+    age_s: float
+    then_from_now: np.ndarray
+
+    def depths_m(self, returns: Returns, velocity: np.ndarray | None) -> tuple[np.ndarray, Between]:
+        """The returns' depths at that time, and what the scan showed there."""
+        then = Snapshot(np.empty(0), *self[1:]).sees(returns, self.index.camera, velocity)
+        return then.depth_m, self.index.between(then)
+
+
 class Evidence(NamedTuple):
     """What a scan's moving things are measured against."""
 
@@ -51,8 +67,13 @@ class Evidence(NamedTuple):
     own: Snapshot  # The image nearest the scan's time.
     other: Snapshot
     gain: np.ndarray  # 3x1: how much brighter `other` is.
-    earlier: Neighbours | None  # The scan before, in the present view as if nothing had moved.
-    earlier_age_s: float
+    earlier: Sighting | None  # The scan before.
+
+    @property
+    def rig_velocity(self) -> np.ndarray:
+        """3x1, between the two images."""
+        own_m, other_m = (inverse(each.then_from_now)[:3, 3:] for each in (self.own, self.other))
+        return ((other_m - own_m) / (self.own.age_s - self.other.age_s)).astype(np.float32)
 
     def in_other(self, returns: Returns, velocity: np.ndarray | None = None) -> Returns:
         """The returns at their places in `other`, with the colours that they have in `own`."""
@@ -66,79 +87,102 @@ class Evidence(NamedTuple):
 
 def velocities(returns: Returns, above_ground: np.ndarray, evidence: Evidence) -> np.ndarray:
     """3xN float32 in metres per second, and 0 for what stands still or cannot be followed."""
-    groups = Neighbours(returns, evidence.camera, above_ground).groups(GROUP_GAP_M, GROUP_GAP_SHARE)
+    seen = evidence.own.sees(returns, evidence.camera)
+    index = Neighbours(seen, evidence.camera, above_ground)
+    groups = index.groups(GROUP_GAP_M, GROUP_GAP_SHARE)
+    # The rings that beams draw on a ceiling or a table travel with the rig, so only upright
+    # surfaces can show a motion.
+    apart_m = np.abs(index.next_beams_m(seen) - seen.depth_m).min(axis=0)
+    upright = above_ground & (apart_m < GROUP_GAP_M / 2 + GROUP_GAP_SHARE / 2 * returns.depth_m)
     # Only groups that have changed, in colour or in range, are worth a search.
-    seen = evidence.in_other(returns)
-    misfit = seen.compared(evidence.other.rgb)[0]
-    recoloured = (misfit > 1) & (misfit < np.inf)
-    shifted = np.zeros_like(recoloured)
+    misfit = evidence.in_other(returns).compared(evidence.other.rgb)[0]
+    if np.abs(evidence.rig_velocity).max() < WALKING_M_S:  # Leaving the view is then no sign.
+        misfit[misfit == np.inf] = 0
+    recoloured, shifted = misfit > 1, np.zeros_like(upright)
     if evidence.earlier is not None:
-        before = evidence.earlier.between(returns)
-        margin_m = RANGE_NOISE_M + 0.005 * returns.depth_m
-        shifted = (before.nearer_m > returns.depth_m + margin_m) | (
-            (before.farther_m > 0) & (before.farther_m < returns.depth_m - margin_m)
-        )
+        depth_m, before = evidence.earlier.depths_m(returns, None)
+        margin_m = RANGE_NOISE_M + 0.005 * depth_m
+        shifted = before.nearer_m > depth_m + margin_m
+        shifted |= (before.farther_m > 0) & (before.farther_m < depth_m - margin_m)
     sizes, new_colours, new_ranges = (
         np.bincount(groups[each], minlength=returns.size)
-        for each in (above_ground, above_ground & recoloured, above_ground & shifted)
+        for each in (upright, upright & recoloured, upright & shifted)
     )
     changes = np.maximum(
         new_colours * (new_colours > 0.04 * sizes), new_ranges * (new_ranges > 0.3 * sizes)
     )
-    suspects = np.flatnonzero(changes >= _FEWEST_RETURNS)
+    suspects = np.flatnonzero(2 * changes >= _FEWEST_RETURNS)
     result = np.zeros((3, returns.size), np.float32)
     for number in suspects[np.argsort(-changes[suspects], kind="stable")[:MOST_GROUPS]]:
         members = np.flatnonzero(groups == number)
-        velocity = _velocity_of(returns.at(members).sample(_SAMPLE), evidence)
-        if velocity is not None:
-            result[:, members] = velocity
+        if sizes[number] >= _FEWEST_RETURNS:
+            velocity = _velocity_of(returns.at(members[upright[members]]).sample(_SAMPLE), evidence)
+            result[:, members] = 0 if velocity is None else velocity
     return result
+
+
+class _Fit(NamedTuple):
+    velocity: np.ndarray  # 3x1
+    levels: float  # The mean difference in colour between the two images.
+    overlap: float  # The share of the group that meets the scan before.
 
 
 def _velocity_of(group: Returns, evidence: Evidence) -> np.ndarray | None:
     """3x1, or None if standing still explains the group as well."""
+    rest, cost = np.zeros((3, 1), np.float32), np.empty((1, 1), np.float32)
+    _native.try_shifts(evidence.in_other(group).table, evidence.other.rgb, 1, _MOST_LEVELS, cost)
+    still = _Fit(rest, float(cost[0, 0]), _against_earlier(group, rest, evidence)[1])
+    fits, with_the_rig = [_searched(group, rest, evidence)], evidence.rig_velocity
+    if np.abs(with_the_rig).max() > WALKING_M_S:  # In traffic, most of what moves keeps pace.
+        fits.append(_searched(group, with_the_rig, evidence))
+    best = min(fits, key=lambda each: (each.levels + 1) / (still.levels + 1) - each.overlap)
+    # Either the colours or the scans must speak for it clearly, and the other not against it.
+    cost_share = (best.levels + 1) / (still.levels + 0.5)
+    by_colour = cost_share < 0.7 and best.overlap > still.overlap - 0.15
+    by_range = best.overlap > still.overlap + 0.15 and cost_share < 1.3
+    fast = np.abs(best.velocity).max() > SLOWEST_M_S + 0.02 * float(group.depth_m[0])
+    return best.velocity if fast and (by_colour or by_range) else None
+
+
+def _searched(group: Returns, velocity: np.ndarray, evidence: Evidence) -> _Fit:
+    """From a first guess. The two measurements help each other, so each is made twice."""
     camera, seconds = evidence.camera, evidence.own.age_s - evidence.other.age_s
-    centre_m = group.points_m.mean(axis=1, keepdims=True)
+    centre_m = evidence.other.sees(group, camera, velocity).points_m.mean(axis=1, keepdims=True)
+    centre_m[2] = max(centre_m[2, 0], RANGE_NOISE_M)
     per_px = np.array([[1 / camera.fx], [1 / camera.fy], [0]]) * float(centre_m[2, 0]) / seconds
     reach_px = min(FASTEST_M_S / 2 / abs(per_px[0, 0]) + 2, WIDEST_GAP_PX)
-    velocity, cost, still_cost = np.zeros((3, 1), np.float32), 0.0, None
-    # The two measurements help each other, so each is made twice: coarsely, and then finely.
+    velocity = velocity.copy()
     for step_px, steps in (2, int(reach_px / 2)), (1, 4):
-        costs = np.empty((2 * (steps // 5 + 1) + 1, 2 * steps + 1), np.float32)
+        costs = np.empty((2 * (steps // 8 + 1) + 1, 2 * steps + 1), np.float32)
         moved = evidence.in_other(group, velocity)
-        _native.try_shifts(moved.table, evidence.other.rgb, step_px, VISIBLE_LEVELS, costs)
-        middle = len(costs) // 2, steps
-        still_cost = float(costs[middle]) if still_cost is None else still_cost
+        _native.try_shifts(moved.table, evidence.other.rgb, step_px, _MOST_LEVELS, costs)
         down, across = (step_px * (np.arange(n) - n // 2) for n in costs.shape)
         # On a plain surface many shifts fit alike, and the smallest is the likeliest.
-        best = (costs + 0.02 * np.abs(across) + 0.1 * np.abs(down)[:, None]).argmin()
+        best = (costs + 0.02 * np.abs(across) + 0.3 * np.abs(down)[:, None]).argmin()
         row, column = divmod(int(best), costs.shape[1])
-        cost = float(costs[row, column])
         velocity += per_px * [[across[column]], [down[row]], [0]]
-        velocity += centre_m / centre_m[2] * _range_rate(group, velocity, evidence)
-    assert still_cost is not None
-    slowest_m_s = SLOWEST_M_S + 0.03 * float(centre_m[2, 0])
-    approaches = abs(velocity[2, 0]) > slowest_m_s and cost < still_cost + 1
-    crosses = np.abs(velocity[:2]).max() > slowest_m_s / 2 and cost < 0.7 * still_cost - 0.5
-    return velocity if approaches or crosses else None
+        rate_m_s, overlap = _against_earlier(group, velocity, evidence)
+        velocity += centre_m / centre_m[2] * rate_m_s
+    return _Fit(velocity, float(costs[row, column]), overlap)
 
 
-def _range_rate(group: Returns, velocity: np.ndarray, evidence: Evidence) -> float:
-    """How much faster than `velocity` the group's depth grows, to judge by the scan before."""
-    if evidence.earlier is None:
-        return 0.0
-    seconds = evidence.earlier_age_s - float(group.age_s.mean())
-    if seconds < 0.01:
-        return 0.0
-    then = Returns(group.table.copy())
-    then.points_m -= velocity * np.float32(seconds)
-    then.move(np.eye(4), evidence.camera)
-    before = evidence.earlier.between(then)
+def _against_earlier(
+    group: Returns, velocity: np.ndarray, evidence: Evidence
+) -> tuple[float, float]:
+    """Carry a group back to the scan before, at this velocity.
+
+    Returns how much faster its depth seems to grow, and the share of it that meets that scan.
+    """
+    earlier = evidence.earlier
+    if earlier is None or (seconds := earlier.age_s - float(group.age_s.mean())) < 0.01:
+        return 0.0, 0.0
+    depth_m, before = earlier.depths_m(group, velocity)
     smooth = (before.nearer_m > 0) & (before.farther_m < SAME_SURFACE * before.nearer_m)
-    gone_m = then.depth_m - np.where(smooth, before.plane_m, before.nearer_m)
+    gone_m = depth_m - np.where(smooth, before.plane_m, before.nearer_m)
     gone_m = np.sort(gone_m[(before.nearer_m > 0) & (np.abs(gone_m) < FASTEST_M_S * seconds)])
-    if len(gone_m) < _FEWEST_RETURNS:
-        return 0.0
-    median_m = float(gone_m[len(gone_m) // 2])
-    alike = np.abs(gone_m - median_m) < 2 * RANGE_NOISE_M + 0.2 * abs(median_m)
-    return median_m / seconds if np.count_nonzero(alike) > 0.4 * group.size else 0.0
+    if not len(gone_m):
+        return 0.0, 0.0
+    median_m, margin_m = float(gone_m[len(gone_m) // 2]), RANGE_NOISE_M + 0.005 * depth_m[0]
+    alike = np.abs(gone_m - median_m) < 2 * margin_m + 0.2 * abs(median_m)
+    rate_m_s = median_m / seconds if np.count_nonzero(alike) > 0.4 * group.size else 0.0
+    return rate_m_s, np.count_nonzero(np.abs(gone_m) < margin_m) / group.size

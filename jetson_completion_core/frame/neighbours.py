@@ -89,6 +89,20 @@ class Neighbours:
         _native.between(places.table, *index, CELL_PX, WIDEST_GAP_PX, found)
         return Between(*found)
 
+    def next_beams_m(self, places: Returns) -> np.ndarray:
+        """2xN: the depths of the closest returns above and below each one, or infinity.
+
+        The adjacent cells are passed over, since a slanting beam runs through them itself.
+        """
+        last_row, last_column = (length - 1 for length in self.above.shape)
+        rows, columns = (
+            ((each + 0.5) / CELL_PX).astype(np.intp) for each in (places.rows, places.columns)
+        )
+        columns = columns.clip(0, last_column)
+        above = self.above[(rows - 2).clip(0, last_row), columns]
+        below = self.below[(rows + 2).clip(0, last_row), columns]
+        return np.append(self.returns.depth_m, np.float32(np.inf))[np.stack([above, below])]
+
     def groups(self, gap_m: float, gap_share: float) -> np.ndarray:
         """N int32: the same number for the returns that neighbours of a similar depth connect."""
         groups, reach_px = np.empty(self.returns.size, np.int32), 2 * CELL_PX * (self.gap_cells + 1)

@@ -42,7 +42,7 @@ def least_confidence(
         least[_grown(recall.confirmed, 2) & ~recall.changed] = CONFIRMED_CONFIDENCE
     supported &= ~(in_doubt | _under_dark_objects(fresh, supported))
     if blind.any():  # Without the image, only a LiDAR that leaves no gap rules out a thin obstacle.
-        supported &= ~blind | cv2.erode(returned.view(np.uint8), np.ones((3, 1), np.uint8)).view(
+        supported &= ~blind | cv2.erode(returned.view(np.uint8), np.ones((5, 1), np.uint8)).view(
             bool
         )
     least[~supported] = np.inf

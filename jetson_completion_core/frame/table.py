@@ -10,7 +10,7 @@ import numpy as np
 
 from ..geometry.projection import Pinhole
 from . import _native
-from .neighbours import Neighbours, front_of
+from .neighbours import Between, Neighbours, front_of
 from .returns import Returns, cell_shape
 from .tracking import Motion
 from .tuning import (
@@ -103,7 +103,7 @@ class Table:
             alive[:] = False
             return None
         in_front = between & (ahead_m > margin_m)
-        gone = in_front & _left_behind(old, ahead_m, beams.colour_levels, motion)
+        gone = between & _left_behind(old, beams, margin_m, motion)
         if new_scans:
             # At rest the same beams come again, so one that misses by a rounding would miss for ever.
             beyond_m = np.minimum.reduce(
@@ -175,19 +175,24 @@ class Table:
         self._alive, self._verdict = np.ones(self.returns.size, bool), None
 
 
-def _left_behind(
-    old: Returns, ahead_m: np.ndarray, colour_levels: np.ndarray, motion: Motion
-) -> np.ndarray:
+def _left_behind(old: Returns, beams: Between, margin_m: np.ndarray, motion: Motion) -> np.ndarray:
     """N bool: it may lie on something that has since moved away along the ray, as a car ahead does.
 
     At a walking pace it must also have that thing's colour, or a bar near a wall would be lost.
     Without this rule, traffic has more phantoms, and a vehicle that is followed is too near.
     """
     speed_m_s = motion.step_m / motion.elapsed_s
-    within_reach = ahead_m < old.age_s * np.float32(1.3 * speed_m_s + SLOWEST_M_S)
-    if speed_m_s > WALKING_M_S:
-        return within_reach
-    return within_reach & (colour_levels < 2 * (COLOUR_SHARE * old.colours[1] + COLOUR_LEVELS))
+    reach_m = old.age_s * np.float32(1.3 * speed_m_s + SLOWEST_M_S)
+
+    def trails(beam_m: np.ndarray) -> np.ndarray:
+        ahead_m = beam_m - old.depth_m
+        return (ahead_m > margin_m) & (ahead_m < reach_m)
+
+    if speed_m_s > WALKING_M_S:  # The beam below a bumper meets the road, which is nearer.
+        off_the_plane = np.abs(beams.plane_m - old.depth_m) > margin_m
+        return trails(beams.nearer_m) | (trails(beams.farther_m) & off_the_plane)
+    alike = beams.colour_levels < 2 * (COLOUR_SHARE * old.colours[1] + COLOUR_LEVELS)
+    return trails(beams.nearer_m) & alike
 
 
 def _changed(

@@ -33,8 +33,8 @@ void index_returns(Floats table, Flags chosen, float cell_px, Array<float> neare
 // All four are 0 unless both lie within reach.
 void between(Floats table, Floats scan, Numbers above, Numbers below, float cell_px, float reach_px,
              Array<float> found);
-// Counts the neighbours in 3D of each return that is asked about, up to `enough`. Where it lies on
-// a straight line between two of them, all three are marked.
+// Counts the neighbours in 3D of each return that is asked about, up to `enough`. Where it lies
+// halfway between two of them, all three are marked.
 void find_company(Floats table, Flags asked, Camera camera, float radius_px, float noise_px,
                   float noise_m, int enough, Array<int32_t> counts, Array<uint8_t> on_a_line);
 // The depths of the two closest returns on either side along the beam, from left to right, or 0.

@@ -73,10 +73,12 @@ void fit_motion(Floats points, Floats seen_px, Camera camera, Floats widths_px, 
 void try_shifts(Floats table, Image rgb, int step_px, float most_levels, Array<float> costs) {
   const Index size = size_of_table(table), width = rgb.columns / 3;
   costs.fill(0);
+  Index counted = 0;
   for (Index i = 0; i < size; ++i) {
     const Cell pixel(table[COLUMN][i], table[ROW][i], 1, 1, rgb, 3);
     const float red = table[RED][i], green = table[GREEN][i], blue = table[BLUE][i];
     if (!pixel.inside || std::isnan(red + green + blue)) continue;
+    ++counted;
     for (Index down = 0; down < costs.rows; ++down) {
       const Index row = pixel.row + (down - costs.rows / 2) * step_px;
       const uint8_t* line = rgb[std::clamp<Index>(row, 0, rgb.rows - 1)];
@@ -85,8 +87,11 @@ void try_shifts(Floats table, Image rgb, int step_px, float most_levels, Array<f
         const uint8_t* seen = line + 3 * std::clamp<Index>(column, 0, width - 1);
         const float apart =
             std::abs(seen[0] - red) + std::abs(seen[1] - green) + std::abs(seen[2] - blue);
-        costs[down][across] += std::min(apart / 3, most_levels) / float(size);
+        costs[down][across] += std::min(apart / 3, most_levels);
       }
     }
   }
+  for (Index down = 0; down < costs.rows; ++down)
+    for (Index across = 0; across < costs.columns; ++across)
+      costs[down][across] = counted ? costs[down][across] / float(counted) : most_levels;
 }

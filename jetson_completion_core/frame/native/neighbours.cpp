@@ -139,7 +139,9 @@ void find_company(Floats table, Flags asked, Camera camera, float radius_px, flo
         const float squared = across * across + down * down;
         const float share = -(from.across * across + from.down * down) / squared;
         const float aside = from.across * down - from.down * across;
-        if (share > 0 && share < 1 && aside * aside < noise_px * noise_px * squared &&
+        // Along one beam, the returns on a wire are adjacent.
+        if (std::abs(across) > radius_px / 3 + 3 * std::abs(down)) continue;
+        if (std::abs(share - 0.5f) < 0.12f && aside * aside < noise_px * noise_px * squared &&
             std::abs(from.depth_m + share * (to.depth_m - from.depth_m)) < noise_m)
           lined[i] = lined[from.number] = lined[to.number] = 1;
       }

@@ -81,7 +81,9 @@ def test_the_command_publishes_the_same_for_a_frame_with_its_cloud(rig, cli, tmp
     np.savetxt(data / "camera_from_lidar.txt", rig.camera_from_lidar)
     k = rig.camera.matrix.ravel().tolist()
     info = f"image_width: 320\nimage_height: 192\ncamera_matrix: {{rows: 3, cols: 3, data: {k}}}\n"
-    (data / "camera_info.yaml").write_text(info)
+    (data / "camera_info.yaml").write_text(
+        info + "distortion_coefficients: {data: [0, 0, 0, 0, 0]}"
+    )
     cli("complete", data, "--out", tmp_path / "out")
     published_m = read_depth(tmp_path / "out/published/snapshot.png")
     np.testing.assert_allclose(published_m, np.nan_to_num(rig.outputs().depth_m), atol=0.01)

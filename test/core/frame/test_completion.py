@@ -31,7 +31,7 @@ def test_the_surface_is_unknown_in_doubt_and_never_contradicts_a_return():
     expected_m[2:4] = [[4, 30, np.nan, 10, 10], [10, 10, 10, 10, 10]]
     np.testing.assert_array_equal(result.surface_m, expected_m)
     # The return behind the surface may be one that the camera cannot see.
-    assert result.depth_m[2, :2].tolist() == [4, 9] and (result.depth_m == 9).sum() == 29
+    assert result.depth_m[2, :2].tolist() == [4, 9] and (result.depth_m[3:] == 9).all()
     assert result.confidence[2, :2].tolist() == pytest.approx([1, SURFACE_CONFIDENCE])
     assert not result.confidence[[0, 1, 4, 5]].any() and not result.valid[[0, 1, 4, 5]].any()
 

@@ -106,17 +106,23 @@ def test_rain_that_is_written_twice_is_rejected_too():
     assert near_returns(rig).sum() <= 0.02 * near_returns(rig, **KEEP).sum()
 
 
-def test_chair_legs_before_a_2d_lidar_are_never_seen_through_and_are_kept_from_the_second_scan():
-    places_m = [(x_m, y_m) for x_m, y_m in zip([2, 2.6, 3.2] * 3, np.linspace(-1.3, 1.3, 9))]
+def test_chair_legs_before_a_2d_lidar_are_kept():
+    places_m = zip([2, 2.6, 3.2] * 3, np.linspace(-1.3, 1.3, 9))
     legs = [solid((x, x + 0.004), (y, y + 0.0063 * x), (0, 0.9), 0.05) for x, y in places_m]
     flat = BEAMS[::16] * np.float32([1, 1, 0])
-    results = run(
-        walk(legs + room(), ahead(0), 3, rays=flat / np.linalg.norm(flat, axis=1)[:, None])
-    )
-    assert results[0].prepared.rejected[0] >= 5
-    assert (results[0].ratio > 1.1)[105, results[0].frame.solid[105] < 9].mean() < 0.3
-    near_m = results[1].prepared.fresh.depth_m
-    assert not results[1].prepared.rejected[0] and np.count_nonzero(near_m < 3.5) >= 7
+    rays = flat / np.linalg.norm(flat, axis=1)[:, None]
+    (result,) = run(walk(legs + room(), ahead(0), 1, rays=rays))
+    assert np.count_nonzero(result.prepared.fresh.depth_m < 3.5) >= 8
+
+
+def test_lone_returns_that_show_in_the_image_are_unknown_at_first_and_then_kept():
+    rays = BEAMS[(np.arange(420, 580, 20) * 16 + [3, 5] * 4)]
+    centres_m = 2.5 * rays + (0, 0, 0.58)
+    beads = [solid(*np.add.outer(each, (-0.012, 0.012)), 0.02) for each in centres_m]
+    first, second = run(walk(beads + room(), ahead(0), 2))
+    on_them = first.frame.solid < len(beads)
+    assert first.prepared.rejected[0] >= 6 and (first.ratio > 1.1)[on_them].mean() < 0.3
+    assert second.prepared.rejected[0] <= 1
 
 
 def test_rain_does_not_come_back_to_the_same_place():
@@ -151,7 +157,7 @@ def test_most_mixed_returns_are_left_out(neighbour):
     rig, rng = Rig([wall(5.5), box(4, 0.8), box(4, -0.8)], above_m=0.1), np.random.default_rng(0)
     range_m = np.linalg.norm(rig.points_m, axis=1)
     near_m = np.minimum(np.roll(range_m, neighbour), np.roll(range_m, -neighbour))
-    mixed = (range_m - near_m > 1) & (rng.random(len(range_m)) < 0.4)
+    mixed = (range_m - near_m > 1) & (rng.random(len(range_m)) < 0.6)
     given_m = near_m + (range_m - near_m) * rng.uniform(0.2, 0.8, len(range_m))
     clean_m, sparse_m = (
         sparse_of(captured(each)[0]) for each in (rig, with_returns_at(rig, mixed, given_m))

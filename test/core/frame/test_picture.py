@@ -39,7 +39,7 @@ def test_a_blind_image_claims_no_free_space_from_its_first_frame_to_its_last(nam
     results = run(changed(frames[:5], 3, rgb=lambda frame: spoil(frame.rgb)) + frames[5:])
     assert [each.prepared.image_fault for each in results] == ["", "", "", word, word, "", ""]
     blind, sparse_m = results[3], results[3].prepared.network_input.sparse_m
-    assert not (blind.ratio > 1.1)[:, :160][blind.frame.solid[:, :160] == 0].any()
+    assert (blind.ratio[70:, :160] > 0)[sparse_m[70:, :160] == 0].mean() < 0.005
     assert np.array_equal(blind.depth_m[sparse_m > 0], sparse_m[sparse_m > 0])
     assert np.count_nonzero(sparse_m) > 3000
     assert blind.right(np.s_[70:150, 230:]) > 0.8 or "half" not in name

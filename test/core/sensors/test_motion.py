@@ -3,7 +3,7 @@ import pytest
 from rigs import PLAIN, SECOND, tf
 
 from jetson_completion_core.errors import FrameError
-from jetson_completion_core.frame.scans import PlacedScan
+from jetson_completion_core.frame.scans import Deskewing, PlacedScan
 from jetson_completion_core.geometry.frames import FrameTree
 from jetson_completion_core.geometry.motion import Sweep, Trajectory, sweep_at
 from jetson_completion_core.geometry.projection import Pinhole
@@ -98,13 +98,14 @@ def test_extrapolation_does_not_magnify_the_noise_of_two_close_poses():
 
 
 @pytest.mark.parametrize("turn_rad, step_m", [(0.3, 0), (0, 2), (-0.2, -1)])
-def test_deskewing_only_the_shots_ahead_loses_none_that_are_in_view(turn_rad, step_m):
+def test_the_compiled_projection_deskews_as_the_sweep_does(turn_rad, step_m):
     rng, camera = np.random.default_rng(0), Pinhole(320, 240, 200, 200, 160, 120)
     points_m = rng.normal(0, 4, (20_000, 3))
     scan = Scan(as_records(points_m, time=rng.uniform(0, 0.1, 20_000).astype(np.float32)), 0)
     end = rigid(rotation_from_angles(0, turn_rad, 0), (step_m, 0, step_m / 2))
     placed = PlacedScan(scan, np.eye(4), Sweep(0, 0.1, np.eye(4), end))
     view = CameraView(Calibration.from_pinhole(camera), 320, 240, rectified=True)
-    shots, ahead_m = placed.ahead(view, camera)
-    assert len(shots) < 0.8 * len(scan)
-    assert np.array_equal(camera.project(ahead_m), camera.project(placed.points_in_view_m(view)))
+    returns, shots = placed.projected(view, camera, Deskewing())
+    moved_m = placed.points_in_view_m(view)
+    assert len(np.setxor1d(shots, camera.locate(moved_m)[0])) < 0.005 * len(shots)
+    np.testing.assert_allclose(returns.points_m.T, moved_m[shots], atol=0.01)
