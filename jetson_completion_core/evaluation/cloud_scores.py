@@ -10,7 +10,7 @@ import numpy as np
 
 from ..geometry.projection import Pinhole
 from .metrics import SEEN_THROUGH_RATIO, Averages, published_shares
-from .obstacles import Rays, Reference, back_projected, distances_m, is_obstacle, voxels_of
+from .obstacles import Rays, Reference, Scale, back_projected, distances_m, is_obstacle, voxels_of
 from .rig_scale import Floor, level_axes
 
 # What became of a real obstacle. It is in the cloud; or else the depth there is unknown, or lies
@@ -20,6 +20,7 @@ _WIDEST_GAP = np.ones((61, 61), np.uint8)
 _FEW_VOXELS = 30  # A share of fewer says nothing about one frame.
 _SLOPE_CELLS = 15  # How far around a point the ground is looked for, in voxels.
 _FLAT_M = 0.03  # A kerb is higher, and is no phantom even if the robot could drive over it.
+_PLACE_RAD = 0.02  # Calibration and poses place a far return no better than to about a degree.
 _NO_POINTS = np.zeros((0, 3))
 
 
@@ -90,7 +91,7 @@ class CloudScores:
         ):
             figures.pop("found", None)  # That counts a rising ground as an obstacle.
             if len(real_m):
-                figures["found"] = float((distances_m(real_m, points_m) <= scale.voxel_m).mean())
+                figures["found"] = float(_held_by(points_m, real_m, scale).mean())
             self._means[name].add(figures)
 
         # On a wall, no point is farther from one of the frame's own returns than the beams are apart.
@@ -131,13 +132,18 @@ def _fates(
     indices, pixels, true_m = camera.locate(points_m)
     points_m, ratio = points_m[indices], np.nan_to_num(depth_m.flat[pixels]) / true_m
     shown, shown_on_ray = (
-        distances_m(each, cloud.points_m) <= cloud.floor.scale.voxel_m
+        _held_by(cloud.points_m, each, cloud.floor.scale)
         for each in (points_m, points_m * ratio[:, None])
     )
     fates = np.select([shown, ratio == 0, ratio > SEEN_THROUGH_RATIO], FATES[:3], FATES[3])
     excused = (shown_on_ray & (ratio < 1)) | ~_stands_out(points_m, returns_m, cloud.floor)
     owed = (fates != "unmarked") | ~excused
     return points_m[owed], fates[owed]
+
+
+def _held_by(cloud_m: np.ndarray, points_m: np.ndarray, scale: Scale) -> np.ndarray:
+    """N bool: the cloud has a point at this one's place."""
+    return distances_m(points_m, cloud_m) <= np.maximum(scale.voxel_m, _PLACE_RAD * points_m[:, 2])
 
 
 def _stands_out(points_m: np.ndarray, returns_m: np.ndarray, floor: Floor) -> np.ndarray:

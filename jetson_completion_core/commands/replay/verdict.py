@@ -39,7 +39,8 @@ def cameras_verdict(cameras: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
     text = f"{HEADLINES[decision]}. {working} of {len(cameras)} cameras produced depth."
     failing = [name for name, each in cameras.items() if each["decision"] == NO_GO]
     if failing:
-        text += f" Fix these first: {', '.join(failing)}."
+        without_depth = [name for name in failing if not cameras[name]["frames"]]
+        text += f" Fix these first: {', '.join(without_depth or failing)}."
     return {"verdict": text, "decision": decision}
 
 

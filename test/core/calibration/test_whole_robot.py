@@ -96,5 +96,5 @@ def test_replay_judges_the_further_lidar_too(records, cli, tmp_path):
     cli("replay", bag, "--out", "out", *flags)
     verdict = json.loads((tmp_path / "out/metrics.json").read_text())["verdict"]
     assert verdict.startswith(
-        "Fix this first: the LiDAR '/bumper/points': the calibration is wrong"
+        "No-go. Fix this first: the LiDAR '/bumper/points': the calibration is wrong"
     )

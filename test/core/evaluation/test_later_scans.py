@@ -2,15 +2,20 @@ import numpy as np
 import pytest
 from rigs import CAMERA, Rig, box, wall
 
+from jetson_completion_core.evaluation.cloud_scores import Cloud
 from jetson_completion_core.evaluation.later_scans import LaterScans, Moment
+from jetson_completion_core.evaluation.obstacles import ROAD, back_projected, is_obstacle
+from jetson_completion_core.evaluation.rig_scale import Floor
 from jetson_completion_core.geometry.transforms import rigid
 
 ROWS = np.arange(CAMERA.height)[:, None]
+PLANE = np.array([0, -1, 0, 1.5])
 
 
-def moment(index, ahead_m=0.0, first_row=0, posed=True):
+def moment(index, ahead_m=0.0, first_row=0, posed=True, others=()):
     """A floor, a box and a wall from `ahead_m` along the way, with one row in 16 as the input."""
-    rig = Rig([wall(20 - ahead_m), box(8 - ahead_m, 1.5), box(0.5, 0, -1.6, (100, 100, 0.2))])
+    floor = box(0.5, 0, -1.6, (100, 100, 0.2))
+    rig = Rig([wall(20 - ahead_m), box(8 - ahead_m, 1.5), floor, *others])
     pose = rigid(None, (0, 0, ahead_m)) if posed else None
     sparse_m = rig.truth_m * (ROWS % 16 == first_row)
     depths_m = {"network": rig.truth_m.copy(), "classical": rig.truth_m} if index == 0 else None
@@ -20,6 +25,10 @@ def moment(index, ahead_m=0.0, first_row=0, posed=True):
 def scored(moments):
     later = LaterScans()
     for each in moments:
+        if each.depths_m:
+            points_m = back_projected(each.depths_m["network"], CAMERA)
+            floor = Floor(PLANE, PLANE[:3], ROAD, 0.27)
+            each = each._replace(cloud=Cloud(points_m[is_obstacle(points_m, PLANE)], floor))
         later.add(each)
     later.finish()
     return later.summary()
@@ -53,6 +62,25 @@ def test_what_was_published_between_the_beams_is_what_counts(drive, factor, shar
 
 def test_a_wall_in_the_air_is_a_phantom(drive):
     assert changed(drive, np.s_[82:95, 200:300], 0.6)["obstacles"]["published"]["phantoms"] > 20
+
+
+def test_someone_who_walks_into_view_later_is_no_false_free_space():
+    def walker(index):
+        return [box(10 - 0.7 * index, 0.7 * index - 3.5, -0.6, (0.3, 0.5, 1.8))]
+
+    moments = [moment(index, 0.7 * index, others=walker(index)) for index in range(5)]
+    assert scored(moments)["obstacles"]["all"]["seen_through"] < 0.01
+
+
+def test_a_bar_that_only_later_beams_hit_is_a_thin_thing_that_was_seen_through(drive):
+    def bar(index):
+        return [box(10 - 0.7 * index, -2, -0.8, (0.1, 3, 0.2))]
+
+    moments = [moment(index, 0.7 * index, 4 * index % 16, others=bar(index)) for index in range(5)]
+    assert np.array_equal(moments[0].sparse_m, drive[0].sparse_m)
+    assert scored(moments)["obstacles"]["thin_and_low"]["shown"] > 0.9
+    thin = scored([drive[0], *moments[1:]])["obstacles"]["thin_and_low"]
+    assert thin["voxels"] >= 10 and thin["seen_through"] > 0.9
 
 
 def test_a_spinning_lidar_at_rest_shows_nothing_new_and_a_livox_does():

@@ -2,12 +2,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from jetson_completion_core.inference.masks import SURFACE_CONFIDENCE, NetworkRun, completion_of
 from rigs import Rig, box, wall
 
 from jetson_completion_core import DepthCompleter
-from jetson_completion_core.geometry.transforms import apply
-from jetson_completion_core.inference.masks import SURFACE_CONFIDENCE, NetworkRun, completion_of
 from jetson_completion_core.geometry.resizing import enlarged_surface, resized_nearest
+from jetson_completion_core.geometry.transforms import apply
 
 VERSION_1 = Path(__file__).parents[2] / "stored/version1/model.onnx"
 

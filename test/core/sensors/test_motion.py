@@ -3,6 +3,7 @@ import pytest
 from rigs import PLAIN, SECOND, tf
 
 from jetson_completion_core.errors import FrameError
+from jetson_completion_core.frame.scans import PlacedScan
 from jetson_completion_core.geometry.frames import FrameTree
 from jetson_completion_core.geometry.motion import Sweep, Trajectory, sweep_at
 from jetson_completion_core.geometry.projection import Pinhole
@@ -10,7 +11,6 @@ from jetson_completion_core.geometry.transforms import apply, rigid, rotation_fr
 from jetson_completion_core.sensors.camera import Calibration, CameraView
 from jetson_completion_core.sensors.clouds import Scan
 from jetson_completion_core.sensors.messages import as_records
-from jetson_completion_core.frame.scans import PlacedScan
 
 
 def pose(time_s):

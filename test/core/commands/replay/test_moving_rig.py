@@ -139,7 +139,7 @@ def test_with_odometry_the_published_depth_is_scored_and_the_blind_zone_is_told(
 ):
     printed = cli("replay", drive, "--out", tmp_path, "--depth-topic", "/camera/true_depth")
     figures = json.loads((tmp_path / "metrics.json").read_text())
-    assert "The published depth was scored on later scans" in printed
+    assert figures["scored_against"] == "later_scans" and "False free space" in printed
     later, exact = figures["later_scans"]["network"], figures["depth_topic"]
     assert later["right"] / later["known"] == pytest.approx(
         exact["right"] / exact["known"], abs=0.15

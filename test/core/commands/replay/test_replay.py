@@ -9,7 +9,9 @@ import pytest
 pytest.importorskip("rosbags")
 
 import bags
+import zstandard
 from rigs import START_NS, Rig
+from rosbags.highlevel import AnyReader
 
 from jetson_completion_core.bags.bag import Bag
 from jetson_completion_core.commands.replay import run as replay
@@ -69,6 +71,33 @@ def test_the_other_outputs_and_that_the_bags_text_stays_text(rig, cli, tmp_path)
         assert len(written.topics) == 10 and written.topics["/depth/obstacles"].messages == 3
         first = written.message(next(written.read(["/depth/dense"])))
     assert np.abs(decode_depth(first) - depths(out)[NAMES[1]]).max() <= 1 / 256
+
+
+@pytest.mark.parametrize("storage", ["sqlite3", "mcap"])
+def test_the_written_bag_is_compressed_and_holds_the_chosen_topics(rig, cli, tmp_path, storage):
+    command = "replay", bags.write(tmp_path / "in", bags.entries(rig, 2)), "--storage", storage
+    command += "--write-bag", "--bag-topics", "dense", "sparse", "--backend", "classical"
+    sizes, contents = [], []
+    for out, flags in (tmp_path / "packed", []), (tmp_path / "plain", ["--uncompressed"]):
+        cli(*command, "--out", out, *flags)
+        sizes.append(sum(file.stat().st_size for file in (out / "bag").iterdir()))
+        with AnyReader([out / "bag"]) as reader:
+            contents.append([(link.topic, bytes(data)) for link, _, data in reader.messages()])
+    assert contents[0] == contents[1] and sizes[0] < sizes[1] / 2
+    assert {topic for topic, _ in contents[0]} == {"/tf_static", "/depth/dense", "/depth/sparse"}
+    if storage == "sqlite3":  # Foxy's player refuses a file whose header does not give this size.
+        packed = (tmp_path / "packed/bag/bag.db3.zstd").read_bytes()
+        assert (
+            zstandard.frame_content_size(packed) == (tmp_path / "plain/bag/bag.db3").stat().st_size
+        )
+
+
+def test_a_topic_that_the_node_lacks_is_refused_with_those_that_it_has(rig, cli, tmp_path):
+    command = "replay", bags.write(tmp_path / "in", bags.entries(rig, 1)), "--out", tmp_path / "out"
+    assert "one of camera_info, dense," in cli(
+        *command, "--write-bag", "--bag-topics", "x", status=1
+    )
+    assert "add --write-bag" in cli(*command, "--bag-topics", "dense", status=1)
 
 
 def test_earlier_results_go_only_when_asked_and_only_for_new_ones(rig, cli, tmp_path):
