@@ -10,8 +10,9 @@ from typing import Callable, Sequence, TypeVar
 import numpy as np
 
 from ..frame.scans import PlacedScan
+from ..frame.tracking import Motion
 from ..geometry import transforms
-from ..geometry.motion import VELOCITY_SPAN_S
+from ..geometry.motion import VELOCITY_SPAN_S, Sweep, scaled
 from ..geometry.projection import Pinhole
 from ..pipeline.capture import Capture
 from ..pipeline.plausibility import same_scene, thumbnail
@@ -19,6 +20,8 @@ from ..sensors.camera import CameraView
 
 T = TypeVar("T")
 
+MIN_FRAMES = 4  # Different scenes that it takes to refine a calibration.
+CLIP_GAP_S = 0.08
 _FRAMES = 24
 
 
@@ -35,11 +38,27 @@ class Frame:
     velocity: np.ndarray | None = None  # 3x4: gives a point's change per second of time offset.
     view_from_camera: np.ndarray = dataclasses.field(default_factory=transforms.rigid)
     timed: bool = False  # Each point has its own time.
+    time_s: float = 0.0  # The image's.
+    by_odometry: bool = False  # Whether that is what deskewed it.
 
     @classmethod
-    def of(cls, placed: PlacedScan, view: CameraView, rgb: np.ndarray) -> Frame:
-        """From a scan and its rectified image, which may have any size."""
-        scan, sweep, velocity = placed.scan, placed.sweep, None
+    def of(
+        cls,
+        placed: PlacedScan,
+        view: CameraView,
+        rgb: np.ndarray,
+        time_s: float = 0,
+        motion: Motion | None = None,
+    ) -> Frame:
+        """From a scan and its rectified image, which may have any size.
+
+        The odometry moves the scan unless the measured `motion` contradicts it.
+        """
+        by_odometry = motion is None or motion.deskewing.by_odometry
+        sweep = (
+            _measured_sweep(placed, view, motion) if motion and not by_odometry else placed.sweep
+        )
+        scan, velocity = placed.scan, None
         returned = scan.returned
         camera = view.pinhole.resized(rgb.shape[1], rgb.shape[0])
         body = view.body(camera.width, camera.height)
@@ -62,6 +81,8 @@ class Frame:
             *returns,
             view_from_camera,
             timed,
+            time_s,
+            by_odometry and sweep is not None,
         )
 
     @property
@@ -83,11 +104,28 @@ class Frame:
         return self.camera.project(transforms.apply(self.view_from_lidar, self.points_m))
 
 
-class Sampler:
-    """Keeps a few frames of one LiDAR that show different scenes, from a recording of any length."""
+def _measured_sweep(placed: PlacedScan, view: CameraView, motion: Motion) -> Sweep | None:
+    """The LiDAR's motion by the images and the scans. None where they show none."""
+    if motion.source == "rest":
+        return None
+    view_from_lidar = view.view_from_camera @ placed.camera_from_lidar
+    lidar_from_view, span_s = transforms.inverse(view_from_lidar), placed.scan.span_s
+    start, end = (placed.view_from_lidar(view, motion.deskewing, each) for each in span_s)
+    earlier = scaled(motion.now_from_before, VELOCITY_SPAN_S / motion.elapsed_s) @ view_from_lidar
+    return Sweep(*span_s, lidar_from_view @ start, lidar_from_view @ end, lidar_from_view @ earlier)
 
-    def __init__(self) -> None:
+
+class Sampler:
+    """Keeps a few frames of one LiDAR that show different scenes, from a recording of any length.
+
+    It also keeps one `clip`: frames that follow one another closely while the scene changes.
+    """
+
+    def __init__(self, scene_gap_s: float = 0.0) -> None:
+        """Scenes are at least `scene_gap_s` apart."""
+        self._scene_gap_s = scene_gap_s
         self.capture: Capture | None = None  # The first one that was kept.
+        self.clip: list[Frame] = []
         self._kept: list[Frame] = []
         self._offered, self._stride = 0, 1
 
@@ -96,16 +134,33 @@ class Sampler:
         """In the order of the recording."""
         return spread(self._kept, _FRAMES)
 
-    def offer(self, capture: Capture, place: int, rectified: Callable[[], np.ndarray]) -> None:
+    def offer(
+        self,
+        capture: Capture,
+        place: int,
+        rectified: Callable[[], np.ndarray],
+        motion: Motion | None,
+    ) -> None:
         """Consider `capture.scans[place]`. Most cost nothing, since their image is not asked for."""
         self._offered += 1
-        if self._offered % self._stride:
+        time_s, clip = capture.time_ns / 1e9, self.clip
+        since_s = time_s - clip[-1].time_s if clip else np.inf
+        for_clip = len(clip) < _FRAMES and not 0 <= since_s < CLIP_GAP_S
+        too_soon = bool(self._kept) and abs(time_s - self._kept[-1].time_s) < self._scene_gap_s
+        is_due = not (self._offered % self._stride or too_soon)
+        if not (is_due or for_clip):
             return
         small = thumbnail(rectified())
-        if any(same_scene(small, frame.thumbnail) for frame in self._kept[::-1]):
+        for_clip = for_clip and not (clip and same_scene(small, clip[-1].thumbnail))
+        is_new = is_due and not any(same_scene(small, each.thumbnail) for each in self._kept[::-1])
+        if not (for_clip or is_new):
             return
-        self.capture = self.capture or capture
-        self._kept.append(Frame.of(capture.scans[place], capture.view, rectified()))
+        frame = Frame.of(capture.scans[place], capture.view, rectified(), time_s, motion)
+        if for_clip:
+            self.clip = [*clip, frame] if 0 < since_s < 1 else [frame]
+        if is_new:
+            self.capture = self.capture or capture
+            self._kept.append(frame)
         if len(self._kept) == 2 * _FRAMES:
             self._kept, self._stride = self._kept[::2], 2 * self._stride
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import threading
+import traceback
 from collections import Counter
 from typing import Iterator, Sequence
 
@@ -12,7 +13,18 @@ import cv2
 
 from ..errors import FrameError
 from ..rig.settings import PipelineSettings
-from .causes import BLOCKER, CAUSES, OK, ROOT, SYMPTOM, WARNING, Finding, finding, worst_first
+from .causes import (
+    BLOCKER,
+    CAUSES,
+    OK,
+    ROOT,
+    SYMPTOM,
+    WARNING,
+    Finding,
+    finding,
+    stops_depth,
+    worst_first,
+)
 from .stream import RECENT_NS, Stream
 
 log = logging.getLogger(__name__)
@@ -35,11 +47,13 @@ class Health:
         self.logs = True
         self.now_ns = 0
         self.captures = 0
+        self.withheld = 0  # Frames that a wrong calibration has cost.
         self.rejected_returns = 0  # As rain, dust or snow.
         self._drops: Counter[str] = Counter()
         self._affected: Counter[tuple[str, str]] = Counter()
         self._problems: dict[tuple[str, str], tuple[int, str]] = {}  # When, and what was seen.
         self._logged_ns: dict[tuple[str, str], int] = {}
+        self._traced: set[tuple[str, int | None]] = set()  # The files and lines that have raised.
         self._lock = threading.Lock()
 
     @property
@@ -67,11 +81,12 @@ class Health:
             self.affected("no_points", said)
 
     def withholds(self, settings: PipelineSettings) -> bool:
-        """Whether the calibration is so wrong that this frame must not be published. It counts it."""
-        for level, cause, _ in self.calibration if settings.output.when_far_off == "stop" else ():
-            if level == BLOCKER and CAUSES[cause].stops and cause != "view":  # All NaN is true.
+        """Whether a wrong calibration forbids this frame's depth. If so, the frame is counted."""
+        for found in self.calibration if settings.output.when_far_off == "stop" else ():
+            if stops_depth(found):
                 with self._lock:
-                    self._drops[cause] += 1
+                    self._drops[found.subject] += 1
+                    self.withheld += 1
                 return True
         return False
 
@@ -84,7 +99,17 @@ class Health:
             self.dropped(error.cause, str(error))
         except UNEXPECTED as error:
             detail = " ".join(str(error).split())
-            self.dropped("unexpected", f"a message caused a {type(error).__name__}: {detail}")
+            said = f"a bug in this package raised {type(error).__name__} ({detail})"
+            self.dropped("unexpected", f"{said}, and the log has its traceback")
+            self.log_traceback(error)
+
+    def log_traceback(self, error: BaseException) -> None:
+        """Log where an error of our own came from, once for each line of code."""
+        last = traceback.extract_tb(error.__traceback__)[-1]
+        if (last.filename, last.lineno) not in self._traced:
+            self._traced.add((last.filename, last.lineno))
+            lines = traceback.format_exception(type(error), error, error.__traceback__)
+            self.log("".join(lines).rstrip(), logging.ERROR)
 
     def dropped(self, cause: str, said: str) -> None:
         """Count a lost frame."""

@@ -90,7 +90,7 @@ class Placement:
                 sweep = sweep_at(source.poses, body_from_lidar, origin_ns, span_s, image.time_ns)
                 fixed_from_body = source.poses.at(image.time_ns)
                 if sweep is None or fixed_from_body is None:
-                    raise FrameError("motion", f"'{source.name}' has no pose near the scan's time")
+                    raise self.motion.no_pose(source, image.time_ns)
             except FrameError as error:
                 problems.append(str(error))
                 continue
@@ -116,7 +116,7 @@ class Placement:
             return known[frame]
         try:
             own = self.motion.livox_for(frame, image.frame) or frame
-            return self.lookup.at(image.frame, own, image.stamp_ns)
+            pose = self.lookup.at(image.frame, own, image.stamp_ns)
         except FrameError as error:
             if error.cause != "no_transform":
                 raise
@@ -125,6 +125,12 @@ class Placement:
                     return pose @ self.lookup.at(other, frame, image.stamp_ns)
             parameter = "lidar.extra_poses" if lidar.number else "camera_from_lidar"
             raise FrameError(error.cause, f"{error}; publish it, or set {parameter}") from error
+        if own != frame:
+            said = (
+                f"the cloud is FAST-LIO's, and its frame '{frame}' is some centimetres from '{own}'"
+            )
+            self._health.warn("lio_cloud", f"{said}, whose pose is used for it")
+        return pose
 
     def camera_from_base(self, camera_frame: str, placed: PlacedScan) -> np.ndarray | None:
         """The pose of TF's base_footprint or base_link, if TF joins one to the LiDAR or the camera."""
@@ -210,7 +216,7 @@ class Placement:
         said = f"TF does not place '{frame}' on '{body}', the child_frame_id of '{source.name}'"
         if not source.body:
             said = f"'{source.name}' has an empty child_frame_id"
-            self._health.warn("child_frame", f"scans are not deskewed, since {said}")
+            self._health.warn("child_frame", f"no odometry is used, since {said}")
         raise FrameError("motion", f"{said}; set motion.body_from_lidar")
 
     def _on_body(self, body: str, frame: str) -> np.ndarray:

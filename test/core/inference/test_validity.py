@@ -1,7 +1,6 @@
 import cv2
 import numpy as np
 import pytest
-
 from jetson_completion_core.inference.validity import Coverage
 
 

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import pytest
-
-from jetson_completion_core import CompletionError, DepthCompleter
-from jetson_completion_core.geometry.transforms import apply, rigid, rotation_from_angles
 from jetson_completion_core.geometry.visibility import Parallax
 from jetson_completion_core.memory.memory import Memory
 from jetson_completion_core.memory.thinning import MOST_RETURNS
+
+from jetson_completion_core import CompletionError, DepthCompleter
+from jetson_completion_core.geometry.transforms import apply, rigid, rotation_from_angles
 from jetson_completion_core.simulation.drive import SCENES, Drive
 from jetson_completion_core.simulation.lidar import Lidar
 

@@ -5,13 +5,13 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from jetson_completion_core.geometry.visibility import Parallax
 from rigs import PLAIN, START_NS, cloud_of, problems, published, sparse_of, tf
 from robots import EXTRA, MS, TwoLidars
 
 from jetson_completion_core.errors import SettingsError
 from jetson_completion_core.geometry.frames import FrameTree
 from jetson_completion_core.geometry.transforms import OPTICAL_FROM_BODY, apply, rigid, to_pose
-from jetson_completion_core.geometry.visibility import Parallax
 from jetson_completion_core.pipeline.causes import WARNING
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from jetson_completion_core.geometry.ground import above_ground, find_ground
 from rigs import PLAIN, Rig, box, wall
 
-from jetson_completion_core.geometry.ground import above_ground, find_ground
 from jetson_completion_core.geometry.projection import Pinhole
 from jetson_completion_core.geometry.transforms import OPTICAL_FROM_BODY, rotation_from_angles
 from jetson_completion_core.sensors.decoder import Decoder
