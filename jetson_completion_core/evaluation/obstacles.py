@@ -230,8 +230,6 @@ class ObstacleScores:
 
     def __init__(self) -> None:
         self._means = {"published": Averages(), "lidar": Averages()}
-        self.example: dict[str, Obstacles] = {}  # The frame with the most obstacles.
-        self._most = -1
 
     def add(
         self,
@@ -239,18 +237,14 @@ class ObstacleScores:
         sparse_m: np.ndarray,
         truth_m: np.ndarray,
         camera: Pinhole,
-        rays: Sequence[Rays] = (),
     ) -> dict[str, Obstacles]:
         """Score one frame, and return its voxels. One that shows no ground is left out."""
-        reference, voxels = Reference(truth_m, sparse_m, camera, rays=rays), {}
+        reference, voxels = Reference(truth_m, sparse_m, camera), {}
         if reference.ground is None:
             return {}
         for name, values in {"lidar": sparse_m, "published": depth_m}.items():
             figures, voxels[name] = reference.score(values)
             self._means[name].add(figures)
-        count = len(voxels["lidar"].confirmed_m) + len(voxels["lidar"].missed_m)
-        if count > self._most:
-            self.example, self._most = voxels, count
         return voxels
 
     def summary(self) -> dict[str, Any]:

@@ -53,7 +53,7 @@ _INPUTS = {
     "LiDAR": (
         _FAULTY_FRAMES,
         "scans bad_cloud unit frozen_lidar several_lidars long_range no_points weather "
-        "repeated_scans lidar silent_lidar coverage no_ground",
+        "repeated_scans lidar silent_lidar coverage no_ground lio_cloud",
     ),
     "Calibration": (
         _FAULTY_FRAMES,
@@ -62,7 +62,7 @@ _INPUTS = {
     ),
     "Odometry": (
         Limits(_FAULTY_FRAMES.go),
-        "motion several_odometries poses_misfit child_frame odometry odometry_jump",
+        "motion several_odometries poses_misfit child_frame odometry odometry_jump odometry_clock",
     ),
 }
 _OTHER_INPUT = "Clocks and messages"  # It has all other causes.
