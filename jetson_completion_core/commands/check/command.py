@@ -16,7 +16,7 @@ from ...bags.playback import camera_playbacks
 from ...depth_images import write_rgb
 from ...errors import DataError, SettingsError
 from ...evaluation import blind_zone
-from ...files import ResultFile
+from ...files import ResultFile, write_atomically
 from ...pipeline.causes import BLOCKER, OK, Finding
 from .. import options
 from .printed import CHECKED_S, launch_command, parameter_file
@@ -29,6 +29,12 @@ _OVERLAY = Path("overlay.png")
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
+        "--out",
+        type=options.path,
+        metavar="FILE",
+        help="Save the node's parameter file here, instead of printing it",
+    )
+    parser.add_argument(
         "--overlay",
         type=options.path,
         metavar="FILE",
@@ -40,6 +46,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     picture_path(arguments.overlay or _OVERLAY)
     settings, selection = options.rig_settings(arguments), options.chosen(arguments, _SELECTION)
+    inputs = [options.path(name) for name in (selection.params, settings.camera.info_file) if name]
+    out_file = arguments.out and ResultFile(arguments.out, "check", inputs=inputs)
     with Bag(arguments.bag) as bag:
         settings_of = functools.partial(options.camera_settings, arguments)
         playbacks = camera_playbacks(bag, selection, settings, settings_of)
@@ -60,9 +68,18 @@ def run(arguments: argparse.Namespace) -> int:
         if picture is not None:
             save_overlay("The points on the image", path if named else unused(path), picture, named)
     if any(result.findings[0].level >= BLOCKER for result in results):
+        if out_file:
+            print(f"{arguments.out} was not written. Fix the blocker, and check again.")
         return 1
-    lines = ["Save as rig.yaml, then:", launch_command("rig.yaml", playbacks[0].rig)]
-    print(f"\n{parameter_file(lines, playbacks[0].rig, selection)}", end="")
+    rig = playbacks[0].rig
+    if out_file:
+        lines = ["Start the node with:", launch_command(str(arguments.out.absolute()), rig)]
+        with out_file as staged:
+            write_atomically(staged, parameter_file(lines, rig, selection).encode(errors="replace"))
+        print(f"\nThe parameters are in {arguments.out}.", *lines, sep="\n")
+    else:
+        lines = ["Save as rig.yaml, or add --out rig.yaml. Then:", launch_command("rig.yaml", rig)]
+        print(f"\n{parameter_file(lines, rig, selection)}", end="")
     return 0
 
 
