@@ -43,7 +43,6 @@ def run(arguments: argparse.Namespace) -> int:
     print(printed(metrics))
     folder = out / ("*/depth" if settings.cameras else "depth")
     print(f"{metrics['frames']} frames in {folder}; open {out / 'report.html'}")
-    withheld = any(playback.health.withheld for playback in playbacks)
-    return (_EXIT_STATUS.get(metrics["decision"], 0) if arguments.require_go else 0) or int(
-        withheld
-    )
+    if any(playback.health.withheld for playback in playbacks):
+        return 1
+    return _EXIT_STATUS.get(metrics["decision"], 0) if arguments.require_go else 0

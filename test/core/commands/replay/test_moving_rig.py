@@ -121,7 +121,7 @@ def test_replay_at_the_cameras_rate_by_odometry_or_tf(source, drive, cli, tmp_pa
     # Without poses the motion is measured in the images, which takes a frame or two to begin.
     assert moved["depth_topic"]["mae_mm"] < plain["depth_topic"]["mae_mm"]
     assert "the rig's motion comes from" in json.dumps(moved["findings"])
-    assert "scans are used as they are" in json.dumps(plain["findings"])
+    assert "measured without odometry" in json.dumps(plain["findings"])
 
 
 def test_adapting_compares_on_frames_that_it_did_not_train_on_and_says_when_it_is_worse(
@@ -168,8 +168,9 @@ def test_on_a_real_drive_the_phantoms_are_about_those_that_dense_sweeps_show(dat
         stored, depth_m = np.load(path), read_depth(tmp_path / f"depth/{path.stem}.png")
         camera = Pinhole.from_matrix(stored["k"], *depth_m.shape[::-1])
         sweep_m, input_m = (stored[name].astype(np.float32) for name in ("sweep_m", "input_m"))
-        reference = Reference(sweep_m, input_m, camera, stored["accumulated_m"].astype(np.float32))
+        # Accumulated sweeps would hold a trail behind each moving car, and forgive phantoms in it.
+        reference = Reference(sweep_m, input_m, camera)
         cloud_m = clouds[int(path.stem)].data.view("f4").reshape(-1, 4)[:, :3]
-        dense.append(reference.score_points(cloud_m)[0]["phantoms"])
+        dense.append(reference.score_points(cloud_m, depth_m)[0]["phantoms"])
     print(counted, np.mean(dense))
     assert 0.5 < counted["published"]["phantoms"] / np.mean(dense) < 2
