@@ -25,7 +25,7 @@ ROOT = Path(__file__).parents[1]
 
 # Each part of the core may import only from those before it.
 LAYERS = (
-    "errors extras files settings depth_images geometry sensors simulation memory inference rig pipeline "
+    "errors extras files lazy settings depth_images geometry sensors simulation memory inference rig pipeline "
     "calibration bags datasets evaluation learning commands __main__"
 ).split()
 

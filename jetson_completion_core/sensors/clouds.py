@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..errors import FrameError
 from ..geometry import transforms
+from ..lazy import cached_property
 from .messages import as_records
 from .missed_shots import missed_shots
 

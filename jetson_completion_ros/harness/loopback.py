@@ -52,6 +52,8 @@ class Player:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._before = dict(os.environ)
         os.environ.update(environment)
+        if not os.environ.get("ROS_DISCOVERY_SERVER"):  # Foxy logs an error for a blank one.
+            os.environ.pop("ROS_DISCOVERY_SERVER", None)
         self._context = rclpy.Context()
         rclpy.init(args=[], context=self._context)
         self.node = rclpy.create_node("player", context=self._context)
