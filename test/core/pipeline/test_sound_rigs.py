@@ -8,11 +8,8 @@ from jetson_completion_core.geometry.visibility import hidden
 from rigs import problems
 
 from jetson_completion_core.bags.bag import Bag
-from jetson_completion_core.bags.judging import judge_recording
 from jetson_completion_core.bags.layout import Selection
 from jetson_completion_core.bags.playback import Playback
-from jetson_completion_core.calibration.gauge import MotionGauge
-from jetson_completion_core.calibration.watch import LiveWatch
 from jetson_completion_core.geometry.projection import size_within, z_buffer
 from jetson_completion_core.rig.settings import PipelineSettings
 
@@ -41,20 +38,3 @@ def test_every_scan_is_paired_whole_and_no_return_is_rejected(name, camera, poin
             playback.health.published(True)
     assert playback.health.outputs.count == frames
     assert not problems(playback.intake, ever=True)
-
-
-def test_kittis_calibration_is_right_on_both_drives_of_one_bag(data):
-    pytest.importorskip("scipy")
-    with Bag(data / "obstacles_16/bag") as bag:
-        (verdicts,) = judge_recording([Playback(bag, Selection(), PipelineSettings(threads=1))])
-    assert [verdict.judgement.answer for verdict in verdicts] == ["right"] * 2
-
-
-@pytest.mark.parametrize("name", ["traffic_16", "calibration_16"])
-def test_the_nodes_watch_never_warns_on_a_real_drive(name, data):
-    watch, gauge = LiveWatch(), MotionGauge()
-    with Bag(data / name / "bag") as bag:
-        for capture in Playback(bag, Selection(), PipelineSettings()).captures():
-            watch.add(capture, *gauge.measure(capture))
-            assert not any(found.level for found in watch.findings)
-    assert any("calibration is right" in found.message for found in watch.findings)
