@@ -28,7 +28,10 @@ class BuildLoops(build_ext):
         # pip brings pybind11 along. Under colcon, rosdep has put it where the compiler looks.
         from_pip = find_spec("pybind11")
         if from_pip:
-            extension.extra_compile_args += ["-isystem", str(Path(from_pip.origin).parent / "include")]
+            extension.extra_compile_args += [
+                "-isystem",
+                str(Path(from_pip.origin).parent / "include"),
+            ]
         probe = [compiler, *extension.extra_compile_args, "-E", "-x", "c++", "-"]
         question = "#if !__has_include(<pybind11/pybind11.h>)\n#error\n#endif\n"
         if subprocess.run(probe, input=question, text=True, capture_output=True).returncode:

@@ -36,7 +36,7 @@ from .verdict import (
 )
 
 _SPOT_GAP_S, _SPOT_SCENES = 1.5, 4
-_INQUIRY_GAP_S, _INQUIRY_SCENES, _INQUIRY_S = 0.25, 16, 5.0
+_INQUIRY_GAP_S, _INQUIRY_SCENES, _INQUIRY_S = 0.18, 16, 5.0
 _FIRST_REST_S = 2.0  # A rig that stands still from the start is first judged after this long.
 _PATIENCE_S = 15.0  # For this long, a doubt is no warning.
 _FIRST_RETRY_S, _LAST_RETRY_S = 15.0, 600.0

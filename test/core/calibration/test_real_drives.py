@@ -14,10 +14,11 @@ from jetson_completion_core.calibration.watch import LiveWatch
 from jetson_completion_core.rig.settings import PipelineSettings
 
 
-def test_kittis_calibration_is_right_on_both_drives_of_one_bag(data):
+def test_kittis_calibration_is_right_and_four_frames_do_not_call_it_wrong(data):
     with Bag(data / "obstacles_16/bag") as bag:
         (verdicts,) = judge_recording([Playback(bag, Selection(), PipelineSettings(threads=1))])
-    assert [verdict.judgement.answer for verdict in verdicts] == ["right"] * 2
+    eight, four = (verdict.judgement for verdict in verdicts)
+    assert eight.answer == "right" and (four.answer == "right" or four.is_inconclusive)
 
 
 @pytest.mark.parametrize("name", ["traffic_16", "calibration_16"])

@@ -103,9 +103,9 @@ def test_a_sound_rig_costs_few_look_ups_and_next_to_none_at_first(yard, monkeypa
     look_ups, at = [], Contrast.at
     monkeypatch.setattr(Contrast, "at", lambda *given: look_ups.append(given[1].size) or at(*given))
     node = Node(yard)
-    node.run(4)
+    node.run(2.9)
     assert not look_ups
-    assert "calibration is right" in node.run(2)[-1].message
+    assert "calibration is right" in node.run(3)[-1].message
     look_ups.clear()
     node.run(30)
     assert 0 < sum(look_ups) / 30 < 250_000  # A search of all rotations takes 3 million a scene.

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from rigs import PLAIN, START_NS, Rig, cloud_of, problems, published, tf, varied
 
+from jetson_completion_core.frame.scans import Deskewing
 from jetson_completion_core.geometry.frames import FrameTree
 from jetson_completion_core.geometry.transforms import (
     apply,
@@ -123,7 +124,9 @@ def test_the_scan_is_moved_once_and_the_camera_is_placed_in_the_world(source, ca
         pose(600) @ BODY_FROM_CAMERA, abs=1e-4
     )
     assert len({capture.timeline for capture in run.captures[2:]}) == 1
-    assert np.linalg.norm(run.captures[-1].scans[0].viewpoint_m(run.captures[-1].view)) < 0.5
+    capture = run.captures[-1]
+    lidar_m = capture.scans[0].view_from_lidar(capture.view, Deskewing(), 0)[:3, 3]
+    assert np.linalg.norm(lidar_m) < 0.5
     assert caplog.text.count("motion comes from") + caplog.text.count("is in the fixed frame") == 1
 
 
