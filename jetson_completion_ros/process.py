@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import ctypes
+import contextlib
 import logging
 import os
-import platform
 import signal
 import sys
 import tempfile
@@ -16,19 +15,24 @@ from typing import Any, Sequence
 from jetson_completion_core.errors import CompletionError
 from jetson_completion_core.extras import install_hints
 
+from .heap import release_free_memory, share_one_heap
+from .threads import keep_libraries_from_spinning
+
 _STOPS = (signal.SIGINT, signal.SIGTERM)
-_CATCH_UP_S = 0.3  # A flood of poses must not hold the frames back for longer.
-_M_ARENA_MAX = -8  # From glibc's malloc.h.
+_WAIT_S = 0.1  # The longest sleep, after which signals and overdue frames are seen to.
+_SERVE_S = 5.0  # Without a request, the executor has only ROS's warnings of unfitting QoS to log.
+_RELEASE_S = 30.0  # Between two releases of free memory.
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run until a signal, which gives 0, or a failure, which gives 1 and names its cause."""
-    _share_one_heap()
+    share_one_heap()
     signals: list[int] = []
     for number in _STOPS:
         signal.signal(number, lambda number, _: signals.append(number))
     try:
         with install_hints():
+            keep_libraries_from_spinning()
             _run(list(sys.argv if argv is None else argv), signals)
     except (CompletionError, OSError, ModuleNotFoundError) as error:
         advice = (
@@ -40,12 +44,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         for number in _STOPS:  # launch repeats a Ctrl-C that the terminal has already sent.
             signal.signal(number, signal.SIG_IGN)
     return 0
-
-
-def _share_one_heap() -> None:
-    """By default each thread gets its own heap, and keeps there the most that it ever needed."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _run(argv: list[str], signals: list[int]) -> None:
@@ -79,11 +77,17 @@ def _run(argv: list[str], signals: list[int]) -> None:
             node.start(lambda space: readable_by_rcl(in_namespace(argv, space), Path(scratch)))
         for camera_node in node.camera_nodes:
             executor.add_node(camera_node)
+        served_s = released_s = time.monotonic()
         while not signals:
-            executor.spin_once(timeout_sec=0.05)
-            if node.holds_frames:
-                _catch_up(executor)
+            requested = node.wait(_WAIT_S)
+            if requested or time.monotonic() - served_s > _SERVE_S:
+                served_s = time.monotonic()
+                _serve(executor)
+            node.take_messages()
             node.poll()
+            if time.monotonic() - released_s > _RELEASE_S:
+                released_s = time.monotonic()
+                release_free_memory()
     finally:
         if not node.stop():  # An engine build cannot be interrupted. It has written nothing yet.
             print("stopped in the middle of a build or an inference", file=sys.stderr)
@@ -98,24 +102,13 @@ def _run(argv: list[str], signals: list[int]) -> None:
         rclpy.try_shutdown()
 
 
-def _catch_up(executor: Any) -> None:
-    """Run every callback that is ready.
-
-    rclpy takes one message of each topic in a round. Poses come many times as often as images, so
-    on a busy machine they would fall behind, and each frame would find no pose for its time.
-    """
+def _serve(executor: Any) -> None:
+    """Run the callbacks that are ready, in one round."""
     from rclpy.executors import TimeoutException
 
-    idle, end_s = False, time.monotonic() + _CATCH_UP_S
-    while time.monotonic() < end_s:
-        try:
+    with contextlib.suppress(TimeoutException):  # It marks the end of the round.
+        while True:
             handler, _, _ = executor.wait_for_ready_callbacks(timeout_sec=0)
-        except TimeoutException:  # The end of a round.
-            if idle:
-                return
-            idle = True
-        else:
-            idle = False
             handler()
             handler.result()  # Raises what the callback raised.
 
@@ -126,7 +119,9 @@ class _ToRos(logging.Handler):
         self._logger = logger
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.levelno >= logging.WARNING:  # rclpy ties a severity to each line that logs.
+        if record.levelno >= logging.ERROR:  # rclpy ties a severity to each line that logs.
+            self._logger.error(record.getMessage())
+        elif record.levelno >= logging.WARNING:
             self._logger.warning(record.getMessage())
         else:
             self._logger.info(record.getMessage())
