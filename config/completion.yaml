@@ -47,7 +47,7 @@
       clock: stamp  # or arrival, where stamps are 0 or on different clocks
       lidar_offset_s: 0.0  # added to every scan's time
 
-    # With a source of motion, scans are deskewed: each point is moved to the image's time.
+    # The rig's motion is measured from the images and the scans. Odometry is the first guess.
     motion:
       source: auto  # the one named below, or the only Odometry topic, or TF's odom; or none
       odometry_topic: ""
@@ -57,6 +57,10 @@
 
     memory:
       seconds: 4.0  # how long a return may be remembered; 0 completes each scan alone
+
+    ground:  # what depth/obstacles leaves out
+      max_slope_deg: 15.0  # a steeper slope is an obstacle
+      max_step_m: 0.04  # a higher step is an obstacle, and a deeper one is a drop
 
     output:
       size: image  # or network, which is cheaper for a large camera

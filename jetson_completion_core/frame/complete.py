@@ -64,8 +64,8 @@ def complete(
         for placed in reading.scans
         if not memory.holds(placed)
     ]
-    memory.scans = {placed.source: earlier.get(placed.source) for placed in reading.scans}
-    memory.scans.update({held.placed.source: held for held in new})
+    newest = {**earlier, **{held.placed.source: held for held in new}}
+    memory.scans = {placed.source: newest[placed.source] for placed in reading.scans}
     scans = list(memory.scans.values())
     if new:
         memory.ground.measure(new, reading, deskewing)
@@ -75,7 +75,7 @@ def complete(
     blind, fault = picture.blind(scans[0].index.nearest_m)
     if memory.freeze.is_frozen(scans[0].index, bool(motion and not motion.at_rest)) and not fault:
         blind, fault = np.ones_like(blind), "frozen"
-    memory.add_image(picture, fault)
+    memory.add_image(picture, blind, fault)
     unconfirmed = blind | bool(memory.freeze.repeats)
 
     # Moving things are carried to the image's time, and each older return must match the image.
@@ -92,15 +92,15 @@ def complete(
     recall = None
     if motion and settings.memory.seconds:
         measured = [held.as_measured() for held in new]
-        recall = memory.table.recall(fresh.index, measured, picture.rgb, unconfirmed, motion)
-    returns = fresh.index.returns
+        recall = memory.table.recall(fresh.scan, measured, picture.rgb, unconfirmed, motion)
+    returns = fresh.scan.returns
     if fault:
         returns.colours[:, returns.look_up(blind) > 0] = np.nan
     landmarks = returns.only(fresh.still)
     memory.keep(picture, reading, motion, landmarks, fresh.new[fresh.still])
 
-    least = least_confidence(fresh.index, recall, blind, fresh.in_doubt, settings.support_radius_px)
-    frame = network_input(picture.rgb, fresh.index, recall, least)
+    least = least_confidence(fresh.scan, recall, blind, fresh.in_doubt, settings.support_radius_px)
+    frame = network_input(picture.rgb, fresh.scan, recall, least)
     sunken = (
         recall.returns.only(recall.used & ground.over(recall.returns))
         if recall and ground

@@ -17,7 +17,7 @@ from .tuning import CELL_PX, CHANGED_SHARE, DIM_LEVEL, REPLACED_COLOUR, SAME_SUR
 class Fresh(NamedTuple):
     """What a frame takes from its scans."""
 
-    index: Neighbours  # Its `returns` are the fresh ones.
+    scan: Neighbours  # Its `returns` are the fresh ones.
     still: np.ndarray  # N bool: those that do not move.
     new: np.ndarray  # N bool: those whose scan has entered with this frame.
     in_doubt: np.ndarray  # Bool, by cell: a return was left out here, and none has taken its place.

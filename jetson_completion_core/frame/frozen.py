@@ -34,7 +34,7 @@ class FreezeCheck:
                 # Noise makes pixels brighter and darker all over the image. Nothing else does.
                 before, now = self._before[::4], self._grey[::4]
                 changed = min(np.count_nonzero(now > before), np.count_nonzero(now < before))
-                self._noisy = changed > now.size // 10
+                self._noisy = bool(changed > now.size // 10)
             return False
         self._frozen = self._frozen or self._noisy or rig_moves or self._changed(scan.nearest_m)
         return self._frozen and self.repeats > 1  # Some drivers send an image twice now and then.
@@ -46,4 +46,4 @@ class FreezeCheck:
         nearest_m = cv2.erode(np.where(then_m > 0, then_m, np.float32(np.inf)), window)
         both = (now_m > 0) & (then_m > 0)
         other = both & ((now_m > SAME_SURFACE * farthest_m) | (SAME_SURFACE * now_m < nearest_m))
-        return np.count_nonzero(other) > 8 + np.count_nonzero(both) // 100
+        return bool(other.sum() > 8 + both.sum() // 100)

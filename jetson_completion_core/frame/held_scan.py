@@ -48,15 +48,16 @@ class HeldScan:
         earlier = (before.lone, before.repeated) if before else (Returns.blank(), Returns.blank())
         weather = false_returns.weather(self.index, lone, picture, earlier)
         mixed = false_returns.mixed_returns(self.index)
-        self.rejected = np.count_nonzero(weather.rejected)
-        self.lone, self.repeated = returns.only(lone), returns.only(weather.repeated)
+        self.rejected = int(weather.rejected.sum())
+        self.lone: Returns = returns.only(lone)
+        self.repeated: Returns = returns.only(weather.repeated)
         self.in_doubt = returns.only(weather.in_doubt | mixed)
         kept = ~(weather.rejected | mixed)
         if reading.shots is not None:
             kept &= reading.shots[shots]
         self.returns = returns if kept.all() else returns.only(kept)
 
-    def carry(self, motion: Motion, gain: np.ndarray) -> None:
+    def carry(self, motion: Motion) -> None:
         """Bring it to the next image's time."""
         if self.velocity is not None:
             self.returns.points_m += self.velocity * np.float32(motion.elapsed_s)
@@ -64,7 +65,6 @@ class HeldScan:
             if each.size:
                 each.move(motion.now_from_before, self.camera)
                 each.age_s += motion.elapsed_s
-        self.returns.colours *= gain
         if self.sighting:
             index, age_s, then_from_before = self.sighting
             then_from_now = then_from_before @ inverse(motion.now_from_before)
@@ -110,7 +110,7 @@ class HeldScan:
             other = snapshots[-1] if self.coloured_earlier else snapshots[-2]
             evidence = movers.Evidence(camera, own, other, np.ones((3, 1), np.float32), None)
             gain = Picture.gain_between(evidence.in_other(returns.sample(256)), other.rgb)
-            evidence = evidence._replace(gain=gain, earlier=before and before.sighting)
+            evidence = evidence._replace(gain=gain, earlier=before.sighting if before else None)
             velocity = movers.velocities(returns, above_ground, evidence)
             self.velocity = velocity if velocity.any() else None
             if self.coloured_earlier:
@@ -126,7 +126,7 @@ class HeldScan:
         """N bool."""
         if self.velocity is None:
             return np.zeros(self.returns.size, bool)
-        return self.velocity.any(axis=0)
+        return np.abs(self.velocity).max(axis=0) > 0
 
     def as_measured(self) -> Returns:
         """The returns where the LiDAR found them, also those on things that have since moved."""

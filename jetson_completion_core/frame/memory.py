@@ -49,6 +49,7 @@ class Memory:
         self.scans: dict[Hashable, HeldScan] = {}  # The newest of each LiDAR.
         self.snapshots: list[Snapshot] = []  # The last images, with the newest last.
         self.image_fault = ""
+        self._probes = Returns.blank()  # They show how the exposure has changed.
         self._last: _Last | None = None
         self._entering: np.ndarray | None = None
 
@@ -70,13 +71,12 @@ class Memory:
         motion = self.tracker.step(
             last.landmarks, greys, reading.camera, elapsed_s, odometry, rest, pair
         )
-        # Older returns would not do: something that fills the blind zone would pass for a new exposure.
-        probes = last.landmarks.sample(256)
-        probes.move(motion.now_from_before, reading.camera)
-        gain = Picture.gain_between(probes, picture.rgb)
-        self.table.carry(motion, reading.camera, gain, reading.settings.memory.seconds)
+        self.table.carry(motion, reading.camera, reading.settings.memory.seconds)
         for held in self.scans.values():
-            held.carry(motion, gain)
+            held.carry(motion)
+        # Older returns would not do: something that fills the blind zone would pass for a new exposure.
+        self._probes = last.landmarks.sample(256)
+        self._probes.move(motion.now_from_before, reading.camera)
         self.ground.carry(motion)
         before_from_now = inverse(motion.now_from_before)
         self.snapshots = [
@@ -93,8 +93,15 @@ class Memory:
             held and placed.origin_ns is not None and held.placed.origin_ns == placed.origin_ns
         )
 
-    def add_image(self, picture: Picture, fault: str) -> None:
-        """Keep the present image for the scans to come. `fault` says what is wrong with it."""
+    def add_image(self, picture: Picture, blind: np.ndarray, fault: str) -> None:
+        """Bring all colours to the present image's exposure, and keep it for the scans to come.
+
+        `blind` marks the cells that show nothing, and `fault` says why.
+        """
+        probes = self._probes.only(self._probes.look_up(blind) == 0) if fault else self._probes
+        gain = Picture.gain_between(probes, picture.rgb)
+        for returns in self.table.returns, *(held.returns for held in self.scans.values()):
+            returns.colours *= gain
         if fault != self.image_fault:  # Colours from before and after cannot be compared.
             self.image_fault, self.snapshots = fault, []
             for held in self.scans.values():

@@ -50,14 +50,14 @@ class Snapshot(NamedTuple):
 class Sighting(NamedTuple):
     """A scan's index in the view of its own time, with that view's pose relative to the present."""
 
-    index: Neighbours
+    scan: Neighbours
     age_s: float
     then_from_now: np.ndarray
 
     def depths_m(self, returns: Returns, velocity: np.ndarray | None) -> tuple[np.ndarray, Between]:
         """The returns' depths at that time, and what the scan showed there."""
-        then = Snapshot(np.empty(0), *self[1:]).sees(returns, self.index.camera, velocity)
-        return then.depth_m, self.index.between(then)
+        then = Snapshot(np.empty(0), *self[1:]).sees(returns, self.scan.camera, velocity)
+        return then.depth_m, self.scan.between(then)
 
 
 class Evidence(NamedTuple):

@@ -16,6 +16,12 @@ def cell_shape(height: int, width: int, cell_px: int = CELL_PX) -> tuple[int, in
     return -(-height // cell_px), -(-width // cell_px)
 
 
+def in_cells(blocks: np.ndarray, camera: Pinhole) -> np.ndarray:
+    """A map of blocks that are two cells wide and high, as a map of cells."""
+    rows, columns = cell_shape(camera.height, camera.width)
+    return np.repeat(np.repeat(blocks, 2, axis=0), 2, axis=1)[:rows, :columns]
+
+
 class Returns:
     """N returns. The attributes are views of `table`, in the order of `Field` in native/arrays.h."""
 

@@ -44,7 +44,7 @@ class ScanPair:
         margin_m = RANGE_NOISE_M / 2
         off = (range_m < nearest_m - margin_m) | (range_m > farthest_m + margin_m)
         seen = farthest_m > 0
-        return np.count_nonzero(off & seen) / max(np.count_nonzero(seen), 1)
+        return float(off[seen].mean()) if seen.any() else 0.0
 
 
 def _polar(points_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

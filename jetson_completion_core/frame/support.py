@@ -7,6 +7,7 @@ import numpy as np
 
 from ..geometry.coverage import Coverage
 from .neighbours import Neighbours, parallax_px
+from .returns import in_cells
 from .table import Recall
 from .tuning import (
     CELL_PX,
@@ -37,9 +38,10 @@ def least_confidence(
             (returned | remembered).view(np.uint8), np.ones((2, 2), np.uint8), anchor=(0, 0)
         )
         either = Coverage(coarse[::2, ::2] > 0, 2 * CELL_PX).supported(radius_px)
-        either = either.repeat(2, axis=0).repeat(2, axis=1)[: len(least), : least.shape[1]]
+        either = in_cells(either, fresh.camera)
         supported |= either & _grown(remembered, 4) & ~recall.changed
         least[_grown(recall.confirmed, 2) & ~recall.changed] = CONFIRMED_CONFIDENCE
+        in_doubt = in_doubt & ~remembered
     supported &= ~(in_doubt | _under_dark_objects(fresh, supported))
     if blind.any():  # Without the image, only a LiDAR that leaves no gap rules out a thin obstacle.
         supported &= ~blind | cv2.erode(returned.view(np.uint8), np.ones((5, 1), np.uint8)).view(

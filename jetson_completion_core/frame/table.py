@@ -11,7 +11,7 @@ import numpy as np
 from ..geometry.projection import Pinhole
 from . import _native
 from .neighbours import Between, Neighbours, front_of
-from .returns import Returns, cell_shape
+from .returns import Returns, cell_shape, in_cells
 from .tracking import Motion
 from .tuning import (
     AGEING_PER_S,
@@ -66,12 +66,11 @@ class Table:
         self._alive = np.zeros(0, bool)
         self._verdict: _Verdict | None = None
 
-    def carry(self, motion: Motion, camera: Pinhole, gain: np.ndarray, seconds: float) -> None:
-        """Bring the returns into the next image's view and exposure."""
+    def carry(self, motion: Motion, camera: Pinhole, seconds: float) -> None:
+        """Bring the returns into the next image's view."""
         old, step_m = self.returns, motion.step_m
         old.age_s += motion.elapsed_s
         old.sigma_m += step_m * (SIGMA_PER_M + SIGMA_PER_M_S * step_m / motion.elapsed_s)
-        old.colours *= gain
         in_view = old.move(motion.now_from_before, camera)
         self._alive = in_view & (old.age_s <= seconds) & (old.sigma_m < MOST_SIGMA_M)
         self._verdict = None
@@ -204,8 +203,7 @@ def _changed(
     changed = cv2.blur(old.summed(votes, shape, _BLOCK_PX), (3, 3)) > 0.2
     changed |= intruded.drawn(shape, cell_px=_BLOCK_PX) > 0
     changed = cv2.dilate(changed.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
-    rows, columns = cell_shape(camera.height, camera.width)
-    return changed.repeat(2, axis=0).repeat(2, axis=1)[:rows, :columns]
+    return in_cells(changed, camera)
 
 
 def _cell_size_px(returns: Returns, camera: Pinhole) -> tuple[int, int]:

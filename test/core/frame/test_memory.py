@@ -140,16 +140,17 @@ def test_what_keeps_its_distance_ahead_leaves_nothing_in_between(speed_m_s):
 
 
 def test_a_bar_that_one_scan_has_hit_is_still_there_when_a_walker_has_passed_it():
-    def scene(time_s):
-        walker = [solid((3, 3.3), (-0.3, 0.3), (0, 1.8), (0.1, 0.4, 0.1))] * (0.15 < time_s < 0.65)
-        return [solid((4, 4.05), (-1, 1), (0.69, 0.76), RED, 0), *room(), *walker]
-
-    frames = walk(scene, ahead(0), 8)
-    lifted = walk(scene, ahead(0), 1, rays=spinning(np.linspace(16, -14, 16), 1000).directions)
-    last = run(lifted + frames[1:])[-1]
-    on_bar = (last.frame.solid == 0) & (np.abs(np.arange(320) - 160) < 15)
-    assert not (np.abs(last.prepared.network_input.sparse_m - 4) < 0.1)[on_bar].any()
-    assert np.count_nonzero(np.abs(last.remembered_m - 4)[on_bar] < 0.1) > 15
+    still = [solid((4, 4.05), (-1, 1), (0.69, 0.76), RED, 0), *room()]
+    walker = solid((3, 3.3), (-0.3, 0.3), (0, 1.8), (0.1, 0.4, 0.1))
+    lifted = walk(still, ahead(0), 1, rays=spinning(np.linspace(16, -14, 16), 1000).directions)
+    frames = walk(lambda time_s: still + [walker] * (0.25 < time_s < 0.65), ahead(0), 8)
+    results = run(lifted + frames[1:])
+    on_bar = (frames[0].solid == 0) & (np.abs(np.arange(320) - 160) < 15)
+    before, behind, after = (
+        np.count_nonzero(np.abs(results[number].remembered_m - 4)[on_bar] < 0.1)
+        for number in (2, 5, 7)
+    )
+    assert before > 10 and behind == 0 and after > 0.8 * before
 
 
 def test_complete_points_remembers_until_the_calibration_really_changes():
