@@ -100,7 +100,7 @@ class Memory:
         """
         probes = self._probes.only(self._probes.look_up(blind) == 0) if fault else self._probes
         gain = Picture.gain_between(probes, picture.rgb)
-        for returns in self.table.returns, *(held.returns for held in self.scans.values()):
+        for returns in [self.table.returns] + [held.returns for held in self.scans.values()]:
             returns.colours *= gain
         if fault != self.image_fault:  # Colours from before and after cannot be compared.
             self.image_fault, self.snapshots = fault, []
