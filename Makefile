@@ -7,11 +7,13 @@ ROS_WHEELS = 'ros-rclpy[fastrtps]==7.1.6' ros-sensor-msgs==5.3.6 ros-diagnostic-
 	ros-geometry-msgs==5.3.6 ros-nav-msgs==5.3.6 ros-std-srvs==5.3.6 ros-rosgraph-msgs==2.0.3
 HAS_ROS_WHEELS = .venv/bin/python -c 'import platform, sys; sys.exit(not (platform.system() == "Linux" \
 	and platform.machine() == "x86_64" and (3, 10) <= sys.version_info[:2] <= (3, 14)))'
+PACKAGE = setup.py pyproject.toml jetson_completion_core/extras.py Makefile
+NATIVE = $(wildcard jetson_completion_core/frame/native/*)
 
 export ROS_AUTOMATIC_DISCOVERY_RANGE = LOCALHOST
 export ROS_LOCALHOST_ONLY = 1
 
-.PHONY: demo test lint
+.PHONY: demo test lint sanitise
 
 demo: .venv/.demo
 	.venv/bin/python -m jetson_completion_core demo
@@ -23,13 +25,18 @@ lint: .venv/.test
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+	.venv/bin/clang-format --dry-run --Werror $(NATIVE)
 
-.venv/.demo: setup.py jetson_completion_core/extras.py Makefile
+sanitise: .venv/.test
+	.ci/sanitise .venv/bin/python
+
+# Installing compiles the C++, so it is repeated when that changes.
+.venv/.demo: $(PACKAGE) $(NATIVE)
 	$(PYTHON) -m venv .venv
 	$(PIP) --editable '.[opencv]'
 	if $(HAS_ROS_WHEELS); then $(PIP) $(ROS_WHEELS); else echo "There are no rclpy wheels for this machine."; fi
 	touch $@
 
-.venv/.test: .venv/.demo .ci/requirements.txt
+.venv/.test: $(PACKAGE) .ci/requirements.txt | .venv/.demo
 	$(PIP) --requirement .ci/requirements.txt --editable '.[bags,train,teach]'
 	touch $@

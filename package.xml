@@ -9,6 +9,10 @@
   <!-- The weights models/default.* and models/large.*, which are for non-commercial use: see models/README.md -->
   <license>CC-BY-NC-SA-3.0</license>
 
+  <!-- For the C++ in jetson_completion_core/frame/native. rosdep has no key for the compiler. -->
+  <build_depend>pybind11-dev</build_depend>
+  <build_depend>python3-dev</build_depend>
+
   <!-- onnx, onnxruntime and pycuda come from pip, and TensorRT from JetPack: see docs/install.md -->
   <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>cv_bridge</exec_depend>

@@ -2,6 +2,7 @@
 
 import os
 import runpy
+import shlex
 import shutil
 import subprocess
 import sysconfig
@@ -14,28 +15,32 @@ from setuptools.command.build_ext import build_ext
 NAME = "jetson_completion_ros"
 CORE = Path("jetson_completion_core")
 NATIVE = CORE / "frame/native"
+# Each header that the loops need, with the package that has it on Ubuntu.
+HEADERS = {
+    "Python.h": f"python{sysconfig.get_python_version()}-dev",
+    "pybind11/pybind11.h": "pybind11-dev",
+}
 
 
 class BuildLoops(build_ext):
     """Compiles the loops of a frame, or says in one line what must be installed first."""
 
     def build_extension(self, extension: Extension) -> None:
-        compiler = self.compiler.compiler_cxx[0]
-        if not shutil.which(compiler):
-            raise SystemExit(f"error: {compiler} is missing; run: sudo apt install g++")
-        if not Path(sysconfig.get_paths()["include"], "Python.h").exists():
-            raise SystemExit("error: Python.h is missing; run: sudo apt install python3-dev")
+        compiler = self.compiler.compiler_cxx
+        if not shutil.which(compiler[0]):
+            raise SystemExit(f"error: {compiler[0]} is missing; run: sudo apt install g++")
         # pip brings pybind11 along. Under colcon, rosdep has put it where the compiler looks.
         from_pip = find_spec("pybind11")
-        if from_pip:
-            extension.extra_compile_args += [
-                "-isystem",
-                str(Path(from_pip.origin).parent / "include"),
-            ]
-        probe = [compiler, *extension.extra_compile_args, "-E", "-x", "c++", "-"]
-        question = "#if !__has_include(<pybind11/pybind11.h>)\n#error\n#endif\n"
-        if subprocess.run(probe, input=question, text=True, capture_output=True).returncode:
-            raise SystemExit("error: pybind11 is missing; run: sudo apt install pybind11-dev")
+        folders = [Path(from_pip.origin).parent / "include"] if from_pip else []
+        # As system headers, these and Python's own cause no warnings.
+        extension.extra_compile_args += [f"-isystem{each}" for each in folders + self.include_dirs]
+        question = "".join(f'#if !__has_include(<{h}>)\n"{h}"\n#endif\n' for h in HEADERS)
+        probe = [*compiler, *extension.extra_compile_args, "-E", "-P", "-x", "c++", "-"]
+        answer = subprocess.run(probe, input=question, text=True, stdout=subprocess.PIPE).stdout
+        missing = [header for header in HEADERS if header in answer]
+        if missing:
+            cure = "sudo apt install " + " ".join(HEADERS[header] for header in missing)
+            raise SystemExit(f"error: the compiler cannot find {' or '.join(missing)}; run: {cure}")
         super().build_extension(extension)
 
 
@@ -44,11 +49,14 @@ loops = Extension(
     sorted(map(str, NATIVE.glob("*.cpp"))),
     depends=sorted(map(str, NATIVE.glob("*.h"))),
     language="c++",
-    # The two -fno flags let loops with square roots and comparisons vectorise; NaN keeps its meaning.
-    # Without fused multiply-adds, Arm rounds as x86 does.
     extra_compile_args=[
-        *("-std=c++17", "-O3", "-g0", "-fvisibility=hidden"),
-        *("-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"),
+        # CXXFLAGS may override these two. Older setuptools would not read it by itself.
+        *("-O3", "-g0", *shlex.split(os.environ.get("CXXFLAGS", ""))),
+        *("-std=c++17", "-fvisibility=hidden"),
+        # These let loops with square roots and comparisons vectorise. NaN keeps its meaning.
+        *("-ftree-vectorize", "-fno-math-errno", "-fno-trapping-math"),
+        # Without fused multiply-adds, Arm rounds as x86 does.
+        "-ffp-contract=off",
     ],
 )
 
@@ -86,7 +94,7 @@ setup(
         CORE.name: [
             "commands/replay/report.html",
             "commands/benchmark/paper_shape.onnx",
-            "frame/native/*",
+            "frame/native/*.h",  # Or older setuptools would leave them out of an sdist.
         ]
     },
     data_files=[

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import shlex
 import sys
+from pathlib import Path
 from typing import Iterator
 
 # Extra: {module: requirement}.
@@ -60,3 +61,11 @@ def install_hints() -> Iterator[None]:
                     f"{module} is not installed; {command}", name=module
                 ) from error
         raise
+    except ImportError as error:
+        if "'_native'" not in str(error):
+            raise
+        raise ModuleNotFoundError(
+            f"the C++ in {Path(__file__).parent} has not been compiled for this Python; run "
+            "`colcon build` or `pip install` again, and start from a folder outside the repository",
+            name="_native",
+        ) from error

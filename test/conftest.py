@@ -1,5 +1,8 @@
 import os
+import subprocess
 import sys
+import sysconfig
+import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 from unittest import mock
@@ -15,6 +18,17 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 DATA = Path(__file__).resolve().parents[2] / "shared/data"
+
+
+def pytest_configure():
+    """Compiles the checkout's C++ if it has changed, or if colcon has built it only elsewhere."""
+    frame = Path(ROOT, "jetson_completion_core/frame")
+    module = frame / f"_native{sysconfig.get_config_var('EXT_SUFFIX')}"
+    changed_s = max(int(path.stat().st_mtime) for path in frame.glob("native/*"))
+    if not module.exists() or module.stat().st_mtime < changed_s:
+        with tempfile.TemporaryDirectory() as scratch:
+            build = "build_ext", "--inplace", "--build-temp", scratch, "--build-lib", scratch
+            subprocess.run([sys.executable, "setup.py", "--quiet", *build], cwd=ROOT, check=True)
 
 
 @pytest.hookimpl(tryfirst=True)

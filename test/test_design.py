@@ -5,6 +5,7 @@ import ast
 import dataclasses
 import inspect
 import re
+import shutil
 import subprocess
 import sys
 from importlib.util import find_spec, resolve_name
@@ -25,7 +26,7 @@ ROOT = Path(__file__).parents[1]
 
 # Each part of the core may import only from those before it.
 LAYERS = (
-    "errors extras files settings depth_images geometry sensors simulation memory inference rig pipeline "
+    "errors extras files settings depth_images geometry sensors simulation inference frame rig pipeline "
     "calibration bags datasets evaluation learning commands __main__"
 ).split()
 
@@ -75,6 +76,13 @@ def test_heavy_libraries_stay_in_their_places():
     assert builders == ["tensorrt_builder.py"]
 
 
+def test_only_a_frame_calls_the_compiled_loops_and_only_their_binding_knows_python():
+    callers = {file.parts[:2] for file, name in imports() if "_native" in name.split(".")}
+    assert callers == {(core.__name__, "frame")}
+    sources = (ROOT / core.__name__).glob("frame/native/*")
+    assert [path.name for path in sources if b"<pybind11/" in path.read_bytes()] == ["module.cpp"]
+
+
 def test_only_the_opening_of_a_checkpoint_reaches_the_older_variants():
     users = {file for file, name in imports() if "older_variants" in name}
     assert [file.name for file in users if "older_variants" not in file.parts] == ["checkpoints.py"]
@@ -117,6 +125,15 @@ def test_a_missing_extra_gives_the_pip_line(module, command, hint):
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     too_old = module == "mcap" and sys.version_info < (3, 10)
     assert ("need Python 3.10" if too_old else f"pip install {hint}") in done.stderr
+
+
+def test_a_checkout_that_was_never_compiled_says_so(tmp_path):
+    uncompiled = shutil.ignore_patterns("*.so", "__pycache__")
+    shutil.copytree(ROOT / core.__name__, tmp_path / core.__name__, ignore=uncompiled)
+    command = sys.executable, "-m", core.__name__, "complete"
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert "has not been compiled" in done.stderr and str(tmp_path) in done.stderr
 
 
 def test_no_hint_names_a_package_that_the_robots_python_cannot_install(monkeypatch):
