@@ -17,8 +17,8 @@ float range_of_ring(Index ring) {
   return range_m;
 }
 
-// Whether the surface from this cell outwards is a ramp that leads back to `level_m` within `gap_m`.
-// Beams graze a ramp that leads down, so two of them are enough there.
+// Whether the surface from this cell outwards is a ramp that leads back to `level_m` within
+// `gap_m`. Beams graze a ramp that leads down, so two of them are enough there.
 bool is_ramp(const float* lowest_m, Index ring, Index sector, float level_m, float gap_m,
              float max_slope, float noise_m) {
   constexpr Index kLength = 14;
@@ -37,7 +37,8 @@ bool is_ramp(const float* lowest_m, Index ring, Index sector, float level_m, flo
   if (!(std::abs(slope) <= max_slope && back_m > 0 && back_m <= gap_m)) return false;
   for (Index at = ring; at <= last; ++at) {
     if (height(at) == kInfinity) continue;
-    if (std::abs(height(at) - start - slope * (range_of_ring(at) - start_m)) > noise_m) return false;
+    if (std::abs(height(at) - start - slope * (range_of_ring(at) - start_m)) > noise_m)
+      return false;
     ++on_it;
   }
   return down || on_it >= kLength / 3;
