@@ -58,7 +58,8 @@ class Terrain:
         self._step_m = settings.max_step_m + HEIGHT_ERROR_SHARE * float(ground.plane[3])
         cells, heights_m, ranges_m = _located(cloud, self._level_from_cloud)
         self._low_places = _located(_padded(low.points_m), self._level_from_view)
-        surface = map(np.concatenate, zip((cells, heights_m), self._low_places))
+        low_cells, low_heights_m, _ = self._low_places
+        surface = np.concatenate([cells, low_cells]), np.concatenate([heights_m, low_heights_m])
         self._levels_m, self._reached_m = np.empty((2, *_native.GROUND_GRID), np.float32)
         limits = math.tan(math.radians(settings.max_slope_deg)), self._step_m, HEIGHT_ERROR_PER_M
         _native.walk_ground(*surface, *limits, SEEN_SHARE, self._levels_m, self._reached_m)
