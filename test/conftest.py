@@ -20,7 +20,7 @@ settings.load_profile("seeded")
 DATA = Path(__file__).resolve().parents[2] / "shared/data"
 
 
-def pytest_configure():
+def compile_the_checkout():
     """Compiles the checkout's C++ if it has changed, or if colcon has built it only elsewhere."""
     frame = Path(ROOT, "jetson_completion_core/frame")
     module = frame / f"_native{sysconfig.get_config_var('EXT_SUFFIX')}"
@@ -29,6 +29,9 @@ def pytest_configure():
         with tempfile.TemporaryDirectory() as scratch:
             build = "build_ext", "--inplace", "--build-temp", scratch, "--build-lib", scratch
             subprocess.run([sys.executable, "setup.py", "--quiet", *build], cwd=ROOT, check=True)
+
+
+compile_the_checkout()  # Before any hook, because the folders' own conftest.py files import it.
 
 
 @pytest.hookimpl(tryfirst=True)

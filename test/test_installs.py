@@ -175,5 +175,5 @@ def test_make_demo_compiles_again_when_the_cpp_has_changed(source, changed):
     (source / ".venv").mkdir()
     (source / ".venv/.demo").touch()
     assert "pip" not in run("make", "--dry-run", "demo", cwd=source)
-    os.utime(source / "jetson_completion_core/frame/native" / changed, [time.time() + 1] * 2)
+    os.utime(source / "jetson_completion_core/frame/native" / changed, (time.time() + 1,) * 2)
     assert "--editable" in run("make", "--dry-run", "demo", cwd=source)
