@@ -24,6 +24,8 @@ WRONG_DEG = 1.1  # Good real calibrations are up to 0.7 degrees from the best fi
 
 _FALSE_ALARMS = 0.01  # The most that chance alone may give, for each hypothesis.
 _AS_GOOD = 0.9  # Of the best score. Few frames leave a roll so loose that this spans degrees.
+_FAR_WORSE = 0.7  # Of a score.
+_RIDGES = 3  # Independent candidates that share most of their evidence with the true one.
 _STEPS_DEG = np.array([0.35, 0.35, 0.6])  # A roll moves the points less than a pitch or a yaw.
 _FEWEST_OUTLINES, _AGREEING = 4, 0.6
 _CLOSE_BY = 10  # Independent candidates within `WRONG_DEG`.
@@ -147,9 +149,13 @@ class Trial:
 
     def outweighs(self, other: Trial) -> bool:
         """Whether the edges meet so much better here that it is no chance."""
-        ours, theirs = self._votes(), other.on(self.scenes)._votes()
+        other = other.on(self.scenes)
+        ours, theirs, needed = self._votes(), other._votes(), self.needed - other.needed
+        # A change under which the edges meet beyond chance, and far better, was no lucky pick.
+        if _evidence(ours[1]) > self.needed and other.score < _FAR_WORSE * self.score:
+            needed = min(needed, math.log(_RIDGES / _FALSE_ALARMS))
         outlines, votes = np.r_[ours[0], theirs[0]], np.r_[ours[1], -theirs[1]]
-        return _evidence(_pooled(outlines, votes)[1]) > self.needed - other.needed
+        return _evidence(_pooled(outlines, votes)[1]) > needed
 
     def is_as_good_as(self, best: Trial) -> bool:
         """Whether the edges meet beyond chance, and hardly better with `best`."""

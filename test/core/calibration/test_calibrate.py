@@ -28,6 +28,7 @@ from jetson_completion_core.calibration.mistakes import pose_words
 from jetson_completion_core.calibration.trial import Trial
 from jetson_completion_core.calibration.unknowns import unknowns
 from jetson_completion_core.commands.calibrate import fitting
+from jetson_completion_core.commands.make_bag.fast_lio import fast_lio_records
 from jetson_completion_core.commands.make_bag.records import (
     CAMERA_INFO,
     IMAGE,
@@ -38,7 +39,7 @@ from jetson_completion_core.geometry.transforms import from_pose, rigid, rotatio
 from jetson_completion_core.pipeline.causes import finding, stops_depth
 from jetson_completion_core.rig.parameter_file import read_parameters
 from jetson_completion_core.rig.settings import PipelineSettings
-from jetson_completion_core.simulation.drive import Drive, DriveSettings
+from jetson_completion_core.simulation.drive import SCENES, Drive, DriveSettings
 
 DRIVE = Drive(DriveSettings(seed=3, seconds=0.8, speed_m_s=12, width=576, height=192, beams=16))
 TRUE = DRIVE.camera_from_lidar
@@ -166,6 +167,17 @@ def test_a_rotation_that_is_a_few_degrees_off_stops_the_depth(turn_deg, frames):
     found = judge(mounted(frames, turned(*turn_deg)))
     assert found.answer == verdict.WRONG and stops_depth(finding(found.cause, found.reason))
     assert error_deg(to_pose(found.start)) < 0.25
+
+
+def test_a_livox_with_its_few_depth_edges_shows_a_small_roll(tmp_path):
+    drive = Drive(dataclasses.replace(SCENES["aisle"], lidar="livox", seconds=2.0))
+    content = [
+        [topic, at_ns, message] for at_ns, topic, message in fast_lio_records(drive, bags.MESSAGES)
+    ]
+    with Bag(bags.write(tmp_path / "bag", content)) as opened:
+        scenes = frames_of(Playback(opened, Selection(), PipelineSettings()))
+    rolled = rigid(rotation_about(np.radians([0, 0, 1.5]))) @ drive.camera_from_lidar
+    assert judge(mounted(scenes, rolled)).cause == "misaligned"
 
 
 def test_calibrate_changes_nothing_that_makes_its_held_out_score_worse(
