@@ -80,7 +80,8 @@ def edge_weights(
 def _outlines(level_m: np.ndarray, across_beams: np.ndarray) -> np.ndarray:
     """A number for each edge, which is the same along an upright or a level line, in any frame."""
     azimuths_rad, elevations_rad = bearings_rad(level_m).T
-    places = np.where(across_beams, elevations_rad, azimuths_rad) // _CROWD_RAD
+    along_rad: np.ndarray = np.choose(across_beams, [azimuths_rad, elevations_rad])
+    places = along_rad // _CROWD_RAD
     ranges = np.log(np.hypot(*level_m.T[:2]) + 0.1) // np.log(_OUTLINE_RATIO)
     return ((ranges * 1000 + places) * 2 + across_beams).astype(int)
 

@@ -214,7 +214,8 @@ def _distortion(case: Case) -> Iterator[Fault]:
     rim = max(camera.width / camera.fx, camera.height / camera.fy) / 2
     off_deg = np.degrees(abs(np.arctan(rim * (1 + k1 * rim**2)) - np.arctan(rim)))
     if off_deg >= WRONG_DEG:
-        sources = bent(*np.indices((camera.height, camera.width))[::-1], camera.matrix, k1)
+        rows, columns = np.indices((camera.height, camera.width))
+        sources = bent(columns, rows, camera.matrix, k1)
 
         def mend(frame: Frame) -> Frame:
             return dataclasses.replace(frame, rgb=cv2.remap(frame.rgb, *sources, cv2.INTER_LINEAR))
@@ -247,7 +248,7 @@ def _mistakes(drastic: bool) -> Hypothesis:
             return drastic
         # A half turn is its own inverse, so there the mistake shows in the translation alone.
         shift_m = np.linalg.norm((fixed - given)[:3, 3])
-        return not drastic and shift_m > _NOTABLE_M / 2
+        return not drastic and float(shift_m) > _NOTABLE_M / 2
 
     def propose(case: Case) -> Iterator[Fault]:
         scenes = case.given.scenes
@@ -299,8 +300,9 @@ def _other_images(case: Case) -> Iterator[Fault]:
 
     lag_s = max(steps(round(_MAX_LAG_S / period_s), period_s), key=score)
     if abs(lag_s) >= _WRONG_S:
-        scenes = [frame for frame in clip if image(frame, lag_s) is not None]
-        trial = Trial(scenes, lambda frame: dataclasses.replace(frame, rgb=image(frame, lag_s)))
+        images = {id(each): rgb for each in clip if (rgb := image(each, lag_s)) is not None}
+        scenes = [frame for frame in clip if id(frame) in images]
+        trial = Trial(scenes, lambda frame: dataclasses.replace(frame, rgb=images[id(frame)]))
         fault = _misplaced(trial.best_of(nudges).tuned().among(_ALONG_AN_AXIS), lag_s)
         if fault.cause == "time_offset":
             yield fault

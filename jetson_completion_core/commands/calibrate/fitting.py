@@ -88,8 +88,8 @@ def _calibrated(playback: Playback, evidence: Evidence) -> Calibrated:
             fit, scores, reason = _vetted(fit, own[0], camera.settings)
         if reason or not fit:
             if judgement and started.lidars[lidar.number] != lidar:
-                pose = " ".join(pose_words(own[0].frames[0].camera_from_lidar))
-                reason += f". Without that mistake, its pose is {pose}"
+                words = " ".join(pose_words(own[0].frames[0].camera_from_lidar))
+                reason += f". Without that mistake, its pose is {words}"
             refusals.append(reason)
             summary.append(f"{lidar.topic} keeps its calibration: {reason}.")
             continue

@@ -170,7 +170,7 @@ def test_a_rotation_that_is_a_few_degrees_off_stops_the_depth(turn_deg, frames):
 
 
 def test_a_livox_with_its_few_depth_edges_shows_a_small_roll(tmp_path):
-    drive = Drive(dataclasses.replace(SCENES["aisle"], lidar="livox", seconds=2.0))
+    drive = Drive(dataclasses.replace(SCENES["aisle"], lidar="livox"))
     content = [
         [topic, at_ns, message] for at_ns, topic, message in fast_lio_records(drive, bags.MESSAGES)
     ]
