@@ -26,7 +26,7 @@ ROOT = Path(__file__).parents[1]
 
 # Each part of the core may import only from those before it.
 LAYERS = (
-    "errors extras files settings depth_images geometry sensors simulation inference frame rig pipeline "
+    "errors extras files lazy settings depth_images geometry sensors simulation inference frame rig pipeline "
     "calibration bags datasets evaluation learning commands __main__"
 ).split()
 
@@ -171,3 +171,8 @@ def test_each_command_loads_and_has_the_flags_that_the_docs_show(name):
     uses = re.findall(rf"(?:jetson-completion|jetson_completion_core) {name}( [^`#\n]*)", pages)
     flags = re.compile(r"--[a-z][a-z.-]*[a-z]")
     assert set(flags.findall(" ".join(uses))) <= set(flags.findall(parser.format_usage()))
+
+
+def test_only_the_opening_of_a_checkpoint_reaches_the_older_variants():
+    users = {file for file, name in imports() if "older_variants" in name}
+    assert [file.name for file in users if "older_variants" not in file.parts] == ["checkpoints.py"]
