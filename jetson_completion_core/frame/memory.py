@@ -57,7 +57,11 @@ class Memory:
         self.tidy()
         last = self._last
         if last and not _continues(last.reading, reading):
+            ground = self.ground
             self.clear()
+            if _same_mounting(last.reading, reading):
+                self.ground = ground
+                ground.interrupt()
             last = None
         self.freeze.add(picture)
         if last is None:
@@ -131,6 +135,11 @@ def _continues(before: Reading, now: Reading) -> bool:
     longest_s = max(now.settings.memory.seconds, _LONGEST_PAUSE_S)
     same_rig = (before.timeline, before.camera) == (now.timeline, now.camera)
     return same_rig and 0 <= now.time_s - before.time_s <= longest_s
+
+
+def _same_mounting(before: Reading, now: Reading) -> bool:
+    then, present = (each.scans[0].camera_from_lidar for each in (before, now))
+    return before.camera == now.camera and np.allclose(then, present, atol=0.01)
 
 
 def _steps(before: Reading, now: Reading) -> tuple[np.ndarray | None, np.ndarray]:

@@ -13,8 +13,10 @@ from ..geometry.projection import Pinhole
 from ..settings import Settings, setting
 from . import _native
 from .ground import Ground
+from .planes import level_from_view
 from .returns import Returns
 from .tuning import (
+    BLIND_ZONE_MARGIN,
     DROP_MARGIN_M,
     DROP_RAY_SLOPE,
     HEIGHT_ERROR_PER_M,
@@ -26,6 +28,7 @@ from .tuning import (
 
 _SECTORS = _native.GROUND_GRID[1]
 _MOST_EDGE_POINTS = 1000
+_EDGE_CELLS = 40  # Along the radius of the blind zone. Each cell remembers one point of an edge.
 _EDGE_COLOUR = np.array(0xFF00FF, np.uint32).view(np.float32)
 
 
@@ -53,7 +56,7 @@ class Terrain:
         settings: GroundSettings,
     ) -> None:
         """`cloud` is Nx4 float32: x, y, z and a colour. `low` are the returns under the plane."""
-        self._ground, self._level_from_view, self._low = ground, ground.level_from_view, low
+        self._ground, self._level_from_view, self._low = ground, level_from_view(ground.plane), low
         self._level_from_cloud = self._level_from_view @ view_from_cloud
         self._step_m = settings.max_step_m + HEIGHT_ERROR_SHARE * float(ground.plane[3])
         cells, heights_m, ranges_m = _located(cloud, self._level_from_cloud)
@@ -69,26 +72,64 @@ class Terrain:
             (heights_m > 0) | (levels_m < -2 * self._step_m)
         )
 
-    def edges_of_drops(self, depth_m: np.ndarray, camera: Pinhole) -> np.ndarray:
+    def edges_of_drops(self, fresh: Returns, depth_m: np.ndarray, camera: Pinhole) -> np.ndarray:
         """Nx4, like the cloud: points where the floor ends, because rays have gone on through it.
 
-        `depth_m` is the published map.
+        `depth_m` is the published map. Call this once for each frame, in their order.
         """
+        ground, places_m = self._ground, np.zeros((0, 3), np.float32)
+        if self._low.size and ground.measured:
+            places_m = self._visible_edges(depth_m, camera)
+        if len(places_m) or ground.edges:
+            places_m = np.concatenate([places_m, self._hidden_edges(places_m, fresh)])
+        edges = _padded(transforms.apply(transforms.inverse(self._level_from_cloud), places_m).T)
+        edges[:, 3] = _EDGE_COLOUR
+        return edges
+
+    def _hidden_edges(self, visible_m: np.ndarray, fresh: Returns) -> np.ndarray:
+        """Nx3 in the level frame: those of earlier frames that now lie in the LiDAR's blind zone."""
+        ground = self._ground
+        start_from_level = ground.start_from_view @ transforms.inverse(self._level_from_view)
+        kept_m, last_m = ground.edges.recall(start_from_level)
+        # An edge is kept once two frames in a row have shown it.
+        shown = _beside(_sectors(visible_m))
+        kept_m = np.concatenate([kept_m, last_m[shown[_sectors(last_m)]]])
+        blind_m = BLIND_ZONE_MARGIN * _blind_zone_m(fresh, ground)
+        near = np.hypot(kept_m[:, 0], kept_m[:, 1]) < blind_m
+        kept_m = kept_m[near & ~self._leads_down()[_sectors(kept_m)]]
+        cells = np.floor(kept_m[:, :2] / np.float32(blind_m / _EDGE_CELLS)) @ (1, 4 * _EDGE_CELLS)
+        kept_m = kept_m[np.sort(np.unique(cells, return_index=True)[1])]
+        ground.edges.store(kept_m, visible_m, start_from_level)
+        return kept_m
+
+    def _leads_down(self) -> np.ndarray:
+        """Bool, by sector: the ground has turned out to be a ramp, since it goes on falling."""
+        cells, heights_m, _ = self._low_places
+        on = np.abs(heights_m - self._levels_m.ravel()[cells]) < self._step_m / 2
+        order = np.flatnonzero(on)[np.argsort(heights_m[on])]
+        highest_m, lowest_m = np.zeros((2, _SECTORS), np.float32)
+        highest_m[cells[order] % _SECTORS] = heights_m[order]  # The last one written stays.
+        lowest_m[cells[order[::-1]] % _SECTORS] = heights_m[order[::-1]]
+        return _beside(np.flatnonzero(highest_m - lowest_m > 2 * self._step_m))
+
+    def _visible_edges(self, depth_m: np.ndarray, camera: Pinhole) -> np.ndarray:
+        """Nx3 in the level frame."""
         ground, low = self._ground, self._low
-        if not (low.size and ground.measured):
-            return np.zeros((0, 4), np.float32)
         cells, heights_m, ranges_m = self._low_places
         level_m, lidar_height_m = self._levels_m.ravel()[cells], ground.heights_m(low.lidar_m)
         ray_m, fall_m = low.points_m - low.lidar_m, lidar_height_m - heights_m
         with np.errstate(divide="ignore", invalid="ignore"):
             crossing = _padded(low.lidar_m + ray_m * ((lidar_height_m - level_m) / fall_m))
         crossed, _, crossing_m = _located(crossing, self._level_from_view)
-        missed = (
-            level_m - heights_m > self._step_m + RANGE_NOISE_M + 2 * HEIGHT_ERROR_PER_M * ranges_m
-        )
-        missed &= (lidar_height_m > level_m) & (
-            fall_m**2 > DROP_RAY_SLOPE**2 * (ray_m**2).sum(axis=0)
-        )
+        sine = fall_m / np.sqrt((ray_m**2).sum(axis=0))
+        # Seen from a ramp that leads up, the level floor beyond its crest falls away too.
+        tilt = ground.up - ground.plane[:3] * (ground.up @ ground.plane[:3])
+        climb = np.einsum("i,ij->j", tilt, low.points_m) / np.maximum(ranges_m, RANGE_NOISE_M)
+        unseen_m = ranges_m - self._reached_m.ravel()[cells]
+        depth_of_drop_m = level_m - heights_m - np.maximum(climb, 0) * unseen_m
+        error_m = RANGE_NOISE_M * sine + 2 * HEIGHT_ERROR_PER_M * ranges_m
+        missed = depth_of_drop_m > self._step_m + error_m
+        missed &= (lidar_height_m > level_m) & (sine > DROP_RAY_SLOPE)
         # A puddle mirrors the scene. The floor then goes on beyond the place where the ray met it,
         # and the return's mirror image lies on something.
         floor_goes_on = (
@@ -118,9 +159,27 @@ class Terrain:
         places_m = transforms.apply(self._level_from_view, crossing[chosen, :3])
         places_m[:, :2] *= (np.maximum(edge_m, miss_m / 2) / crossing_m[chosen])[:, None]
         places_m[:, 2] = level_m[chosen] + self._step_m + RANGE_NOISE_M
-        edges = _padded(transforms.apply(transforms.inverse(self._level_from_cloud), places_m).T)
-        edges[:, 3] = _EDGE_COLOUR
-        return edges
+        return places_m
+
+
+def _blind_zone_m(fresh: Returns, ground: Ground) -> float:
+    """The range at which the steepest ray in view meets the ground."""
+    some = fresh.sample(300)
+    lidar_height_m = ground.heights_m(some.lidar_m)
+    ray_m = np.linalg.norm(some.points_m - some.lidar_m, axis=0)
+    sine = ((lidar_height_m - ground.heights_m(some.points_m)) / ray_m).max(initial=DROP_RAY_SLOPE)
+    height_m = float(lidar_height_m.max(initial=ground.plane[3]))
+    return max(height_m * math.sqrt(max(1 - sine**2, 0)) / sine, DROP_MARGIN_M)
+
+
+def _sectors(places_m: np.ndarray) -> np.ndarray:
+    """Those of Nx3 points in the level frame."""
+    return _located(_padded(places_m.T), np.eye(4))[0] % _SECTORS
+
+
+def _beside(sectors: np.ndarray) -> np.ndarray:
+    """Bool, by sector: it is one of these, or next to one."""
+    return np.convolve(np.bincount(sectors, minlength=_SECTORS), np.ones(3), "same") > 0
 
 
 def _padded(points_m: np.ndarray) -> np.ndarray:

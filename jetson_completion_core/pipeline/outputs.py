@@ -112,15 +112,16 @@ class Outputs:
     def obstacles(self) -> np.ndarray:
         """`points` without the ground, and with the edges of drops."""
         capture, prepared, ground = self.capture, self.prepared, self.prepared.ground
+        if capture.health and not (ground and ground.measured) and len(self._cloud):
+            held = "all that is higher than TF's base frame" if ground else "every point"
+            said = f"no floor has been in view, so depth/obstacles holds {held}"
+            capture.health.affected("no_ground", said)
         if ground is None:
-            if capture.health and len(self._cloud):
-                said = "no floor is in view, so depth/obstacles holds every point"
-                capture.health.affected("no_ground", said)
             return self.points
         depth_m, view = self.network_depth_m, capture.view
         low = Returns.joined([prepared.fresh.only(ground.over(prepared.fresh)), prepared.sunken])
         terrain = Terrain(self._cloud, view.view_from_camera, low, ground, capture.settings.ground)
-        edges = terrain.edges_of_drops(depth_m, view.pinhole.resized(*depth_m.shape[::-1]))
+        edges = terrain.edges_of_drops(prepared.fresh, depth_m, view.pinhole.resized(*depth_m.shape[::-1]))
         obstacles = self._cloud.compress(terrain.stands_out, axis=0)
         return (
             (np.concatenate([obstacles, edges]) if len(edges) else obstacles).view(RECORD).ravel()
