@@ -24,7 +24,7 @@ from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.sensors.camera import Calibration
 from jetson_completion_core.settings import updated
 from jetson_completion_core.simulation.camera import render
-from jetson_completion_core.simulation.lidar import Lidar, spinning
+from jetson_completion_core.simulation.lidar import Lidar, spinning, weave
 from jetson_completion_core.simulation.raycast import Solid, cast
 
 GREY, PALE, BROWN = (0.45, 0.46, 0.48), (0.75, 0.73, 0.66), (0.7, 0.42, 0.2)
@@ -108,6 +108,7 @@ class Robot(NamedTuple):
     half_field_deg: float = 180.0  # The LiDAR's, to each side.
     roll_deg: float = 0.0  # The camera's.
     odometry: bool = True
+    livox: bool = False  # A Mid-360 in place of the 16 beams. It looks down by only 7 degrees.
     camera: Pinhole = Pinhole(224, 144, 150.0, 150.0, 111.5, 71.5)
 
     @property
@@ -122,6 +123,8 @@ class Robot(NamedTuple):
         """An image and a scan. `mirrors` gives the share of shots that the floor reflects at x, y."""
         rgb, _ = render(solids, self.camera, world_from_body @ self.body_from_camera, (-0.5, 0.3, 0.8))
         rays = spinning(np.linspace(15, -15, 16), 720).directions
+        if self.livox:
+            rays = weave(20_000, (-7, 52), 17.37, 1.31, seed).directions
         rays = rays[np.abs(np.arctan2(rays[:, 1], rays[:, 0])) <= np.radians(self.half_field_deg)]
         rng, world_from_lidar = np.random.default_rng(seed), world_from_body @ self.body_from_lidar
         points_m = Lidar(noise_m=0.01).measure(solids, world_from_lidar, rays, rng)

@@ -26,7 +26,7 @@ from .tuning import (
 )
 
 _SAMPLE = 800
-_SEARCH_PERIOD_S = 0.45
+_SEARCH_PERIOD_S, _SHORT_PAUSE_S = 0.45, 0.3
 
 
 class Ground(NamedTuple):
@@ -102,10 +102,10 @@ class GroundFollower:
         if abs(climb_m) > CLIMB_SHARE * step_m > 0:
             self._climb_m += climb_m
 
-    def interrupt(self) -> None:
-        """The rig may be anywhere now, but it still has the same height."""
+    def interrupt(self, pause_s: float) -> None:
+        """After a jump in time the rig may be anywhere, but it still has the same height."""
         self._searched_s = math.inf
-        if self.present:
+        if self.present and not 0 <= pause_s < _SHORT_PAUSE_S:
             self.present = Ground.starting_with(self.present.plane, self.present.measured)
 
     def measure(self, scans: Sequence[HeldScan], reading: Reading, deskewing: Deskewing) -> None:

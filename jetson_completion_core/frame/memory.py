@@ -61,7 +61,7 @@ class Memory:
             self.clear()
             if _same_mounting(last.reading, reading):
                 self.ground = ground
-                ground.interrupt()
+                ground.interrupt(reading.time_s - last.reading.time_s)
             last = None
         self.freeze.add(picture)
         if last is None:

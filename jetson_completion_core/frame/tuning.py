@@ -72,6 +72,8 @@ SETTLED_M = 3.0  # Once the robot has driven so far on a plane, that was no tabl
 GROUND_PATIENCE_M = 20.0  # The farthest that a robot drives on a plane on which no return lies.
 CLIMB_SHARE = 0.3  # A rig that moves along its own vertical by this share of its way is not driving.
 AIRBORNE_M = 3.0  # A higher camera may be a drone's, whose height above the ground is free.
-DROP_RAY_SLOPE = 0.14  # A flatter ray also passes over a road that only dips.
+# A flatter ray also passes over a road that only dips. The first is for a LiDAR with no steeper one.
+DROP_RAY_SLOPES = 0.09, 0.14
+UNSEEN_EDGE_SHARE = 0.35  # Of the range to the first miss: an edge that was never in sight is put there.
 BLIND_ZONE_MARGIN = 1.15  # An edge is remembered from a little farther than the nearest floor.
 DROP_MARGIN_M = 0.5  # If no floor is seen at a drop, its edge is put so far before the first miss.

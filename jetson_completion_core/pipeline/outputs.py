@@ -12,6 +12,7 @@ from ..depth_images import colourise, depth_range, millimetres
 from ..frame.cloud import RECORD, cloud_of
 from ..frame.complete import Prepared
 from ..frame.completion import Completion, enlarged_surface, masked
+from ..frame.drops import edges_of_drops
 from ..frame.flying_pixels import on_surface
 from ..frame.mask import published_m
 from ..frame.obstacles import Terrain
@@ -121,7 +122,7 @@ class Outputs:
         depth_m, view = self.network_depth_m, capture.view
         low = Returns.joined([prepared.fresh.only(ground.over(prepared.fresh)), prepared.sunken])
         terrain = Terrain(self._cloud, view.view_from_camera, low, ground, capture.settings.ground)
-        edges = terrain.edges_of_drops(prepared.fresh, depth_m, view.pinhole.resized(*depth_m.shape[::-1]))
+        edges = edges_of_drops(terrain, prepared.fresh, depth_m, view.pinhole.resized(*depth_m.shape[::-1]))
         obstacles = self._cloud.compress(terrain.stands_out, axis=0)
         return (
             (np.concatenate([obstacles, edges]) if len(edges) else obstacles).view(RECORD).ravel()
