@@ -26,6 +26,7 @@ local_costmap:
         enabled: true
         combination_method: 1
         footprint_clearing_enabled: true
+        min_obstacle_height: -100.0  # The default drops all that is below the frame's origin.
         max_obstacle_height: 2.0
         origin_z: 0.0
         z_resolution: 0.15
@@ -61,6 +62,7 @@ local_costmap:
         enabled: true
         combination_method: 1
         footprint_clearing_enabled: true
+        min_obstacle_height: -100.0  # The default drops all that is below the frame's origin.
         max_obstacle_height: 2.0
         origin_z: 0.0
         z_resolution: 0.15
@@ -76,7 +78,7 @@ local_costmap:
           clearing: false
           # Seconds. With 0, Nav2 would mark the last cloud for ever. Keep it above the latency.
           observation_persistence: 0.7
-          min_obstacle_height: -5.0  # The cloud has no ground, and a road may lead downhill.
+          min_obstacle_height: -100.0  # The cloud has no ground, and a road may lead downhill.
           max_obstacle_height: 2.0
           obstacle_min_range: 0.0
           obstacle_max_range: 15.0
@@ -87,7 +89,7 @@ local_costmap:
           data_type: PointCloud2
           marking: false
           clearing: true
-          min_obstacle_height: -5.0
+          min_obstacle_height: -100.0
           max_obstacle_height: 100.0  # A ray that ends on a ceiling clears the voxels on its way.
           raytrace_min_range: 0.0
           raytrace_max_range: 15.5

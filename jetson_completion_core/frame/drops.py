@@ -21,7 +21,7 @@ from .tuning import (
     UNSEEN_EDGE_SHARE,
 )
 
-_MOST_VISIBLE_POINTS = 1000
+_MOST_POINTS = 500  # Of each kind, in a frame.
 _CELLS = 40  # Along the radius of the blind zone. Each cell remembers one point of an edge.
 _COLOUR = np.array(0xFF00FF, np.uint32).view(np.float32)
 
@@ -45,8 +45,12 @@ def edges_of_drops(
     start_from_level = ground.start_from_view @ transforms.inverse(terrain.level_from_view)
     kept_m, last_m = ground.edges.recall(start_from_level)
     flattest = float(np.clip(0.8 * steepest, *DROP_RAY_SLOPES))
-    crossings_m = _crossings(terrain, flattest, depth_m, camera)
-    visible_m = _edges_before(crossings_m, terrain, explained=_around(_sectors(kept_m)))
+    crossings_m, beyond_m = _misses(terrain, flattest, depth_m, camera)
+    edges_m = _edges_before(crossings_m, terrain, explained=_around(_sectors(kept_m)))
+    # The opening is marked too. With only its near edge, a planner would cut its far corners.
+    thinned = slice(None, None, len(crossings_m) // _MOST_POINTS + 1)
+    visible_m = np.concatenate([edges_m, crossings_m[thinned], beyond_m[thinned]])
+    visible_m[:, 2] += terrain.step_m + RANGE_NOISE_M
 
     # An edge is kept once two frames in a row have shown it, and until it proves to be a ramp.
     kept_m = np.concatenate([kept_m, last_m[_around(_sectors(visible_m))[_sectors(last_m)]]])
@@ -63,10 +67,12 @@ def edges_of_drops(
     return edges
 
 
-def _crossings(
+def _misses(
     terrain: Terrain, flattest: float, depth_m: np.ndarray, camera: Pinhole
-) -> np.ndarray:
-    """Nx3 in the level frame: where rays have passed through the floor's level."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Nx3 each, in the level frame: where rays have passed through the floor's level, and places
+    at that level under which they have gone on.
+    """
     ground, low, (cells, heights_m, ranges_m) = terrain.ground, terrain.low, terrain.low_places
     sunk_m, falls = terrain.levels_m.ravel()[cells] - heights_m, _falls(terrain, low)
     # Seen from a ramp that leads up, the level floor beyond its crest falls away too.
@@ -77,7 +83,7 @@ def _crossings(
     fall_m = ground.heights_m(low.lidar_m) - heights_m
     missed = (sunk_m - crest_m > terrain.step_m + error_m) & (falls > flattest) & (fall_m > sunk_m)
     if not missed.any():
-        return np.zeros((0, 3), np.float32)
+        return np.zeros((0, 3), np.float32), np.zeros((0, 3), np.float32)
     low, cells, sunk_m = low.only(missed), cells[missed], sunk_m[missed]
     crossings_m = low.points_m - (low.points_m - low.lidar_m) * (sunk_m / fall_m[missed])
     crossings_m = transforms.apply(terrain.level_from_view, crossings_m.T)
@@ -88,10 +94,18 @@ def _crossings(
     floor_m = reached_m[np.maximum(cells - 2 * SECTORS, 0)]
     solid = floor_m > 0.97 * np.hypot(crossings_m[:, 0], crossings_m[:, 1])
     low.points_m += ground.plane[:3, None] * (2 * sunk_m)
+    onward_m = transforms.apply(terrain.level_from_view, low.points_m.T) - crossings_m
+    onward_m[:, 2] = 0
     low.move(np.eye(4), camera)
     with np.errstate(invalid="ignore"):
         in_the_air = low.look_up(depth_m, 1) > OTHER_SURFACE * low.depth_m
-    return crossings_m[in_the_air | ~solid]
+
+    # A stray return digs no pit: several must agree, in neighbouring directions.
+    real, sectors = in_the_air | ~solid, _sectors(crossings_m)
+    real &= np.convolve(np.bincount(sectors[real], minlength=SECTORS), np.ones(3), "same")[sectors] > 3
+    crossings_m, onward_m = crossings_m[real], onward_m[real]
+    lengths_m = np.hypot(onward_m[:, :1], onward_m[:, 1:2])
+    return crossings_m, crossings_m + onward_m / np.maximum(lengths_m / DROP_MARGIN_M, 1)
 
 
 def _edges_before(crossings_m: np.ndarray, terrain: Terrain, explained: np.ndarray) -> np.ndarray:
@@ -101,21 +115,18 @@ def _edges_before(crossings_m: np.ndarray, terrain: Terrain, explained: np.ndarr
     """
     cells, _, ranges_m = located(padded(crossings_m.T), np.eye(4))
     sectors = cells % SECTORS
-    # A stray return digs no pit: several must agree, in neighbouring directions.
-    counts = np.convolve(np.bincount(sectors, minlength=SECTORS), np.ones(3), "same")
-    chosen = np.flatnonzero((counts[sectors] > 3) & (ranges_m > 0))
+    chosen = np.flatnonzero(ranges_m > 0)
     chosen = chosen[np.argsort(-ranges_m[chosen])]
     first_m = np.full(SECTORS, np.inf, np.float32)
     first_m[sectors[chosen]] = ranges_m[chosen]  # The nearest is written last.
     chosen = chosen[ranges_m[chosen] < first_m[sectors[chosen]] + DROP_MARGIN_M]
-    chosen = chosen[-_MOST_VISIBLE_POINTS:]
+    chosen = chosen[-_MOST_POINTS:]
     miss_m, floor_m = first_m[sectors[chosen]], terrain.reached_m.ravel()[cells[chosen]]
     # A robot that turns towards a drop may find it deep in its blind zone already.
     unseen = (floor_m < miss_m / 2) & ~explained[sectors[chosen]]
     nearest_m = np.maximum(UNSEEN_EDGE_SHARE * miss_m, (miss_m - DROP_MARGIN_M) * ~unseen)
     edges_m = crossings_m[chosen]
     edges_m[:, :2] *= (floor_m.clip(nearest_m, miss_m) / ranges_m[chosen])[:, None]
-    edges_m[:, 2] += terrain.step_m + RANGE_NOISE_M
     return edges_m
 
 

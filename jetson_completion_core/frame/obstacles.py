@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
+from ..geometry.projection import Pinhole
 from ..settings import Settings, setting
 from . import _native
 from .ground import Ground
 from .planes import level_from_view
 from .returns import Returns
-from .tuning import HEIGHT_ERROR_PER_M, HEIGHT_ERROR_SHARE, SEEN_SHARE
+from .tuning import HEIGHT_ERROR_PER_M, HEIGHT_ERROR_SHARE, LONE_OBSTACLE_CONFIDENCE, SEEN_SHARE
 
 SECTORS = _native.GROUND_GRID[1]
 
@@ -41,21 +43,45 @@ class Terrain:
         settings: GroundSettings,
     ) -> None:
         """`cloud` is Nx4 float32: x, y, z and a colour. `low` are the returns under the plane."""
-        self.ground, self.level_from_view, self.low = ground, level_from_view(ground.plane), low
+        self.ground, self.low, self.level_from_view = ground, low, level_from_view(ground.plane)
         self.level_from_cloud = self.level_from_view @ view_from_cloud
         self.step_m = settings.max_step_m + HEIGHT_ERROR_SHARE * float(ground.plane[3])
-        cells, heights_m, ranges_m = located(cloud, self.level_from_cloud)
+        self._cloud, self._view_from_cloud = cloud, view_from_cloud
+        self._places = located(cloud, self.level_from_cloud)
         self.low_places = located(padded(low.points_m), self.level_from_view)
-        surface = map(np.concatenate, zip((cells, heights_m), self.low_places))
+        surface = map(np.concatenate, zip(self._places[:2], self.low_places))
+        # For each cell: the level of the last ground on the way to it, and the range of that ground.
         self.levels_m, self.reached_m = np.empty((2, *_native.GROUND_GRID), np.float32)
         limits = math.tan(math.radians(settings.max_slope_deg)), self.step_m, HEIGHT_ERROR_PER_M
         _native.walk_ground(*surface, *limits, SEEN_SHARE, self.levels_m, self.reached_m)
-        levels_m = self.levels_m.ravel()[cells]
-        heights_m -= self.step_m + np.float32(HEIGHT_ERROR_PER_M) * ranges_m
+
+    def obstacles(
+        self,
+        fresh: Returns,
+        remembered_m: np.ndarray | None,
+        confidence: np.ndarray,
+        camera: Pinhole,
+    ) -> np.ndarray:
+        """The rows of the cloud that stand out from the ground. The two maps are of `camera`'s size."""
+        cells, heights_m, ranges_m = self._places
+        levels_m = self.levels_m.take(cells)
+        heights_m = heights_m - (self.step_m + HEIGHT_ERROR_PER_M * ranges_m)
         # A few points in a dip must not make an obstacle of the robot's own level around them.
-        self.stands_out = (heights_m > levels_m) & (
-            (heights_m > 0) | (levels_m < -2 * self.step_m)
-        )
+        kept = (heights_m > levels_m) & ((heights_m > 0) | (levels_m < -2 * self.step_m))
+
+        # Beside an object's outline, a few pixels get a depth at which nothing stands. A costmap
+        # adds them up, so a point with no return above or below it needs more confidence.
+        hit = np.zeros(_native.GROUND_GRID, np.uint8)
+        hit.put(located(padded(fresh.points_m), self.level_from_view)[0], 1)
+        hit = cv2.dilate(hit, np.ones((1, 3), np.uint8)).view(bool)
+        alone = np.flatnonzero(kept & ~hit.take(cells))
+        asked = Returns.blank(len(alone))
+        asked.points_m[:] = self._cloud.take(alone, axis=0)[:, :3].T
+        asked.move(self._view_from_cloud, camera)
+        kept[alone] = asked.look_up(confidence, 1) >= LONE_OBSTACLE_CONFIDENCE
+        if remembered_m is not None:
+            kept[alone] |= asked.look_up(remembered_m, 1) > 0
+        return self._cloud.compress(kept, axis=0)
 
 
 def padded(points_m: np.ndarray) -> np.ndarray:

@@ -66,6 +66,7 @@ HEIGHT_ERROR_SHARE = 0.03  # An error in depth lifts the floor by this share of 
 HEIGHT_ERROR_PER_M = 0.006  # An error in angle lifts it by this share of the range.
 MOST_MOUNT_TILT_DEG = 35.0  # Between the ground's normal and a guess at it.
 FEWEST_GROUND_RETURNS = 12
+LONE_OBSTACLE_CONFIDENCE = 0.3  # For a point that has no return above or below it.
 SEEN_SHARE = 0.12  # The ground may slope only across gaps of less than this share of the range.
 FLATTEST_GROUND_RAY = 0.05  # A flatter one lies close to many planes, so it tells nothing of this one.
 SETTLED_M = 3.0  # Once the robot has driven so far on a plane, that was no table.

@@ -122,8 +122,10 @@ class Outputs:
         depth_m, view = self.network_depth_m, capture.view
         low = Returns.joined([prepared.fresh.only(ground.over(prepared.fresh)), prepared.sunken])
         terrain = Terrain(self._cloud, view.view_from_camera, low, ground, capture.settings.ground)
-        edges = edges_of_drops(terrain, prepared.fresh, depth_m, view.pinhole.resized(*depth_m.shape[::-1]))
-        obstacles = self._cloud.compress(terrain.stands_out, axis=0)
+        camera = view.pinhole.resized(*depth_m.shape[::-1])
+        maps = prepared.network_input.remembered_m, self.completion.confidence
+        obstacles = terrain.obstacles(prepared.fresh, *maps, camera)
+        edges = edges_of_drops(terrain, prepared.fresh, depth_m, camera)
         return (
             (np.concatenate([obstacles, edges]) if len(edges) else obstacles).view(RECORD).ravel()
         )
