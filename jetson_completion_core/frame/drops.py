@@ -122,10 +122,16 @@ def _edges_before(crossings_m: np.ndarray, terrain: Terrain, explained: np.ndarr
     chosen = chosen[ranges_m[chosen] < first_m[sectors[chosen]] + DROP_MARGIN_M]
     chosen = chosen[-_MOST_POINTS:]
     miss_m, floor_m = first_m[sectors[chosen]], terrain.reached_m.ravel()[cells[chosen]]
-    # A robot that turns towards a drop may find it deep in its blind zone already.
-    unseen = (floor_m < miss_m / 2) & ~explained[sectors[chosen]]
-    nearest_m = np.maximum(UNSEEN_EDGE_SHARE * miss_m, (miss_m - DROP_MARGIN_M) * ~unseen)
     edges_m = crossings_m[chosen]
+    # A robot that turns towards a drop may find its edge deep in the blind zone already. But on a
+    # walkway, the floor is as wide beside the robot as it is ahead.
+    unseen, nearest_m = floor_m < miss_m / 2, miss_m - DROP_MARGIN_M
+    aside_m = np.abs(edges_m[:, 1]) + 1e-3
+    for side in unseen & (edges_m[:, 1] > 0), unseen & (edges_m[:, 1] <= 0):
+        guessed = side & ~explained[sectors[chosen]]
+        border_m = ranges_m[chosen] * (aside_m[side].min(initial=np.inf) / aside_m)
+        nearest_m[guessed] = np.minimum(nearest_m, border_m)[guessed]
+    nearest_m = np.maximum(nearest_m, UNSEEN_EDGE_SHARE * miss_m)
     edges_m[:, :2] *= (floor_m.clip(nearest_m, miss_m) / ranges_m[chosen])[:, None]
     return edges_m
 
