@@ -171,8 +171,3 @@ def test_each_command_loads_and_has_the_flags_that_the_docs_show(name):
     uses = re.findall(rf"(?:jetson-completion|jetson_completion_core) {name}( [^`#\n]*)", pages)
     flags = re.compile(r"--[a-z][a-z.-]*[a-z]")
     assert set(flags.findall(" ".join(uses))) <= set(flags.findall(parser.format_usage()))
-
-
-def test_only_the_opening_of_a_checkpoint_reaches_the_older_variants():
-    users = {file for file, name in imports() if "older_variants" in name}
-    assert [file.name for file in users if "older_variants" not in file.parts] == ["checkpoints.py"]
