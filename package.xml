@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>jetson_completion_ros</name>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>Dense metric depth from a camera and a sparse LiDAR, in real time on a Jetson or a CPU.</description>
   <maintainer email="maintainers@users.noreply.jetsoncompletion.example">JetsonCompletion maintainers</maintainer>
   <!-- The code, and the weights models/generated.* -->

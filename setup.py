@@ -85,7 +85,7 @@ shared = {
 
 setup(
     name=NAME,
-    version="0.2.0",
+    version="0.3.0",
     python_requires=">=3.8",
     packages=find_packages(include=["jetson_completion_*"]),
     ext_modules=[loops],

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .frame.completer import Completion, DepthCompleter
 
 __all__ = ["Completion", "CompletionError", "DepthCompleter"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Both libraries report usage to their makers unless these are set before they are imported.
 os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
