@@ -1,5 +1,6 @@
 import copy
 import os
+import queue
 import select
 import signal
 import subprocess
@@ -101,6 +102,8 @@ def test_best_effort_sensors_a_namespace_and_every_output(start, player, rig):
         assert str(message.header.frame_id) == "camera"
         if topic != "camera_info":
             assert message.data == expected.message(topic, MESSAGES, 0).data
+    (obstacles,) = [each for each in player.node.subscriptions if each.topic.endswith("obstacles")]
+    player.node.destroy_subscription(obstacles)  # This scene has no floor, which would be reported.
     rng = np.random.default_rng(0)
 
     def send_a_new_frame():  # The same frame again and again would be reported as a frozen sensor.
@@ -196,6 +199,26 @@ def test_poses_that_are_timed_by_their_arrival_do_not_wait_for_a_frame(player, r
 
     assert urgent_topics("stamp") == ["image", "points"]
     assert urgent_topics("arrival") == ["image", "points", "odom"]
+
+
+def test_an_image_is_decoded_before_its_scan_comes(player, rig, monkeypatch):
+    decoded, settings = queue.Queue(), rig.settings(backend="classical")
+    shared = Shared(player.node, settings)
+    camera = RosCamera(player.node, settings, shared)
+    monkeypatch.setattr(camera.stages, "offer", id)  # No frame runs, so none decodes its image.
+    monkeypatch.setattr(shared.decoder, "decode_early", lambda m, camera: decoded.put(m) or rig.rgb)
+    info, images, clouds = (each.listeners[0] for each in camera.inputs)
+    info.take(rig.info())
+    for number in range(3):
+        image = rig.image(START_NS + number * SECOND // 10)
+        images.take(image)
+        if number < 2:
+            clouds.take(rig.cloud(stamp_ns(image)))
+    for job in shared.held:
+        job()
+    assert decoded.get(timeout=20) is image
+    for worker in (camera.stages, shared.assessing, *shared.networks.values()):
+        assert worker.stop(20)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

@@ -8,7 +8,7 @@ import pytest
 pytest.importorskip("rclpy", reason="neither ROS 2 nor the rclpy wheels are installed")
 
 from live import LATCHED, NO_MEMORY
-from rigs import SECOND, START_NS, tf, varied
+from rigs import SECOND, START_NS, Rig, box, tf, varied, wall
 
 from jetson_completion_core.geometry.transforms import rigid
 from jetson_completion_core.sensors.clouds import stamp_ns
@@ -62,7 +62,8 @@ def test_tf2_gives_the_mounting_and_the_motion(start, player, rig):
         time_ns = live.time_ns + step * SECOND // 10
         publish("/tf", time_ns, "odom", "camera", rigid(None, (0, 0, step / 2)))
         player.spin(0.2)
-        player.publishers["/camera/image"].publish(rig.image(time_ns, MESSAGES))
+        nearer = Rig([wall(20 - step / 2), box(5 - step / 2)])
+        player.publishers["/camera/image"].publish(nearer.image(time_ns, MESSAGES))
         player.spin(0.2)
     player.wait_for(lambda: stamp_ns(live.depths[-1][0]) == time_ns, "depth")
     assert decode_depth(live.depths[-1][0])[96, 160] == pytest.approx(4, abs=0.05)
