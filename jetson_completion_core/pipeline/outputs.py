@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any, Callable
 
 import cv2
@@ -19,6 +18,7 @@ from ..frame.obstacles import Terrain
 from ..frame.returns import Returns
 from ..geometry.projection import resize_sparse
 from ..geometry.resizing import enlarged, resized_nearest
+from ..lazy import cached_property
 from ..sensors.camera import Calibration
 from ..sensors.messages import Messages
 from .capture import Capture

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import logging
 import os
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 
 _MAX_FIXED_SHAPES = 4
 _IDLE_FRAMES = 100  # A shape that has not come for this many frames gives way to a new one.
+_RECURRING_FRAMES = 20
 _FREE = ()  # In place of a shape: the session that takes any.
 _CHECKED_SHAPE = 192, 448
 # ONNX Runtime 1.19, the last for Python 3.8, gets these wrong in FP16. They round nothing.
@@ -45,6 +47,7 @@ class OnnxRuntimeBackend(NetworkBackend):
         self._sessions: dict[tuple[int, ...], Any] = {}
         self._last_used: dict[tuple[int, ...], int] = {}
         self._frames = 0
+        self._recent: deque[tuple[int, ...]] = deque(maxlen=_IDLE_FRAMES)
         self._content = read_model(self._path)
         session = self._open(self._content, optimised=False)
         self.metadata = session.get_modelmeta().custom_metadata_map
@@ -83,11 +86,14 @@ class OnnxRuntimeBackend(NetworkBackend):
         if not self._content:
             raise BackendError("the onnxruntime backend has been closed")
         self._frames += 1
+        self._recent.append(shape)
         if shape not in self._sessions:
             for old, frame in list(self._last_used.items()):
                 if self._frames - frame > _IDLE_FRAMES:
                     del self._sessions[old], self._last_used[old]
-            if len(self._sessions) >= _MAX_FIXED_SHAPES:
+            # While the memory fills, the rows grow. Each new session would cost a frame.
+            passing = self._sessions and self._recent.count(shape) < _RECURRING_FRAMES
+            if passing or len(self._sessions) >= _MAX_FIXED_SHAPES:
                 shape = _FREE
         if shape not in self._sessions:
             self._sessions[shape] = self._open(self._content, shape)

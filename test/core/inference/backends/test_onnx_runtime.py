@@ -14,6 +14,7 @@ from jetson_completion_core.simulation.views import random_view
 
 def test_shapes_that_recur_are_fixed_and_the_sessions_stay_few(monkeypatch):
     monkeypatch.setattr(onnx_runtime, "_IDLE_FRAMES", 20)
+    monkeypatch.setattr(onnx_runtime, "_RECURRING_FRAMES", 2)
     backend, shapes = DepthCompleter(backend="onnxruntime", threads=1).backend, []
 
     def session(*arguments, real=onnxruntime.InferenceSession):
@@ -22,13 +23,13 @@ def test_shapes_that_recur_are_fixed_and_the_sessions_stay_few(monkeypatch):
         return opened
 
     monkeypatch.setattr(onnxruntime, "InferenceSession", session)
-    for height in [32, 64, 96, 128, 160, 192] * 2:
+    for height in [32, 64, 96, 128, 160, 192] * 3:
         assert backend.infer(*probe_frame(height, 32))[0].shape == (height, 32)
-    assert shapes == [32, 64, 96, 128, "height"]
+    assert shapes == [32, "height", 64, 96]
     free_m = backend.infer(*probe_frame(160, 32))[0]
     for _ in range(25):  # The rig has changed for good.
         fixed_m = backend.infer(*probe_frame(160, 32))[0]
-    assert shapes[5:] == [160] and fixed_m == pytest.approx(free_m, rel=1e-3)
+    assert shapes[4:] == [160] and fixed_m == pytest.approx(free_m, rel=1e-3)
 
 
 def test_int8_needs_no_step_before_it_and_is_then_cached(tmp_path):
