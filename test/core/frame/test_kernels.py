@@ -173,14 +173,17 @@ def test_find_company_counts_each_shot_once_up_to_enough(inputs):
 
 def test_find_company_marks_three_in_a_line(inputs):
     a = inputs.find_company()
-    a.table, a.enough = inputs.table(), inputs.size
+    a.table, a.enough, a.radius_px = inputs.table(), inputs.size, 5.0
     call("find_company", a)
     expected = np.zeros(inputs.size, bool)
     for i, near in company_of(a):
         for (first, start), (second, end) in itertools.combinations(near.items(), 2):
             share = -start[:2] @ (end - start)[:2] / np.sum((end - start)[:2] ** 2)
             miss = start + share * (end - start)
-            if 0 < share < 1 and np.hypot(*miss[:2]) < a.noise_px and abs(miss[2]) < a.noise_m:
+            across, down = np.abs(end - start)[:2]
+            adjacent = across <= a.radius_px / 3 + 3 * down  # Or on different beams.
+            straight = np.hypot(*miss[:2]) < a.noise_px and abs(miss[2]) < a.noise_m
+            if adjacent and straight and abs(share - 0.5) < 0.12:
                 expected[[i, first, second]] = True
     assert_array_equal(a.on_a_line, expected)
 
@@ -248,13 +251,14 @@ def clamped_pixel(rgb, row, column):
 def test_try_shifts(inputs):
     a = inputs.try_shifts()
     call("try_shifts", a)
-    expected = np.zeros((3, 5))
-    for i, (row, column) in cells_of(pixels_of(a.table), inputs.shape).items():
-        for down, across in itertools.product((-1, 0, 1), (-2, -1, 0, 1, 2)):
-            seen = clamped_pixel(a.rgb, row + down * a.step_px, column + across * a.step_px)
-            apart = min(np.abs(seen - a.table[COLOUR, i]).sum() / 3, a.most_levels)
-            expected[1 + down, 2 + across] += 0 if np.isnan(apart) else apart / inputs.size
-    assert_allclose(a.costs, expected, rtol=1e-4)
+    pixels = cells_of(pixels_of(a.table), inputs.shape)
+    known = [i for i in pixels if np.isfinite(a.table[COLOUR, i]).all()]
+    for down, across in itertools.product((-1, 0, 1), (-2, -1, 0, 1, 2)):
+        shift = a.step_px * np.array([down, across])
+        seen = [clamped_pixel(a.rgb, *(shift + pixels[i])) for i in known]
+        apart = [np.abs(each - a.table[COLOUR, i]).mean() for i, each in zip(known, seen)]
+        expected = np.minimum(apart, a.most_levels).mean() if known else a.most_levels
+        assert a.costs[1 + down, 2 + across] == pytest.approx(expected, rel=1e-4)
 
 
 def test_take_colours(inputs):
