@@ -14,7 +14,7 @@ int mask_row(Index width, const float* __restrict mean, const float* __restrict 
     const float mean_m = mean[at], surface_m = surface[at], return_m = measured[at];
     const float own = confidence[at], needed = least[at];
     wrong += !((mean_m > 0) & (mean_m < kInfinity) & (surface_m > 0) & (surface_m < kInfinity) &
-               (own >= 0));
+               (own >= 0) & (own < kInfinity));
     const bool returned = return_m > 0, in_view = returned & (return_m < same_surface * surface_m);
     const float of_return = in_view ? 1 : hidden_confidence,
                 sure_m = own >= needed ? surface_m : kNan;
