@@ -53,7 +53,7 @@ class Picture:
             return blind, reason
         # Eroding closes the small gaps in a faint edge, through which two regions would join.
         plain = cv2.erode(self._plain.view(np.uint8), _SQUARE)
-        regions = cv2.connectedComponents(plain, connectivity=4)[1]
+        regions = cv2.connectedComponents(plain)[1]
         for number in np.flatnonzero(np.bincount(regions[returned])[1:] > fewest) + 1:
             region = regions == number
             rows, columns = np.nonzero(region & returned)
