@@ -96,7 +96,7 @@ def complete(
     returns = fresh.scan.returns
     if fault:
         returns.colours[:, returns.look_up(blind) > 0] = np.nan
-    landmarks = returns.only(fresh.still)
+    landmarks = returns if fresh.still.all() else returns.only(fresh.still)
     memory.keep(picture, reading, motion, landmarks, fresh.new[fresh.still])
 
     least = least_confidence(fresh.scan, recall, blind, fresh.in_doubt, settings.support_radius_px)
@@ -107,9 +107,7 @@ def complete(
         else Returns.blank()
     )
     rejected = sum(held.rejected for held in new), sum(held.shots for held in new)
-    prepared = Prepared(
-        frame, Returns(returns.table.copy()), sunken, motion, ground, fault, rejected
-    )
+    prepared = Prepared(frame, returns, sunken, motion, ground, fault, rejected)
     yield prepared
 
     assert backend is not None

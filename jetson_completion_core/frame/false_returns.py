@@ -97,6 +97,9 @@ def mixed_returns(scan: Neighbours) -> np.ndarray:
     returns, window = scan.returns, np.ones((3, 3), np.uint8)
     nearest_m = cv2.erode(np.where(scan.nearest_m > 0, scan.nearest_m, np.float32(np.inf)), window)
     asked = returns.look_up(cv2.dilate(scan.nearest_m, window) - nearest_m) > 4 * RANGE_NOISE_M
+    for shift in -1, 1:  # Nearly every return has another of its own depth right beside it.
+        beside_m = returns.look_up(np.roll(scan.nearest_m, shift, axis=1))
+        asked &= np.abs(beside_m - returns.depth_m) > RANGE_NOISE_M
     if not asked.any():
         return asked
     # Along its beam, a mixed return stands apart from both of its neighbours.
@@ -105,8 +108,10 @@ def mixed_returns(scan: Neighbours) -> np.ndarray:
     from_lidar.move(rigid(None, -returns.lidar_m[:, returns.size // 2]), scan.camera)
     from_lidar.depth_m[:] = returns.depth_m
     _native.beside(from_lidar.table, asked, scan.camera, 2 * CELL_PX, steps)
-    apart = np.abs(steps[1:3] - returns.depth_m).min(axis=0) > 2 * RANGE_NOISE_M
-    numbers = np.flatnonzero(asked & apart & (steps[1] > 0) & (steps[2] > 0))
+    numbers = np.flatnonzero(asked)
+    inner_m = steps[1:3, numbers]
+    apart = (inner_m > 0) & (np.abs(inner_m - returns.depth_m[numbers]) > 2 * RANGE_NOISE_M)
+    numbers = numbers[apart[0] & apart[1]]
     mixed = np.zeros(returns.size, bool)
     if not len(numbers):
         return mixed

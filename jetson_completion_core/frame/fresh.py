@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import NamedTuple, Sequence
 
 import cv2
@@ -72,7 +73,11 @@ def fresh_returns(
         around = np.ones((index.gap_cells + 1 | 1, 1), np.uint8)
         changed = cv2.dilate(returns.drawn(shape, failed, CELL_PX), around) > 0
         in_doubt |= changed & ~covered
-    if not kept.all():
+    # The frame gets a copy, since the held scans move on while it is still in the network.
+    if kept.all():
+        index = copy.copy(index)
+        index.returns = Returns(returns.table.copy())
+    else:
         index = Neighbours(returns.only(kept), camera)
     new = np.repeat([each.is_new for each in scans], [each.returns.size for each in scans])
     return Fresh(index, ~moving[kept], new[kept], in_doubt)

@@ -127,13 +127,15 @@ class Memory:
         self._entering = new & coloured & bool(reading.settings.memory.seconds)
         if not landmarks.size:  # After an empty scan, the table shows where the scene is.
             landmarks = self.table.returns.sample(1000)
+            self._entering = np.zeros(landmarks.size, bool)
         elapsed_s = motion.elapsed_s if motion else _USUAL_STEP_S
         self._last = _Last(reading, picture.grey, landmarks, elapsed_s)
 
     def tidy(self) -> None:
         """The table's upkeep, which no output waits for. The next frame does it if nobody has."""
         if self._entering is not None and self._last:
-            new = self._last.landmarks.only(self._entering) if self._entering.any() else None
+            new, entering = self._last.landmarks, self._entering
+            new = new if entering.all() else new.only(entering)
             self.table.tidy(new, self._last.reading.camera, self.snapshots[-1].rgb)
         self._entering = None
 

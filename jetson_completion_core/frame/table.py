@@ -146,11 +146,11 @@ class Table:
         )
         return Recall(old, used, old.drawn(shape, used, CELL_PX), confirmed, changed)
 
-    def tidy(self, new: Returns | None, camera: Pinhole, rgb: np.ndarray) -> None:
+    def tidy(self, new: Returns, camera: Pinhole, rgb: np.ndarray) -> None:
         """Add new returns, and keep one in each small cell: the nearest, unless it is much older."""
         old, verdict, nothing = self.returns, self._verdict, np.zeros(self.returns.size, bool)
         kept, failed, occluded, matched, thin = verdict or (self._alive, *[nothing] * 4)
-        if not new:
+        if not new.size:
             self.returns = old.only(kept)
         else:
             # A surface's colour changes slowly with the angle from which it is seen.

@@ -94,7 +94,8 @@ class Placement:
             except FrameError as error:
                 problems.append(str(error))
                 continue
-            self.motion.use(source, f"the rig's motion comes from {source.name}")
+            assumed = "" if source.body else ", which has an empty child_frame_id"
+            self.motion.use(source, f"the rig's motion comes from {source.name}{assumed}")
             world_from_camera = (
                 fixed_from_body @ body_from_lidar @ transforms.inverse(camera_from_lidar)
             )

@@ -60,14 +60,15 @@ namespace {
 // All returns of a scan by their cells, as a linked list for each cell.
 class Lists {
  public:
-  Lists(const Floats& table, const Camera& camera, float cell_px) : table_(table), px_(cell_px) {
-    require(cell_px >= 1, "a cell is at least a pixel wide");
-    const Index rows = Index(float(camera.height) / px_) + 1;
-    const Index columns = Index(float(camera.width) / px_) + 1;
+  Lists(const Floats& table, const Camera& camera, float across_px, float down_px)
+      : table_(table), across_px_(across_px), down_px_(down_px) {
+    require(across_px >= 1 && down_px >= 1, "a cell is at least a pixel wide");
+    const Index rows = Index(float(camera.height) / down_px) + 1;
+    const Index columns = Index(float(camera.width) / across_px) + 1;
     firsts_.assign(rows * columns, -1), next_.resize(size_of_table(table));
     first_ = {firsts_.data(), rows, columns, columns};
     for (Index i = 0; i < table.columns; ++i) {
-      const Cell cell(table[COLUMN][i], table[ROW][i], px_, px_, first_);
+      const Cell cell(table[COLUMN][i], table[ROW][i], across_px_, down_px_, first_);
       if (!cell.inside) continue;
       next_[i] = first_[cell.row][cell.column];
       first_[cell.row][cell.column] = int32_t(i);
@@ -78,7 +79,7 @@ class Lists {
   // The number of visits is bounded, so that a heap of points in one place cannot stall a frame.
   template <typename Visit>
   void around(Index i, Visit visit) const {
-    const Cell cell(table_[COLUMN][i], table_[ROW][i], px_, px_, first_);
+    const Cell cell(table_[COLUMN][i], table_[ROW][i], across_px_, down_px_, first_);
     int visits_left = cell.inside ? 2000 : 0;
     for (Index row : {cell.row, cell.row - 1, cell.row + 1})
       for (Index column : {cell.column, cell.column - 1, cell.column + 1}) {
@@ -90,7 +91,7 @@ class Lists {
 
  private:
   const Floats& table_;
-  float px_;
+  float across_px_, down_px_;
   std::vector<int32_t> firsts_, next_;
   Array<int32_t> first_;
 };
@@ -114,7 +115,7 @@ void find_company(Floats table, Flags asked, Camera camera, float radius_px, flo
   int32_t* count = counts.list(size);
   uint8_t* lined = on_a_line.list(size);
   counts.fill(0), on_a_line.fill(0);
-  const Lists lists(table, camera, radius_px);
+  const Lists lists(table, camera, radius_px, radius_px);
   std::vector<Offset> near;
   for (Index i = 0; i < size; ++i) {
     if (!wanted[i]) continue;
@@ -152,7 +153,7 @@ void beside(Floats table, Flags asked, Camera camera, float reach_px, Array<floa
   const Index size = size_of_table(table);
   const uint8_t* wanted = asked.list(size);
   depths_m.expect(4, size), depths_m.fill(0);
-  const Lists lists(table, camera, reach_px);
+  const Lists lists(table, camera, reach_px, 1 + 0.1f * reach_px);
   for (Index i = 0; i < size; ++i) {
     if (!wanted[i]) continue;
     float apart_px[4] = {kInfinity, kInfinity, kInfinity, kInfinity};

@@ -1,6 +1,15 @@
 // The evidence for and against the returns in the table, and the bound on its size.
 #include "kernels.h"
 
+// Returns lie all over the image, so their pixels are asked for from memory ahead of time.
+static void prefetch(const Floats& table, Index i, const Image& rgb, Index reach) {
+  const Index next = std::min(i + 12, table.columns - 1);
+  const Cell pixel(table[COLUMN][next], table[ROW][next], 1, 1, rgb, 3);
+  if (!pixel.inside || pixel.row < reach || pixel.row + reach >= rgb.rows) return;
+  for (Index row : {pixel.row - reach, pixel.row, pixel.row + reach})
+    __builtin_prefetch(rgb[row] + 3 * pixel.column);
+}
+
 void take_colours(Array<float> table, Image rgb) {
   for (Index i = 0, size = size_of_table(table); i < size; ++i) {
     const Cell pixel(table[COLUMN][i], table[ROW][i], 1, 1, rgb, 3);
@@ -16,6 +25,7 @@ void compare_colours(Floats table, Image rgb, int reach_px, float share, float l
   require(reach_px >= 0, "the reach must not be negative");
   const Index reach = reach_px;
   for (Index i = 0; i < size; ++i) {
+    prefetch(table, i, rgb, reach);
     const Cell pixel(table[COLUMN][i], table[ROW][i], 1, 1, rgb, 3);
     float misfit = pixel.inside ? 0 : kInfinity;
     int darkest = 255, brightest = 0;
