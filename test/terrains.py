@@ -43,6 +43,12 @@ def block(x_m, y_m, z_m, colour=BROWN, **looks):
     return Solid("box", sides_m.mean(axis=1), np.ptp(sides_m, axis=1) / 2, colour, **looks)
 
 
+def moved(solid, place):
+    """A solid without a rotation of its own, carried by a 4x4 transform."""
+    centre_m = apply(place, np.array([solid.centre_m]))[0]
+    return dataclasses.replace(solid, centre_m=centre_m, rotation=place[:3, :3])
+
+
 def floor(x_m=(-9, 15), y_m=(-9, 9), z_m=0.0, colour=GREY, **looks):
     return block(x_m, y_m, (z_m - 4, z_m), colour, **looks)
 
@@ -88,9 +94,11 @@ class Ramp(NamedTuple):
     def solids(self):
         rise_m, at_foot = self.height_m(self.end_m), pose(self.start_m, pitch_deg=-self.slope_deg)
         slab = block((0, np.hypot(self.end_m - self.start_m, rise_m)), (-9, 9), (-1, 0), GREY)
-        centre_m = apply(at_foot, np.array([slab.centre_m]))[0]
-        slab = dataclasses.replace(slab, centre_m=centre_m, rotation=at_foot[:3, :3])
-        return [floor((-9, self.start_m)), slab, floor((self.end_m, 15), z_m=rise_m)]
+        return [
+            floor((-9, self.start_m)),
+            moved(slab, at_foot),
+            floor((self.end_m, 15), z_m=rise_m),
+        ]
 
     def pose(self, x_m):
         """That of a robot whose axles are half a metre apart."""
@@ -121,7 +129,9 @@ class Robot(NamedTuple):
 
     def sense(self, solids, world_from_body, seed, mirrors=None):
         """An image and a scan. `mirrors` gives the share of shots that the floor reflects at x, y."""
-        rgb, _ = render(solids, self.camera, world_from_body @ self.body_from_camera, (-0.5, 0.3, 0.8))
+        rgb, _ = render(
+            solids, self.camera, world_from_body @ self.body_from_camera, (-0.5, 0.3, 0.8)
+        )
         rays = spinning(np.linspace(15, -15, 16), 720).directions
         if self.livox:
             rays = weave(20_000, (-7, 52), 17.37, 1.31, seed).directions
@@ -153,7 +163,7 @@ def _pipeline():
 
 
 def drive(solids, poses, robot=Robot(), period_s=0.25, mirrors=None, **changes):
-    """One `Frame` for each of the body's poses."""
+    """One `Frame` for each of the body's poses. `period_s` may be a list of the times between them."""
     tree, base_from_body = FrameTree(), pose(z_m=-(robot.base_m or 0))
     base = "rig" if robot.base_m is None else "base_link"
     tree.add(tf(base, "lidar", base_from_body @ robot.body_from_lidar), static=True)
@@ -162,7 +172,7 @@ def drive(solids, poses, robot=Robot(), period_s=0.25, mirrors=None, **changes):
     calibration = Calibration.from_pinhole(robot.camera)
     intake.camera_info(PLAIN.camera_info(PLAIN.header(START_NS, "camera"), calibration))
     for number, world_from_body in enumerate(poses):
-        time_ns = START_NS + round(number * period_s * SECOND)
+        time_ns = START_NS + round(np.resize(period_s, number).sum() * SECOND)
         if robot.odometry:
             world_from_base = world_from_body @ np.linalg.inv(base_from_body)
             tree.add(tf("odom", base, world_from_base, time_ns), static=False)

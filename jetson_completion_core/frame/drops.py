@@ -9,7 +9,7 @@ import numpy as np
 
 from ..geometry import transforms
 from ..geometry.projection import Pinhole
-from .obstacles import SECTORS, Terrain, located, padded
+from .obstacles import SECTORS, Terrain, located, padded, sectors_around
 from .returns import Returns
 from .tuning import (
     BLIND_ZONE_MARGIN,
@@ -46,14 +46,14 @@ def edges_of_drops(
     kept_m, last_m = ground.edges.recall(start_from_level)
     flattest = float(np.clip(0.8 * steepest, *DROP_RAY_SLOPES))
     crossings_m, beyond_m = _misses(terrain, flattest, depth_m, camera)
-    edges_m = _edges_before(crossings_m, terrain, explained=_around(_sectors(kept_m)))
+    edges_m = _edges_before(crossings_m, terrain, explained=sectors_around(_sectors(kept_m)))
     # The opening is marked too. With only its near edge, a planner would cut its far corners.
     thinned = slice(None, None, len(crossings_m) // _MOST_POINTS + 1)
     visible_m = np.concatenate([edges_m, crossings_m[thinned], beyond_m[thinned]])
     visible_m[:, 2] += terrain.step_m + RANGE_NOISE_M
 
     # An edge is kept once two frames in a row have shown it, and until it proves to be a ramp.
-    kept_m = np.concatenate([kept_m, last_m[_around(_sectors(visible_m))[_sectors(last_m)]]])
+    kept_m = np.concatenate([kept_m, last_m[sectors_around(_sectors(visible_m))[_sectors(last_m)]]])
     kept_m = kept_m[np.hypot(kept_m[:, 0], kept_m[:, 1]) < blind_m]
     if len(kept_m):
         kept_m = kept_m[~_ramps(terrain)[_sectors(kept_m)]]
@@ -102,7 +102,9 @@ def _misses(
 
     # A stray return digs no pit: several must agree, in neighbouring directions.
     real, sectors = in_the_air | ~solid, _sectors(crossings_m)
-    real &= np.convolve(np.bincount(sectors[real], minlength=SECTORS), np.ones(3), "same")[sectors] > 3
+    real &= (
+        np.convolve(np.bincount(sectors[real], minlength=SECTORS), np.ones(3), "same")[sectors] > 3
+    )
     crossings_m, onward_m = crossings_m[real], onward_m[real]
     lengths_m = np.hypot(onward_m[:, :1], onward_m[:, 1:2])
     return crossings_m, crossings_m + onward_m / np.maximum(lengths_m / DROP_MARGIN_M, 1)
@@ -144,7 +146,7 @@ def _ramps(terrain: Terrain) -> np.ndarray:
     sectors, heights_m = cells[rising] % SECTORS, heights_m[rising]
     highest_m, lowest_m = np.zeros((2, SECTORS), np.float32)
     highest_m[sectors], lowest_m[sectors[::-1]] = heights_m, heights_m[::-1]  # The last one stays.
-    return _around(np.flatnonzero(highest_m - lowest_m > 2 * terrain.step_m))
+    return sectors_around(np.flatnonzero(highest_m - lowest_m > 2 * terrain.step_m))
 
 
 def _falls(terrain: Terrain, returns: Returns) -> np.ndarray:
@@ -157,8 +159,3 @@ def _falls(terrain: Terrain, returns: Returns) -> np.ndarray:
 def _sectors(places_m: np.ndarray) -> np.ndarray:
     """Those of Nx3 points in the level frame."""
     return located(padded(places_m.T), np.eye(4))[0] % SECTORS
-
-
-def _around(sectors: np.ndarray) -> np.ndarray:
-    """Bool, by sector: it is one of these, or near one."""
-    return np.convolve(np.bincount(sectors, minlength=SECTORS), np.ones(5), "same") > 0

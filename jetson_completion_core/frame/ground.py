@@ -34,7 +34,9 @@ class Ground(NamedTuple):
 
     plane: np.ndarray  # (a, b, c, d): a point's height is a x + b y + c z + d.
     measured: bool  # Returns have lain on it. Otherwise it is only what TF says.
-    up: np.ndarray  # The normal of the ground that was lately driven on, as a guess at the vertical.
+    up: (
+        np.ndarray
+    )  # The normal of the ground that was lately driven on, as a guess at the vertical.
     start_from_view: np.ndarray  # Into the first frame's view, by the measured motion.
     edges: EdgeMemory  # Of the drops in this ground. Its frames share it.
 

@@ -14,7 +14,13 @@ from . import _native
 from .ground import Ground
 from .planes import level_from_view
 from .returns import Returns
-from .tuning import HEIGHT_ERROR_PER_M, HEIGHT_ERROR_SHARE, LONE_OBSTACLE_CONFIDENCE, SEEN_SHARE
+from .tuning import (
+    HEIGHT_ERROR_PER_M,
+    HEIGHT_ERROR_SHARE,
+    LONE_OBSTACLE_CONFIDENCE,
+    LONE_OBSTACLE_RANGE_M,
+    SEEN_SHARE,
+)
 
 SECTORS = _native.GROUND_GRID[1]
 
@@ -49,7 +55,9 @@ class Terrain:
         self._cloud, self._view_from_cloud = cloud, view_from_cloud
         self._places = located(cloud, self.level_from_cloud)
         self.low_places = located(padded(low.points_m), self.level_from_view)
-        surface = map(np.concatenate, zip(self._places[:2], self.low_places))
+        surface = self._places[:2]
+        if low.size:
+            surface = tuple(map(np.concatenate, zip(surface, self.low_places)))
         # For each cell: the level of the last ground on the way to it, and the range of that ground.
         self.levels_m, self.reached_m = np.empty((2, *_native.GROUND_GRID), np.float32)
         limits = math.tan(math.radians(settings.max_slope_deg)), self.step_m, HEIGHT_ERROR_PER_M
@@ -64,24 +72,35 @@ class Terrain:
     ) -> np.ndarray:
         """The rows of the cloud that stand out from the ground. The two maps are of `camera`'s size."""
         cells, heights_m, ranges_m = self._places
-        levels_m = self.levels_m.take(cells)
-        heights_m = heights_m - (self.step_m + HEIGHT_ERROR_PER_M * ranges_m)
-        # A few points in a dip must not make an obstacle of the robot's own level around them.
-        kept = (heights_m > levels_m) & ((heights_m > 0) | (levels_m < -2 * self.step_m))
+        # A dip must not make an obstacle of the robot's own level, unless returns show a real descent.
+        levels_m = np.maximum(self.levels_m, 0)
+        if self.low.size:
+            descends = sectors_around(self.low_places[0] % SECTORS)
+            np.copyto(levels_m, self.levels_m, where=descends & (self.levels_m < -2 * self.step_m))
+        limits_m = levels_m.take(cells)
+        limits_m += HEIGHT_ERROR_PER_M * ranges_m
+        limits_m += self.step_m
+        standing = np.flatnonzero(heights_m > limits_m)
 
         # Beside an object's outline, a few pixels get a depth at which nothing stands. A costmap
-        # adds them up, so a point with no return above or below it needs more confidence.
+        # adds them up, so a far point with no return above or below it needs more confidence.
         hit = np.zeros(_native.GROUND_GRID, np.uint8)
         hit.put(located(padded(fresh.points_m), self.level_from_view)[0], 1)
         hit = cv2.dilate(hit, np.ones((1, 3), np.uint8)).view(bool)
-        alone = np.flatnonzero(kept & ~hit.take(cells))
+        kept = hit.take(cells.take(standing)) | (ranges_m.take(standing) < LONE_OBSTACLE_RANGE_M)
+        alone = np.flatnonzero(~kept)
         asked = Returns.blank(len(alone))
-        asked.points_m[:] = self._cloud.take(alone, axis=0)[:, :3].T
+        asked.points_m[:] = self._cloud.take(standing[alone], axis=0)[:, :3].T
         asked.move(self._view_from_cloud, camera)
         kept[alone] = asked.look_up(confidence, 1) >= LONE_OBSTACLE_CONFIDENCE
         if remembered_m is not None:
             kept[alone] |= asked.look_up(remembered_m, 1) > 0
-        return self._cloud.compress(kept, axis=0)
+        return self._cloud.take(standing[kept], axis=0)
+
+
+def sectors_around(sectors: np.ndarray) -> np.ndarray:
+    """Bool, by sector: it is one of these, or near one."""
+    return np.convolve(np.bincount(sectors, minlength=SECTORS), np.ones(5), "same") > 0
 
 
 def padded(points_m: np.ndarray) -> np.ndarray:

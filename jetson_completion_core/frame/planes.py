@@ -62,7 +62,9 @@ def refitted(guess: np.ndarray, sample: Sample) -> Fit | None:
     range_m = np.sqrt(places_m[0] ** 2 + places_m[1] ** 2)
     near = (FLATTEST_GROUND_RAY * range_m < lidar_height_m) & (places_m[2] < lidar_height_m)
     (ahead_m, left_m, height_m), range_m = places_m.compress(near, axis=1), range_m[near]
-    slab_m = (RANGE_NOISE_M + HEIGHT_ERROR_SHARE * float(guess[3]) + HEIGHT_ERROR_PER_M * range_m) / 2
+    slab_m = (
+        RANGE_NOISE_M + HEIGHT_ERROR_SHARE * float(guess[3]) + HEIGHT_ERROR_PER_M * range_m
+    ) / 2
     weights = (lidar_height_m - height_m) ** 2
     weights /= weights + range_m**2
     lying = ~_upright(ahead_m, left_m, range_m, height_m / slab_m)
@@ -161,4 +163,8 @@ def _plane_facing(sample: Sample, up: np.ndarray) -> Fit | None:
     around = [each for each in fits if each.ahead and each.behind and each.plane[:3] @ up > 0.99]
     if around:
         return min(around, key=lambda each: each.plane[3])
-    return max(fits, key=lambda each: each.support - each.below, default=None)
+    # A ramp ahead takes more beams than the floor before it, so a tilted plane needs more support.
+    scores = [
+        each.support * (1 if each.plane[:3] @ up > 0.998 else 0.25) - each.below for each in fits
+    ]
+    return fits[np.argmax(scores)] if fits else None

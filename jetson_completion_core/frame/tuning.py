@@ -67,14 +67,21 @@ HEIGHT_ERROR_PER_M = 0.006  # An error in angle lifts it by this share of the ra
 MOST_MOUNT_TILT_DEG = 35.0  # Between the ground's normal and a guess at it.
 FEWEST_GROUND_RETURNS = 12
 LONE_OBSTACLE_CONFIDENCE = 0.3  # For a point that has no return above or below it.
+LONE_OBSTACLE_RANGE_M = 3.0  # Any nearer point is kept, since the robot may be about to hit it.
 SEEN_SHARE = 0.12  # The ground may slope only across gaps of less than this share of the range.
-FLATTEST_GROUND_RAY = 0.05  # A flatter one lies close to many planes, so it tells nothing of this one.
+FLATTEST_GROUND_RAY = (
+    0.05  # A flatter one lies close to many planes, so it tells nothing of this one.
+)
 SETTLED_M = 3.0  # Once the robot has driven so far on a plane, that was no table.
 GROUND_PATIENCE_M = 20.0  # The farthest that a robot drives on a plane on which no return lies.
-CLIMB_SHARE = 0.3  # A rig that moves along its own vertical by this share of its way is not driving.
+CLIMB_SHARE = (
+    0.3  # A rig that moves along its own vertical by this share of its way is not driving.
+)
 AIRBORNE_M = 3.0  # A higher camera may be a drone's, whose height above the ground is free.
 # A flatter ray also passes over a road that only dips. The first is for a LiDAR with no steeper one.
 DROP_RAY_SLOPES = 0.09, 0.14
-UNSEEN_EDGE_SHARE = 0.35  # Of the range to the first miss: an edge that was never in sight is put there.
+UNSEEN_EDGE_SHARE = (
+    0.35  # Of the range to the first miss: an edge that was never in sight is put there.
+)
 BLIND_ZONE_MARGIN = 1.15  # An edge is remembered from a little farther than the nearest floor.
 DROP_MARGIN_M = 0.5  # If no floor is seen at a drop, its edge is put so far before the first miss.

@@ -34,7 +34,9 @@ bool is_ramp(const float* lowest_m, Index ring, Index sector, float level_m, flo
   if (last - ring < kLength / 2) return false;
   const float slope = (height(last) - start) / (range_of_ring(last) - start_m);
   const float back_m = (start - level_m) / slope;
-  if (!(std::abs(slope) <= max_slope && back_m > 0 && back_m <= gap_m)) return false;
+  // The nearest ramp may begin under the robot, whose own level is known only so well.
+  const float slack_m = gap_m < start_m ? 0 : 2 * noise_m / max_slope;
+  if (!(std::abs(slope) <= max_slope && back_m > 0 && back_m <= gap_m + slack_m)) return false;
   for (Index at = ring; at <= last; ++at) {
     if (height(at) == kInfinity) continue;
     if (std::abs(height(at) - start - slope * (range_of_ring(at) - start_m)) > noise_m)
@@ -123,8 +125,11 @@ void walk_ground(Numbers cells, Floats heights_m, float max_slope, float step_m,
     // What cannot be reached head on may be reached from the side.
     const auto from_side = [&](Index sector, Index side) {
       const bool lower = level[side] < level[sector] - 2 * step;  // Head on, that is still a drop.
-      if (reached[side] == range_m && reached[sector] != range_m && !lower)
-        climb(sector, level[side], kSectorRad * range_m);
+      if (reached[side] != range_m || reached[sector] == range_m || lower) return;
+      // The level takes over only the slope between the two cells. If it could also catch up with
+      // the surface, it would climb any bank in zigzags.
+      const float rise_m = max_slope * kSectorRad * range_m;
+      climb(sector, level[side] + std::clamp(low[sector] - low[side], -rise_m, rise_m), 0);
     };
     for (Index sector = 1; any_left && sector < kSectors; ++sector) from_side(sector, sector - 1);
     for (Index sector = kSectors - 2; any_left && sector >= 0; --sector)
