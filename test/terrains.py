@@ -148,6 +148,9 @@ class Robot(NamedTuple):
         return rgb ^ rng.integers(0, 2, rgb.shape, np.uint8), points_m
 
 
+ROBOT = Robot()
+
+
 class Frame(NamedTuple):
     """The clouds are Nx3, in the world."""
 
@@ -162,7 +165,7 @@ def _pipeline():
     return Pipeline(PipelineSettings(backend="onnxruntime", threads=1))
 
 
-def drive(solids, poses, robot=Robot(), period_s=0.25, mirrors=None, **changes):
+def drive(solids, poses, robot=ROBOT, period_s=0.25, mirrors=None, **changes):
     """One `Frame` for each of the body's poses. `period_s` may be a list of the times between them."""
     tree, base_from_body = FrameTree(), pose(z_m=-(robot.base_m or 0))
     base = "rig" if robot.base_m is None else "base_link"

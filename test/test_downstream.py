@@ -13,11 +13,15 @@ from jetson_completion_core.rig.parameter_file import read_sections
 from jetson_completion_core.sensors.images import decode_depth
 
 ROOT = Path(__file__).resolve().parents[1]
+COSTMAPS = {
+    f"{name}, {node}": values
+    for name in ("obstacle_layer", "voxel_layer", "indoor")
+    for node, values in read_sections(ROOT / f"config/nav2_{name}.yaml").items()
+}
 
 
-@pytest.mark.parametrize("kind", ["obstacle", "voxel"])
-def test_each_nav2_layer_can_clear_all_that_it_marks(kind):
-    (values,) = read_sections(ROOT / f"config/nav2_{kind}_layer.yaml").values()
+@pytest.mark.parametrize("values", COSTMAPS.values(), ids=list(COSTMAPS))
+def test_each_nav2_layer_can_clear_all_that_it_marks(values):
     for sensor in "lidar", "depth":
         layer = f"{sensor}_layer"
         marks, clears = (
@@ -30,8 +34,8 @@ def test_each_nav2_layer_can_clear_all_that_it_marks(kind):
         assert values[f"{marks}.obstacle_range"] == values[f"{marks}.obstacle_max_range"]
         assert values[f"{clears}.raytrace_range"] == values[f"{clears}.raytrace_max_range"]
         assert values[f"{marks}.obstacle_max_range"] < values[f"{clears}.raytrace_max_range"]
-        assert values[f"{clears}.raytrace_max_range"] < values["width"] / 2
-        if kind == "voxel":
+        assert values[f"{clears}.raytrace_max_range"] < values.get("width", np.inf) / 2
+        if values[f"{layer}.plugin"].endswith("VoxelLayer"):
             top_m = values[f"{layer}.z_voxels"] * values[f"{layer}.z_resolution"]
             assert values[f"{layer}.z_voxels"] <= 16
             assert top_m > values[f"{marks}.max_obstacle_height"]
@@ -42,12 +46,26 @@ def test_each_nav2_layer_can_clear_all_that_it_marks(kind):
     assert {type(value) for value in lengths} == {float}
 
 
-@pytest.mark.parametrize("kind", ["obstacle", "voxel"])
-def test_nav2_marks_low_obstacles_and_forgets_them_when_the_depth_stops(kind):
-    (values,) = read_sections(ROOT / f"config/nav2_{kind}_layer.yaml").values()
+@pytest.mark.parametrize("values", COSTMAPS.values(), ids=list(COSTMAPS))
+def test_nav2_marks_an_obstacle_below_the_origin_of_its_frame(values):
+    """A point must pass the layer's own limit, which is 0 unless it is set, and its source's."""
+    for owner in "depth_layer", "depth_layer.depth_marks", "depth_layer.depth_clears":
+        assert values.get(f"{owner}.min_obstacle_height", 0) < -20
+
+
+def test_the_collision_monitor_takes_low_obstacles_and_the_edges_of_drops():
+    (values,) = read_sections(ROOT / "config/nav2_collision_monitor.yaml").values()
+    assert values["observation_sources"] == ["lidar", "depth"]
+    assert values["depth.topic"] == "/depth/obstacles"
+    assert values["depth.min_height"] < 0 < values["lidar.min_height"]
+
+
+@pytest.mark.parametrize("values", COSTMAPS.values(), ids=list(COSTMAPS))
+def test_nav2_marks_low_obstacles_and_forgets_them_when_the_depth_stops(values):
     marks, clears = "depth_layer.depth_marks", "depth_layer.depth_clears"
     assert values[f"{marks}.topic"] == "/depth/obstacles" and "obstacles" in TOPICS
     assert values[f"{marks}.min_obstacle_height"] < 0 < values[f"{marks}.observation_persistence"]
+    assert values[f"{marks}.observation_persistence"] > 1 / values["update_frequency"]
     assert f"{clears}.observation_persistence" not in values  # The last cloud must go on clearing.
     assert values["use_sim_time"] is False
 

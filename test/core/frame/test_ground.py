@@ -126,9 +126,9 @@ def test_a_ramp_is_free_before_on_and_after_it(ramp, robot):
 
 def test_the_marks_before_a_steep_ramp_go_once_beams_have_met_it():
     ramp = Ramp(3, 7, -10)
-    frames = drive([*ramp.solids(), *room()], straight(0.5, 2.6, 8), period_s=0.4)
+    frames = drive([*ramp.solids(), *room()], straight(-0.4, 2.6, 21), period_s=0.4)
     assert_edge(frames[:2], 3)  # From here, it looks just like stairs.
-    assert_free(frames[-2:])
+    assert_free(frames[-5:])
 
 
 def test_a_legged_robot_that_pitches_and_bobs_tells_a_parcel_from_the_floor():
