@@ -1,13 +1,17 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>jetson_completion_ros</name>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>Dense metric depth from a camera and a sparse LiDAR, in real time on a Jetson or a CPU.</description>
   <maintainer email="maintainers@users.noreply.jetsoncompletion.example">JetsonCompletion maintainers</maintainer>
   <!-- The code, and the weights models/generated.* -->
   <license>Apache-2.0</license>
   <!-- The weights models/default.* and models/large.*, which are for non-commercial use: see models/README.md -->
   <license>CC-BY-NC-SA-3.0</license>
+
+  <!-- For the C++ in jetson_completion_core/frame/native. rosdep has no key for the compiler. -->
+  <build_depend>pybind11-dev</build_depend>
+  <build_depend>python3-dev</build_depend>
 
   <!-- onnx, onnxruntime and pycuda come from pip, and TensorRT from JetPack: see docs/install.md -->
   <exec_depend>builtin_interfaces</exec_depend>
