@@ -77,6 +77,7 @@ class Terrain:
         if self.low.size:
             descends = sectors_around(self.low_places[0] % SECTORS)
             np.copyto(levels_m, self.levels_m, where=descends & (self.levels_m < -2 * self.step_m))
+        cells = cells.astype(np.intp)
         limits_m = levels_m.take(cells)
         limits_m += HEIGHT_ERROR_PER_M * ranges_m
         limits_m += self.step_m
@@ -87,7 +88,8 @@ class Terrain:
         hit = np.zeros(_native.GROUND_GRID, np.uint8)
         hit.put(located(padded(fresh.points_m), self.level_from_view)[0], 1)
         hit = cv2.dilate(hit, np.ones((1, 3), np.uint8)).view(bool)
-        kept = hit.take(cells.take(standing)) | (ranges_m.take(standing) < LONE_OBSTACLE_RANGE_M)
+        hit[:_NEAR_RINGS] = True
+        kept = hit.take(cells.take(standing))
         alone = np.flatnonzero(~kept)
         asked = Returns.blank(len(alone))
         asked.points_m[:] = self._cloud.take(standing[alone], axis=0)[:, :3].T
@@ -115,3 +117,6 @@ def located(points: np.ndarray, level_from_points: np.ndarray) -> tuple[np.ndarr
     found = (np.empty(len(points), np.int32), *np.empty((2, len(points)), np.float32))
     _native.locate_on_ground(points, level_from_points, *found)
     return found
+
+
+_NEAR_RINGS = located(padded(np.c_[[LONE_OBSTACLE_RANGE_M, 0, 0]]), np.eye(4))[0][0] // SECTORS
