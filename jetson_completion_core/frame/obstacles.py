@@ -55,13 +55,13 @@ class Terrain:
         self._cloud, self._view_from_cloud = cloud, view_from_cloud
         self._places = located(cloud, self.level_from_cloud)
         self.low_places = located(padded(low.points_m), self.level_from_view)
-        surface = self._places[:2]
+        cells, heights_m, _ = self._places
         if low.size:
-            surface = tuple(map(np.concatenate, zip(surface, self.low_places)))
+            cells, heights_m = map(np.concatenate, zip((cells, heights_m), self.low_places))
         # For each cell: the level of the last ground on the way to it, and the range of that ground.
         self.levels_m, self.reached_m = np.empty((2, *_native.GROUND_GRID), np.float32)
         limits = math.tan(math.radians(settings.max_slope_deg)), self.step_m, HEIGHT_ERROR_PER_M
-        _native.walk_ground(*surface, *limits, SEEN_SHARE, self.levels_m, self.reached_m)
+        _native.walk_ground(cells, heights_m, *limits, SEEN_SHARE, self.levels_m, self.reached_m)
 
     def obstacles(
         self,

@@ -85,7 +85,7 @@ def refitted(guess: np.ndarray, sample: Sample) -> Fit | None:
         slabs = terms[3] - (a * terms[0] + b * terms[1] + c * terms[2])
 
     on, below = np.flatnonzero(lying & (np.abs(slabs) < 1)), slabs < -3
-    beside = max(np.count_nonzero(lying & (np.abs(slabs - side) < 1)) for side in (-2, 2))
+    beside = max(int(np.count_nonzero(lying & (np.abs(slabs - side) < 1))) for side in (-2, 2))
     if len(on) - beside < max(FEWEST_GROUND_RETURNS, beside):
         return None  # A cut through walls has as many returns just above and below it.
     ahead_m, left_m = ahead_m[on], left_m[on]
