@@ -85,7 +85,7 @@ def refitted(guess: np.ndarray, sample: Sample) -> Fit | None:
         slabs = terms[3] - (a * terms[0] + b * terms[1] + c * terms[2])
 
     on, below = np.flatnonzero(lying & (np.abs(slabs) < 1)), slabs < -3
-    beside = max(np.count_nonzero(lying & (np.abs(slabs - side) < 1)) for side in (-2, 2))
+    beside = max(int(np.count_nonzero(lying & (np.abs(slabs - side) < 1))) for side in (-2, 2))
     if len(on) - beside < max(FEWEST_GROUND_RETURNS, beside):
         return None  # A cut through walls has as many returns just above and below it.
     ahead_m, left_m = ahead_m[on], left_m[on]
@@ -163,4 +163,8 @@ def _plane_facing(sample: Sample, up: np.ndarray) -> Fit | None:
     around = [each for each in fits if each.ahead and each.behind and each.plane[:3] @ up > 0.99]
     if around:
         return min(around, key=lambda each: each.plane[3])
-    return max(fits, key=lambda each: each.support - each.below, default=None)
+    # A ramp ahead takes more beams than the floor before it, so a tilted plane needs more support.
+    scores = [
+        each.support * (1 if each.plane[:3] @ up > 0.998 else 0.25) - each.below for each in fits
+    ]
+    return fits[np.argmax(scores)] if fits else None

@@ -67,6 +67,7 @@ HEIGHT_ERROR_PER_M = 0.006  # An error in angle lifts it by this share of the ra
 MOST_MOUNT_TILT_DEG = 35.0  # Between the ground's normal and a guess at it.
 FEWEST_GROUND_RETURNS = 12
 LONE_OBSTACLE_CONFIDENCE = 0.3  # For a point that has no return above or below it.
+LONE_OBSTACLE_RANGE_M = 3.0  # Any nearer point is kept, since the robot may be about to hit it.
 SEEN_SHARE = 0.12  # The ground may slope only across gaps of less than this share of the range.
 FLATTEST_GROUND_RAY = (
     0.05  # A flatter one lies close to many planes, so it tells nothing of this one.
