@@ -75,7 +75,7 @@ def _under_dark_objects(fresh: Neighbours, supported: np.ndarray) -> np.ndarray:
         return covered
     # Each column of a hole goes back to where the camera would see it at its foot's depth.
     sides_px = [
-        top.rows + np.minimum(down, 0) - CELL_PX / 2,
+        top.rows + np.minimum(down, 0) + CELL_PX / 2,
         foot.rows,
         top.columns + np.minimum(across, 0) - CELL_PX / 2,
         top.columns + np.maximum(across, 0) + 1.5 * CELL_PX,

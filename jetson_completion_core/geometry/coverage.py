@@ -8,6 +8,7 @@ import numpy as np
 _MAX_HALF_GAP_PX = 24.0
 _BLOCK_PX, _WINDOW = 12, np.ones((9, 9), np.uint8)
 _LEAST_OCCUPIED = 0.008
+_RIM_PX = 3  # A return supports the cells this close to it, even at the rim of a hole.
 
 
 def _distance_px(empty: np.ndarray, step_px: int) -> np.ndarray:
@@ -85,7 +86,7 @@ class Coverage:
         radii_px = radius_px or 1.7 * self.local_half_gaps_px[0] + 5
         to_return_px = self._distance_px
         clear_of_patches = _distance_px(to_return_px <= radii_px, self._step_px) > 1.1 * radii_px
-        beside = to_return_px <= min(self._step_px, radius_px or self._step_px)
+        beside = to_return_px <= min(_RIM_PX, radius_px or _RIM_PX)
         down = np.arange(len(beside), dtype=np.int16)[:, None]
         up = down[::-1]
         between_beams = (down < (beside * down).max(0)) & (up < (beside * up).max(0))
