@@ -72,9 +72,7 @@ def complete(
     ground = memory.ground.present
 
     # The image counts only where it shows the scene.
-    blind, fault = picture.blind(scans[0].index.nearest_m)
-    if memory.freeze.is_frozen(scans[0].index, bool(motion and not motion.at_rest)) and not fault:
-        blind, fault = np.ones_like(blind), "frozen"
+    blind, fault = memory.judge_image(picture, reading, motion)
     memory.add_image(picture, blind, fault)
     unconfirmed = blind | bool(memory.freeze.repeats)
 

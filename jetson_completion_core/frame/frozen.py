@@ -5,8 +5,8 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from .neighbours import Neighbours
 from .picture import Picture
+from .tracking import Motion
 from .tuning import SAME_SURFACE
 
 
@@ -26,17 +26,21 @@ class FreezeCheck:
         same = self._before is not None and np.array_equal(self._before, self._grey)
         self.repeats = self.repeats + 1 if same else 0
 
-    def is_frozen(self, scan: Neighbours, rig_moves: bool) -> bool:
-        """Whether the image repeats, although this camera has noise or the scene has changed."""
+    def is_frozen(self, nearest_m: np.ndarray, motion: Motion | None) -> bool:
+        """Whether the image repeats, although this camera has noise or the scene has changed.
+
+        `nearest_m` has the returns by cell.
+        """
         if not self.repeats or self._nearest_m is None:
-            self._nearest_m, self._frozen = scan.nearest_m, False
-            if not rig_moves and self._before is not None and self._grey is not None:
+            self._nearest_m, self._frozen = nearest_m, False
+            if motion and motion.unmoved and self._before is not None and self._grey is not None:
                 # Noise makes pixels brighter and darker all over the image. Nothing else does.
                 before, now = self._before[::4], self._grey[::4]
                 changed = min(np.count_nonzero(now > before), np.count_nonzero(now < before))
                 self._noisy = bool(changed > now.size // 10)
             return False
-        self._frozen = self._frozen or self._noisy or rig_moves or self._changed(scan.nearest_m)
+        rig_moves = bool(motion and not motion.at_rest)
+        self._frozen = self._frozen or self._noisy or rig_moves or self._changed(nearest_m)
         return self._frozen and self.repeats > 1  # Some drivers send an image twice now and then.
 
     def _changed(self, now_m: np.ndarray) -> bool:

@@ -95,19 +95,16 @@ class HeldScan:
         ages_s = np.sort(returns.age_s[:: returns.size // 64 + 1])
         age_s = float(ages_s[len(ages_s) // 2])
         own = min(reversed(snapshots), key=lambda each: abs(each.age_s - age_s))
-        if (
-            own.age_s > 0
-            and abs(own.age_s - age_s) > _OWN_IMAGE_S
-            or age_s > own.age_s + _OWN_IMAGE_S
-        ):
+        if age_s - own.age_s > _OWN_IMAGE_S or min(own.age_s, own.age_s - age_s) > _OWN_IMAGE_S:
             return
         self.coloured_earlier = own is not snapshots[-1]
         stale = will_be_reused or max(-ages_s[0], ages_s[-1]) > SAME_MOMENT_S
         if stale:
             index = Neighbours(own.sees(returns, camera), camera)
             self.sighting = movers.Sighting(index, age_s, own.then_from_now)
-        if stale and len(snapshots) > 1:
-            other = snapshots[-1] if self.coloured_earlier else snapshots[-2]
+        others = [each for each in snapshots if abs(each.age_s - own.age_s) > SAME_MOMENT_S / 2]
+        if stale and others and (others[-1] is snapshots[-1] or not self.coloured_earlier):
+            other = others[-1]
             evidence = movers.Evidence(camera, own, other, np.ones((3, 1), np.float32), None)
             gain = Picture.gain_between(evidence.in_other(returns.sample(256)), other.rgb)
             evidence = evidence._replace(gain=gain, earlier=before.sighting if before else None)

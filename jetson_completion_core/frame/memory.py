@@ -18,6 +18,7 @@ from .scan_fit import ScanPair
 from .scans import PlacedScan
 from .table import Table
 from .tracking import Motion, MotionTracker
+from .tuning import CELL_PX
 
 _LONGEST_PAUSE_S = 2.0  # After a longer one, nothing can be carried over without odometry.
 _SNAPSHOTS_S = 0.35  # As old as a scan can be.
@@ -29,6 +30,7 @@ class _Last(NamedTuple):
     grey: np.ndarray
     landmarks: Returns  # Returns that stand still, with the colours of that image.
     elapsed_s: float
+    at_rest: bool
 
 
 class Memory:
@@ -56,20 +58,24 @@ class Memory:
     def advance(self, picture: Picture, reading: Reading) -> Motion | None:
         """Measure the motion since the last frame, and carry everything into this one's view."""
         self.tidy()
-        last = self._last
-        if last and not _continues(last.reading, reading):
+        last, self._last = self._last, None
+        if last is None:  # This is the first frame, or the last one failed halfway.
+            self.clear()
+        elif not _continues(last.reading, reading):
             ground = self.ground
             self.clear()
             if _same_mounting(last.reading, reading):
                 self.ground = ground
                 ground.interrupt(reading.time_s - last.reading.time_s)
             last = None
+        # After a repeated image, the returns have been carried on from where that image shows them.
+        outrun = self.freeze.repeats > 0 and last is not None and not last.at_rest
         self.freeze.add(picture)
         if last is None:
             return None
         # A driver may stamp two images alike, although time has passed.
         elapsed_s = reading.time_s - last.reading.time_s or last.elapsed_s
-        greys = None if self.freeze.repeats else (last.grey, picture.grey)
+        greys = None if self.freeze.repeats or outrun else (last.grey, picture.grey)
         odometry, rest = _steps(last.reading, reading)
         pair = _scan_pair(last.reading, reading, elapsed_s)
         motion = self.tracker.step(
@@ -97,11 +103,22 @@ class Memory:
             held and placed.origin_ns is not None and held.placed.origin_ns == placed.origin_ns
         )
 
-    def add_image(self, picture: Picture, blind: np.ndarray, fault: str) -> None:
-        """Bring all colours to the present image's exposure, and keep it for the scans to come.
+    def judge_image(
+        self, picture: Picture, reading: Reading, motion: Motion | None
+    ) -> tuple[np.ndarray, str]:
+        """The cells in which the present image shows nothing of the scene, and the reason."""
+        maps_m = [held.index.nearest_m for held in self.scans.values()]
+        nearest_m = np.maximum.reduce(maps_m) if len(maps_m) > 1 else maps_m[0]
+        unseen = reading.view.unseen(reading.camera.width, reading.camera.height)
+        if unseen is not None:  # Rectifying leaves a black border, which is no fault.
+            nearest_m = nearest_m * ~unseen[::CELL_PX, ::CELL_PX]
+        blind, fault = picture.blind(nearest_m)
+        if self.freeze.is_frozen(nearest_m, motion):
+            return np.ones_like(blind), fault or "frozen"
+        return blind, fault
 
-        `blind` marks the cells that show nothing, and `fault` says why.
-        """
+    def add_image(self, picture: Picture, blind: np.ndarray, fault: str) -> None:
+        """Bring all colours to the present image's exposure, and keep it for the scans to come."""
         probes = self._probes.only(self._probes.look_up(blind) == 0) if fault else self._probes
         gain = Picture.gain_between(probes, picture.rgb)
         for returns in [self.table.returns] + [held.returns for held in self.scans.values()]:
@@ -129,7 +146,9 @@ class Memory:
             landmarks = self.table.returns.sample(1000)
             self._entering = np.zeros(landmarks.size, bool)
         elapsed_s = motion.elapsed_s if motion else _USUAL_STEP_S
-        self._last = _Last(reading, picture.grey, landmarks, elapsed_s)
+        self._last = _Last(
+            reading, picture.grey, landmarks, elapsed_s, not motion or motion.at_rest
+        )
 
     def tidy(self) -> None:
         """The table's upkeep, which no output waits for. The next frame does it if nobody has."""

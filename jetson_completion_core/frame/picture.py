@@ -53,7 +53,8 @@ class Picture:
             return blind, reason
         # Eroding closes the small gaps in a faint edge, through which two regions would join.
         plain = cv2.erode(self._plain.view(np.uint8), _SQUARE)
-        regions = cv2.connectedComponents(plain)[1]
+        # The default algorithm of OpenCV 4.5.5 crashes on some images.
+        regions = cv2.connectedComponentsWithAlgorithm(plain, 4, cv2.CV_32S, cv2.CCL_WU)[1]
         for number in np.flatnonzero(np.bincount(regions[returned])[1:] > fewest) + 1:
             region = regions == number
             rows, columns = np.nonzero(region & returned)

@@ -44,7 +44,8 @@ class ScanPair:
         margin_m = RANGE_NOISE_M / 2
         off = (range_m < nearest_m - margin_m) | (range_m > farthest_m + margin_m)
         seen = farthest_m > 0
-        return float(off[seen].mean()) if seen.any() else 0.0
+        # A wild motion puts the returns where the LiDAR does not look.
+        return float(off[seen].mean()) if 4 * np.count_nonzero(seen) > len(seen) else 1.0
 
 
 def _polar(points_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

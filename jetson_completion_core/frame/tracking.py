@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import statistics
+from collections import deque
 from typing import NamedTuple
 
 import cv2
@@ -52,6 +54,12 @@ class Motion(NamedTuple):
         step_m, step_rad = size_of(self.now_from_before)
         return step_m < 0.005 and step_rad < 0.002
 
+    @property
+    def unmoved(self) -> bool:
+        """Whether it is too small even to shift the image by a tenth of a pixel."""
+        step_m, step_rad = size_of(self.now_from_before)
+        return step_m < 0.002 and step_rad < 0.0005
+
 
 class Tracks(NamedTuple):
     """Returns of the last image, and the pixels at which the present one shows them."""
@@ -67,6 +75,7 @@ class MotionTracker:
     def __init__(self) -> None:
         self.odometry_holds = True  # Until a measurement says otherwise.
         self._last: Motion | None = None
+        self._periods_s: deque[float] = deque(maxlen=5)
         self._verdict = ""  # The source that the last two scans chose.
         self._error, self._travel_m = np.zeros(6), 0.0
         self._misfits = self._steps = 0.0
@@ -126,9 +135,13 @@ class MotionTracker:
             self._weigh(odometry, step, elapsed_s, informed=source != "rest" or trusted is not None)
 
         by_odometry = odometry is not None and self.odometry_holds and _agree(step, odometry)
+        # Images that come in a burst and are stamped on arrival were not taken that close together.
+        self._periods_s.append(elapsed_s)
+        usual_s = statistics.median_high(self._periods_s)
+        took_s = elapsed_s if elapsed_s > usual_s / 4 else usual_s
         reference = odometry if by_odometry and odometry is not None else rest
         remainder = None if step is reference else step @ inverse(reference)
-        self._last = Motion(step, elapsed_s, source, Deskewing(by_odometry, remainder, elapsed_s))
+        self._last = Motion(step, elapsed_s, source, Deskewing(by_odometry, remainder, took_s))
         return self._last
 
     def _judged(self, steps: dict[str, np.ndarray], scans: ScanPair | None, seconds: float) -> str:

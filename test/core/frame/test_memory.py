@@ -171,3 +171,12 @@ def test_complete_points_remembers_until_the_calibration_really_changes():
     with pytest.raises(CompletionError, match="needs stamp_s"):
         arrays = last.rgb, last.points_m, CAMERA.matrix, extrinsic
         completer.complete_points(*arrays, world_from_lidar=np.eye(4))
+
+
+def test_a_frame_that_fails_halfway_leaves_nothing_displaced(monkeypatch):
+    memory = Memory()
+    run(drive()[:10], memory)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("jetson_completion_core.frame.complete.fresh_returns", lambda *_: 1 / 0)
+        run(drive()[10:11], memory)
+    assert not remembered(run(drive()[11:12], memory)[0], np.s_[:])

@@ -1,10 +1,17 @@
 """The image counts only while it shows the scene."""
 
+import dataclasses
+
 import cv2
 import numpy as np
 import pytest
 from rigs import Rig, problems
-from walks import BLIND, CRATES, ahead, changed, drive, room, run, solid, walk
+from walks import BLIND, CRATES, ahead, changed, drive, reading_of, room, run, solid, walk
+
+from jetson_completion_core.frame.complete import prepare_alone
+from jetson_completion_core.frame.picture import Picture
+from jetson_completion_core.geometry.transforms import rigid, rotation_from_angles
+from jetson_completion_core.sensors.camera import Calibration
 
 RNG = np.random.default_rng(0)
 BAR = solid((3, 3.05), (-1.2, 1.2), (0.665, 0.7), (0.9, 0.15, 0.1))  # Between two beams.
@@ -90,3 +97,36 @@ def test_the_user_is_told_and_the_obstacles_go_on():
     outputs = rig.outputs()
     assert "the image is dark" in problems(outputs.capture)["blind_camera"].message
     assert (np.abs(outputs.obstacles["z"] - 5) < 0.1).sum() > 200
+
+
+def test_a_frozen_image_with_glare_on_it_is_blind_all_over():
+    glaring = drive()[3].rgb.copy()
+    glaring[:, :120] = 255
+    assert (run(changed(drive()[:7], 3, rgb=lambda _: glaring))[-1].ratio > 0).mean() < 0.1
+
+
+def test_a_noise_free_simulator_that_comes_to_a_gentle_stop_is_not_frozen():
+    def stopping(time_s):
+        return rigid(
+            rotation_from_angles(0, 0, np.interp(time_s, (0, 0.1, 0.2), (0, 0.01, 0.0115)))
+        )
+
+    assert not run(walk(room() + CRATES, stopping, 6, noise=0))[-1].prepared.image_fault
+
+
+def test_any_lidar_can_show_that_the_image_is_dark(frames):
+    rgb, left = frames[0].rgb.copy(), frames[0].points_m[:, 1] > 0
+    rgb[:, 180:] = 0
+    first, second = (
+        reading_of(frames[0]._replace(points_m=frames[0].points_m[side])) for side in (left, ~left)
+    )
+    both = first._replace(scans=(*first.scans, second.scans[0]._replace(source="right")))
+    assert prepare_alone(Picture(rgb), both).image_fault == "dark"
+
+
+def test_the_black_border_of_a_rectified_image_is_no_fault():
+    rig = Rig()
+    wider = Calibration.from_pinhole(dataclasses.replace(rig.camera, fx=200, fy=200))
+    rig.calibration = dataclasses.replace(rig.calibration, p=wider.p)
+    outputs = rig.outputs(backend="classical")
+    assert (outputs.network_rgb == 0).mean() > 0.4 and not outputs.prepared.image_fault

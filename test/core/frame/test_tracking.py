@@ -2,7 +2,19 @@
 
 import numpy as np
 import pytest
-from walks import BLIND, BODY_FROM_CAMERA, CRATES, ahead, changed, drive, room, run, solid, walk
+from walks import (
+    BEAMS,
+    BLIND,
+    BODY_FROM_CAMERA,
+    CRATES,
+    ahead,
+    changed,
+    drive,
+    room,
+    run,
+    solid,
+    walk,
+)
 
 from jetson_completion_core.frame.memory import Memory
 from jetson_completion_core.geometry.motion import size_of
@@ -84,3 +96,28 @@ def test_where_nothing_can_tell_the_scan_is_used_as_it_is():
     last, alone = run(plain)[-1], run(plain[-1:])[0]
     assert not last.remembered_m.any()
     assert np.array_equal(last.depth_m, alone.depth_m, equal_nan=True)
+
+
+def test_an_image_that_is_stamped_just_after_the_last_does_not_fling_the_scan():
+    def turning(time_s):
+        return rigid(rotation_from_angles(0, 0, 0.4 * time_s))
+
+    frames = changed(walk(room() + CRATES, turning, 10, 30, 0.07), odometry=lambda _: None)
+    frames[9] = frames[9]._replace(time_s=frames[8].time_s + 0.002)
+    last = run(frames, reuses_scans=True)[-1]
+    sparse_m = last.prepared.network_input.sparse_m
+    assert (np.abs(sparse_m / last.frame.truth_m - 1)[sparse_m > 0] > 0.1).mean() < 0.1
+
+
+def test_a_pose_that_jumps_out_of_a_forward_lidars_view_does_not_overrule_the_images():
+    def jumping(time_s):
+        return ahead(1)(time_s) @ rigid(None, (0, 0, 50 * (time_s > 0.45)))
+
+    frames = walk(room() + CRATES, ahead(1), 7, rays=BEAMS[BEAMS[:, 0] > 0.7])
+    assert errors(run(changed(frames, odometry=lambda _: jumping)), ahead(1)).max() < 0.02
+
+
+def test_a_repeated_image_does_not_count_the_motion_twice():
+    frames = list(drive()[:9])
+    frames[6] = frames[6]._replace(rgb=frames[5].rgb)
+    assert errors(run(frames), ahead(1)).max() < 0.015
