@@ -16,7 +16,7 @@ from .unknowns import unknowns
 _UNITS = np.array([0.08, 0.08, 0.16, 0.02, 0.02, 0.05, 0.006])
 _PARTS = 4
 _TOO_SMALL = "so small a change may as well be an error of the method or of the tape measure"
-_NO_GAIN = "no change of it fits this recording clearly better"
+_NO_GAIN = "no other value fits this recording clearly better"
 
 
 class Fit(NamedTuple):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..geometry.projection import Pinhole
-from ..geometry.transforms import inverse
+from ..geometry.transforms import apply, inverse
 from . import _native
 from .neighbours import Between, Neighbours
 from .returns import Returns
@@ -135,6 +135,9 @@ def _velocity_of(group: Returns, evidence: Evidence) -> np.ndarray | None:
     fits, with_the_rig = [_searched(group, rest, evidence)], evidence.rig_velocity
     if np.abs(with_the_rig).max() > WALKING_M_S:  # In traffic, most of what moves keeps pace.
         fits.append(_searched(group, with_the_rig, evidence))
+    if max(each.overlap for each in fits) < 0.5:  # The colours may have followed a swinging leg.
+        guess = _from_centres(group, evidence)
+        fits += [] if guess is None else [_searched(group, guess, evidence, far=False)]
     best = min(fits, key=lambda each: (each.levels + 1) / (still.levels + 1) - each.overlap)
     # Either the colours or the scans must speak for it clearly, and the other not against it.
     cost_share = (best.levels + 1) / (still.levels + 0.5)
@@ -144,7 +147,23 @@ def _velocity_of(group: Returns, evidence: Evidence) -> np.ndarray | None:
     return best.velocity if fast and (by_colour or by_range) else None
 
 
-def _searched(group: Returns, velocity: np.ndarray, evidence: Evidence) -> _Fit:
+def _from_centres(group: Returns, evidence: Evidence) -> np.ndarray | None:
+    """The sideways velocity of a narrow group, from what the scan before had near it."""
+    earlier = evidence.earlier
+    if earlier is None or (seconds := earlier.age_s - float(group.age_s.mean())) < 0.01:
+        return None
+    then_m = apply(earlier.then_from_now, group.points_m.T).T
+    low_m, high_m = then_m.min(axis=1, keepdims=True), then_m.max(axis=1, keepdims=True)
+    reach_m = np.array([[2 * WALKING_M_S * seconds], [0], [GROUP_GAP_M]])
+    others_m = earlier.scan.returns.points_m
+    near = ((others_m > low_m - reach_m) & (others_m < high_m + reach_m)).all(axis=0)
+    if high_m[0] - low_m[0] > 2 * reach_m[0] + 0.5 or np.count_nonzero(near) < _FEWEST_RETURNS:
+        return None
+    shift_m = np.median(then_m[0]) - np.median(others_m[0, near])
+    return np.array([[shift_m / seconds], [0], [0]], np.float32)
+
+
+def _searched(group: Returns, velocity: np.ndarray, evidence: Evidence, far: bool = True) -> _Fit:
     """From a first guess. The two measurements help each other, so each is made twice."""
     camera, seconds = evidence.camera, evidence.own.age_s - evidence.other.age_s
     centre_m = evidence.other.sees(group, camera, velocity).points_m.mean(axis=1, keepdims=True)
@@ -152,7 +171,7 @@ def _searched(group: Returns, velocity: np.ndarray, evidence: Evidence) -> _Fit:
     per_px = np.array([[1 / camera.fx], [1 / camera.fy], [0]]) * float(centre_m[2, 0]) / seconds
     reach_px = min(FASTEST_M_S / 2 / abs(per_px[0, 0]) + 2, WIDEST_GAP_PX)
     velocity = velocity.copy()
-    for step_px, steps in (2, int(reach_px / 2)), (1, 4):
+    for step_px, steps in ((2, int(reach_px / 2)), (1, 4)) if far else ((1, 2),):
         costs = np.empty((2 * (steps // 8 + 1) + 1, 2 * steps + 1), np.float32)
         moved = evidence.in_other(group, velocity)
         _native.try_shifts(moved.table, evidence.other.rgb, step_px, _MOST_LEVELS, costs)

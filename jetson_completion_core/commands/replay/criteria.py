@@ -30,7 +30,7 @@ class Limits(NamedTuple):
     def __str__(self) -> str:
         within, beyond = ("from", "under") if self.more_is_better else ("up to", "over")
         no_go = "" if self.no_go is None else f", no-go {beyond} {100 * self.no_go:g} %"
-        return f"go {within} {100 * self.go:g} %{no_go}"
+        return f"passes {within} {100 * self.go:g} %{no_go}"
 
 
 _SEEN_THROUGH = Limits(0.02, 0.10)
@@ -121,9 +121,9 @@ def _of_depth(metrics: Mapping[str, Any]) -> Iterator[Criterion]:
         what += f" at {worst['time_s']:.1f} s"
         yield judged("The worst moment", _SEEN_THROUGH_AT_WORST, worst["share"], what, lack)
 
-    what = "of what the frame's own beams missed is seen through"
+    what = "of the obstacles between and under the beams is published as free space"
     if thin["voxels"]:
-        what += f", {percent(thin['shown'])} is shown and {percent(thin['doubted'])} is doubted"
+        what += f", {percent(thin['shown'])} is marked as an obstacle, and {percent(thin['doubted'])} is unknown"
     hidden = judged("Thin and low things", _THIN_SEEN_THROUGH, thin.get("seen_through"), what, lack)
     if not lack and thin["voxels"] < _MIN_VOXELS:
         said = "Thin and low things are untested, since the bag shows too few. Drive towards some."
