@@ -92,8 +92,11 @@ def weather(
     return Weather(lone, repeated, rejected, in_doubt)
 
 
-def mixed_returns(scan: Neighbours) -> np.ndarray:
-    """N bool: shots that grazed an edge, and came back from between it and its background."""
+def mixed_returns(scan: Neighbours) -> tuple[np.ndarray, np.ndarray]:
+    """Shots that grazed an edge, and came back from between it and its background.
+
+    Returns their indices, and the depth of the edge that each has grazed.
+    """
     returns, window = scan.returns, np.ones((3, 3), np.uint8)
     nearest_m = cv2.erode(np.where(scan.nearest_m > 0, scan.nearest_m, np.float32(np.inf)), window)
     asked = returns.look_up(cv2.dilate(scan.nearest_m, window) - nearest_m) > 4 * RANGE_NOISE_M
@@ -101,7 +104,7 @@ def mixed_returns(scan: Neighbours) -> np.ndarray:
         beside_m = returns.look_up(np.roll(scan.nearest_m, shift, axis=1))
         asked &= np.abs(beside_m - returns.depth_m) > RANGE_NOISE_M
     if not asked.any():
-        return asked
+        return np.zeros(0, np.intp), np.zeros(0, np.float32)
     # Along its beam, a mixed return stands apart from both of its neighbours.
     steps = np.empty((4, returns.size), np.float32)
     from_lidar = Returns(returns.table.copy())  # Only from there does a beam run along a row.
@@ -112,9 +115,6 @@ def mixed_returns(scan: Neighbours) -> np.ndarray:
     inner_m = steps[1:3, numbers]
     apart = (inner_m > 0) & (np.abs(inner_m - returns.depth_m[numbers]) > 2 * RANGE_NOISE_M)
     numbers = numbers[apart[0] & apart[1]]
-    mixed = np.zeros(returns.size, bool)
-    if not len(numbers):
-        return mixed
     own, (far_left_m, left_m, right_m, far_right_m) = returns.at(numbers), steps[:, numbers]
 
     def lies_between(first_m: np.ndarray, second_m: np.ndarray) -> np.ndarray:
@@ -131,9 +131,11 @@ def mixed_returns(scan: Neighbours) -> np.ndarray:
     level = np.where(left_m > right_m, (left < 0.5) & (right < 0.8), (right < 0.5) & (left < 0.8))
     # At a level edge, the beams above and below show the two sides.
     ragged = np.abs(left_m + right_m - 2 * own.depth_m) > 4 * RANGE_NOISE_M
-    stacked = lies_between(*scan.next_beams_m(own))
-    mixed[numbers] = (level & lies_between(left_m, right_m)) | (ragged & stacked)
-    return mixed
+    sides_m = scan.next_beams_m(own)
+    upright = level & lies_between(left_m, right_m)
+    mixed = upright | (ragged & lies_between(*sides_m))
+    edge_m = np.where(upright, np.minimum(left_m, right_m), sides_m.min(axis=0))
+    return numbers[mixed], edge_m[mixed]
 
 
 def mirrored_returns(

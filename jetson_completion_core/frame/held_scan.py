@@ -47,12 +47,14 @@ class HeldScan:
         lone = false_returns.lone_returns(self.index, reading.weather_range_m, flagged)
         earlier = (before.lone, before.repeated) if before else (Returns.blank(), Returns.blank())
         weather = false_returns.weather(self.index, lone, picture, earlier)
-        mixed = false_returns.mixed_returns(self.index)
+        # A mixed return has touched the edge, so it is moved along its pixel's ray onto that.
+        mixed, edge_m = false_returns.mixed_returns(self.index)
+        returns.points_m[:, mixed] *= edge_m / returns.depth_m[mixed]
         self.rejected = int(weather.rejected.sum())
         self.lone: Returns = returns.only(lone)
         self.repeated: Returns = returns.only(weather.repeated)
-        self.in_doubt = returns.only(weather.in_doubt | mixed)
-        kept = ~(weather.rejected | mixed)
+        self.in_doubt = returns.only(weather.in_doubt)
+        kept = ~weather.rejected
         if reading.shots is not None:
             kept &= reading.shots[shots]
         self.returns = returns if kept.all() else returns.only(kept)

@@ -14,6 +14,7 @@ from .tuning import (
     GLARE_LEVEL,
     MOST_EXPOSURE_GAIN,
     OTHER_SURFACE,
+    SHADOW_STRUCTURE_LEVELS,
     VISIBLE_LEVELS,
 )
 
@@ -59,6 +60,8 @@ class Picture:
             region = regions == number
             rows, columns = np.nonzero(region & returned)
             level = np.median(self._level[rows, columns])
+            if level < DIM_LEVEL and self._structure(rows, columns) > SHADOW_STRUCTURE_LEVELS:
+                continue
             if level < DARK_LEVEL or level > GLARE_LEVEL:
                 reason = "dark" if level < DARK_LEVEL else "blinded"
             elif _several_surfaces(rows, columns, nearest_m[rows, columns]):
@@ -67,6 +70,11 @@ class Picture:
                 continue
             blind |= cv2.dilate(region.view(np.uint8), _SQUARE, iterations=4).view(bool)
         return blind, reason
+
+    def _structure(self, rows: np.ndarray, columns: np.ndarray) -> float:
+        """How much the brightness of these cells varies over some tens of pixels, where noise averages out."""
+        level = self._level.astype(np.float32)
+        return float(np.median(np.abs(level - cv2.blur(level, (13, 13)))[rows, columns]))
 
     def shows_something(self, returns: Returns) -> np.ndarray:
         """N bool: there is an edge or a line at each one's pixel."""

@@ -41,7 +41,6 @@ def least_confidence(
         either = in_cells(either, fresh.camera)
         supported |= either & _grown(remembered, 4) & ~recall.changed
         least[_grown(recall.confirmed, 2) & ~recall.changed] = CONFIRMED_CONFIDENCE
-        in_doubt = in_doubt & ~remembered
     supported &= ~(in_doubt | _under_dark_objects(fresh, supported))
     if blind.any():  # Without the image, only a LiDAR that leaves no gap rules out a thin obstacle.
         supported &= ~blind | cv2.erode(returned.view(np.uint8), np.ones((5, 1), np.uint8)).view(

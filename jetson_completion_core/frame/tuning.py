@@ -30,6 +30,7 @@ MIXED_GAP_M = 2.5  # A pulse is too short to mix two surfaces that are farther a
 DARK_LEVEL, GLARE_LEVEL = 10, 250  # Beyond these, a camera shows only its noise or its limit.
 DIM_LEVEL = 24  # Below this, an object and the floor behind it may well have the same colour.
 DETAIL_LEVELS = 2  # A cell that differs less from its surroundings shows no edge and no texture.
+SHADOW_STRUCTURE_LEVELS = 0.6  # A deep shadow still has shapes in it. Rounding and noise give less.
 BLIND_SHARE = 0.2  # Of the returns in view. A smaller blank region is a shadow or a lamp.
 VISIBLE_LEVELS = 20  # The contrast at which a thin object shows in the image.
 COLOUR_SHARE, COLOUR_LEVELS = 0.08, 4.0  # How much noise and shading change a surface's colour.

@@ -153,7 +153,7 @@ def test_what_a_livox_flags_is_left_out_unless_it_is_a_thin_obstacle(thing):
 
 
 @pytest.mark.parametrize("neighbour", [45, 1], ids=["upright edges", "level edges"])
-def test_most_mixed_returns_are_left_out(neighbour):
+def test_most_mixed_returns_no_longer_float(neighbour):
     rig, rng = Rig([wall(5.5), box(4, 0.8), box(4, -0.8)], above_m=0.1), np.random.default_rng(0)
     range_m = np.linalg.norm(rig.points_m, axis=1)
     near_m = np.minimum(np.roll(range_m, neighbour), np.roll(range_m, -neighbour))
@@ -163,4 +163,4 @@ def test_most_mixed_returns_are_left_out(neighbour):
         sparse_of(captured(each)[0]) for each in (rig, with_returns_at(rig, mixed, given_m))
     )
     assert mixed.sum() > 15 and ((sparse_m > 4.3) & (sparse_m < 5.3)).sum() < 0.5 * mixed.sum()
-    assert np.count_nonzero(clean_m) - np.count_nonzero(sparse_m) <= 1.1 * mixed.sum()
+    assert np.count_nonzero(clean_m) - np.count_nonzero(sparse_m) <= 0.1 * mixed.sum()
