@@ -48,7 +48,9 @@ class Fault(NamedTuple):
         """Whether it leaves nothing to search for. A wrong lens or unit can mimic other faults."""
         if self.cause in ("transform", "mirrored"):
             return self.trial.angle_deg < _REACH_DEG
-        return self.cause in ("misaligned", "time_offset", DOUBT)
+        if self.cause == "time_offset":  # With a far-off mounting, some time fits best by chance.
+            return self.trial.is_borne_out(self.trial)
+        return self.cause in ("misaligned", DOUBT)
 
 
 class Case(NamedTuple):

@@ -19,6 +19,7 @@ from .tuning import (
     ENOUGH_COMPANY,
     FEWEST_DROPS,
     MIXED_GAP_M,
+    MIXED_RANGE_M,
     OTHER_SURFACE,
     RANGE_NOISE_M,
     SAME_SURFACE,
@@ -100,6 +101,7 @@ def mixed_returns(scan: Neighbours) -> tuple[np.ndarray, np.ndarray]:
     returns, window = scan.returns, np.ones((3, 3), np.uint8)
     nearest_m = cv2.erode(np.where(scan.nearest_m > 0, scan.nearest_m, np.float32(np.inf)), window)
     asked = returns.look_up(cv2.dilate(scan.nearest_m, window) - nearest_m) > 4 * RANGE_NOISE_M
+    asked &= returns.depth_m < MIXED_RANGE_M
     for shift in -1, 1:  # Nearly every return has another of its own depth right beside it.
         beside_m = returns.look_up(np.roll(scan.nearest_m, shift, axis=1))
         asked &= np.abs(beside_m - returns.depth_m) > RANGE_NOISE_M
@@ -133,7 +135,12 @@ def mixed_returns(scan: Neighbours) -> tuple[np.ndarray, np.ndarray]:
     ragged = np.abs(left_m + right_m - 2 * own.depth_m) > 4 * RANGE_NOISE_M
     sides_m = scan.next_beams_m(own)
     upright = level & lies_between(left_m, right_m)
-    mixed = upright | (ragged & lies_between(*sides_m))
+    # In foliage the depths fall in any order, but no two shots of a beam have the background's.
+    background_m = np.where(upright, np.maximum(left_m, right_m), sides_m.max(axis=0))
+    clean = np.abs(steps[:, numbers] - background_m) < RANGE_NOISE_M + 0.002 * own.depth_m
+    mixed = (upright & (clean.sum(axis=0) > 1)) | (
+        ragged & lies_between(*sides_m) & clean.any(axis=0)
+    )
     edge_m = np.where(upright, np.minimum(left_m, right_m), sides_m.min(axis=0))
     return numbers[mixed], edge_m[mixed]
 

@@ -25,6 +25,7 @@ FEWEST_DROPS = 5  # Fewer lone returns in a scan are small things, and not weath
 COMPANY_GAPS = 2.2  # In gaps between beams: a wire at a slant is hit again within this distance.
 ENOUGH_COMPANY = 6  # Rain does not put so many returns in one place, but a bush does.
 MIXED_GAP_M = 2.5  # A pulse is too short to mix two surfaces that are farther apart.
+MIXED_RANGE_M = 20.0  # Farther away, neighbouring shots are too far apart to outline an edge.
 
 # The image.
 DARK_LEVEL, GLARE_LEVEL = 10, 250  # Beyond these, a camera shows only its noise or its limit.

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from rigs import PLAIN, SECOND, START_NS, Rig, tf
 
+from jetson_completion_core.frame.scans import Deskewing
 from jetson_completion_core.geometry.frames import FrameTree
 from jetson_completion_core.geometry.transforms import rigid, rotation_about
 from jetson_completion_core.pipeline.causes import BLOCKER, STALE, worst_first
@@ -111,7 +112,7 @@ def test_odometry_moves_a_reused_scan_and_its_absence_is_said(rig):
     intake = rig.intake(**changes)
     intake.cloud(rig.cloud(), 0)
     (still,) = intake.image(rig.image(START_NS + 50 * MS), 0)
-    assert any("scans are used as they are" in f.message for f in intake.health.findings())
+    assert any("measured without odometry" in f.message for f in intake.health.findings())
     for time_ms in (0, 60):
         header = PLAIN.header(START_NS + time_ms * MS, "odom")
         intake.odometry(PLAIN.odometry(header, "", rigid(None, (-time_ms / 100, 0, 0))), 0)
@@ -150,7 +151,8 @@ def test_the_lidars_place_on_the_body_comes_from_tf_and_moves_its_viewpoint(rig)
         header = PLAIN.header(START_NS + time_ms * MS, "odom")
         intake.odometry(PLAIN.odometry(header, "body", rigid(None, (time_ms / 100, 0, 0))), 0)
     (capture,) = feed(intake, rig, START_NS + 50 * MS, frames=1)
-    assert capture.scans[0].viewpoint_m(capture.view) == pytest.approx(np.array([-0.5, -0.05, 0]))
+    lidar_m = capture.scans[0].view_from_lidar(capture.view, Deskewing(), 0)[:3, 3]
+    assert lidar_m == pytest.approx(np.array([-0.5, -0.05, 0]))
     assert capture.offset_s == pytest.approx(0.05)
 
 

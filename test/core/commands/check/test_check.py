@@ -14,6 +14,7 @@ from rosbags.typesys import get_types_from_msg
 from jetson_completion_core.bags.writer import BagWriter
 from jetson_completion_core.calibration.mistakes import pose_words
 from jetson_completion_core.commands.make_bag.fast_lio import custom_msg
+from jetson_completion_core.commands.replay.gallery import Gallery
 from jetson_completion_core.commands.replay.scoring import Scorer
 from jetson_completion_core.datasets import kitti_raw
 from jetson_completion_core.depth_images import read_depth
@@ -209,7 +210,8 @@ def test_a_named_overlay_replaces_an_earlier_one_and_no_other_picture(rig, cli, 
 def test_a_file_for_int8_can_be_checked_and_scored(rig, cli, tmp_path):
     bag = bags.write(tmp_path / "bag", bags.entries(rig, 1))
     assert 'precision: "int8"' in cli("check", bag, "--precision", "int8")
-    assert Scorer(rig.settings(precision="int8"), 1).conclude()[0]["held_out"]["frames"] == 0
+    scorer = Scorer(rig.settings(precision="int8"), 1, Gallery())
+    assert scorer.conclude()["held_out"]["frames"] == 0
 
 
 def test_the_printed_file_leaves_a_transform_to_tf(rig, cli, tmp_path):
