@@ -1,7 +1,8 @@
-"""Attributes that are worked out when first asked for."""
+"""Values that are worked out when first asked for."""
 
 from __future__ import annotations
 
+import threading
 from typing import Any, Callable, Generic, TypeVar
 
 T = TypeVar("T")
@@ -22,3 +23,17 @@ class cached_property(Generic[T]):
             return self  # type: ignore[return-value]
         value: T = vars(instance).setdefault(self._compute.__name__, self._compute(instance))
         return value
+
+
+class Later(Generic[T]):
+    """Work that the first thread to ask for it does, while any other waits for the result."""
+
+    def __init__(self, compute: Callable[[], T]) -> None:
+        self._compute: Callable[[], T] | None = compute
+        self._lock = threading.Lock()
+
+    def __call__(self) -> T:
+        with self._lock:
+            if self._compute is not None:
+                self._value, self._compute = self._compute(), None
+        return self._value

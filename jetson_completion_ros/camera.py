@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import functools
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Callable, Mapping
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 
+from jetson_completion_core.calibration.pacing import yielding_to
 from jetson_completion_core.calibration.watch import LiveWatch
 from jetson_completion_core.errors import SettingsError
 from jetson_completion_core.pipeline.causes import Finding
@@ -28,6 +30,7 @@ from .lookahead import Lookahead
 from .messages import MESSAGES, message_class
 from .shared import Shared
 from .stages import Stages
+from .threads import PUBLISH, set_up_this_thread
 
 _ALWAYS = ("camera_info", "dense")
 _FIRST_FRAMES = 20
@@ -56,6 +59,7 @@ class RosCamera:
         self.topics = {name: each.topic for name, each in zip(names, self.inputs)}  # As remapped.
         self._odometry_topics = {""}
         self.stages = Stages(pipeline, shared.network(pipeline), self._health, self._publish)
+        self._clouds = ThreadPoolExecutor(1, initializer=set_up_this_thread, initargs=(PUBLISH,))
         self._logged = ""
         topics = ", ".join(each.topic for each in self.inputs)
         node.get_logger().info(f"ready; listening to {topics}")
@@ -157,6 +161,10 @@ class RosCamera:
         stamp_ns = capture.stamp_ns or max(
             self.node.get_clock().now().nanoseconds - (start_ns - capture.arrival_ns), 0
         )
+        read = [name for name, each in self._outputs.items() if each.get_subscription_count()]
+        # The clouds take as long as the enlarged maps, and share no work with them.
+        clouds = [name for name in read if TOPICS[name] == "PointCloud2"]
+        sending = [self._clouds.submit(self._send, name, outputs, stamp_ns) for name in clouds]
         for topic in _ALWAYS:
             self._send(topic, outputs, stamp_ns)
         done_ns = time.monotonic_ns()
@@ -169,9 +177,11 @@ class RosCamera:
         }
         self._diagnostics.timed(timings_ms)
         self._health.published(bool(outputs.network_sparse_m.any()), done_ns)
-        for topic, publisher in self._outputs.items():
-            if topic not in _ALWAYS and publisher.get_subscription_count():
+        for topic in read:
+            if topic not in (*_ALWAYS, *clouds):
                 self._send(topic, outputs, stamp_ns)
+        for each in sending:
+            each.result()
 
     def _send(self, topic: str, outputs: Outputs, stamp_ns: int) -> None:
         message = outputs.message(topic, VIEWS, stamp_ns)
@@ -179,7 +189,8 @@ class RosCamera:
 
     def _assess(self, outputs: Outputs) -> None:
         try:
-            self._watch.add(outputs.capture, outputs.network_rgb, outputs.prepared.motion)
+            with yielding_to(lambda: self.stages.busy_s > 0):
+                self._watch.add(outputs.capture, outputs.network_rgb, outputs.prepared.motion)
         except UNEXPECTED as error:  # The frame was published, so this is not a drop.
             self._health.warn("rig_check", f"the calibration could not be checked: {error}")
             self._health.log_traceback(error)

@@ -1,4 +1,4 @@
-"""Decoding and rectifying an image while its scan is still on its way."""
+"""Decoding, rectifying and tracking an image while its scan is still on its way."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import contextlib
 from typing import Any
 
 from jetson_completion_core.errors import FrameError
+from jetson_completion_core.frame.memory import Memory
 from jetson_completion_core.pipeline.capture import Capture
 from jetson_completion_core.pipeline.health import UNEXPECTED
 from jetson_completion_core.pipeline.pipeline import Pipeline
@@ -24,7 +25,7 @@ class Lookahead:
     def __init__(self, decoder: EarlyImages, images: Stream) -> None:
         self._decoder, self._images = decoder, images
         self._scans = Stream()  # When each frame's scan crossed the view, by the images' stamps.
-        self._target: tuple[CameraView, tuple[int, int]] | None = None
+        self._target: tuple[CameraView, tuple[int, int], Memory | None] | None = None
 
     def follow(self, capture: Capture, pipeline: Pipeline) -> None:
         """Take note of a frame. At the camera's rate no image waits, so nothing is guessed."""
@@ -32,7 +33,7 @@ class Lookahead:
             self._scans.add(capture.arrival_ns, capture.stamp_ns - round(capture.offset_s * 1e9))
             pinhole = capture.view.pinhole
             size = pipeline.completer.working_size(pinhole.width, pinhole.height)
-            self._target = capture.view, size
+            self._target = capture.view, size, capture.memory
 
     def expects(self, image: Any) -> bool:
         """Whether no other image is likely to be nearer to the next scan."""
@@ -43,6 +44,8 @@ class Lookahead:
     def prepare(self, image: Any) -> None:
         """Do the work for an expected image. Call it in the thread that prepares the frames."""
         assert self._target is not None
-        view, size = self._target
+        view, size, memory = self._target
         with contextlib.suppress(FrameError, *UNEXPECTED):  # Its frame will count the error.
-            view.rectify_early(self._decoder.decode_early(image, camera=self), *size)
+            rgb = view.rectify_early(self._decoder.decode_early(image, camera=self), *size)
+            if memory:
+                memory.look_ahead(rgb)

@@ -15,6 +15,7 @@ from ..geometry import transforms
 from .contrast import Contrast
 from .edges import bearings_rad, find_edges, upright
 from .frames import Frame
+from .pacing import pause
 
 ROTATION, TRANSLATION, TIME = slice(0, 3), slice(3, 6), 6
 COARSE_RAD, FINE_RAD = 0.0042, 0.0021  # The size of a cell of the image.
@@ -90,6 +91,7 @@ class FrameEdges:
     """A frame's depth edges in and around the camera's view. They stay fixed during a search."""
 
     def __init__(self, frame: Frame) -> None:
+        pause()
         self.frame = frame
         rotation = frame.view_from_lidar[:3, :3].astype(np.float32)
         sector = np.flatnonzero(self._near_view(frame.measured_m @ rotation.T, 1.5 * _MARGIN_RAD))
@@ -127,6 +129,7 @@ class Scorer:
 
     def __init__(self, edges: FrameEdges, cell_rad: float, rgb: np.ndarray | None = None) -> None:
         """`rgb` is an image to use in place of the frame's own."""
+        pause()
         self.edges, frame = edges, edges.frame
         # The heaviest edges are the isolated ones, which a dense scan would otherwise crowd out.
         draws = np.random.default_rng(0).random(len(edges.weights))
@@ -152,6 +155,7 @@ class Scorer:
 
     def values(self, matrices: np.ndarray, bend: float = 0, edges: int = _MAX_EDGES) -> np.ndarray:
         """KxN: how well each edge meets one in the image, before its weight."""
+        pause()
         if not len(self.weights):
             return np.zeros((len(matrices), 0), np.float32)
         projections = np.tensordot(self._k, matrices, (1, 1))

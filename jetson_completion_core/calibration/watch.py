@@ -10,6 +10,7 @@ from __future__ import annotations
 import functools
 import math
 from collections import deque
+from typing import Sequence
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from ..pipeline.plausibility import same_scene
 from ..rig.rig import Camera
 from .evidence import Scorer
 from .findings import rig_findings
-from .frames import CLIP_GAP_S, MIN_FRAMES, Sampler, spread
+from .frames import CLIP_GAP_S, MIN_FRAMES, Frame, Sampler, spread
 from .hypotheses import DOUBT, HYPOTHESES, KNOCKS, NEARBY
 from .sampling import Evidence, LidarKey
 from .trial import Trial, scorer_of
@@ -128,6 +129,9 @@ class LiveWatch:
     ) -> None:
         rested = inquiry.scenes < 2
         inquiry.offer(capture, rgb, motion)
+        for key, sampler in inquiry.samplers.items():
+            if key in self._pairs:
+                self._pairs[key].prepare(sampler.frames)
         if rested and self._moves:
             self._inquiry_s = self._now_s
         elapsed_s = self._now_s - self._inquiry_s
@@ -169,6 +173,7 @@ class _Pair:
         self.spot_answer = RIGHT
         self._expected = ""  # The spot checks' answer that the last inquiry accounts for.
         self._recent: deque[Scorer] = deque(maxlen=_SPOT_SCENES)
+        self._prepared: dict[int, Scorer] = {}  # By the id of the scene, which each keeps alive.
         self._found_in_motion = False  # Whether `shown` is from enough different scenes.
         self._doubted_s = now_s  # Since when it has not been found right.
         self._retry, self._wide_search = _Backoff(), _Backoff()
@@ -190,9 +195,17 @@ class _Pair:
         self.spot_answer = _gist(judge(given, (), KNOCKS))
         return self.spot_answer != _PLAIN and self._is_news(now_s)
 
+    def prepare(self, scenes: Sequence[Frame]) -> list[Scorer]:
+        """Make each scene's scorer as it comes, which leaves less for the end of an inquiry."""
+        known = self._prepared
+        self._prepared = {id(each): known.get(id(each)) or scorer_of(each) for each in scenes}
+        return list(self._prepared.values())
+
     def judge(self, sampler: Sampler, now_s: float) -> None:
         """Conclude an inquiry."""
-        given = Trial(spread(sampler.frames, _INQUIRY_SCENES))
+        scenes = spread(sampler.frames, _INQUIRY_SCENES)
+        given = Trial(scenes, scorers=self.prepare(scenes))
+        self._prepared = {}
         moved = len(given.scenes) >= MIN_FRAMES
         self._recent.extend(spread(given.scorers, _SPOT_SCENES))
         self.spot_answer = _gist(judge(given, (), KNOCKS))

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterator, NamedTuple
+from typing import Any, Callable, Iterator, NamedTuple
 
 import numpy as np
 
 from ..geometry.projection import Pinhole
 from ..inference.backends.base import Backend
+from ..lazy import Later
 from .completion import Completion
 from .fresh import fresh_returns
 from .ground import Ground
@@ -30,9 +31,9 @@ class Prepared(NamedTuple):
 
     network_input: NetworkInput
     fresh: Returns  # Those of the newest scans, at the image's time.
-    sunken: Returns  # The earlier ones that the frame uses, and that lie under the ground.
     motion: Motion | None  # Since the last frame.
-    ground: Ground | None
+    # The ground, and those of the frame's remembered returns that lie under it.
+    ground: Callable[[], tuple[Ground | None, Returns]]
     image_fault: str  # "dark", "blinded", "covered" or "frozen", if the image is any of these.
     rejected: tuple[int, int]  # Of the new returns in view: those taken for weather, and all.
 
@@ -67,9 +68,11 @@ def complete(
     newest = {**earlier, **{held.placed.source: held for held in new}}
     memory.scans = {placed.source: newest[placed.source] for placed in reading.scans}
     scans = list(memory.scans.values())
-    if new:
-        memory.ground.measure(new, reading, deskewing)
-    ground = memory.ground.present
+    follower, unmeasured = memory.ground, new
+    if new and follower.present is None:
+        follower.measure(new, reading, deskewing)
+        unmeasured = []
+    ground = follower.present
 
     # The image counts only where it shows the scene.
     blind, fault = memory.judge_image(picture, reading, motion)
@@ -95,17 +98,23 @@ def complete(
     if fault:
         returns.colours[:, returns.look_up(blind) > 0] = np.nan
     landmarks = returns if fresh.still.all() else returns.only(fresh.still)
-    memory.keep(picture, reading, motion, landmarks, fresh.new[fresh.still])
 
-    least = least_confidence(fresh.scan, recall, blind, fresh.in_doubt, settings.support_radius_px)
+    # What the network does not need can be done while it runs.
+    def measured_ground() -> tuple[Ground | None, Returns]:
+        if unmeasured:
+            follower.measure(unmeasured, reading, deskewing)
+        if not (recall and follower.present):
+            return follower.present, Returns.blank()
+        sunken = recall.used & follower.present.over(recall.returns)
+        return follower.present, recall.returns.only(sunken)
+
+    radius_px = settings.support_radius_px
+    least = Later(lambda: least_confidence(fresh.scan, recall, blind, fresh.in_doubt, radius_px))
     frame = network_input(picture.rgb, fresh.scan, recall, least)
-    sunken = (
-        recall.returns.only(recall.used & ground.over(recall.returns))
-        if recall and ground
-        else Returns.blank()
-    )
     rejected = sum(held.rejected for held in new), sum(held.shots for held in new)
-    prepared = Prepared(frame, returns, sunken, motion, ground, fault, rejected)
+    prepared = Prepared(frame, returns, motion, Later(measured_ground), fault, rejected)
+    memory.keep(picture, reading, motion, landmarks, fresh.new[fresh.still])
+    memory.pending = [least, prepared.ground]
     yield prepared
 
     assert backend is not None
@@ -128,7 +137,7 @@ def complete_map(
     index = Neighbours(Returns.of_map(sparse_m), Pinhole(width, height, 1, 1, 0, 0))
     blind = picture.blind(index.nearest_m)[0]
     least = least_confidence(index, None, blind, np.zeros_like(blind), support_radius_px)
-    frame = network_input(picture.rgb, index, None, least, sparse_m)
+    frame = network_input(picture.rgb, index, None, lambda: least, sparse_m)
     return completion_of(frame, run_network(backend, frame))
 
 
@@ -136,7 +145,7 @@ def network_input(
     rgb: np.ndarray,
     fresh: Neighbours,
     recall: Recall | None,
-    least: np.ndarray,
+    least: Callable[[], np.ndarray],
     sparse_m: np.ndarray | None = None,
 ) -> NetworkInput:
     """Draw the returns, unless `sparse_m` has them already."""

@@ -23,11 +23,11 @@ def completion_of(frame: NetworkInput, run: NetworkRun) -> Completion:
     valid = np.empty(sparse_m.shape, bool)
     has_surface = len(run.maps) > 2
     if has_surface:  # In a hole, the network may guess at a distance that the LiDAR has not shown.
-        maps, least = (run.maps[0], run.maps[1], run.maps[2]), frame.least_confidence
+        maps, least = (run.maps[0], run.maps[1], run.maps[2]), frame.least_confidence()
         limits = SAME_SURFACE, SURFACE_CONFIDENCE, frame.farthest_m
     else:
         maps, limits = (run.maps[0], run.maps[1], run.maps[0]), (0.0, 1.0, np.inf)
-        least = np.where(frame.least_confidence < np.inf, np.float32(0), np.float32(np.inf))
+        least = np.where(frame.least_confidence() < np.inf, np.float32(0), np.float32(np.inf))
     outputs = depth_m, confidence, surface_m, valid
     if not _native.mask(*maps, sparse_m, run.top, least, CELL_PX, *limits, *outputs):
         raise FrameError("bad_output", "the backend gave NaN or no depth")

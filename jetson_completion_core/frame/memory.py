@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Hashable, NamedTuple
+from typing import Callable, Hashable, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from .returns import Returns
 from .scan_fit import ScanPair
 from .scans import PlacedScan
 from .table import Table
-from .tracking import Motion, MotionTracker
+from .tracking import Motion, MotionTracker, Tracks
 from .tuning import CELL_PX
 
 _LONGEST_PAUSE_S = 2.0  # After a longer one, nothing can be carried over without odometry.
@@ -54,11 +54,25 @@ class Memory:
         self._probes = Returns.blank()  # They show how the exposure has changed.
         self._last: _Last | None = None
         self._entering: np.ndarray | None = None
+        self.pending: list[Callable[[], object]] = []  # What the last frame has left for `tidy`.
+        self._early: tuple[Picture, Tracks | None] | None = None
+
+    def look_ahead(self, rgb: np.ndarray) -> None:
+        """Do what needs only the next frame's rectified image, while its scan is still on its way."""
+        picture, last, tracks = Picture(rgb), self._last, None
+        if last and last.grey.shape == picture.grey.shape:
+            greys = last.grey, picture.grey
+            tracks = self.tracker.first_tracks(last.landmarks, greys, last.reading.camera)
+        self._early = picture, tracks
+
+    def picture_of(self, rgb: np.ndarray) -> Picture:
+        """The one from `look_ahead`, if that was given this very array."""
+        return self._early[0] if self._early and self._early[0].rgb is rgb else Picture(rgb)
 
     def advance(self, picture: Picture, reading: Reading) -> Motion | None:
         """Measure the motion since the last frame, and carry everything into this one's view."""
         self.tidy()
-        last, self._last = self._last, None
+        last, early, self._last, self._early = self._last, self._early, None, None
         if last is None:  # This is the first frame, or the last one failed halfway.
             self.clear()
         elif not _continues(last.reading, reading):
@@ -78,8 +92,9 @@ class Memory:
         greys = None if self.freeze.repeats or outrun else (last.grey, picture.grey)
         odometry, rest = _steps(last.reading, reading)
         pair = _scan_pair(last.reading, reading, elapsed_s)
+        tracks = early[1] if early and early[0] is picture else None
         motion = self.tracker.step(
-            last.landmarks, greys, reading.camera, elapsed_s, odometry, rest, pair
+            last.landmarks, greys, reading.camera, elapsed_s, odometry, rest, pair, tracks
         )
         self.table.carry(motion, reading.camera, reading.settings.memory.seconds)
         for held in self.scans.values():
@@ -151,7 +166,10 @@ class Memory:
         )
 
     def tidy(self) -> None:
-        """The table's upkeep, which no output waits for. The next frame does it if nobody has."""
+        """The work that the network need not wait for. The next frame does it if nobody has."""
+        pending, self.pending = self.pending, []
+        for work in pending:
+            work()
         if self._entering is not None and self._last:
             new, entering = self._last.landmarks, self._entering
             new = new if entering.all() else new.only(entering)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 import cv2
 import numpy as np
@@ -22,7 +22,7 @@ class NetworkInput(NamedTuple):
     remembered_m: np.ndarray | None  # HxW: earlier returns, on the pixels without a fresh one.
     rows: tuple[int, int] | None  # The first and the last with a return, or None without any.
     farthest_m: float  # Of all the returns.
-    least_confidence: np.ndarray  # By cell.
+    least_confidence: Callable[[], np.ndarray]  # By cell. Only the mask needs it.
 
 
 class NetworkRun(NamedTuple):

@@ -72,7 +72,7 @@ class Picture:
         return blind, reason
 
     def _structure(self, rows: np.ndarray, columns: np.ndarray) -> float:
-        """How much the brightness of these cells varies over some tens of pixels, where noise averages out."""
+        """How much the brightness of these cells varies over tens of pixels, where noise averages out."""
         level = self._level.astype(np.float32)
         return float(np.median(np.abs(level - cv2.blur(level, (13, 13)))[rows, columns]))
 

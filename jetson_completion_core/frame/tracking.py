@@ -85,6 +85,13 @@ class MotionTracker:
         """Whether it has been wrong in several frames, and for a good part of the last second."""
         return self._misfits > max(2.5, 0.3 * self._steps)
 
+    def first_tracks(
+        self, landmarks: Returns, greys: tuple[np.ndarray, np.ndarray], camera: Pinhole
+    ) -> Tracks:
+        """A short search, from where the returns would be if the last step were repeated."""
+        guess = self._last.now_from_before if self._last else np.eye(4)
+        return follow(landmarks, greys, camera, guess, levels=2)
+
     def step(
         self,
         landmarks: Returns,
@@ -94,29 +101,22 @@ class MotionTracker:
         odometry: np.ndarray | None,
         rest: np.ndarray,
         scans: ScanPair | None,
+        tracks: Tracks | None = None,
     ) -> Motion:
         """The view's motion from the last frame, whose returns `landmarks` are.
 
         `greys` are the two images, unless one is of no use. `odometry` is the step as the odometry
         has it, and `rest` is the step if the LiDAR stands still, which only a pan head makes.
+        `tracks` are the `first_tracks`, if they are known already.
         """
         trusted = odometry if self.odometry_holds else None
         steady, last = rest, self._last
         if last and last.source != "rest":
             steady = scaled(last.now_from_before, min(elapsed_s / last.elapsed_s, 3))
-        first = steady if trusted is None else trusted
         measured, share = None, 0.0
-        # The best guess needs only a short search. If that fails, a wide one starts from another.
-        for guess, levels in ((first, 2), (rest, 4), (steady, 4)) if greys else ():
-            assert greys
-            tracks = follow(landmarks, greys, camera, guess, levels)
-            found, its_share = fit(
-                tracks, camera, guess, guess is trusted or (levels == 2 and steady is not rest)
-            )
-            if its_share > max(share, TRACKS_THAT_FIT / 2):
-                measured, share = found, its_share
-            if share > TRACKS_THAT_FIT or (levels > 2 and _agree(steady, rest)):
-                break
+        if greys:
+            tracks = tracks or self.first_tracks(landmarks, greys, camera)
+            measured, share = _measured(tracks, landmarks, greys, camera, (trusted, steady, rest))
 
         if measured is not None and odometry is not None and _agree(measured, odometry):
             source, step = "images", measured
@@ -172,6 +172,32 @@ class MotionTracker:
         fading = math.pow(0.5, seconds)
         self._misfits = fading * self._misfits + (not self.odometry_holds)
         self._steps = fading * self._steps + 1
+
+
+def _measured(
+    tracks: Tracks,
+    landmarks: Returns,
+    greys: tuple[np.ndarray, np.ndarray],
+    camera: Pinhole,
+    guesses: tuple[np.ndarray | None, np.ndarray, np.ndarray],
+) -> tuple[np.ndarray | None, float]:
+    """The motion that the images show, if any, and the share of the tracks that it explains.
+
+    The guesses are the odometry if it is trusted, the last velocity, and rest. If the first tracks
+    fit no motion, the search is repeated from those, more widely.
+    """
+    odometry, steady, rest = guesses
+    first = steady if odometry is None else odometry
+    best = fit(tracks, camera, first, first is not rest)
+    searches = [(rest, 4)] + [(steady, 4)] * (not _agree(steady, rest))
+    if odometry is not None and not _agree(odometry, steady, 0.1) and best[1] < NEARLY_ALL_TRACKS:
+        found = fit(follow(landmarks, greys, camera, odometry, 2), camera, odometry, True)
+        best = max(best, found, key=lambda each: each[1])
+    for guess, levels in searches:
+        if best[1] <= TRACKS_THAT_FIT:
+            found = fit(follow(landmarks, greys, camera, guess, levels), camera, guess, False)
+            best = max(best, found, key=lambda each: each[1])
+    return best if best[1] > TRACKS_THAT_FIT / 2 else (None, 0.0)
 
 
 def _agree(first: np.ndarray, second: np.ndarray, strictness: float = 0.5) -> bool:

@@ -112,7 +112,8 @@ class Outputs:
     @cached_property
     def obstacles(self) -> np.ndarray:
         """`points` without the ground, and with the edges of drops."""
-        capture, prepared, ground = self.capture, self.prepared, self.prepared.ground
+        capture, prepared = self.capture, self.prepared
+        ground, sunken = prepared.ground()
         if capture.health and not (ground and ground.measured) and len(self._cloud):
             held = "all that is higher than TF's base frame" if ground else "every point"
             said = f"no floor has been in view, so depth/obstacles holds {held}"
@@ -120,7 +121,7 @@ class Outputs:
         if ground is None:
             return self.points
         depth_m, view = self.network_depth_m, capture.view
-        low = Returns.joined([prepared.fresh.only(ground.over(prepared.fresh)), prepared.sunken])
+        low = Returns.joined([prepared.fresh.only(ground.over(prepared.fresh)), sunken])
         terrain = Terrain(self._cloud, view.view_from_camera, low, ground, capture.settings.ground)
         camera = view.pinhole.resized(*depth_m.shape[::-1])
         maps = prepared.network_input.remembered_m, self.completion.confidence

@@ -12,7 +12,6 @@ import numpy as np
 from ..frame.complete import Prepared, complete
 from ..frame.completer import CompleterSettings, DepthCompleter
 from ..frame.memory import Memory
-from ..frame.picture import Picture
 from ..sensors.decoder import Decoder
 from .capture import Capture
 from .outputs import Outputs
@@ -47,11 +46,11 @@ class Pipeline:
         camera = view.pinhole.resized(
             *self.completer.working_size(view.pinhole.width, view.pinhole.height)
         )
+        memory = capture.memory if capture.memory and shots is None else Memory()
         with timed(timings_ms, "decode"):
             raw_rgb = self._decoder.image(capture.image)
         with timed(timings_ms, "rectify"):
-            picture = Picture(view.rectify(raw_rgb, camera.width, camera.height))
-        memory = capture.memory if capture.memory and shots is None else Memory()
+            picture = memory.picture_of(view.rectify(raw_rgb, camera.width, camera.height))
         frame = complete(self.completer.backend, picture, capture.reading(camera, shots), memory)
         with timed(timings_ms, "returns"):
             prepared = next(frame)

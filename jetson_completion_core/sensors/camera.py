@@ -169,9 +169,10 @@ class CameraView:
             self._rectified[width, height] = Calibration.from_pinhole(camera, tuple(baseline))
         return self._rectified[width, height]
 
-    def rectify_early(self, rgb: np.ndarray, width: int, height: int) -> None:
+    def rectify_early(self, rgb: np.ndarray, width: int, height: int) -> np.ndarray:
         """Do now what `rectify` will be asked for. The array must not change until then."""
-        self._early = rgb, self.rectify(rgb, width, height)
+        self._early = early = rgb, self.rectify(rgb, width, height)
+        return early[1]
 
     def rectify(self, rgb: np.ndarray, width: int, height: int) -> np.ndarray:
         """The image as `pinhole.resized(width, height)` sees it."""

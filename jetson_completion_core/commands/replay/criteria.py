@@ -123,7 +123,8 @@ def _of_depth(metrics: Mapping[str, Any]) -> Iterator[Criterion]:
 
     what = "of the obstacles between and under the beams is published as free space"
     if thin["voxels"]:
-        what += f", {percent(thin['shown'])} is marked as an obstacle, and {percent(thin['doubted'])} is unknown"
+        what += f", {percent(thin['shown'])} is marked as an obstacle"
+        what += f", and {percent(thin['doubted'])} is unknown"
     hidden = judged("Thin and low things", _THIN_SEEN_THROUGH, thin.get("seen_through"), what, lack)
     if not lack and thin["voxels"] < _MIN_VOXELS:
         said = "Thin and low things are untested, since the bag shows too few. Drive towards some."

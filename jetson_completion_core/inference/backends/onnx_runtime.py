@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 _MAX_FIXED_SHAPES = 4
 _IDLE_FRAMES = 100  # A shape that has not come for this many frames gives way to a new one.
-_RECURRING_FRAMES = 20
+_RECURRING_FRAMES = 50
 _FREE = ()  # In place of a shape: the session that takes any.
 _CHECKED_SHAPE = 192, 448
 # ONNX Runtime 1.19, the last for Python 3.8, gets these wrong in FP16. They round nothing.

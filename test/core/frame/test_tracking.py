@@ -1,5 +1,6 @@
 """The rig's own motion."""
 
+import cv2
 import numpy as np
 import pytest
 from walks import (
@@ -10,12 +11,14 @@ from walks import (
     ahead,
     changed,
     drive,
+    reading_of,
     room,
     run,
     solid,
     walk,
 )
 
+from jetson_completion_core.frame.complete import complete
 from jetson_completion_core.frame.memory import Memory
 from jetson_completion_core.geometry.motion import size_of
 from jetson_completion_core.geometry.transforms import inverse, rigid, rotation_from_angles
@@ -121,3 +124,13 @@ def test_a_repeated_image_does_not_count_the_motion_twice():
     frames = list(drive()[:9])
     frames[6] = frames[6]._replace(rgb=frames[5].rgb)
     assert errors(run(frames), ahead(1)).max() < 0.015
+
+
+def test_tracking_an_image_early_changes_nothing_but_the_time(monkeypatch):
+    memory, frame = Memory(), drive()[5]
+    run(drive()[:5], memory)
+    expected = run(drive()[:6])[-1].prepared.motion.now_from_before
+    memory.look_ahead(frame.rgb)
+    monkeypatch.delattr(cv2, "calcOpticalFlowPyrLK")
+    prepared = next(complete(None, memory.picture_of(frame.rgb), reading_of(frame), memory))
+    assert np.array_equal(prepared.motion.now_from_before, expected)
