@@ -91,7 +91,7 @@ class Coverage:
         up = down[::-1]
         between_beams = (down < (beside * down).max(0)) & (up < (beside * up).max(0))
         # Past the outermost beams there is no background to be mistaken for, so a margin is safe.
-        margin = ~between_beams & (to_return_px <= 0.35 * radii_px + 1.5)
+        margin = ~between_beams & (to_return_px <= np.maximum(0.35 * radii_px + 1.5, self._step_px))
         return clear_of_patches | beside | margin
 
 
