@@ -35,21 +35,19 @@ from jetson_completion_ros.messages import MESSAGES, RclpyMessages, message_clas
 from jetson_completion_ros.shared import Shared
 
 
-def test_kitti_in_gives_the_depth_that_replay_gives(start, player, data, kitti_bag, cli, tmp_path):
+def test_kitti_in_gives_the_depth_that_replay_gives(start, player, data, cli, tmp_path):
+    pytest.importorskip("rosbags")
+    from jetson_completion_core.bags.writer import BagWriter
+
     p, camera_from_lidar = kitti_raw.read_rig(kitti_raw.find_drives(data / "kitti_raw")[0])
     live = start(PipelineSettings(camera_from_lidar=to_pose(camera_from_lidar))).connect()
     infos = player.listen("/depth/camera_info", "sensor_msgs/CameraInfo")
-    cli(
-        "replay",
-        kitti_bag,
-        "--params",
-        tmp_path / "params.yaml",
-        "--out",
-        tmp_path,
-        "--score-every",
-        99,
-        "--motion.source=none",  # The node is sent no odometry.
-    )
+    with BagWriter(tmp_path / "bag") as writer:  # The node is sent no odometry and no TF.
+        for record in make_bag.kitti_records(data / "kitti_raw", BagWriter.messages):
+            if record.topic in player.publishers:
+                writer.write(record.topic, record.time_ns, record.message)
+    flags = "--params", tmp_path / "params.yaml", "--out", tmp_path, "--score-every", 99
+    cli("replay", tmp_path / "bag", *flags)
     player.spin(0.5)
     records = [
         r

@@ -109,7 +109,7 @@ def test_one_bag_and_one_file_give_one_input_in_the_node_and_every_command(
             patch.setattr(
                 judging.Evidence,
                 "offer",
-                lambda _, c, to=offered: to.setdefault(c.settings.cameras[0], c),
+                lambda _, c, *rest, to=offered: to.setdefault(c.settings.cameras[0], c),
             )
             cli(*command, bag, "--params", params, status=status)
     for name, own in poses.items():

@@ -192,7 +192,12 @@ def test_beside(inputs):
     a = inputs.beside()
     a.table[COLUMN] += inputs.uniform(0, 0.01, inputs.size)  # No two are equally close.
     call("beside", a)
-    listed = list(cells_of(pixels_of(a.table), grid_of(a.camera, *[a.reach_px] * 2), a.reach_px))
+    sides_px = a.reach_px, np.float32(1 + 0.1 * a.reach_px)
+    columns, rows = (pixels_of(a.table) + 0.5) / np.array(sides_px)[:, None]
+    height, width = grid_of(a.camera, *sides_px)
+    listed = list(
+        np.flatnonzero((columns >= 0) & (columns < width) & (rows >= 0) & (rows < height))
+    )
     expected, others = np.zeros_like(a.depths_m), a.table[:, listed]
     for i in (i for i in listed if a.asked[i]):
         across, down = pixels_of(others) - pixels_of(a.table)[:, [i]]
