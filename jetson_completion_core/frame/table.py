@@ -116,7 +116,8 @@ class Table:
         misfit, darkest, brightest = old.compared(rgb)
         usable = old.look_up(unconfirmed) == 0
         same, shape = (misfit <= 1) | ~usable, fresh.nearest_m.shape
-        hidden = fresh.hides(old)
+        # What lies behind both of its beams may be the earlier place of someone who comes nearer.
+        hidden = fresh.hides(old) | (between & (depth_m > beams.farther_m + margin_m))
         held = alive & same & ~hidden
         own_front = front_of(old.drawn(shape, held, CELL_PX), (3, 3))
         hidden |= old.look_up(own_front) * depth_m > OTHER_SURFACE

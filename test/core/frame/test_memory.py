@@ -180,3 +180,13 @@ def test_a_frame_that_fails_halfway_leaves_nothing_displaced(monkeypatch):
         patch.setattr("jetson_completion_core.frame.complete.fresh_returns", lambda *_: 1 / 0)
         run(drive()[10:11], memory)
     assert not remembered(run(drive()[11:12], memory)[0], np.s_[:])
+
+
+def test_someone_who_comes_nearer_is_not_remembered_where_they_were():
+    def scene(time_s):
+        x_m = 7 - 1.5 * time_s
+        return [solid((x_m, x_m + 0.3), (-0.4, 0.4), (0, 1.8), (0.3, 0.35, 0.5), 0), *room()]
+
+    last = run(walk(scene, ahead(1), 12))[-1]
+    inside = cv2.erode((last.frame.solid == 0).view(np.uint8), np.ones((17, 9))) > 0
+    assert inside.any() and not (last.remembered_m > 1.06 * last.frame.truth_m)[inside].any()
