@@ -18,10 +18,13 @@ from .tuning import (
     COMPANY_GAPS,
     ENOUGH_COMPANY,
     FEWEST_DROPS,
+    LEVEL_BACKGROUND,
+    LEVEL_OBJECT,
     MIXED_GAP_M,
     MIXED_RANGE_M,
     OTHER_SURFACE,
     RANGE_NOISE_M,
+    REFLECTION_M,
     SAME_SURFACE,
 )
 
@@ -130,7 +133,8 @@ def mixed_returns(scan: Neighbours) -> tuple[np.ndarray, np.ndarray]:
         np.abs(outer_m - inner_m) / np.abs(own.depth_m - inner_m)
         for outer_m, inner_m in ((far_left_m, left_m), (far_right_m, right_m))
     )
-    level = np.where(left_m > right_m, (left < 0.5) & (right < 0.8), (right < 0.5) & (left < 0.8))
+    behind, in_front = np.where(left_m > right_m, (left, right), (right, left))
+    level = (behind < LEVEL_BACKGROUND) & (in_front < LEVEL_OBJECT)
     # At a level edge, the beams above and below show the two sides.
     ragged = np.abs(left_m + right_m - 2 * own.depth_m) > 4 * RANGE_NOISE_M
     sides_m = scan.next_beams_m(own)
@@ -152,7 +156,7 @@ def mirrored_returns(
 
     Such a return lies under floor that other returns show, and its mirror image is on a surface.
     """
-    mirrored = heights_m < -5 * RANGE_NOISE_M
+    mirrored = heights_m < -REFLECTION_M
     if mirrored.any():
         low, floor = (
             returns.only(mirrored),

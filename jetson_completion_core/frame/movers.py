@@ -12,16 +12,21 @@ from . import _native
 from .neighbours import Between, Neighbours
 from .returns import Returns
 from .tuning import (
+    BETTER_COLOURS,
+    BETTER_OVERLAP,
     FASTEST_M_S,
     GROUP_GAP_M,
     GROUP_GAP_SHARE,
     MOST_GROUPS,
     RANGE_NOISE_M,
+    RECOLOURED_SHARE,
     SAME_SURFACE,
+    SHIFTED_SHARE,
     SLOWEST_M_S,
     VISIBLE_LEVELS,
     WALKING_M_S,
     WIDEST_GAP_PX,
+    WORSE_COLOURS,
 )
 
 _FEWEST_RETURNS = 8
@@ -109,7 +114,8 @@ def velocities(returns: Returns, above_ground: np.ndarray, evidence: Evidence) -
         for each in (upright, upright & recoloured, upright & shifted)
     )
     changes = np.maximum(
-        new_colours * (new_colours > 0.04 * sizes), new_ranges * (new_ranges > 0.3 * sizes)
+        new_colours * (new_colours > RECOLOURED_SHARE * sizes),
+        new_ranges * (new_ranges > SHIFTED_SHARE * sizes),
     )
     suspects = np.flatnonzero(2 * changes >= _FEWEST_RETURNS)
     result = np.zeros((3, returns.size), np.float32)
@@ -141,8 +147,8 @@ def _velocity_of(group: Returns, evidence: Evidence) -> np.ndarray | None:
     best = min(fits, key=lambda each: (each.levels + 1) / (still.levels + 1) - each.overlap)
     # Either the colours or the scans must speak for it clearly, and the other not against it.
     cost_share = (best.levels + 1) / (still.levels + 0.5)
-    by_colour = cost_share < 0.7 and best.overlap > still.overlap - 0.15
-    by_range = best.overlap > still.overlap + 0.15 and cost_share < 1.3
+    by_colour = cost_share < BETTER_COLOURS and best.overlap > still.overlap - BETTER_OVERLAP
+    by_range = best.overlap > still.overlap + BETTER_OVERLAP and cost_share < WORSE_COLOURS
     fast = np.abs(best.velocity).max() > SLOWEST_M_S + 0.02 * float(group.depth_m[0])
     return best.velocity if fast and (by_colour or by_range) else None
 

@@ -19,10 +19,13 @@ from .tuning import (
     CHANGED_SHARE,
     COLOUR_LEVELS,
     COLOUR_SHARE,
+    DEPTH_ERROR_SHARE,
     DIM_LEVEL,
     GLARE_LEVEL,
     MOST_RETURNS,
     MOST_SIGMA_M,
+    ON_THE_SCAN_AT_REST,
+    ON_THE_SCAN_SHARE,
     OTHER_SURFACE,
     RANGE_NOISE_M,
     REPLACED_COLOUR,
@@ -93,11 +96,11 @@ class Table:
 
         # The scan says whether the motion was right, and which returns its shots passed through.
         beams = fresh.between(old)
-        margin_m = 0.02 * depth_m + 2 * old.sigma_m + np.float32(RANGE_NOISE_M)
+        margin_m = DEPTH_ERROR_SHARE * depth_m + 2 * old.sigma_m + np.float32(RANGE_NOISE_M)
         between = alive & (beams.nearer_m > 0)
         off_m, ahead_m = np.abs(beams.plane_m - depth_m), beams.nearer_m - depth_m
         smooth = between & (beams.farther_m < OTHER_SURFACE * beams.nearer_m)
-        least = 0.85 if motion.source == "rest" else 0.5  # Rest is only assumed.
+        least = ON_THE_SCAN_AT_REST if motion.source == "rest" else ON_THE_SCAN_SHARE
         if np.count_nonzero(smooth & (off_m < margin_m)) + 25 < least * np.count_nonzero(smooth):
             alive[:] = False
             return None

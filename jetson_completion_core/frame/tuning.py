@@ -26,6 +26,8 @@ COMPANY_GAPS = 2.2  # In gaps between beams: a wire at a slant is hit again with
 ENOUGH_COMPANY = 6  # Rain does not put so many returns in one place, but a bush does.
 MIXED_GAP_M = 2.5  # A pulse is too short to mix two surfaces that are farther apart.
 MIXED_RANGE_M = 20.0  # Farther away, neighbouring shots are too far apart to outline an edge.
+LEVEL_BACKGROUND, LEVEL_OBJECT = 0.5, 0.8  # Steps beside a mixed return, as shares of its own.
+REFLECTION_M = 0.25  # A return that is less far under the floor may lie in a dip.
 
 # The image.
 DARK_LEVEL, GLARE_LEVEL = 10, 250  # Beyond these, a camera shows only its noise or its limit.
@@ -54,6 +56,9 @@ MOST_RETURNS = 32_000  # Each cell of the view keeps one, and there are about so
 TRUSTED_SIGMA_M, MOST_SIGMA_M = 0.08, 0.25  # A return only fills holes; a return is forgotten.
 SIGMA_PER_M, SIGMA_PER_M_S = 0.01, 0.01  # Drift, and the errors of clocks, which grow with speed.
 AGEING_PER_S = 0.1  # To keep its cell, a return that is a second older must be this much nearer.
+DEPTH_ERROR_SHARE = 0.02  # How far a surface may bend between two beams, as a share of its depth.
+ON_THE_SCAN_SHARE = 0.5  # If fewer remembered returns lie on the new scan, the motion was wrong.
+ON_THE_SCAN_AT_REST = 0.85  # The same where rest is only assumed, which a moving rig may half fit.
 WALKING_M_S = 3.0  # A faster rig is in traffic, where what is ahead often moves along with it.
 
 # Moving things.
@@ -61,29 +66,29 @@ SAME_MOMENT_S = 0.015  # In this time a runner moves by less than the range nois
 FASTEST_M_S = 25.0  # Toward or away from the rig. Sideways, the search ends at `WIDEST_GAP_PX`.
 SLOWEST_M_S = 0.4  # Less cannot be told from an error in the rig's own motion.
 GROUP_GAP_M, GROUP_GAP_SHARE = 0.25, 0.02  # Neighbours that differ less in depth are one object.
+RECOLOURED_SHARE, SHIFTED_SHARE = 0.04, 0.3  # With fewer of its returns changed, a group stands.
+BETTER_COLOURS, WORSE_COLOURS = 0.7, 1.3  # Of the misfit at rest. Between them is only noise.
+BETTER_OVERLAP = 0.15  # The gain in returns that meet the scan before, which chance does not give.
 MOST_GROUPS = 16  # Only the largest changing groups are followed, which bounds a frame's time.
 
 # The ground.
 HEIGHT_ERROR_SHARE = 0.03  # An error in depth lifts the floor by this share of the camera's height.
 HEIGHT_ERROR_PER_M = 0.006  # An error in angle lifts it by this share of the range.
 MOST_MOUNT_TILT_DEG = 35.0  # Between the ground's normal and a guess at it.
-FEWEST_GROUND_RETURNS = 12
+FEWEST_GROUND_RETURNS = 12  # Fewer may lie in one plane by chance.
 LONE_OBSTACLE_CONFIDENCE = 0.3  # For a point that has no return above or below it.
 LONE_OBSTACLE_RANGE_M = 3.0  # Any nearer point is kept, since the robot may be about to hit it.
 SEEN_SHARE = 0.12  # The ground may slope only across gaps of less than this share of the range.
-FLATTEST_GROUND_RAY = (
-    0.05  # A flatter one lies close to many planes, so it tells nothing of this one.
-)
+# A flatter one lies close to many planes, so it tells nothing of this one.
+FLATTEST_GROUND_RAY = 0.05
 SETTLED_M = 3.0  # Once the robot has driven so far on a plane, that was no table.
 GROUND_PATIENCE_M = 20.0  # The farthest that a robot drives on a plane on which no return lies.
-CLIMB_SHARE = (
-    0.3  # A rig that moves along its own vertical by this share of its way is not driving.
-)
+# A rig that moves along its own vertical by this share of its way is not driving.
+CLIMB_SHARE = 0.3
 AIRBORNE_M = 3.0  # A higher camera may be a drone's, whose height above the ground is free.
 # A flatter ray also passes over a road that only dips. The first is for a LiDAR with no steeper one.
 DROP_RAY_SLOPES = 0.09, 0.14
-UNSEEN_EDGE_SHARE = (
-    0.35  # Of the range to the first miss: an edge that was never in sight is put there.
-)
+# Of the range to the first miss: an edge that was never in sight is put there.
+UNSEEN_EDGE_SHARE = 0.35
 BLIND_ZONE_MARGIN = 1.15  # An edge is remembered from a little farther than the nearest floor.
 DROP_MARGIN_M = 0.5  # If no floor is seen at a drop, its edge is put so far before the first miss.
