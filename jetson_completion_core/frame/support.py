@@ -40,6 +40,8 @@ def least_confidence(
         either = Coverage(coarse[::2, ::2] > 0, 2 * CELL_PX).supported(radius_px)
         either = in_cells(either, fresh.camera)
         supported |= either & _grown(remembered, 4) & ~recall.changed
+        # Something that has come in under the lowest beam must not get the floor from the margin.
+        supported &= ~(recall.changed & (fresh.below < 0))
         least[_grown(recall.confirmed, 2) & ~recall.changed] = CONFIRMED_CONFIDENCE
     supported &= ~(in_doubt | _under_dark_objects(fresh, supported))
     if blind.any():  # Without the image, only a LiDAR that leaves no gap rules out a thin obstacle.
