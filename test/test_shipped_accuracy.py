@@ -16,6 +16,7 @@ def scores(cli, data, tmp_path):
     return run
 
 
+# Each limit is 1 to 3 % above what the model scores.
 @pytest.mark.parametrize(
     ("model", "folder", "limits"),
     [

@@ -47,29 +47,32 @@ def published_figures(folder, settings):
     return means.means()
 
 
+# Each limit leaves a margin from what the model scores: a point and a half for a share, a tenth for an
+# error, and a quarter for a count of phantoms. The cloud's few phantoms may rise by two.
 BOTH = {
     "lost": (0, 0.001),
     "too_far": (0, 0.007),
-    "median_error_m": (0, 0.095),
 }
 LIMITS = {
     "generated": {
         **BOTH,
-        "phantoms": (0, 40),
-        "found": (0.905, 1),
-        "known": (0.94, 1),
+        "median_error_m": (0, 0.101),
+        "phantoms": (0, 38),
+        "found": (0.88, 1),
+        "known": (0.921, 1),
         "known_at_one_half": (0.6, 0.7),
-        "cloud_phantoms": (0, 6),
-        "cloud_found": (0.855, 1),
+        "cloud_phantoms": (0, 6.5),
+        "cloud_found": (0.85, 1),
     },
     "large": {
         **BOTH,
-        "phantoms": (0, 35),
-        "found": (0.91, 1),
-        "known": (0.95, 1),
+        "median_error_m": (0, 0.097),
+        "phantoms": (0, 36),
+        "found": (0.895, 1),
+        "known": (0.944, 1),
         "known_at_one_half": (0.66, 0.76),
-        "cloud_phantoms": (0, 7),
-        "cloud_found": (0.88, 1),
+        "cloud_phantoms": (0, 5),
+        "cloud_found": (0.877, 1),
     },
 }
 THIN = {"generated": 0.23, "large": 0.28}

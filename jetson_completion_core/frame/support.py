@@ -41,7 +41,9 @@ def least_confidence(
         either = in_cells(either, fresh.camera)
         supported |= either & _grown(remembered, 4) & ~recall.changed
         # Something that has come in under the lowest beam must not get the floor from the margin.
-        supported &= ~(recall.changed & (fresh.below < 0))
+        # A Livox's returns are scattered, so many columns of cells are looked at together.
+        over_a_return = cv2.dilate((fresh.below >= 0).view(np.uint8), np.ones((1, 25), np.uint8))
+        supported &= ~recall.changed | over_a_return.view(bool)
         least[_grown(recall.confirmed, 2) & ~recall.changed] = CONFIRMED_CONFIDENCE
     supported &= ~(in_doubt | _under_dark_objects(fresh, supported))
     if blind.any():  # Without the image, only a LiDAR that leaves no gap rules out a thin obstacle.
