@@ -18,6 +18,7 @@ from .tuning import (
     HEIGHT_ERROR_SHARE,
     MOST_MOUNT_TILT_DEG,
     RANGE_NOISE_M,
+    USUAL_MOUNT_TILT_DEG,
 )
 
 _TRIES, _REFITS = 200, 6
@@ -85,9 +86,10 @@ def refitted(guess: np.ndarray, sample: Sample) -> Fit | None:
         slabs = terms[3] - (a * terms[0] + b * terms[1] + c * terms[2])
 
     on, below = np.flatnonzero(lying & (np.abs(slabs) < 1)), slabs < -3
-    beside = max(int(np.count_nonzero(lying & (np.abs(slabs - side) < 1))) for side in (-2, 2))
-    if len(on) - beside < max(FEWEST_GROUND_RETURNS, beside):
-        return None  # A cut through walls has as many returns just above and below it.
+    # A cut through walls has as many returns just above and below it. So has a floor before a low
+    # stage, but that floor stands out sharply in thinner slabs.
+    if not (_stands_out(slabs[lying], 2) or _stands_out(3 * slabs[lying], 6)):
+        return None
     ahead_m, left_m = ahead_m[on], left_m[on]
     spread_m = np.stack([ahead_m - ahead_m.mean(), left_m - left_m.mean()])
     if cv2.eigen(cv2.mulTransposed(spread_m, False))[1][1, 0] < len(on) * RANGE_NOISE_M**2:
@@ -103,6 +105,13 @@ def refitted(guess: np.ndarray, sample: Sample) -> Fit | None:
         bool((lane_m > 0).sum() > 1),
         bool((lane_m < 0).sum() > 1),
     )
+
+
+def _stands_out(slabs: np.ndarray, factor: float) -> bool:
+    """Whether the middle slab has `factor` times the returns of the one above it and the one below."""
+    below, on, above = (int(np.count_nonzero(np.abs(slabs - side) < 1)) for side in (-2, 0, 2))
+    beside = max(below, above)
+    return on >= max(beside + FEWEST_GROUND_RETURNS, factor * beside)
 
 
 def _upright(
@@ -155,7 +164,9 @@ def _plane_facing(sample: Sample, up: np.ndarray) -> Fit | None:
     weights = height_m[rising] ** 2 / (points_m**2).sum(axis=0)
     votes = 3 / (1 + 16 * slabs**2) - (slabs < 3) * np.float32(0.5)
     tried: list[np.ndarray] = []
-    for plane in planes[np.argsort(-np.einsum("ij,j->i", votes, weights.astype(np.float32)))]:
+    ranked = planes[np.argsort(-np.einsum("ij,j->i", votes, weights.astype(np.float32)))]
+    # Few returns leave a plane's tilt open, so the best of the exactly level ones is tried first.
+    for plane in [*ranked[np.abs(ranked[:, :3] - up).max(axis=1) < 1e-5][:1], *ranked]:
         if len(tried) < _REFITS and all(np.abs(plane - each).max() > 0.06 for each in tried):
             tried.append(plane.astype(float))
     fits = [fit for fit in (refitted(each, sample) for each in tried) if fit]
@@ -163,8 +174,13 @@ def _plane_facing(sample: Sample, up: np.ndarray) -> Fit | None:
     around = [each for each in fits if each.ahead and each.behind and each.plane[:3] @ up > 0.99]
     if around:
         return min(around, key=lambda each: each.plane[3])
-    # A ramp ahead takes more beams than the floor before it, so a tilted plane needs more support.
-    scores = [
-        each.support * (1 if each.plane[:3] @ up > 0.998 else 0.25) - each.below for each in fits
-    ]
+    # A ramp ahead takes more beams than the floor before it, and so does a plane that leans from
+    # the floor onto a low stage. So the more a plane is tilted, the more support it needs.
+    scores = [each.support * _levelness(each.plane, up) - each.below for each in fits]
     return fits[np.argmax(scores)] if fits else None
+
+
+def _levelness(plane: np.ndarray, up: np.ndarray) -> float:
+    """1 for a level plane, and a quarter for a plainly tilted one."""
+    tilt_deg = math.degrees(math.acos(min(float(plane[:3] @ up), 1)))
+    return max(1 / (1 + (tilt_deg / USUAL_MOUNT_TILT_DEG) ** 2), 0.25)

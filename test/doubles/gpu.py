@@ -105,6 +105,32 @@ def _with_negated_outputs(model):
     return model
 
 
+def _with_exact_limits(content):
+    """ONNX Runtime 1.19 gets Min, Max and Clip wrong in FP16. They round nothing, so FP32 serves."""
+    model, half, nodes = onnx.load_model_from_string(content), onnx.TensorProto.FLOAT16, []
+    tensors = tensorrt_8.tensors_of(onnx.shape_inference.infer_shapes(model).graph)
+
+    def cast(source, target, kind):
+        nodes.append(onnx.helper.make_node("Cast", [source], [target], to=kind))
+
+    for node in model.graph.node:
+        result = node.output[0]
+        if node.op_type not in ("Min", "Max", "Clip") or tensors[result].dtype != half:
+            nodes.append(node)
+            continue
+        wide = [name and f"{result}.wide.{at}" for at, name in enumerate(node.input)]
+        for name, other in zip(node.input, wide):
+            if name:
+                cast(name, other, onnx.TensorProto.FLOAT)
+        nodes.append(onnx.helper.make_node(node.op_type, wide, [f"{result}.wide"]))
+        cast(f"{result}.wide", result, half)
+    graph = model.graph
+    graph.CopyFrom(
+        onnx.helper.make_graph(nodes, graph.name, graph.input, graph.output, graph.initializer)
+    )
+    return model.SerializeToString()
+
+
 def _tensorrt(gpu):
     creation = {
         8: {"EXPLICIT_BATCH": 0},
@@ -195,7 +221,7 @@ def _tensorrt(gpu):
             options.intra_op_num_threads, options.log_severity_level = 1, 3
             # Fused INT8 kernels overflow on some CPUs, which a GPU's do not.
             options.add_session_config_entry("session.disable_quant_qdq", "1")
-            self._session = onnxruntime.InferenceSession(content, options)
+            self._session = onnxruntime.InferenceSession(_with_exact_limits(content), options)
 
         def set_tensor_address(self, name, address):
             self._addresses[name] = gpu.memory[address]

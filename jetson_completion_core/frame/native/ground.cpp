@@ -110,8 +110,13 @@ void walk_ground(Numbers cells, Floats heights_m, float max_slope, float step_m,
     for (Index sector = 0; sector < kSectors; ++sector) {
       if (low[sector] == kInfinity) continue;
       const float gap_m = range_m - reached[sector];
-      if (climb(sector, level[sector], blocked[sector] ? 0 : std::min(gap_m, seen_share * range_m)))
-        continue;
+      // A raised, flat surface right behind the blind zone is a stage, so no slope leads up to it.
+      float farther = kInfinity;
+      for (Index at = ring + 12; reached[sector] == 0 && at < std::min(ring + 20, kRings); ++at)
+        farther = std::min(farther, lowest[at * kSectors + sector]);
+      const bool raised = reached[sector] == 0 && low[sector] > 0;
+      const bool sheer = blocked[sector] || (raised && farther < low[sector] + step / 3);
+      if (climb(sector, level[sector], sheer ? 0 : std::min(gap_m, seen_share * range_m))) continue;
       const float sunk_m = level[sector] - low[sector];
       const bool goes_on_falling = sunk_m > 0 && sunk_m < 1.3f * fall[sector] * gap_m + step;
       if (goes_on_falling ||
@@ -129,7 +134,8 @@ void walk_ground(Numbers cells, Floats heights_m, float max_slope, float step_m,
       // The level takes over only the slope between the two cells. If it could also catch up with
       // the surface, it would climb any bank in zigzags.
       const float rise_m = max_slope * kSectorRad * range_m;
-      climb(sector, level[side] + std::clamp(low[sector] - low[side], -rise_m, rise_m), 0);
+      const float slope_m = std::min(std::max(low[sector] - low[side], -rise_m), rise_m);
+      climb(sector, level[side] + slope_m, 0);
     };
     for (Index sector = 1; any_left && sector < kSectors; ++sector) from_side(sector, sector - 1);
     for (Index sector = kSectors - 2; any_left && sector >= 0; --sector)

@@ -81,7 +81,7 @@ def test_each_criterion_has_its_figure_and_its_limits():
     criteria = {each["name"]: each for each in judged(phantoms=25, **dark(20))["criteria"]}
     assert (criteria["Phantoms"]["figure"], criteria["Camera"]["figure"]) == (0.05, 0.2)
     assert criteria["Phantoms"]["said"].startswith("5.0 % of /depth/obstacles")
-    assert all("go " in each["limits"] and " %" in each["limits"] for each in criteria.values())
+    assert all("passes " in each["limits"] and " %" in each["limits"] for each in criteria.values())
 
 
 def test_the_worst_camera_decides_for_the_robot():
