@@ -196,7 +196,9 @@ def _with_fit(
     if (change_s or undone_s) and gap_s > camera.settings.sync.tolerance_s:
         changes["sync.tolerance_s"] = round(gap_s + 0.005, 3)
     topic = camera.motion.odometry_topic
-    if topic and topic in playback.health.motion and all(f.by_odometry for f in verdict.frames[1:]):
+    # Under a wrong calibration, the measured motion contradicts even a good odometry now and then.
+    mostly_by_odometry = 2 * sum(each.by_odometry for each in verdict.frames) > len(verdict.frames)
+    if topic and topic in playback.health.motion and mostly_by_odometry:
         changes["motion.odometry_topic"] = topic  # The time offset holds for this source.
     return Camera(updated(camera.settings, changes), camera.odometry_topics)
 
