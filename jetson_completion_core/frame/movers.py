@@ -145,12 +145,13 @@ def _velocity_of(group: Returns, evidence: Evidence) -> np.ndarray | None:
         guess = _from_centres(group, evidence)
         fits += [] if guess is None else [_searched(group, guess, evidence, far=False)]
     best = min(fits, key=lambda each: (each.levels + 1) / (still.levels + 1) - each.overlap)
-    # Either the colours or the scans must speak for it clearly, and the other not against it.
+    # The colours or the scans must speak for it clearly and the other not against it, or both fairly.
     cost_share = (best.levels + 1) / (still.levels + 0.5)
-    by_colour = cost_share < BETTER_COLOURS and best.overlap > still.overlap - BETTER_OVERLAP
-    by_range = best.overlap > still.overlap + BETTER_OVERLAP and cost_share < WORSE_COLOURS
+    by_colour = (1 - cost_share) / (1 - BETTER_COLOURS)  # From 1 on, each of these is clear.
+    by_range = (best.overlap - still.overlap) / BETTER_OVERLAP
+    clear = (by_colour > 1 and by_range > -1) or (by_range > 1 and cost_share < WORSE_COLOURS)
     fast = np.abs(best.velocity).max() > SLOWEST_M_S + 0.02 * float(group.depth_m[0])
-    return best.velocity if fast and (by_colour or by_range) else None
+    return best.velocity if fast and (clear or min(by_colour, by_range) > 2 / 3) else None
 
 
 def _from_centres(group: Returns, evidence: Evidence) -> np.ndarray | None:
