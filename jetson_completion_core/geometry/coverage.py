@@ -8,7 +8,7 @@ import numpy as np
 _MAX_HALF_GAP_PX = 24.0
 _BLOCK_PX, _WINDOW = 12, np.ones((9, 9), np.uint8)
 _LEAST_OCCUPIED = 0.008
-_RIM_PX = 4  # A return supports the cells this close to it, even at the rim of a hole.
+_RIM_PX = 3  # A return supports the cells this close to it, even at the rim of a hole.
 
 
 def _distance_px(empty: np.ndarray, step_px: int) -> np.ndarray:
