@@ -87,8 +87,9 @@ def refitted(guess: np.ndarray, sample: Sample) -> Fit | None:
 
     on, below = np.flatnonzero(lying & (np.abs(slabs) < 1)), slabs < -3
     # A cut through walls has as many returns just above and below it. So has a floor before a low
-    # stage, but that floor stands out sharply in thinner slabs.
-    if not (_stands_out(slabs[lying], 2) or _stands_out(3 * slabs[lying], 6)):
+    # stage, but that floor stands out sharply in thinner slabs, and just where it was guessed.
+    as_guessed = math.hypot(a, b) < HEIGHT_ERROR_PER_M / 2 and abs(c) < RANGE_NOISE_M / 3
+    if not (_stands_out(slabs[lying], 2) or (as_guessed and _stands_out(3 * slabs[lying], 6))):
         return None
     ahead_m, left_m = ahead_m[on], left_m[on]
     spread_m = np.stack([ahead_m - ahead_m.mean(), left_m - left_m.mean()])

@@ -111,17 +111,21 @@ void walk_ground(Numbers cells, Floats heights_m, float max_slope, float step_m,
       if (low[sector] == kInfinity) continue;
       const float gap_m = range_m - reached[sector];
       // A raised, flat surface right behind the blind zone is a stage, so no slope leads up to it.
-      float farther = kInfinity;
+      float farther = kInfinity;  // The lowest height at about 1.3 to 1.5 times this range.
       for (Index at = ring + 12; reached[sector] == 0 && at < std::min(ring + 20, kRings); ++at)
         farther = std::min(farther, lowest[at * kSectors + sector]);
       const bool raised = reached[sector] == 0 && low[sector] > 0;
-      const bool sheer = blocked[sector] || (raised && farther < low[sector] + step / 3);
+      const bool sheer =
+          blocked[sector] || (raised && farther < low[sector] + 0.1f * max_slope * range_m);
       if (climb(sector, level[sector], sheer ? 0 : std::min(gap_m, seen_share * range_m))) continue;
       const float sunk_m = level[sector] - low[sector];
       const bool goes_on_falling = sunk_m > 0 && sunk_m < 1.3f * fall[sector] * gap_m + step;
       if (goes_on_falling ||
           (gap_m > seen_share * range_m &&
            is_ramp(lowest.data(), ring, sector, level[sector], gap_m, max_slope, step / 2))) {
+        // A rising ramp's first cells may be too noisy to show it, but they belong to it.
+        for (Index at = std::max<Index>(ring - 3, 0); raised && at < ring; ++at)
+          levels_m[at][sector] = low[sector];
         climb(sector, low[sector], 0);
       } else {
         blocked[sector] = any_left = true;
