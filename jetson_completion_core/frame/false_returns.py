@@ -112,7 +112,7 @@ def mixed_returns(scan: Neighbours) -> tuple[np.ndarray, np.ndarray]:
         return np.zeros(0, np.intp), np.zeros(0, np.float32)
     # Along its beam, a mixed return stands apart from both of its neighbours.
     steps = np.empty((4, returns.size), np.float32)
-    from_lidar = Returns(returns.table.copy())  # Only from there does a beam run along a row.
+    from_lidar = returns.copy()  # Only from there does a beam run along a row.
     from_lidar.move(rigid(None, -returns.lidar_m[:, returns.size // 2]), scan.camera)
     from_lidar.depth_m[:] = returns.depth_m
     _native.beside(from_lidar.table, asked, scan.camera, 2 * CELL_PX, steps)

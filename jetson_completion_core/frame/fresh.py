@@ -76,7 +76,7 @@ def fresh_returns(
     # The frame gets a copy, since the held scans move on while it is still in the network.
     if kept.all():
         index = copy.copy(index)
-        index.returns = Returns(returns.table.copy())
+        index.returns = returns.copy()
     else:
         index = Neighbours(returns.only(kept), camera)
     new = np.repeat([each.is_new for each in scans], [each.returns.size for each in scans])

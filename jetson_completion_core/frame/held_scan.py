@@ -131,7 +131,7 @@ class HeldScan:
         """The returns where the LiDAR found them, also those on things that have since moved."""
         if self.velocity is None:
             return self.returns
-        measured = Returns(self.returns.table.copy())
+        measured = self.returns.copy()
         measured.points_m -= self.velocity * measured.age_s
         measured.move(np.eye(4), self.camera)
         return measured

@@ -45,7 +45,7 @@ class Snapshot(NamedTuple):
         self, returns: Returns, camera: Pinhole, velocity: np.ndarray | None = None
     ) -> Returns:
         """A copy of the returns in this image, each carried from its own time at a 3x1 velocity."""
-        seen = Returns(returns.table.copy())
+        seen = returns.copy()
         if velocity is not None:
             seen.points_m += velocity * (seen.age_s - np.float32(self.age_s))
         seen.move(self.then_from_now, camera)
@@ -145,9 +145,10 @@ def _velocity_of(group: Returns, evidence: Evidence) -> np.ndarray | None:
         guess = _from_centres(group, evidence)
         fits += [] if guess is None else [_searched(group, guess, evidence, far=False)]
     best = min(fits, key=lambda each: (each.levels + 1) / (still.levels + 1) - each.overlap)
-    # The colours or the scans must speak for it clearly and the other not against it, or both fairly.
+    # The colours and the ranges each give evidence for the motion, scaled so that 1 is clear.
+    # It is accepted if one is clear and the other does not contradict it, or if both are nearly clear.
     cost_share = (best.levels + 1) / (still.levels + 0.5)
-    by_colour = (1 - cost_share) / (1 - BETTER_COLOURS)  # From 1 on, each of these is clear.
+    by_colour = (1 - cost_share) / (1 - BETTER_COLOURS)
     by_range = (best.overlap - still.overlap) / BETTER_OVERLAP
     clear = (by_colour > 1 and by_range > -1) or (by_range > 1 and cost_share < WORSE_COLOURS)
     fast = np.abs(best.velocity).max() > SLOWEST_M_S + 0.02 * float(group.depth_m[0])

@@ -84,7 +84,7 @@ class Picture:
     @staticmethod
     def gain_between(returns: Returns, rgb: np.ndarray) -> np.ndarray:
         """3x1 float32: how much brighter each channel is in an image than these returns' colours."""
-        now = Returns(returns.table.copy())
+        now = returns.copy()
         now.take_colours(rgb)
         ratios = (now.colours + 1) / (returns.colours + 1)
         ratios = np.sort(ratios[:, np.isfinite(ratios[0])])

@@ -56,6 +56,10 @@ class Returns:
         """A copy of all the parts, in their order."""
         return cls(np.concatenate([each.table for each in parts], axis=1)) if parts else cls.blank()
 
+    def copy(self) -> Returns:
+        """The same returns in a table of their own."""
+        return Returns(self.table.copy())
+
     def only(self, chosen: np.ndarray) -> Returns:
         """A copy of those for which N bool are True."""
         table = np.empty((_native.FIELDS, np.count_nonzero(chosen)), np.float32)

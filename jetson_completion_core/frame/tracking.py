@@ -216,7 +216,7 @@ def follow(
     """Optical flow for some of the returns, from where a guess at the motion puts them."""
     before, now = greys
     chosen = _textured(landmarks.sample(TRACKS * _CANDIDATES_PER_TRACK), before)
-    moved = Returns(chosen.table.copy())
+    moved = chosen.copy()
     inside = moved.move(guess, camera)
     if np.count_nonzero(inside) < FEWEST_TRACKS:
         return Tracks(np.zeros((3, 0), np.float32), np.zeros((0, 2), np.float32), np.zeros(0))

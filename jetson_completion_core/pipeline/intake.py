@@ -37,9 +37,8 @@ _MAX_SOURCES = 16
 _AS_IT_IS_S = 0.08  # How far from the image a scan may be if it cannot be moved.
 _GAP_NS = 2 * 10**9  # Frames that are further apart are on different timelines.
 _LOST_SHARE = 0.3
-_ROUNDING = (
-    0.002  # In metres or radians. An extrinsic calibration that changes by less is the same.
-)
+# In metres or radians. An extrinsic calibration that changes by less is the same.
+_ROUNDING = 0.002
 
 
 class _Whole(NamedTuple):
