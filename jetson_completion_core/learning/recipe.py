@@ -107,6 +107,12 @@ class Augmentation(Settings):
     mixed_returns: float = setting(
         0.0, "Share of samples with returns between an edge and its background", within=_SHARE
     )
+    most_pasted: int = setting(
+        1, "A sample that gets obstacles or bars gets up to this many of each", within=(1, 32)
+    )
+    remembered_bars: float = setting(
+        0.0, "Share of the unhit bars that earlier scans have hit", within=_SHARE
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

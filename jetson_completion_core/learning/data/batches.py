@@ -70,12 +70,14 @@ def augment(loaded: LoadedFrame, settings: Augmentation, rng: np.random.Generato
     if settings.clutter and not source.exact_edges and rng.random() < settings.clutter:
         sample = sample._replace(rgb=_cluttered(sample.rgb, rng))
     if source.obstacles and rng.random() < source.obstacles:
-        sample = with_obstacle(sample, rng)
+        for _ in range(1 + rng.integers(settings.most_pasted)):
+            sample = with_obstacle(sample, rng)
     # Mixed returns come before the unhit bar, whose depth they would otherwise give away.
     if settings.mixed_returns and rng.random() < settings.mixed_returns:
         sample = sample._replace(sparse_m=with_mixed_returns(sample.sparse_m, sample.labels_m, rng))
     if source.unhit_bars and rng.random() < source.unhit_bars:
-        sample = with_unhit_bar(sample, rng)
+        for _ in range(1 + rng.integers(settings.most_pasted)):
+            sample = with_unhit_bar(sample, rng, settings.remembered_bars)
     rgb, sparse_m, *targets, remembered_m = sample
     if rng.random() < settings.dropout:
         sparse_m = sparse_m * (rng.random(sparse_m.shape, np.float32) > rng.uniform(0, 0.8))

@@ -37,10 +37,13 @@ def with_obstacle(sample: Sample, rng: np.random.Generator) -> Sample:
     )
 
 
-def with_unhit_bar(sample: Sample, rng: np.random.Generator) -> Sample:
+def with_unhit_bar(
+    sample: Sample, rng: np.random.Generator, remembered_share: float = 0.0
+) -> Sample:
     """With a level bar in front that no beam hits, although returns may land on its pixels.
 
     A LiDAR above or below the camera looks past such a bar, so that it looks like paint on the wall.
+    In a sample with remembered returns, this share of the bars has some of its own.
     """
     cover, centre = np.zeros(sample.sparse_m.shape, np.uint8), rng.random(2)
     centre, angle_rad = centre * cover.shape[::-1], rng.normal(0, 0.04)
@@ -58,6 +61,9 @@ def with_unhit_bar(sample: Sample, rng: np.random.Generator) -> Sample:
     )
     rgb = _painted(sample.rgb, cv2.GaussianBlur(cover, (3, 3), rng.uniform(0.4, 1)), rng)
     remembered_m = sample.remembered_m * ~on
+    if remembered_share and remembered_m.any() and rng.random() < remembered_share:
+        hit = on & (rng.random(on.shape, np.float32) < np.exp(rng.uniform(-3.5, -1.5)))
+        remembered_m[hit] = depth_m * rng.normal(1, 0.004, np.count_nonzero(hit))
     return Sample(rgb, sample.sparse_m, labels_m, completion_m, 0 * sample.monocular, remembered_m)
 
 
