@@ -7,12 +7,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Callable, Mapping
 
+import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 
-from jetson_completion_core.calibration.pacing import yielding_to
+from jetson_completion_core.calibration.pacing import pause, yielding_to
 from jetson_completion_core.calibration.watch import LiveWatch
 from jetson_completion_core.errors import SettingsError
+from jetson_completion_core.frame.tracking import Motion
 from jetson_completion_core.pipeline.causes import Finding
 from jetson_completion_core.pipeline.health import UNEXPECTED
 from jetson_completion_core.pipeline.intake import Capture, Intake
@@ -20,20 +22,21 @@ from jetson_completion_core.pipeline.outputs import TOPICS, Outputs
 from jetson_completion_core.rig.rig import Camera
 from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.rig.topics import CLOUDS, IMAGES, INFOS, ODOMETRY, info_topic_beside
-from jetson_completion_core.sensors.cdr import write_message
-from jetson_completion_core.sensors.messages import VIEWS
+from jetson_completion_core.sensors.clouds import stamp_ns as stamp_of
 
 from . import adapters
 from .diagnostics import Diagnostics
 from .inputs import POSE_QUEUE, Input, Listener
 from .lookahead import Lookahead
 from .messages import MESSAGES, message_class
+from .rcl import publish_bytes
 from .shared import Shared
 from .stages import Stages
 from .threads import PUBLISH, set_up_this_thread
 
-_ALWAYS = ("camera_info", "dense")
+_ALWAYS = ("dense", "camera_info")
 _FIRST_FRAMES = 20
+_HANDLING_NS = 3_000_000  # For a large message to be taken, by this node or by a subscriber.
 
 
 class RosCamera:
@@ -61,6 +64,7 @@ class RosCamera:
         self.stages = Stages(pipeline, shared.network(pipeline), self._health, self._publish)
         self._clouds = ThreadPoolExecutor(1, initializer=set_up_this_thread, initargs=(PUBLISH,))
         self._logged = ""
+        self._traffic_ns = 0  # When the last image or cloud came, or the last depth went.
         topics = ", ".join(each.topic for each in self.inputs)
         node.get_logger().info(f"ready; listening to {topics}")
 
@@ -124,7 +128,8 @@ class RosCamera:
     def _image(self, message: Any, arrival_ns: int) -> list[Capture]:
         captures = self.intake.image(message, arrival_ns)
         if not captures and self._lookahead.expects(message):
-            self.stages.offer_early(functools.partial(self._lookahead.prepare, message))
+            pose = self.intake.placement.expected_pose(stamp_of(message))
+            self.stages.offer_early(functools.partial(self._lookahead.prepare, message, pose))
         return captures
 
     def _odometry(self, topic: str, message: Any) -> None:
@@ -133,7 +138,7 @@ class RosCamera:
 
     def _feeding(self, take: Callable[[Any, int], list[Capture]]) -> Listener:
         def hold(message: Any) -> None:
-            arrival_ns = time.monotonic_ns()
+            self._traffic_ns = arrival_ns = time.monotonic_ns()
             self._shared.held.append(lambda: self._offer(take(message, arrival_ns)))
 
         return Listener(hold, self._health.dropped)
@@ -153,8 +158,11 @@ class RosCamera:
             if not self._health.withholds(capture.settings):
                 self._publish_all(outputs)
         finally:  # Only now, or the watch would compete with the frame.
+            self._traffic_ns = time.monotonic_ns()
             if watch.wants(capture):
-                self._shared.assessing.offer(functools.partial(self._assess, outputs), source=self)
+                # It gets only what it needs, since it may hold that for seconds.
+                frame = capture, outputs.network_rgb, outputs.prepared.motion
+                self._shared.assessing.offer(functools.partial(self._assess, *frame), source=self)
 
     def _publish_all(self, outputs: Outputs) -> None:
         capture, start_ns = outputs.capture, time.monotonic_ns()
@@ -162,7 +170,8 @@ class RosCamera:
             self.node.get_clock().now().nanoseconds - (start_ns - capture.arrival_ns), 0
         )
         read = [name for name, each in self._outputs.items() if each.get_subscription_count()]
-        # The clouds take as long as the enlarged maps, and share no work with them.
+        # The clouds take as long as the enlarged maps, and share only this work with them.
+        _ = outputs.network_depth_m
         clouds = [name for name in read if TOPICS[name] == "PointCloud2"]
         sending = [self._clouds.submit(self._send, name, outputs, stamp_ns) for name in clouds]
         for topic in _ALWAYS:
@@ -184,13 +193,16 @@ class RosCamera:
             each.result()
 
     def _send(self, topic: str, outputs: Outputs, stamp_ns: int) -> None:
-        message = outputs.message(topic, VIEWS, stamp_ns)
-        self._outputs[topic].publish(write_message(TOPICS[topic], message))
+        publish_bytes(self._outputs[topic], outputs.serialised(topic, stamp_ns))
 
-    def _assess(self, outputs: Outputs) -> None:
+    def _is_busy(self) -> bool:
+        return self.stages.busy_s > 0 or time.monotonic_ns() - self._traffic_ns < _HANDLING_NS
+
+    def _assess(self, capture: Capture, rgb: np.ndarray, motion: Motion | None) -> None:
         try:
-            with yielding_to(lambda: self.stages.busy_s > 0):
-                self._watch.add(outputs.capture, outputs.network_rgb, outputs.prepared.motion)
+            with yielding_to(self._is_busy):
+                pause()
+                self._watch.add(capture, rgb, motion)
         except UNEXPECTED as error:  # The frame was published, so this is not a drop.
             self._health.warn("rig_check", f"the calibration could not be checked: {error}")
             self._health.log_traceback(error)

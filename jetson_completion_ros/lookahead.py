@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
+import numpy as np
+
 from jetson_completion_core.errors import FrameError
 from jetson_completion_core.frame.memory import Memory
 from jetson_completion_core.pipeline.capture import Capture
@@ -41,11 +43,11 @@ class Lookahead:
         apart_ns = abs(stamp_ns(image) - scans.time_ns - scans.period_ns)
         return bool(scans.period_ns) and apart_ns <= self._images.period_ns / 2
 
-    def prepare(self, image: Any) -> None:
+    def prepare(self, image: Any, world_from_camera: np.ndarray | None = None) -> None:
         """Do the work for an expected image. Call it in the thread that prepares the frames."""
         assert self._target is not None
         view, size, memory = self._target
         with contextlib.suppress(FrameError, *UNEXPECTED):  # Its frame will count the error.
             rgb = view.rectify_early(self._decoder.decode_early(image, camera=self), *size)
             if memory:
-                memory.look_ahead(rgb)
+                memory.look_ahead(rgb, stamp_ns(image) / 1e9, world_from_camera)

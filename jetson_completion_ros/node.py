@@ -21,8 +21,8 @@ from . import adapters
 from .camera import RosCamera
 from .inputs import Input
 from .parameters import Parameters, settings_with
+from .rcl import deliver_waiting, wait_for_any
 from .shared import Shared
-from .taking import deliver_waiting, wait_for_any
 
 _REPORT_NS = 1_000_000_000
 # Between two looks at ROS's graph: while a camera waits for its sensors, and once none does.

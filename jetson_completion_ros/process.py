@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import logging
 import os
 import signal
@@ -77,6 +78,7 @@ def _run(argv: list[str], signals: list[int]) -> None:
             node.start(lambda space: readable_by_rcl(in_namespace(argv, space), Path(scratch)))
         for camera_node in node.camera_nodes:
             executor.add_node(camera_node)
+        gc.freeze()  # Or a full collection would go through all that is loaded, and hold up a frame.
         served_s = released_s = time.monotonic()
         while not signals:
             requested = node.wait(_WAIT_S)

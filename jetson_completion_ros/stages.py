@@ -76,11 +76,14 @@ class Stages:
 
     def _prepare(self, capture: Capture, steps: Iterator[Any], network: Worker[Job]) -> None:
         next(steps)
-        self._hand_to(network, self._infer, steps)
-        if capture.memory:  # No output waits for this, and the CPU is free while a GPU works.
-            capture.memory.tidy()
+        self._hand_to(network, self._infer, capture, steps)
 
-    def _infer(self, steps: Iterator[Any]) -> None:
+    def _infer(self, capture: Capture, steps: Iterator[Any]) -> None:
+        # The CPU is free while a GPU works. Any sooner, this would delay the network's start.
+        if capture.memory:
+            self._before.offer(
+                functools.partial(self._guarded, capture.memory.tidy), capture.memory
+            )
         next(steps)
         self._hand_to(self._after, self._finish, steps)
 

@@ -144,6 +144,12 @@ class Inputs:
             below=unwritten(self.cells, np.int32),
         )
 
+    def close_gaps(self):
+        inverse = unwritten(self.shape)
+        return Arguments(
+            nearest_m=self.sparse_m(), down=self.cell_px, across=self.cell_px - 2, inverse=inverse
+        )
+
     def between(self):
         index = self.indexed()
         return Arguments(
@@ -276,7 +282,9 @@ class Inputs:
         small_m = self.depth_m(self.shape)
         small_m[self.random.random(self.shape) < 0.05] = np.nan
         large_m = unwritten(self.random.integers(17, 100, 2))
-        return Arguments(small_m=small_m, smooth_share=0.02, large_m=large_m)
+        table = self.table()
+        call("draw", Arguments(table=table, chosen=self.flags(), cell_px=1.0, depth_m=small_m))
+        return Arguments(small_m=small_m, smooth_share=0.02, table=table, large_m=large_m)
 
     def make_cloud(self):
         depth_m = self.depth_m(self.shape)
@@ -318,4 +326,24 @@ class Inputs:
             seen_share=0.1,
             levels_m=unwritten((rings, sectors)),
             reached_m=unwritten((rings, sectors)),
+        )
+
+    def pick_obstacles(self):
+        cells, points = np.prod(_native.GROUND_GRID), self.uniform(0, 1, (self.size, 4))
+        points[:, :3] = self.table()[:3].T
+        return Arguments(
+            points=points,
+            cells=self.random.integers(0, cells, self.size, np.int32),
+            heights_m=self.uniform(-1, 1, self.size),
+            ranges_m=self.uniform(0, 20, self.size),
+            levels_m=self.uniform(-1, 1, cells),
+            trusted=self.random.random(cells) < 0.3,
+            step_m=0.1,
+            step_per_m=0.02,
+            camera=self.camera,
+            origin_m=self.uniform(-0.2, 0.2, 3),
+            confidence=self.uniform(0, 1, self.shape),
+            remembered_m=self.sparse_m(),
+            least_confidence=0.7,
+            picked=unwritten((self.size, 4)),
         )

@@ -5,11 +5,15 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
+from .pacing import pause
+
 # A depth edge lies somewhere in the gap between two shots. Gaps are rounded to these many cells.
 _SPANS = np.array([1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 18, 22, 28])
 _COLOUR_WEIGHTS = np.array([1, 2, 2], np.float32)  # Of L, a and b: shadows change L alone.
 _FAINT = 8.0
 _NOISE = 0.2
+# The maps are most of the live watch's memory, so they are 16-bit numbers of this unit.
+_UNIT = np.float32(1 / 512)
 
 
 class Contrast:
@@ -34,23 +38,30 @@ class Contrast:
         kinds, self.layers = np.unique(2 * spans + vertical, return_inverse=True)
         steps = _steps(cv2.transpose(lab)), _steps(lab)
         # Each map has a border of zeros, which is what an edge outside the image reads.
-        self.maps = np.zeros((max(len(kinds), 1), self.size[1] + 2, self.size[0] + 2), np.float32)
-        for layer, kind in zip(self.maps, kinds):
-            values = _standing_out(steps[kind % 2], int(kind // 2))
+        self._maps = np.zeros((max(len(kinds), 1), self.size[1] + 2, self.size[0] + 2), np.int16)
+        for layer, kind in zip(self._maps, kinds):
+            pause()
+            values = np.rint(_standing_out(steps[kind % 2], int(kind // 2)) / _UNIT)
             layer[1:-1, 1:-1] = values if kind % 2 else values.T
+
+    @property
+    def maps(self) -> np.ndarray:
+        """Float32, with one map for each layer."""
+        return self._maps[:, 1:-1, 1:-1] * _UNIT
 
     def at(self, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The values at KxN float32 places, in cells, for the first N edges. Both are overwritten."""
-        height, width = self.maps.shape[1:]
+        height, width = self._maps.shape[1:]
         np.clip(columns, -1, width - 2, out=columns)
         np.clip(rows, -1, height - 2, out=rows)
         columns += 1
         rows += (self.layers[: rows.shape[1]] * height + 1).astype(np.float32)
-        return cv2.remap(self.maps.reshape(-1, width), columns, rows, cv2.INTER_LINEAR)
+        return cv2.remap(self._maps.reshape(-1, width), columns, rows, cv2.INTER_LINEAR) * _UNIT
 
 
 def _steps(lab: np.ndarray) -> np.ndarray:
     """The change of colour from each row to the next, compressed so that no edge dominates."""
+    pause()
     change = cv2.transform(np.diff(lab, axis=0) ** 2, np.ones((1, 3)))
     return np.log1p(np.sqrt(change) / _FAINT)
 

@@ -11,6 +11,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from .pacing import pause
+
 _CELLS_PER_RAD = 500.0
 _REACHES = (2, 3, 5, 8, 12, 18, 26)  # How many cells away to look for a neighbour.
 _LONGEST_STEPS = (8, 40)  # Cells between returns on one surface: along a beam, and across beams.
@@ -86,6 +88,7 @@ class _Raster:
         """For each return, the next one in this direction, or -1."""
         result, open_ = np.full(len(self.indices), -1), np.arange(len(self.indices))
         for reach in _REACHES:
+            pause()
             cells = self._cells[open_]
             cells[:, axis] = np.clip(cells[:, axis] + sign * reach, 0, self.size[axis] - 1)
             nearest = self._nearest[cells[:, 1], cells[:, 0]] - 1
@@ -113,6 +116,7 @@ def _surface_ends(
     before: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The returns that are followed by a much farther one, and those that are followed by none."""
+    pause()
     place, inverse = raster.places[:, axis], 1 / range_m
     gap, step = (np.where(n >= 0, np.abs(place[n] - place), np.inf) for n in (after, before))
     smooth = (step < _LONGEST_STEPS[axis]) & (np.abs(inverse[before] / inverse - 1) < _SAME_SURFACE)

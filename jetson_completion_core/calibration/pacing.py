@@ -11,7 +11,7 @@ import threading
 import time
 from typing import Callable, Iterator
 
-_POLL_S, _LONGEST_WAIT_S = 0.002, 0.06
+_POLL_S, _LONGEST_WAIT_S = 0.004, 0.06
 _LEAST_TURN_S = 0.01  # After the longest wait, so that a busy node still gets its verdict.
 
 _own = threading.local()

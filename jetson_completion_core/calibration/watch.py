@@ -12,6 +12,7 @@ import math
 from collections import deque
 from typing import Sequence
 
+import cv2
 import numpy as np
 
 from ..frame.tracking import Motion
@@ -19,11 +20,11 @@ from ..pipeline.capture import Capture
 from ..pipeline.causes import BLOCKER, Finding
 from ..pipeline.plausibility import same_scene
 from ..rig.rig import Camera
-from .evidence import Scorer
+from .evidence import COARSE_RAD, Scorer
 from .findings import rig_findings
 from .frames import CLIP_GAP_S, MIN_FRAMES, Frame, Sampler, spread
 from .hypotheses import DOUBT, HYPOTHESES, KNOCKS, NEARBY
-from .sampling import Evidence, LidarKey
+from .sampling import Evidence, LidarKey, rectified_image
 from .trial import Trial, scorer_of
 from .verdict import (
     RIGHT,
@@ -71,7 +72,7 @@ class LiveWatch:
             return False
         poses = {placed.scan.frame_id: placed.camera_from_lidar for placed in last.scans}
         return all(
-            np.allclose(poses.get(scan.frame_id, pose), pose, atol=0.003)
+            np.abs(poses.get(scan.frame_id, pose) - pose).max() <= 0.003
             for scan, pose, *_ in capture.scans
         )
 
@@ -88,6 +89,7 @@ class LiveWatch:
                 return
         self._now_s += min(self._since_s(capture), _INQUIRY_S)
         self._last = capture
+        rgb = _reduced(rectified_image(capture) if rgb is None else rgb, capture)
         if self._inquiry is None and self._spot_check(capture, rgb, motion):
             self._inquiry, self._inquiry_s = Evidence(_INQUIRY_GAP_S), self._now_s
         if self._inquiry is not None:
@@ -259,6 +261,14 @@ class _Backoff:
 
     def postpone(self, now_s: float) -> None:
         self._due_s, self._wait_s = now_s + self._wait_s, min(3 * self._wait_s, _LAST_RETRY_S)
+
+
+def _reduced(rgb: np.ndarray, capture: Capture) -> np.ndarray:
+    """At half the size, if that is still finer than the searches. An inquiry keeps dozens."""
+    height, width = rgb.shape[:2]
+    if capture.view.pinhole.resized(width, height).fx * COARSE_RAD < 2:
+        return rgb
+    return cv2.resize(rgb, (width // 2, height // 2), interpolation=cv2.INTER_AREA)
 
 
 def _gist(judgement: Judgement) -> str:

@@ -114,7 +114,7 @@ def _tabulate(
     # The next wider gap, since a patch is placed less exactly than a single edge.
     gaps_px = 3 * (np.degrees(gaps_rad[chosen]) / _CELL_DEG + 1)
     contrast = Contrast(panorama.of(frame.rgb), 3, gaps_px, edges.across_beams[chosen])
-    maps = np.pad(contrast.maps[:, 1:-1, 1:-1], ((0, 0), (_PAD, _PAD), (_PAD, _PAD)))
+    maps = np.pad(contrast.maps, ((0, 0), (_PAD, _PAD), (_PAD, _PAD)))
     bearings_deg = np.degrees(bearings[chosen])
     patches = np.rint(bearings_deg / _PATCH_DEG).astype(int)
     offsets = (bearings_deg - patches * _PATCH_DEG) @ (1, 1j) / _CELL_DEG

@@ -40,6 +40,7 @@ def index_returns(
     below: np.ndarray,
     /,
 ) -> None: ...
+def close_gaps(nearest_m: np.ndarray, down: int, across: int, inverse: np.ndarray, /) -> None: ...
 def between(
     table: np.ndarray,
     scan: np.ndarray,
@@ -136,7 +137,9 @@ def mask(
     valid_out: np.ndarray,
     /,
 ) -> bool: ...
-def enlarge(small_m: np.ndarray, smooth_share: float, large_m: np.ndarray, /) -> None: ...
+def enlarge(
+    small_m: np.ndarray, smooth_share: float, table: np.ndarray, large_m: np.ndarray, /
+) -> None: ...
 def make_cloud(
     depth_m: np.ndarray,
     confidence: np.ndarray,
@@ -170,3 +173,20 @@ def walk_ground(
     reached_m: np.ndarray,
     /,
 ) -> None: ...
+def pick_obstacles(
+    points: np.ndarray,
+    cells: np.ndarray,
+    heights_m: np.ndarray,
+    ranges_m: np.ndarray,
+    levels_m: np.ndarray,
+    trusted: np.ndarray,
+    step_m: float,
+    step_per_m: float,
+    camera: Pinhole,
+    origin_m: np.ndarray,
+    confidence: np.ndarray,
+    remembered_m: np.ndarray,
+    least_confidence: float,
+    picked: np.ndarray,
+    /,
+) -> int: ...

@@ -11,12 +11,12 @@ from ..inference.backends.base import Backend
 from ..lazy import Later
 from .completion import Completion
 from .fresh import fresh_returns
-from .ground import Ground
 from .held_scan import HeldScan
 from .mask import completion_of
 from .memory import Memory
 from .neighbours import Neighbours
 from .network import NetworkInput, run_network
+from .obstacles import Footing
 from .picture import Picture
 from .reading import Reading
 from .returns import Returns
@@ -32,8 +32,7 @@ class Prepared(NamedTuple):
     network_input: NetworkInput
     fresh: Returns  # Those of the newest scans, at the image's time.
     motion: Motion | None  # Since the last frame.
-    # The ground, and those of the frame's remembered returns that lie under it.
-    ground: Callable[[], tuple[Ground | None, Returns]]
+    footing: Callable[[], Footing | None]  # None while the ground is not known.
     image_fault: str  # "dark", "blinded", "covered" or "frozen", if the image is any of these.
     rejected: tuple[int, int]  # Of the new returns in view: those taken for weather, and all.
 
@@ -100,21 +99,18 @@ def complete(
     landmarks = returns if fresh.still.all() else returns.only(fresh.still)
 
     # What the network does not need can be done while it runs.
-    def measured_ground() -> tuple[Ground | None, Returns]:
+    def footing() -> Footing | None:
         if unmeasured:
             follower.measure(unmeasured, reading, deskewing)
-        if not (recall and follower.present):
-            return follower.present, Returns.blank()
-        sunken = recall.used & follower.present.over(recall.returns)
-        return follower.present, recall.returns.only(sunken)
+        return follower.present and Footing.of(follower.present, returns, recall)
 
     radius_px = settings.support_radius_px
     least = Later(lambda: least_confidence(fresh.scan, recall, blind, fresh.in_doubt, radius_px))
     frame = network_input(picture.rgb, fresh.scan, recall, least)
     rejected = sum(held.rejected for held in new), sum(held.shots for held in new)
-    prepared = Prepared(frame, returns, motion, Later(measured_ground), fault, rejected)
+    prepared = Prepared(frame, returns, motion, Later(footing), fault, rejected)
     memory.keep(picture, reading, motion, landmarks, fresh.new[fresh.still])
-    memory.pending = [least, prepared.ground]
+    memory.pending = [least, prepared.footing]
     yield prepared
 
     assert backend is not None
@@ -160,6 +156,6 @@ def network_input(
         remembered_m = old.drawn(shape, recall.used & (old.look_up(sparse_m, 1) == 0))
         rows = old.rows[recall.used]
         first, last = min(first, float(rows.min())), max(last, float(rows.max()))
-        farthest_m = max(farthest_m, float(recall.nearest_m.max()))
+        farthest_m = max(farthest_m, float(old.depth_m[recall.used].max()))
     reached = max(int(first + 0.5), 0), min(int(last + 0.5), shape[0] - 1)
     return NetworkInput(rgb, sparse_m, remembered_m, reached, farthest_m, least)

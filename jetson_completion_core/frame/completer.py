@@ -12,7 +12,7 @@ import numpy as np
 from ..errors import DataError, FrameError
 from ..geometry.projection import MAX_DEPTH_M, MIN_DEPTH_M, Pinhole, resize_sparse, size_within
 from ..inference.backends import open_backend
-from ..inference.model_file import LICENCE_KEY
+from ..inference.model_file import FINE_ROW_MULTIPLE, LICENCE_KEY, SIZE_MULTIPLE
 from ..sensors.camera import Calibration, CameraView
 from ..sensors.clouds import Scan
 from ..sensors.messages import as_records
@@ -60,7 +60,11 @@ class DepthCompleter:
 
     def working_size(self, width: int, height: int) -> tuple[int, int]:
         """The width and height at which an image of this size is completed."""
-        return size_within(width, height, self.settings.pixel_budget)
+        size = size_within(width, height, self.settings.pixel_budget)
+        if size == (width, height) or min(size) < 10 * SIZE_MULTIPLE:
+            return size
+        # An image that is scaled down anyway gets a size that the network takes without padding.
+        return size[0] - size[0] % SIZE_MULTIPLE, size[1] - size[1] % FINE_ROW_MULTIPLE
 
     def prepare(self, width: int, height: int) -> None:
         """Get ready for images of this size. With TensorRT, the first time builds an engine."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..geometry.resizing import enlarged, resized_nearest
 from . import _native
+from .returns import Returns
 from .tuning import SMOOTH_SHARE
 
 
@@ -17,12 +18,13 @@ def masked(depth_m: np.ndarray, known: np.ndarray) -> np.ndarray:
     return cv2.copyTo(depth_m, known.view(np.uint8), np.full(depth_m.shape, np.nan, np.float32))
 
 
-def enlarged_surface(surface_m: np.ndarray, width: int, height: int) -> np.ndarray:
-    """Interpolated on smooth surfaces, but no pixel gets a depth between the sides of an edge."""
-    if surface_m.shape == (height, width):
-        return surface_m
-    large_m = np.empty((height, width), np.float32)
-    _native.enlarge(surface_m, SMOOTH_SHARE, large_m)
+def enlarge_surface(surface_m: np.ndarray, returns: Returns, large_m: np.ndarray) -> np.ndarray:
+    """Interpolated on smooth surfaces, but no pixel gets a depth between the sides of an edge.
+
+    A return's pixel in the small map does not always cover its pixel in the large one. So those of
+    the `returns` that the small map shows are drawn again. Returns `large_m`.
+    """
+    _native.enlarge(surface_m, SMOOTH_SHARE, returns.table, large_m)
     return large_m
 
 
@@ -55,9 +57,8 @@ class Completion:
         valid, returns = resized_nearest(self.valid, *size), sparse_m > 0
         # Interpolated, a doubtful pixel at an edge would borrow its neighbour's confidence.
         confidence = resized_nearest(self.confidence, *size)
-        surface_m = cv2.copyTo(
-            sparse_m, returns.view(np.uint8), enlarged_surface(self.surface_m, *size)
-        )
+        surface_m = enlarge_surface(self.surface_m, Returns.blank(), np.empty_like(sparse_m))
+        np.copyto(surface_m, sparse_m, where=returns)
         return Completion(
             enlarged(self.depth_m, *size), confidence, valid, surface_m, self.cloud_confidence
         )

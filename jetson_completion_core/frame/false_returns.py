@@ -101,13 +101,11 @@ def mixed_returns(scan: Neighbours) -> tuple[np.ndarray, np.ndarray]:
 
     Returns their indices, and the depth of the edge that each has grazed.
     """
-    returns, window = scan.returns, np.ones((3, 3), np.uint8)
-    nearest_m = cv2.erode(np.where(scan.nearest_m > 0, scan.nearest_m, np.float32(np.inf)), window)
-    asked = returns.look_up(cv2.dilate(scan.nearest_m, window) - nearest_m) > 4 * RANGE_NOISE_M
-    asked &= returns.depth_m < MIXED_RANGE_M
-    for shift in -1, 1:  # Nearly every return has another of its own depth right beside it.
-        beside_m = returns.look_up(np.roll(scan.nearest_m, shift, axis=1))
-        asked &= np.abs(beside_m - returns.depth_m) > RANGE_NOISE_M
+    returns, asked = scan.returns, scan.returns.depth_m < MIXED_RANGE_M
+    # Nearly every return has another of its own depth in the cell to its left or to its right.
+    padded_m = cv2.copyMakeBorder(scan.nearest_m, 0, 0, 1, 0, cv2.BORDER_CONSTANT)
+    for shifted_m in padded_m, scan.nearest_m[:, 1:]:
+        asked &= np.abs(returns.look_up(shifted_m) - returns.depth_m) > RANGE_NOISE_M
     if not asked.any():
         return np.zeros(0, np.intp), np.zeros(0, np.float32)
     # Along its beam, a mixed return stands apart from both of its neighbours.

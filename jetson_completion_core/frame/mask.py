@@ -50,7 +50,8 @@ def published_m(
 ) -> np.ndarray:
     """The surface or the mean, within the user's limits, of which 0 means none.
 
-    `unseen` are masks of the pixels that do not show the scene.
+    `unseen` are masks of the pixels that do not show the scene. To save a copy, they may be
+    cleared in the completion's own surface.
     """
     depth_m, (near_m, far_m) = completion.masked_m if mean else completion.surface_m, range_m
     if min_confidence:
@@ -60,5 +61,5 @@ def published_m(
             depth_m = masked(depth_m, (depth_m >= near_m) & (depth_m <= (far_m or np.inf)))
     for mask in unseen:
         if mask is not None:
-            depth_m = masked(depth_m, ~mask)
+            np.copyto(depth_m, np.float32(np.nan), where=mask)
     return depth_m

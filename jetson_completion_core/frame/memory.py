@@ -33,6 +33,36 @@ class _Last(NamedTuple):
     at_rest: bool
 
 
+class _Step(NamedTuple):
+    """What follows from a frame's image and pose."""
+
+    reading: Reading
+    tracker: MotionTracker
+    motion: Motion
+    table: Table
+    probes: Returns
+    gain: np.ndarray
+
+    def holds_for(self, real: Reading) -> bool:
+        """Whether a step that was taken before the scan came is the one that the scan would give."""
+        ours = self.reading
+        return (
+            self.tracker.undisputed
+            and (ours.time_s, ours.settings.memory) == (real.time_s, real.settings.memory)
+            and ours.world_from_camera is not None
+            and real.world_from_camera is not None
+            and np.array_equal(ours.world_from_camera, real.world_from_camera)
+            and ours.scans[0].source == real.scans[0].source
+            and np.array_equal(ours.scans[0].camera_from_lidar, real.scans[0].camera_from_lidar)
+        )
+
+
+class _Early(NamedTuple):
+    picture: Picture
+    tracks: Tracks | None
+    step: _Step | None
+
+
 class Memory:
     """One camera's. Give it the frames in their order, from one thread at a time."""
 
@@ -51,23 +81,34 @@ class Memory:
         self.scans: dict[Hashable, HeldScan] = {}  # The newest of each LiDAR.
         self.snapshots: list[Snapshot] = []  # The last images, with the newest last.
         self.image_fault = ""
-        self._probes = Returns.blank()  # They show how the exposure has changed.
+        self._probes = Returns.blank()  # They show how the exposure has changed,
+        self._gain = np.ones((3, 1), np.float32)  # and this is by how much.
         self._last: _Last | None = None
         self._entering: np.ndarray | None = None
         self.pending: list[Callable[[], object]] = []  # What the last frame has left for `tidy`.
-        self._early: tuple[Picture, Tracks | None] | None = None
+        self._early: _Early | None = None
 
-    def look_ahead(self, rgb: np.ndarray) -> None:
-        """Do what needs only the next frame's rectified image, while its scan is still on its way."""
-        picture, last, tracks = Picture(rgb), self._last, None
+    def look_ahead(
+        self, rgb: np.ndarray, time_s: float, world_from_camera: np.ndarray | None
+    ) -> None:
+        """Do what needs only the next frame's image and pose, while its scan is still on its way.
+
+        This changes no result, since the frame uses it only if it has that very image and pose.
+        """
+        self.tidy()
+        picture, last, tracks, step = Picture(rgb), self._last, None, None
         if last and last.grey.shape == picture.grey.shape:
             greys = last.grey, picture.grey
             tracks = self.tracker.first_tracks(last.landmarks, greys, last.reading.camera)
-        self._early = picture, tracks
+            expected = last.reading._replace(time_s=time_s, world_from_camera=world_from_camera)
+            if world_from_camera is not None and _continues(last.reading, expected):
+                step = self._step_to(picture, expected, last, greys, tracks, None)
+        self._early = _Early(picture, tracks, step)
 
     def picture_of(self, rgb: np.ndarray) -> Picture:
         """The one from `look_ahead`, if that was given this very array."""
-        return self._early[0] if self._early and self._early[0].rgb is rgb else Picture(rgb)
+        early = self._early
+        return early.picture if early and early.picture.rgb is rgb else Picture(rgb)
 
     def advance(self, picture: Picture, reading: Reading) -> Motion | None:
         """Measure the motion since the last frame, and carry everything into this one's view."""
@@ -87,29 +128,47 @@ class Memory:
         self.freeze.add(picture)
         if last is None:
             return None
-        # A driver may stamp two images alike, although time has passed.
-        elapsed_s = reading.time_s - last.reading.time_s or last.elapsed_s
         greys = None if self.freeze.repeats or outrun else (last.grey, picture.grey)
-        odometry, rest = _steps(last.reading, reading)
-        pair = _scan_pair(last.reading, reading, elapsed_s)
-        tracks = early[1] if early and early[0] is picture else None
-        motion = self.tracker.step(
-            last.landmarks, greys, reading.camera, elapsed_s, odometry, rest, pair, tracks
-        )
-        self.table.carry(motion, reading.camera, reading.settings.memory.seconds)
+        tracks, step = early[1:] if early and early.picture is picture else (None, None)
+        if not (step and greys and step.holds_for(reading)):
+            step = self._step_to(picture, reading, last, greys, tracks, reading.scans[0])
+        _, self.tracker, motion, self.table, self._probes, self._gain = step
         for held in self.scans.values():
             held.carry(motion)
-        # Older returns would not do: something that fills the blind zone would pass for a new exposure.
-        self._probes = last.landmarks.sample(256)
-        self._probes.move(motion.now_from_before, reading.camera)
         self.ground.carry(motion)
         before_from_now = inverse(motion.now_from_before)
         self.snapshots = [
-            Snapshot(each.rgb, each.age_s + elapsed_s, each.then_from_now @ before_from_now)
+            Snapshot(each.rgb, each.age_s + motion.elapsed_s, each.then_from_now @ before_from_now)
             for each in self.snapshots[-11:]
             if each.age_s < _SNAPSHOTS_S
         ]
         return motion
+
+    def _step_to(
+        self,
+        picture: Picture,
+        reading: Reading,
+        last: _Last,
+        greys: tuple[np.ndarray, np.ndarray] | None,
+        tracks: Tracks | None,
+        scan: PlacedScan | None,
+    ) -> _Step:
+        """It leaves the memory as it is. `scan` is None while that is still on its way."""
+        # A driver may stamp two images alike, although time has passed.
+        elapsed_s = reading.time_s - last.reading.time_s or last.elapsed_s
+        odometry, rest = _steps(last.reading, reading)
+        pair = scan and _scan_pair(last.reading, reading, elapsed_s)
+        tracker, camera = self.tracker.copy(), reading.camera
+        motion = tracker.step(
+            last.landmarks, greys, camera, elapsed_s, odometry, rest, pair, tracks
+        )
+        # Older returns would not do: something that fills the blind zone would pass for a new exposure.
+        probes = last.landmarks.sample(256)
+        probes.move(motion.now_from_before, camera)
+        gain = Picture.gain_between(probes, picture.rgb)
+        table = self.table.carried(motion, camera, reading.settings.memory.seconds)
+        table.meet_image(picture.rgb, gain)
+        return _Step(reading, tracker, motion, table, probes, gain)
 
     def holds(self, placed: PlacedScan) -> bool:
         """Whether this scan has entered with an earlier image."""
@@ -134,10 +193,13 @@ class Memory:
 
     def add_image(self, picture: Picture, blind: np.ndarray, fault: str) -> None:
         """Bring all colours to the present image's exposure, and keep it for the scans to come."""
-        probes = self._probes.only(self._probes.look_up(blind) == 0) if fault else self._probes
-        gain = Picture.gain_between(probes, picture.rgb)
-        for returns in [self.table.returns] + [held.returns for held in self.scans.values()]:
-            returns.colours *= gain
+        gain = self._gain
+        if fault:  # Where the image is blind, it says nothing about its exposure.
+            probes = self._probes.only(self._probes.look_up(blind) == 0)
+            gain = Picture.gain_between(probes, picture.rgb)
+            self.table.meet_image(picture.rgb, gain / self._gain)
+        for held in self.scans.values():
+            held.returns.colours *= gain
         if fault != self.image_fault:  # Colours from before and after cannot be compared.
             self.image_fault, self.snapshots = fault, []
             for held in self.scans.values():

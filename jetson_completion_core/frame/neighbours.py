@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from ..geometry.projection import Pinhole
@@ -24,13 +23,16 @@ class Between(NamedTuple):
 
 def front_of(nearest_m: np.ndarray, window: tuple[int, int]) -> np.ndarray:
     """The inverse depth of the nearest surface in a map of returns, with smaller gaps closed."""
-    inverse = np.divide(1, nearest_m, out=np.zeros_like(nearest_m), where=nearest_m > 0)
-    return cv2.morphologyEx(inverse, cv2.MORPH_CLOSE, np.ones(window, np.uint8))
+    inverse = np.empty_like(nearest_m)
+    _native.close_gaps(nearest_m, window[0] // 2, window[1] // 2, inverse)
+    return inverse
 
 
 def without_hidden(sparse_m: np.ndarray) -> np.ndarray:
     """An HxW map less its hidden returns, where the LiDAR's position is not known."""
-    return sparse_m * (front_of(sparse_m, (9, 9)) * sparse_m <= OTHER_SURFACE)
+    return sparse_m * (
+        front_of(np.ascontiguousarray(sparse_m, np.float32), (9, 9)) * sparse_m <= OTHER_SURFACE
+    )
 
 
 def parallax_px(returns: Returns, camera: Pinhole) -> tuple[np.ndarray, np.ndarray]:
@@ -53,8 +55,10 @@ class Neighbours:
         _native.index_returns(
             returns.table, self._chosen, CELL_PX, self.nearest_m, self.above, self.below
         )
-        gaps = np.diff(np.flatnonzero(self.nearest_m[:, ::8].T > 0))
-        usual = int(np.sort(gaps)[len(gaps) * 9 // 10]) if len(gaps) else 1
+        filled = (self.nearest_m[:, ::8].T > 0).ravel().nonzero()[0]
+        gaps = filled[1:] - filled[:-1]
+        gaps.sort()
+        usual = int(gaps[len(gaps) * 9 // 10]) if len(gaps) else 1
         self.gap_cells = min(usual, WIDEST_GAP_PX // CELL_PX - 2)  # From one beam to the next.
         self._front: np.ndarray | None = None
 
@@ -94,14 +98,11 @@ class Neighbours:
 
         The adjacent cells are passed over, since a slanting beam runs through them itself.
         """
-        last_row, last_column = (length - 1 for length in self.above.shape)
-        rows, columns = (
-            ((each + 0.5) / CELL_PX).astype(np.intp) for each in (places.rows, places.columns)
-        )
-        columns = columns.clip(0, last_column)
-        above = self.above[(rows - 2).clip(0, last_row), columns]
-        below = self.below[(rows + 2).clip(0, last_row), columns]
-        return np.append(self.returns.depth_m, np.float32(np.inf))[np.stack([above, below])]
+        shape = self.above.shape
+        columns, rows = ((places.pixels + 0.5) / CELL_PX).astype(np.intp)
+        above = self.above.take(np.ravel_multi_index((rows - 2, columns), shape, "clip"))
+        below = self.below.take(np.ravel_multi_index((rows + 2, columns), shape, "clip"))
+        return np.append(self.returns.depth_m, np.float32(np.inf))[np.array([above, below])]
 
     def groups(self, gap_m: float, gap_share: float) -> np.ndarray:
         """N int32: the same number for the returns that neighbours of a similar depth connect."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -14,6 +15,7 @@ from . import _native
 from .ground import Ground
 from .planes import level_from_view
 from .returns import Returns
+from .table import Recall
 from .tuning import (
     HEIGHT_ERROR_PER_M,
     HEIGHT_ERROR_SHARE,
@@ -37,6 +39,29 @@ class GroundSettings(Settings):
     )
 
 
+class Footing(NamedTuple):
+    """How a frame's returns lie on the ground. It can be found while the network runs."""
+
+    ground: Ground
+    level_from_view: np.ndarray
+    low: Returns  # Those under the plane.
+    low_places: tuple[np.ndarray, ...]  # As `located` gives them.
+    hit: np.ndarray  # By cell of the grid: 1 near the robot, and at or beside a fresh return.
+
+    @classmethod
+    def of(cls, ground: Ground, fresh: Returns, recall: Recall | None) -> Footing:
+        """From the fresh returns, and the remembered ones that the frame uses."""
+        low, level = [fresh.only(ground.over(fresh))], level_from_view(ground.plane)
+        if recall:
+            low.append(recall.returns.only(recall.used & ground.over(recall.returns)))
+        hit: np.ndarray = np.zeros(_native.GROUND_GRID, np.uint8)
+        hit.put(located(padded(fresh.points_m), level)[0], 1)
+        hit = cv2.dilate(hit, np.ones((1, 3), np.uint8))
+        hit[:_NEAR_RINGS] = 1
+        joined = Returns.joined(low)
+        return cls(ground, level, joined, located(padded(joined.points_m), level), hit)
+
+
 class Terrain:
     """The ground that can be reached from under the robot, over a cloud's measured surface."""
 
@@ -44,17 +69,16 @@ class Terrain:
         self,
         cloud: np.ndarray,
         view_from_cloud: np.ndarray,
-        low: Returns,
-        ground: Ground,
+        footing: Footing,
         settings: GroundSettings,
     ) -> None:
-        """`cloud` is Nx4 float32: x, y, z and a colour. `low` are the returns under the plane."""
-        self.ground, self.low, self.level_from_view = ground, low, level_from_view(ground.plane)
+        """`cloud` is Nx4 float32: x, y, z and a colour."""
+        self.ground, self.level_from_view, self.low, self.low_places, self._hit = footing
+        ground, low = self.ground, self.low
         self.level_from_cloud = self.level_from_view @ view_from_cloud
         self.step_m = settings.max_step_m + HEIGHT_ERROR_SHARE * float(ground.plane[3])
         self._cloud, self._view_from_cloud = cloud, view_from_cloud
         self._places = located(cloud, self.level_from_cloud)
-        self.low_places = located(padded(low.points_m), self.level_from_view)
         cells, heights_m, _ = self._places
         if low.size:
             cells, heights_m = map(np.concatenate, zip((cells, heights_m), self.low_places))
@@ -65,39 +89,27 @@ class Terrain:
 
     def obstacles(
         self,
-        fresh: Returns,
         remembered_m: np.ndarray | None,
         confidence: np.ndarray,
         camera: Pinhole,
     ) -> np.ndarray:
         """The rows of the cloud that stand out from the ground. The two maps are of `camera`'s size."""
-        cells, heights_m, ranges_m = self._places
         # A dip must not make an obstacle of the robot's own level, unless returns show a real descent.
         levels_m = np.maximum(self.levels_m, 0)
         if self.low.size:
             descends = sectors_around(self.low_places[0] % SECTORS)
             np.copyto(levels_m, self.levels_m, where=descends & (self.levels_m < -2 * self.step_m))
-        cells = cells.astype(np.intp)
-        limits_m = levels_m.take(cells)
-        limits_m += HEIGHT_ERROR_PER_M * ranges_m
-        limits_m += self.step_m
-        standing = np.flatnonzero(heights_m > limits_m)
 
         # Beside an object's outline, a few pixels get a depth at which nothing stands. A costmap
         # adds them up, so a far point with no return above or below it needs more confidence.
-        hit = np.zeros(_native.GROUND_GRID, np.uint8)
-        hit.put(located(padded(fresh.points_m), self.level_from_view)[0], 1)
-        hit = cv2.dilate(hit, np.ones((1, 3), np.uint8)).view(bool)
-        hit[:_NEAR_RINGS] = True
-        kept = hit.take(cells.take(standing))
-        alone = np.flatnonzero(~kept)
-        asked = Returns.blank(len(alone))
-        asked.points_m[:] = self._cloud.take(standing[alone], axis=0)[:, :3].T
-        asked.move(self._view_from_cloud, camera)
-        kept[alone] = asked.look_up(confidence, 1) >= LONE_OBSTACLE_CONFIDENCE
-        if remembered_m is not None:
-            kept[alone] |= asked.look_up(remembered_m, 1) > 0
-        return self._cloud.take(standing[kept], axis=0)
+        remembered_m = np.zeros_like(confidence) if remembered_m is None else remembered_m
+        cells, heights_m, ranges_m = self._places
+        points = self._cloud, cells, heights_m, ranges_m
+        grids = levels_m.ravel(), self._hit.ravel(), self.step_m, HEIGHT_ERROR_PER_M
+        view = camera, self._view_from_cloud[:3, 3].astype(np.float32), confidence, remembered_m
+        picked = np.empty_like(self._cloud)
+        count = _native.pick_obstacles(*points, *grids, *view, LONE_OBSTACLE_CONFIDENCE, picked)
+        return picked[:count]
 
 
 def sectors_around(sectors: np.ndarray) -> np.ndarray:

@@ -30,6 +30,7 @@ class Returns:
         self.size = table.shape[1]
         self.points_m = table[0:3]  # In the optical frame, at the present image's time.
         self.depth_m, self.columns, self.rows = table[2], table[3], table[4]
+        self.pixels = table[3:5]  # The columns and the rows.
         # The colour in the image nearest its own time, at the present exposure. NaN is unknown.
         self.colours = table[5:8]
         self.age_s = table[8]  # How long before the present image it was measured.

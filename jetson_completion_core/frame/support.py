@@ -32,7 +32,10 @@ def least_confidence(
     supported = Coverage(returned, CELL_PX).supported(radius_px)
     least = np.full(returned.shape, SURFACE_CONFIDENCE, np.float32)
     if recall:
-        remembered = recall.nearest_m > 0
+        remembered, confirmed = (
+            recall.returns.drawn(returned.shape, each, CELL_PX) > 0
+            for each in (recall.used, recall.confirmed)
+        )
         # Remembered returns lie unevenly, so their gaps are judged in cells of twice the size.
         coarse = cv2.dilate(
             (returned | remembered).view(np.uint8), np.ones((2, 2), np.uint8), anchor=(0, 0)
@@ -44,7 +47,7 @@ def least_confidence(
         # A Livox's returns are scattered, so many columns of cells are looked at together.
         over_a_return = cv2.dilate((fresh.below >= 0).view(np.uint8), np.ones((1, 25), np.uint8))
         supported &= ~recall.changed | over_a_return.view(bool)
-        least[_grown(recall.confirmed, 2) & ~recall.changed] = CONFIRMED_CONFIDENCE
+        least[_grown(confirmed, 2) & ~recall.changed] = CONFIRMED_CONFIDENCE
     supported &= ~(in_doubt | _under_dark_objects(fresh, supported))
     if blind.any():  # Without the image, only a LiDAR that leaves no gap rules out a thin obstacle.
         supported &= ~blind | cv2.erode(returned.view(np.uint8), np.ones((5, 1), np.uint8)).view(

@@ -46,8 +46,7 @@ class Recall(NamedTuple):
 
     returns: Returns
     used: np.ndarray  # N bool.
-    nearest_m: np.ndarray  # By cell: the nearest of those that are used, or 0.
-    confirmed: np.ndarray  # Bool, by cell: holds a well-placed return between the fresh beams.
+    confirmed: np.ndarray  # N bool: used, well placed, and between the fresh beams.
     changed: np.ndarray  # Bool, by cell: the image shows something other than what is remembered.
 
 
@@ -64,19 +63,26 @@ class _Verdict(NamedTuple):
 class Table:
     """Where there is no evidence, a return stays as it is until it is too old or too uncertain."""
 
-    def __init__(self) -> None:
-        self.returns = Returns.blank()
-        self._alive = np.zeros(0, bool)
+    def __init__(self, returns: Returns | None = None) -> None:
+        self.returns = returns or Returns.blank()
+        self._alive = np.ones(self.returns.size, bool)
+        self._compared = np.zeros((3, 0), np.float32)  # With the present image.
         self._verdict: _Verdict | None = None
 
-    def carry(self, motion: Motion, camera: Pinhole, seconds: float) -> None:
-        """Bring the returns into the next image's view."""
-        old, step_m = self.returns, motion.step_m
+    def carried(self, motion: Motion, camera: Pinhole, seconds: float) -> Table:
+        """A copy in the next image's view."""
+        table, step_m = Table(self.returns.copy()), motion.step_m
+        old = table.returns
         old.age_s += motion.elapsed_s
         old.sigma_m += step_m * (SIGMA_PER_M + SIGMA_PER_M_S * step_m / motion.elapsed_s)
         in_view = old.move(motion.now_from_before, camera)
-        self._alive = in_view & (old.age_s <= seconds) & (old.sigma_m < MOST_SIGMA_M)
-        self._verdict = None
+        table._alive = in_view & (old.age_s <= seconds) & (old.sigma_m < MOST_SIGMA_M)
+        return table
+
+    def meet_image(self, rgb: np.ndarray, gain: np.ndarray) -> None:
+        """Bring the colours to the image's exposure by a 3x1 gain, and compare them with it."""
+        self.returns.colours *= gain
+        self._compared = self.returns.compared(rgb)
 
     def recall(
         self,
@@ -116,7 +122,7 @@ class Table:
         alive &= ~gone
 
         # The image says which are still there.
-        misfit, darkest, brightest = old.compared(rgb)
+        misfit, darkest, brightest = self._compared
         usable = old.look_up(unconfirmed) == 0
         same, shape = (misfit <= 1) | ~usable, fresh.nearest_m.shape
         # What lies behind both of its beams may be the earlier place of someone who comes nearer.
@@ -138,7 +144,7 @@ class Table:
             & ~hidden
             & (in_front | ((trusted | ~between) & well_lit & (old.look_up(changed) == 0)))
         )
-        confirmed = old.drawn(shape, used & trusted & (old.between_beams > 0), CELL_PX) > 0
+        confirmed = used & trusted & (old.between_beams > 0)
 
         # One that has lost its colour may be behind something new. If it is in front, it has left.
         self._verdict = _Verdict(
@@ -148,7 +154,7 @@ class Table:
             used & well_lit,
             between & (off_m > margin_m) & (OTHER_SURFACE * depth_m < beams.farther_m),
         )
-        return Recall(old, used, old.drawn(shape, used, CELL_PX), confirmed, changed)
+        return Recall(old, used, confirmed, changed)
 
     def tidy(self, new: Returns, camera: Pinhole, rgb: np.ndarray) -> None:
         """Add new returns, and keep one in each small cell: the nearest, unless it is much older."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import statistics
 from collections import deque
@@ -74,6 +75,7 @@ class MotionTracker:
 
     def __init__(self) -> None:
         self.odometry_holds = True  # Until a measurement says otherwise.
+        self.undisputed = False  # The images and the odometry agreed on the last step.
         self._last: Motion | None = None
         self._periods_s: deque[float] = deque(maxlen=5)
         self._verdict = ""  # The source that the last two scans chose.
@@ -84,6 +86,12 @@ class MotionTracker:
     def odometry_keeps_failing(self) -> bool:
         """Whether it has been wrong in several frames, and for a good part of the last second."""
         return self._misfits > max(2.5, 0.3 * self._steps)
+
+    def copy(self) -> MotionTracker:
+        """One that can take a step without changing this one."""
+        other = copy.copy(self)
+        other._periods_s, other._error = self._periods_s.copy(), self._error.copy()
+        return other
 
     def first_tracks(
         self, landmarks: Returns, greys: tuple[np.ndarray, np.ndarray], camera: Pinhole
@@ -119,8 +127,9 @@ class MotionTracker:
             measured, share = _measured(tracks, landmarks, greys, camera, (trusted, steady, rest))
 
         if measured is not None and odometry is not None and _agree(measured, odometry):
-            source, step = "images", measured
+            source, step, self.undisputed = "images", measured, True
         else:
+            self.undisputed = False
             # The first of these stands, unless the scans fit another much better.
             rivals = {"images": measured, "odometry": odometry, "rest": rest}
             if trusted is not None and share < TRACKS_THAT_FIT:

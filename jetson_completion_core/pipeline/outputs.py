@@ -10,17 +10,17 @@ import numpy as np
 from ..depth_images import colourise, depth_range, millimetres
 from ..frame.cloud import RECORD, cloud_of
 from ..frame.complete import Prepared
-from ..frame.completion import Completion, enlarged_surface, masked
+from ..frame.completion import Completion, enlarge_surface, masked
 from ..frame.drops import edges_of_drops
 from ..frame.flying_pixels import on_surface
 from ..frame.mask import published_m
 from ..frame.obstacles import Terrain
-from ..frame.returns import Returns
 from ..geometry.projection import resize_sparse
 from ..geometry.resizing import enlarged, resized_nearest
 from ..lazy import cached_property
 from ..sensors.camera import Calibration
-from ..sensors.messages import Messages
+from ..sensors.cdr import blank_depth_image, write_message
+from ..sensors.messages import VIEWS, Messages
 from .capture import Capture
 
 # Each topic under depth/, and its type in sensor_msgs.
@@ -55,25 +55,19 @@ class Outputs:
         full = capture.settings.output.size == "image"
         height, width = (raw_rgb if full else self.network_rgb).shape[:2]
         self.size = width, height
+        even = capture.settings.output.even_size
+        self._message_size = (width - width % 2, height - height % 2) if even else self.size
+        self._room_for_depth: np.ndarray | None = None
 
     @cached_property
     def depth_m(self) -> np.ndarray:
         """Along optical Z."""
-        if self.capture.settings.output.depth == "mean":
-            return enlarged(self.network_depth_m, *self.size)
-        depth_m = enlarged_surface(self.network_depth_m, *self.size)
-        if depth_m is not self.network_depth_m:
-            # A return's pixel at the network's size does not always cover its pixel at this one.
-            fresh = self.prepared.fresh
-            shown = fresh.shown_in(self.network_depth_m)
-            rows, columns = (
-                ((each[shown] + 0.5) * (new / old)).astype(np.intp).clip(0, new - 1)
-                for each, new, old in zip(
-                    (fresh.rows, fresh.columns), depth_m.shape, self.network_depth_m.shape
-                )
-            )
-            depth_m.ravel()[rows * self.size[0] + columns] = fresh.depth_m[shown]
-        return depth_m
+        small_m, shape = self.network_depth_m, self.size[::-1]
+        if self.capture.settings.output.depth == "mean" or small_m.shape == shape:
+            return enlarged(small_m, *self.size)
+        room = self._room_for_depth
+        large_m = room if room is not None and room.shape == shape else np.empty(shape, np.float32)
+        return enlarge_surface(small_m, self.prepared.fresh, large_m)
 
     @cached_property
     def confidence(self) -> np.ndarray:
@@ -113,19 +107,19 @@ class Outputs:
     def obstacles(self) -> np.ndarray:
         """`points` without the ground, and with the edges of drops."""
         capture, prepared = self.capture, self.prepared
-        ground, sunken = prepared.ground()
+        footing = prepared.footing()
+        ground = footing and footing.ground
         if capture.health and not (ground and ground.measured) and len(self._cloud):
             held = "all that is higher than TF's base frame" if ground else "every point"
             said = f"no floor has been in view, so depth/obstacles holds {held}"
             capture.health.affected("no_ground", said)
-        if ground is None:
+        if footing is None:
             return self.points
         depth_m, view = self.network_depth_m, capture.view
-        low = Returns.joined([prepared.fresh.only(ground.over(prepared.fresh)), sunken])
-        terrain = Terrain(self._cloud, view.view_from_camera, low, ground, capture.settings.ground)
+        terrain = Terrain(self._cloud, view.view_from_camera, footing, capture.settings.ground)
         camera = view.pinhole.resized(*depth_m.shape[::-1])
         maps = prepared.network_input.remembered_m, self.completion.confidence
-        obstacles = terrain.obstacles(prepared.fresh, *maps, camera)
+        obstacles = terrain.obstacles(*maps, camera)
         edges = edges_of_drops(terrain, prepared.fresh, depth_m, camera)
         return (
             (np.concatenate([obstacles, edges]) if len(edges) else obstacles).view(RECORD).ravel()
@@ -148,9 +142,7 @@ class Outputs:
     def message(self, topic: str, messages: Messages, stamp_ns: int) -> Any:
         """What to publish on one of `TOPICS`."""
         header = messages.header(stamp_ns, self.capture.image.header.frame_id)
-        width, height = self.size
-        if self.capture.settings.output.even_size:
-            width, height = width - width % 2, height - height % 2
+        width, height = self._message_size
         if topic == "camera_info":
             info = messages.camera_info(header, self.calibration)
             info.width, info.height = width, height
@@ -167,6 +159,17 @@ class Outputs:
             "image": lambda: self.rgb,
         }
         return messages.image(header, maps[topic]()[:height, :width])
+
+    def serialised(self, topic: str, stamp_ns: int) -> bytes | np.ndarray:
+        """The bytes of `message`. The depth is enlarged straight into them, which saves a copy."""
+        if topic != "dense":
+            return write_message(TOPICS[topic], self.message(topic, VIEWS, stamp_ns))
+        header = VIEWS.header(stamp_ns, self.capture.image.header.frame_id)
+        serialised, pixels = blank_depth_image(header, *self._message_size)
+        self._room_for_depth = pixels
+        if self.depth_m is not pixels:
+            pixels[:] = self.depth_m[: len(pixels), : pixels.shape[1]]
+        return serialised
 
     @cached_property
     def network_depth_m(self) -> np.ndarray:

@@ -48,6 +48,8 @@ class Placement:
         self.lookup, self._health = TfLookup(frames, health), health
         self.motion = MotionSources(camera, self.lookup, health)
         self._lidar_frames: dict[int, str] = {}
+        # The source of the last frame's pose, and the camera's place on its body.
+        self._carrier: tuple[MotionSource, np.ndarray] | None = None
 
     @property
     def camera(self) -> Camera:
@@ -96,13 +98,22 @@ class Placement:
                 continue
             assumed = "" if source.body else ", which has an empty child_frame_id"
             self.motion.use(source, f"the rig's motion comes from {source.name}{assumed}")
-            world_from_camera = (
-                fixed_from_body @ body_from_lidar @ transforms.inverse(camera_from_lidar)
+            body_from_camera = body_from_lidar @ transforms.inverse(camera_from_lidar)
+            self._carrier = source, body_from_camera
+            return Placed(
+                PlacedScan(scan, camera_from_lidar, sweep), fixed_from_body @ body_from_camera
             )
-            return Placed(PlacedScan(scan, camera_from_lidar, sweep), world_from_camera)
         return Placed(
             PlacedScan(scan, camera_from_lidar), None, self.motion.without_motion(problems)
         )
+
+    def expected_pose(self, time_ns: int) -> np.ndarray | None:
+        """The `world_from_camera` that an image of this time is likely to get once its scan comes."""
+        if self._carrier is None:
+            return None
+        source, body_from_camera = self._carrier
+        fixed_from_body = source.poses.at(time_ns)
+        return None if fixed_from_body is None else fixed_from_body @ body_from_camera
 
     def camera_from_lidar(self, lidar: Lidar, frame: str, image: Moment) -> np.ndarray:
         """As given; or from TF; or by TF from another LiDAR, whose pose is given."""

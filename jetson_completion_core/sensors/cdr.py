@@ -37,11 +37,25 @@ def read_message(kind: str, serialised: bytes, messages: Messages = VIEWS) -> An
 
 def write_message(kind: str, message: Any) -> bytes:
     """The bytes of an Image, CameraInfo, PointCloud2 or Odometry that `Messages` has made."""
+    return b"".join(_parts_of(kind, message))
+
+
+def blank_depth_image(header: Any, width: int, height: int) -> tuple[np.ndarray, np.ndarray]:
+    """The bytes of a 32FC1 Image, and an HxW view of its pixels, which are yet to be written."""
+    image = VIEWS.image(header, np.empty((1, width), np.float32))
+    image.height, image.data = height, range(height * image.step)  # Only its length is written.
+    start = np.frombuffer(b"".join(_parts_of("Image", image)[:-1]), np.uint8)
+    serialised = np.empty(len(start) + len(image.data), np.uint8)
+    serialised[: len(start)] = start
+    return serialised, serialised[len(start) :].view(np.float32).reshape(height, width)
+
+
+def _parts_of(kind: str, message: Any) -> list[Any]:
     writer = _Writer()
     writer.numbers("iI", message.header.stamp.sec, message.header.stamp.nanosec)
     writer.text(message.header.frame_id)
     _WRITERS[kind.rpartition("/")[2]](writer, message)
-    return b"".join(writer.parts)
+    return writer.parts
 
 
 class _Reader:

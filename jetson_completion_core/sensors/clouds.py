@@ -20,6 +20,7 @@ _TAG_FIELD, _NOISE_BITS = "tag", 0x0F  # A Livox's. The higher bits number a sho
 _READ_FIELDS = ("x", "y", "z", *_TIME_FIELDS, *_RING_FIELDS, _TAG_FIELD)
 _LONGEST_SWEEP_S = 2.0
 _LONGEST_COUNTED_SWEEP_S = 0.55  # Decides between units that are a factor of 1000 apart.
+_TRIPLE = np.dtype([("xy", np.uint64), ("z", np.float32)])
 _SAMPLE_SIZE = 2000
 # Evenly spread, but in no rhythm that could match the number of beams or of shots in a turn.
 _SAMPLE_PLACES = np.sort(np.arange(1024) * (np.sqrt(5) - 1) / 2 % 1)
@@ -100,9 +101,11 @@ class Scan:
         fields: Any = self._records.dtype.fields
         start = fields["x"][1]
         if all(fields[name] == (np.float32, start + 4 * at) for at, name in enumerate("xyz")):
-            # As nearly every driver lays them out. One pass is three times as fast on a Velodyne's.
-            triples = self._records.getfield(np.dtype("V12"), start)
-            return triples.copy().view(np.float32).reshape(-1, 3)
+            # As nearly every driver lays them out. NumPy copies 8 and 4 bytes much faster than 12.
+            triples = np.empty(len(self._records), _TRIPLE)
+            triples["xy"] = self._records.getfield(_TRIPLE["xy"], start)
+            triples["z"] = self._records["z"]
+            return triples.view(np.float32).reshape(-1, 3)
         points_m = np.empty((len(self._records), 3), np.float32)
         with np.errstate(invalid="ignore", over="ignore"):
             for axis, name in enumerate("xyz"):
@@ -174,18 +177,21 @@ class Scan:
 
     @cached_property
     def _thinned(self) -> Scan:
-        thinned = Scan(self._records[:: self._sample_step], self.stamp_ns, self.frame_id)
-        # Looking for missed shots costs more than copying all points, so it is done only once.
-        thinned.points_m = self.points_m[:: self._sample_step].copy()
-        return thinned
+        return self._part(np.s_[:: self._sample_step])
 
     @cached_property
     def sample(self) -> Scan:
         """Up to about a thousand of the shots, from all over the sweep and from every beam."""
         if len(self) <= len(_SAMPLE_PLACES):
             return self
-        chosen = self._records.take((_SAMPLE_PLACES * len(self)).astype(np.intp))
-        return Scan(chosen, self.stamp_ns, self.frame_id)
+        return self._part((_SAMPLE_PLACES * len(self)).astype(np.intp))
+
+    def _part(self, chosen: slice | np.ndarray) -> Scan:
+        """Missed shots and the unit of time are found once, for the whole scan."""
+        part = Scan(self._records[chosen], self.stamp_ns, self.frame_id)
+        part.points_m = np.ascontiguousarray(self.points_m[chosen])
+        part.offsets_s = None if self.offsets_s is None else self.offsets_s[chosen]
+        return part
 
     @property
     def _sample_step(self) -> int:

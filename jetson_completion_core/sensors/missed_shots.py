@@ -31,6 +31,7 @@ _ROW_RAD = np.radians(1)
 _NARROW_RAD = 0.15  # Over less, the end of a corridor is as round as a sphere.
 _SIGNIFICANCE = 4  # Standard errors.
 _DRAWS = np.random.default_rng(0).random((64, 4))
+_NUDGE = np.random.default_rng(0).random((4, 4)) * 1e-6
 
 
 def missed_shots(points_m: np.ndarray) -> np.ndarray | None:
@@ -163,12 +164,13 @@ def _centre_m(points_m: np.ndarray) -> np.ndarray | None:
     Real surfaces are among them, so it starts from the best of the spheres through four points.
     """
     points_m = points_m[:: len(points_m) // _FITTED + 1].astype(float)
-    design = np.column_stack([2 * points_m, np.ones(len(points_m))])
-    squares = np.einsum("ij,ij->i", points_m, points_m)
+    design = np.ones((len(points_m), 4))
+    design[:, :3] = 2 * points_m
+    squares = (points_m * points_m).sum(axis=1)
     fours = (_DRAWS * len(points_m)).astype(np.intp)
-    fours = fours[np.abs(np.linalg.det(design[fours])) > 1e-6]
-    spheres = np.linalg.solve(design[fours], squares[fours, None])[..., 0]
-    spheres = spheres[np.linalg.norm(spheres[:, :3], axis=1) < _MAX_OFFSET_M]
+    # Four points in one plane lie on no sphere. The slight nudge gives them a huge one, not an error.
+    spheres = np.linalg.solve(design[fours] + _NUDGE, squares[fours, None])[..., 0]
+    spheres = spheres[(spheres[:, :3] ** 2).sum(axis=1) < _MAX_OFFSET_M**2]
     on_them = np.abs(spheres @ design.T - squares) < 2 * _MISFIT * squares
     counts = on_them.sum(axis=1)
     if counts.max(initial=0) < max(_MIN_SHOTS, len(points_m) / 3):
@@ -180,7 +182,8 @@ def _centre_m(points_m: np.ndarray) -> np.ndarray | None:
 def _ranges_m(points_m: np.ndarray) -> np.ndarray:
     """0 for a shot without a return."""
     with np.errstate(invalid="ignore", over="ignore"):
-        ranges_m = np.sqrt(np.einsum("ij,ij->i", points_m, points_m))
+        x_m, y_m, z_m = points_m.T
+        ranges_m = np.sqrt(x_m * x_m + y_m * y_m + z_m * z_m)
     return np.where(np.isfinite(ranges_m), ranges_m, 0)
 
 

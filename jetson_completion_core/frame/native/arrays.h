@@ -9,9 +9,21 @@
 #include <stdexcept>
 #include <vector>
 
+// On x86, a function with this mark is also compiled for AVX2, and the processor picks its version
+// when the module is loaded. Both give the same results. Every 64-bit Arm has its vectors anyway.
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
+#define WIDE_VECTORS __attribute__((target_clones("avx2", "default")))
+#else
+#define WIDE_VECTORS
+#endif
+
 using Index = std::ptrdiff_t;
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
+
+// As std::min and std::max, whose references keep a loop from vectorising.
+inline float lesser(float a, float b) { return b < a ? b : a; }
+inline float greater(float a, float b) { return a < b ? b : a; }
 
 inline void require(bool holds, const char* message) {
   if (!holds) throw std::invalid_argument(message);
@@ -66,7 +78,8 @@ struct Camera {
   }
 };
 
-// A cell of a map, found from a position in pixels. Every index that comes from data passes here.
+// A cell of a map, found from a position in pixels. Every index that comes from data passes here,
+// or through `offsets_in`.
 struct Cell {
   Index column = 0, row = 0;
   bool inside;
@@ -80,6 +93,29 @@ struct Cell {
     if (inside) column = Index(across), row = Index(down);
   }
 };
+
+WIDE_VECTORS static inline void find_offsets(Index size, const float* columns_px,
+                                             const float* rows_px, float across_px, float down_px,
+                                             float width, float height, int32_t stride,
+                                             int32_t* __restrict offsets) {
+  for (Index i = 0; i < size; ++i) {
+    const float across = (columns_px[i] + 0.5f) / across_px, down = (rows_px[i] + 0.5f) / down_px;
+    const bool inside = (across >= 0) & (across < width) & (down >= 0) & (down < height);
+    offsets[i] = int32_t(inside ? down : 0) * stride + int32_t(inside ? across : -1);
+  }
+}
+
+// The same for many positions at once, which vectorises: each one's offset in the map, or -1.
+template <typename T>
+std::vector<int32_t> offsets_in(const Array<T>& map, Index size, const float* columns_px,
+                                const float* rows_px, float across_px, float down_px) {
+  require(map.stride >= 0 && map.rows * map.stride + map.columns < INT32_MAX,
+          "a map is too large, or upside down");
+  std::vector<int32_t> offsets(size);
+  find_offsets(size, columns_px, rows_px, across_px, down_px, float(map.columns), float(map.rows),
+               int32_t(map.stride), offsets.data());
+  return offsets;
+}
 
 // The top three rows of a 4x4 transform.
 struct Transform {

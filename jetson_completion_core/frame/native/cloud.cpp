@@ -3,6 +3,30 @@
 
 #include "kernels.h"
 
+namespace {
+
+// A pixel's depth if it is a return or is confident, and otherwise NaN.
+WIDE_VECTORS void firm_row(Index width, const float* depth, const float* confidence,
+                           const float* measured, float least, float* __restrict firm) {
+  for (Index at = 0; at < width; ++at) {
+    const float z = depth[at];
+    firm[at] = (z > 0) & ((confidence[at] >= least) | (measured[at] > 0)) ? z : kNan;
+  }
+}
+
+// `standing` has, for each column, the depth of the pixel that stands for its block.
+WIDE_VECTORS void choose_in_row(Index width, const float* firm, const float* standing,
+                                const float* measured, const int32_t* leads, float step_m,
+                                float step_share, uint8_t* __restrict wanted) {
+  for (Index at = 0; at < width; ++at) {
+    const float z = firm[at], step = step_share * z > step_m ? step_share * z : step_m;
+    const bool apart = !(std::abs(z - standing[at]) < step);
+    wanted[at] = (z > 0) & (apart | (measured[at] > 0) | (leads[at] != 0));
+  }
+}
+
+}  // namespace
+
 Index make_cloud(Floats depth_m, Floats confidence, Floats sparse_m, Image rgb, Camera camera,
                  Floats origin_m, float least_confidence, Index stride, float step_m,
                  float step_share, Array<float> points) {
@@ -10,43 +34,37 @@ Index make_cloud(Floats depth_m, Floats confidence, Floats sparse_m, Image rgb, 
   for (const Floats& map : {depth_m, confidence, sparse_m}) map.expect(height, width);
   rgb.expect(height, 3 * width), points.expect(height * width, 4);
   require(stride > 0, "the stride must be positive");
-  const float* origin = origin_m.list(3);
+  const float left = origin_m.list(3)[0], top = origin_m[0][1], back = origin_m[0][2];
 
-  // `standing` holds, for each column, the depth of the pixel that stands for its block.
-  std::vector<float> firm_row(width), standing_row(width), slopes(width);
-  std::vector<int32_t> wanted_row(width), columns(width + 1);
-  float* __restrict firm = firm_row.data(), * __restrict standing = standing_row.data();
-  int32_t* __restrict wanted = wanted_row.data();
-  for (Index at = 0; at < width; ++at) slopes[at] = (float(at) - camera.cx) / camera.fx;
+  std::vector<float> firm(width), standing(width), slopes(width);
+  std::vector<int32_t> leaders(width), leads(width), none(width);
+  std::vector<uint8_t> wanted(width + sizeof(uint64_t));
+  for (Index at = 0; at < width; ++at) {
+    slopes[at] = (float(at) - camera.cx) / camera.fx;
+    leaders[at] = int32_t(at - at % stride), leads[at] = leaders[at] == at;
+  }
   Index count = 0;
   for (Index row = 0; row < height; ++row) {
-    const float *depth = depth_m[row], *sure = confidence[row], *measured = sparse_m[row];
-    for (Index at = 0; at < width; ++at) {
-      const float z = depth[at];
-      firm[at] = (z > 0) & ((sure[at] >= least_confidence) | (measured[at] > 0)) ? z : 0;
-    }
-    const bool leads = row % stride == 0;
-    for (Index first = 0; leads && first < width; first += stride) {
-      const float z = firm[first] > 0 ? firm[first] : kNan;
-      for (Index at = first; at < std::min(first + stride, width); ++at) standing[at] = z;
-    }
-    for (Index at = 0; at < width; ++at) {
-      const float z = firm[at], step = step_share * z > step_m ? step_share * z : step_m;
-      wanted[at] = (z > 0) & (!(std::abs(z - standing[at]) < step) | (measured[at] > 0));
-    }
-    for (Index at = 0; leads && at < width; at += stride) wanted[at] = firm[at] > 0;
+    firm_row(width, depth_m[row], confidence[row], sparse_m[row], least_confidence, firm.data());
+    const bool leading = row % stride == 0;
+    for (Index at = 0; leading && at < width; ++at) standing[at] = firm[leaders[at]];
+    choose_in_row(width, firm.data(), standing.data(), sparse_m[row],
+                  (leading ? leads : none).data(), step_m, step_share, wanted.data());
 
-    Index length = 0;
-    for (Index at = 0; at < width; ++at) columns[length] = int32_t(at), length += wanted[at];
     const float down = (float(row) - camera.cy) / camera.fy;
-    for (Index i = 0; i < length; ++i) {
-      const Index at = columns[i];
-      const uint8_t* pixel = rgb[row] + 3 * at;
-      const uint32_t colour = uint32_t(pixel[0] << 16 | pixel[1] << 8 | pixel[2]);
-      float* point = points[count++];
-      point[0] = slopes[at] * firm[at] - origin[0], point[1] = down * firm[at] - origin[1];
-      point[2] = firm[at] - origin[2];
-      std::memcpy(point + 3, &colour, sizeof colour);
+    const float *depth = firm.data(), *slope = slopes.data();
+    const uint8_t *colours = rgb[row], *flags = wanted.data();
+    for (Index first = 0; first < width; first += sizeof(uint64_t)) {
+      uint64_t eight;  // Of the flags, so that pixels which are not wanted cost next to nothing.
+      for (std::memcpy(&eight, flags + first, sizeof eight); eight; eight &= eight - 1) {
+        const Index at = first + __builtin_ctzll(eight) / 8;
+        const uint8_t* pixel = colours + 3 * at;
+        const uint32_t colour = uint32_t(pixel[0] << 16 | pixel[1] << 8 | pixel[2]);
+        float* point = points[count++];
+        const float z = depth[at];
+        point[0] = slope[at] * z - left, point[1] = down * z - top, point[2] = z - back;
+        std::memcpy(point + 3, &colour, sizeof colour);
+      }
     }
   }
   return count;

@@ -46,16 +46,9 @@ bool is_ramp(const float* lowest_m, Index ring, Index sector, float level_m, flo
   return down || on_it >= kLength / 3;
 }
 
-}  // namespace
-
-void locate_on_ground(Floats points, Matrix level_from_camera, Array<int32_t> cells,
-                      Array<float> heights_m, Array<float> ranges_m) {
-  const Index size = points.rows;
-  require(points.columns == 4 && (size < 2 || points.stride == 4), "points have four values each");
-  const Transform level(level_from_camera);
-  const float* __restrict point = points.data;
-  int32_t* __restrict cell = cells.list(size);
-  float* __restrict height = heights_m.list(size), * __restrict range = ranges_m.list(size);
+WIDE_VECTORS void locate(const Transform level, Index size, const float* __restrict point,
+                         int32_t* __restrict cell, float* __restrict height,
+                         float* __restrict range) {
   for (Index i = 0; i < size; ++i) {
     const float x = point[4 * i], y = point[4 * i + 1], z = point[4 * i + 2];
     const float ahead = level.moved(0, x, y, z), aside = level.moved(1, x, y, z);
@@ -71,6 +64,16 @@ void locate_on_ground(Floats points, Matrix level_from_camera, Array<int32_t> ce
     cell[i] = ((bits >> kRingShift) - kFirstRing) * int32_t(kSectors) +
               int32_t((turn + 2) * (kSectors / 4));
   }
+}
+
+}  // namespace
+
+void locate_on_ground(Floats points, Matrix level_from_camera, Array<int32_t> cells,
+                      Array<float> heights_m, Array<float> ranges_m) {
+  const Index size = points.rows;
+  require(points.columns == 4 && (size < 2 || points.stride == 4), "points have four values each");
+  locate(Transform(level_from_camera), size, points.data, cells.list(size), heights_m.list(size),
+         ranges_m.list(size));
 }
 
 void walk_ground(Numbers cells, Floats heights_m, float max_slope, float step_m, float step_per_m,
@@ -146,4 +149,32 @@ void walk_ground(Numbers cells, Floats heights_m, float max_slope, float step_m,
       from_side(sector, sector + 1);
     std::copy_n(level, kSectors, levels_m[ring]), std::copy_n(reached, kSectors, reached_m[ring]);
   }
+}
+
+Index pick_obstacles(Floats points, Numbers cells, Floats heights_m, Floats ranges_m,
+                     Floats levels_m, Flags trusted, float step_m, float step_per_m, Camera camera,
+                     Floats origin_m, Floats confidence, Floats remembered_m,
+                     float least_confidence, Array<float> picked) {
+  const Index size = points.rows;
+  points.expect(size, 4), picked.expect(size, 4);
+  remembered_m.expect(confidence.rows, confidence.columns);
+  const int32_t* cell = cells.list(size);
+  const float *height = heights_m.list(size), *range = ranges_m.list(size);
+  const float *level = levels_m.list(kRings * kSectors), *origin = origin_m.list(3);
+  const uint8_t* is_trusted = trusted.list(kRings * kSectors);
+  Index count = 0;
+  for (Index i = 0; i < size; ++i) {
+    require(cell[i] >= 0 && cell[i] < kRings * kSectors, "a cell lies outside the grid");
+    if (!(height[i] > level[cell[i]] + step_per_m * range[i] + step_m)) continue;
+    const float* point = points[i];
+    if (!is_trusted[cell[i]]) {
+      const float x = point[0] + origin[0], y = point[1] + origin[1], z = point[2] + origin[2];
+      const Cell at(x / z * camera.fx + camera.cx, y / z * camera.fy + camera.cy, 1, 1, confidence);
+      if (!at.inside || !(confidence[at.row][at.column] >= least_confidence ||
+                          remembered_m[at.row][at.column] > 0))
+        continue;
+    }
+    std::memcpy(picked[count++], point, 4 * sizeof(float));
+  }
+  return count;
 }

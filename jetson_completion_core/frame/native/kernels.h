@@ -28,6 +28,9 @@ void add_up(Floats table, Floats weights, float cell_px, Array<float> sums);
 // its column of cells, at or above it and at or below it, or -1.
 void index_returns(Floats table, Flags chosen, float cell_px, Array<float> nearest_m,
                    Array<int32_t> above, Array<int32_t> below);
+// The inverse of a map of depths, in which 0 is no depth, after a morphological closing whose
+// window reaches so many cells down and across on each side.
+void close_gaps(Floats nearest_m, int down, int across, Array<float> inverse);
 // For each return of the table, from the scan's returns above and below it: the nearer depth, the
 // farther one, the depth of a plane through both, and the lesser of the two differences in colour.
 // All four are 0 unless both lie within reach.
@@ -85,8 +88,9 @@ bool mask(Floats mean_m, Floats confidence, Floats surface_m, Floats sparse_m, I
 // enlarge.cpp
 
 // Interpolates linearly where that stays within `smooth_share` of the nearest pixel, and otherwise
-// takes that pixel. So no depth lies between the two sides of an edge.
-void enlarge(Floats small_m, float smooth_share, Array<float> large_m);
+// takes that pixel. So no depth lies between the two sides of an edge. Each return that has its
+// own depth in the small map gets that in the large one too.
+void enlarge(Floats small_m, float smooth_share, Floats table, Array<float> large_m);
 
 // cloud.cpp
 
@@ -107,3 +111,10 @@ void locate_on_ground(Floats points, Matrix level_from_camera, Array<int32_t> ce
 // to it, and the range of that ground.
 void walk_ground(Numbers cells, Floats heights_m, float max_slope, float step_m, float step_per_m,
                  float seen_share, Array<float> levels_m, Array<float> reached_m);
+// Copies the Nx4 points that are over a step above their cell's level. In a cell that is not
+// `trusted`, a point also needs `least_confidence` or a remembered return at its pixel, which it
+// has after a shift by `origin_m`. Returns their number.
+Index pick_obstacles(Floats points, Numbers cells, Floats heights_m, Floats ranges_m,
+                     Floats levels_m, Flags trusted, float step_m, float step_per_m, Camera camera,
+                     Floats origin_m, Floats confidence, Floats remembered_m,
+                     float least_confidence, Array<float> picked);

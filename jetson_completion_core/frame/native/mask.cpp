@@ -4,11 +4,12 @@
 namespace {
 
 // One row, without a branch, so that the compiler vectorises it. Returns how many values are wrong.
-int mask_row(Index width, const float* __restrict mean, const float* __restrict confidence,
-             const float* __restrict surface, const float* __restrict measured,
-             const float* __restrict least, float same_surface, float hidden_confidence,
-             float farthest_m, float* __restrict mean_out, float* __restrict confidence_out,
-             float* __restrict surface_out) {
+WIDE_VECTORS int mask_row(Index width, const float* __restrict mean,
+                          const float* __restrict confidence, const float* __restrict surface,
+                          const float* __restrict measured, const float* __restrict least,
+                          float same_surface, float hidden_confidence, float farthest_m,
+                          float* __restrict mean_out, float* __restrict confidence_out,
+                          float* __restrict surface_out) {
   int wrong = 0;
   for (Index at = 0; at < width; ++at) {
     const float mean_m = mean[at], surface_m = surface[at], return_m = measured[at];

@@ -65,6 +65,7 @@ PYBIND11_MODULE(_native, module) {
   KERNEL(look_up);
   KERNEL(add_up);
   KERNEL(index_returns);
+  KERNEL(close_gaps);
   KERNEL(between);
   KERNEL(find_company);
   KERNEL(beside);
@@ -80,6 +81,7 @@ PYBIND11_MODULE(_native, module) {
   KERNEL(make_cloud);
   KERNEL(locate_on_ground);
   KERNEL(walk_ground);
+  KERNEL(pick_obstacles);
   module.attr("FIELDS") = int(FIELDS);
   module.attr("GROUND_GRID") = py::make_tuple(kRings, kSectors);
 }

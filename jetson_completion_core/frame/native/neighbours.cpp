@@ -1,6 +1,13 @@
 // The neighbour index of a scan, and the searches that use it.
 #include "kernels.h"
 
+WIDE_VECTORS static void inherit(Index columns, int32_t* own, const int32_t* other) {
+  for (Index at = 0; at < columns; ++at) {
+    const int32_t number = own[at], next = other[at];
+    own[at] = number < 0 ? next : number;
+  }
+}
+
 void index_returns(Floats table, Flags chosen, float cell_px, Array<float> nearest_m,
                    Array<int32_t> above, Array<int32_t> below) {
   const Index size = size_of_table(table), rows = nearest_m.rows, columns = nearest_m.columns;
@@ -15,43 +22,88 @@ void index_returns(Floats table, Flags chosen, float cell_px, Array<float> neare
     nearest = table[Z][i];
     above[cell.row][cell.column] = below[cell.row][cell.column] = int32_t(i);
   }
-  const auto inherit = [columns](int32_t* own, const int32_t* other) {
-    for (Index at = 0; at < columns; ++at) own[at] = own[at] < 0 ? other[at] : own[at];
-  };
-  for (Index row = 1; row < rows; ++row) inherit(above[row], above[row - 1]);
-  for (Index row = rows - 2; row >= 0; --row) inherit(below[row], below[row + 1]);
+  for (Index row = 1; row < rows; ++row) inherit(columns, above[row], above[row - 1]);
+  for (Index row = rows - 2; row >= 0; --row) inherit(columns, below[row], below[row + 1]);
 }
 
-void between(Floats table, Floats scan, Numbers above, Numbers below, float cell_px, float reach_px,
-             Array<float> found) {
+// Takes each value to the greatest or the least within reach, first down and then across.
+WIDE_VECTORS static void spread(const Array<float>& map, Index down, Index across, bool greatest) {
+  const Index width = map.columns;
+  std::vector<float> down_the_columns(map.rows * width);
+  const auto merge = [greatest](float* __restrict own, const float* other, Index length) {
+    for (Index at = 0; greatest && at < length; ++at) own[at] = greater(own[at], other[at]);
+    for (Index at = 0; !greatest && at < length; ++at) own[at] = lesser(own[at], other[at]);
+  };
+  for (Index row = 0; row < map.rows; ++row) {
+    const Index first = std::max<Index>(row - down, 0), last = std::min(row + down, map.rows - 1);
+    float* own = down_the_columns.data() + row * width;
+    std::copy_n(map[first], width, own);
+    for (Index other = first + 1; other <= last; ++other) merge(own, map[other], width);
+  }
+  for (Index row = 0; row < map.rows; ++row) {
+    const float* line = down_the_columns.data() + row * width;
+    std::copy_n(line, width, map[row]);
+    for (Index shift = 1; shift <= across && shift < width; ++shift)
+      merge(map[row], line + shift, width - shift), merge(map[row] + shift, line, width - shift);
+  }
+}
+
+WIDE_VECTORS void close_gaps(Floats nearest_m, int down, int across, Array<float> inverse) {
+  inverse.expect(nearest_m.rows, nearest_m.columns);
+  require(down >= 0 && across >= 0, "the reach must not be negative");
+  for (Index row = 0; row < inverse.rows; ++row) {
+    const float* depth_m = nearest_m[row];
+    float* __restrict out = inverse[row];
+    for (Index at = 0; at < inverse.columns; ++at) out[at] = depth_m[at] > 0 ? 1 / depth_m[at] : 0;
+  }
+  spread(inverse, down, across, true), spread(inverse, down, across, false);
+}
+
+WIDE_VECTORS void between(Floats table, Floats scan, Numbers above, Numbers below, float cell_px,
+                          float reach_px, Array<float> found) {
   const Index size = size_of_table(table), scan_size = size_of_table(scan);
   below.expect(above.rows, above.columns), found.expect(4, size);
   found.fill(0);
-  const auto valid = [scan_size](Index number) { return number >= 0 && number < scan_size; };
-  for (Index i = 0; i < size; ++i) {
-    const float row = table[ROW][i];
-    const Cell cell(table[COLUMN][i], row, cell_px, cell_px, above);
-    if (!cell.inside) continue;
-    Index upper = above[cell.row][cell.column], lower = below[cell.row][cell.column];
-    if (!valid(upper) || !valid(lower)) continue;
-    if (upper == lower) {  // A return in the same cell lies on one side, unless it is level.
-      if (scan[ROW][upper] > row + 1 && cell.row > 0) upper = above[cell.row - 1][cell.column];
-      if (scan[ROW][lower] < row - 1 && cell.row + 1 < below.rows)
-        lower = below[cell.row + 1][cell.column];
-      if (!valid(upper) || !valid(lower)) continue;
+  const auto valid = [scan_size](Index number) { return size_t(number) < size_t(scan_size); };
+
+  // First the two returns are fetched for a block of places, and then the arithmetic vectorises.
+  constexpr Index kBlock = 256;
+  float upper[FIELDS][kBlock] = {}, lower[FIELDS][kBlock] = {};
+  for (Index first = 0; first < size; first += kBlock) {
+    const Index length = std::min(kBlock, size - first);
+    for (Index i = 0; i < length; ++i) {
+      const float row = table[ROW][first + i];
+      const Cell cell(table[COLUMN][first + i], row, cell_px, cell_px, above);
+      upper[ROW][i] = kNan;  // Unless both are found.
+      if (!cell.inside) continue;
+      Index over = above[cell.row][cell.column], under = below[cell.row][cell.column];
+      if (!valid(over) || !valid(under)) continue;
+      // A return in the same cell lies on one side, unless it is level.
+      const bool same = over == under;
+      const Index up = same & (scan[ROW][over] > row + 1) & (cell.row > 0);
+      const Index down = same & (scan[ROW][under] < row - 1) & (cell.row + 1 < below.rows);
+      over = above[cell.row - up][cell.column], under = below[cell.row + down][cell.column];
+      if (!valid(over) || !valid(under)) continue;
+      for (int field : {Z, ROW, RED, GREEN, BLUE})
+        upper[field][i] = scan[field][over], lower[field][i] = scan[field][under];
     }
-    const float top = scan[ROW][upper], bottom = scan[ROW][lower];
-    if (row - top > reach_px || bottom - row > reach_px) continue;
-    const float upper_m = scan[Z][upper], lower_m = scan[Z][lower];
-    const float share = std::min(std::max((row - top) / std::max(bottom - top, 1.f), 0.f), 1.f);
-    found[0][i] = std::min(upper_m, lower_m), found[1][i] = std::max(upper_m, lower_m);
-    found[2][i] = upper_m * lower_m / (lower_m + share * (upper_m - lower_m));
-    float to_upper = 0, to_lower = 0;
-    for (int field = RED; field <= BLUE; ++field) {
-      to_upper = std::max(to_upper, std::abs(table[field][i] - scan[field][upper]));
-      to_lower = std::max(to_lower, std::abs(table[field][i] - scan[field][lower]));
+    float results[4][kBlock];
+    for (Index i = 0; i < length; ++i) {
+      const float row = table[ROW][first + i], top = upper[ROW][i], bottom = lower[ROW][i];
+      const float upper_m = upper[Z][i], lower_m = lower[Z][i];
+      const float share = lesser(greater((row - top) / greater(bottom - top, 1), 0), 1);
+      const float plane_m = upper_m * lower_m / (lower_m + share * (upper_m - lower_m));
+      float to_upper = 0, to_lower = 0;
+      for (int field = RED; field <= BLUE; ++field) {
+        to_upper = greater(to_upper, std::abs(table[field][first + i] - upper[field][i]));
+        to_lower = greater(to_lower, std::abs(table[field][first + i] - lower[field][i]));
+      }
+      const bool near = (row - top <= reach_px) & (bottom - row <= reach_px);
+      results[0][i] = near ? lesser(upper_m, lower_m) : 0,
+      results[1][i] = near ? greater(upper_m, lower_m) : 0;
+      results[2][i] = near ? plane_m : 0, results[3][i] = near ? lesser(to_upper, to_lower) : 0;
     }
-    found[3][i] = std::min(to_upper, to_lower);
+    for (int kind = 0; kind < 4; ++kind) std::copy_n(results[kind], length, found[kind] + first);
   }
 }
 

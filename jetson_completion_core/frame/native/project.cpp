@@ -1,8 +1,9 @@
 // Returns enter the table, move with the rig, and are drawn into maps.
 #include "kernels.h"
 
-Index project(Floats points, Floats offsets_s, Matrix at_start, Matrix per_second, Camera camera,
-              float nearest_m, float farthest_m, Array<float> table, Array<int32_t> shots) {
+WIDE_VECTORS Index project(Floats points, Floats offsets_s, Matrix at_start, Matrix per_second,
+                           Camera camera, float nearest_m, float farthest_m, Array<float> table,
+                           Array<int32_t> shots) {
   const Index size = size_of_table(table);
   points.expect(size, 3);
   require(size < 2 || points.stride == 3, "the points must be adjacent");
@@ -41,8 +42,8 @@ Index project(Floats points, Floats offsets_s, Matrix at_start, Matrix per_secon
   return count;
 }
 
-static void transform_in_place(const Transform t, Index size, float* __restrict x,
-                               float* __restrict y, float* __restrict z) {
+WIDE_VECTORS static void transform_in_place(const Transform t, Index size, float* __restrict x,
+                                            float* __restrict y, float* __restrict z) {
   for (Index i = 0; i < size; ++i) {
     const float a = x[i], b = y[i], c = z[i];
     x[i] = t.moved(0, a, b, c);
@@ -51,8 +52,8 @@ static void transform_in_place(const Transform t, Index size, float* __restrict 
   }
 }
 
-void move(Array<float> table, Matrix after_from_before, Camera camera, float nearest_m,
-          Array<uint8_t> in_view) {
+WIDE_VECTORS void move(Array<float> table, Matrix after_from_before, Camera camera, float nearest_m,
+                       Array<uint8_t> in_view) {
   const Index size = size_of_table(table);
   const Transform step(after_from_before);
   for (int field : {X, LIDAR_X})
@@ -82,29 +83,26 @@ void copy_chosen(Floats table, Flags chosen, Array<float> copy) {
 void draw(Floats table, Flags chosen, float cell_px, Array<float> depth_m) {
   const Index size = size_of_table(table);
   const uint8_t* wanted = chosen.list(size);
+  const auto cells = offsets_in(depth_m, size, table[COLUMN], table[ROW], cell_px, cell_px);
+  float unwanted = 0;  // Writing here is cheaper than a branch that cannot be predicted.
   for (Index i = 0; i < size; ++i) {
-    if (!wanted[i]) continue;
-    const Cell cell(table[COLUMN][i], table[ROW][i], cell_px, cell_px, depth_m);
-    if (!cell.inside) continue;
-    float& drawn = depth_m[cell.row][cell.column];
-    if (drawn == 0 || table[Z][i] < drawn) drawn = table[Z][i];
+    float& drawn = *((wanted[i] != 0) & (cells[i] >= 0) ? depth_m.data + cells[i] : &unwanted);
+    const float own = table[Z][i], before = drawn == 0 ? own : drawn;
+    drawn = own < before ? own : before;
   }
 }
 
 void look_up(Floats table, Floats map, float cell_px, Array<float> values) {
   const Index size = size_of_table(table);
   float* found = values.list(size);
-  for (Index i = 0; i < size; ++i) {
-    const Cell cell(table[COLUMN][i], table[ROW][i], cell_px, cell_px, map);
-    found[i] = cell.inside ? map[cell.row][cell.column] : 0;
-  }
+  const auto cells = offsets_in(map, size, table[COLUMN], table[ROW], cell_px, cell_px);
+  for (Index i = 0; i < size; ++i) found[i] = cells[i] >= 0 ? map.data[cells[i]] : 0;
 }
 
 void add_up(Floats table, Floats weights, float cell_px, Array<float> sums) {
   const Index size = size_of_table(table);
   const float* weight = weights.list(size);
-  for (Index i = 0; i < size; ++i) {
-    const Cell cell(table[COLUMN][i], table[ROW][i], cell_px, cell_px, sums);
-    if (cell.inside) sums[cell.row][cell.column] += weight[i];
-  }
+  const auto cells = offsets_in(sums, size, table[COLUMN], table[ROW], cell_px, cell_px);
+  for (Index i = 0; i < size; ++i)
+    if (cells[i] >= 0) sums.data[cells[i]] += weight[i];
 }

@@ -6,9 +6,10 @@ import pytest
 from rigs import Rig, box, wall
 
 from jetson_completion_core import DepthCompleter
-from jetson_completion_core.frame.completion import enlarged_surface
+from jetson_completion_core.frame.completion import enlarge_surface
 from jetson_completion_core.frame.mask import completion_of
 from jetson_completion_core.frame.network import NetworkInput, NetworkRun
+from jetson_completion_core.frame.returns import Returns
 from jetson_completion_core.frame.tuning import SURFACE_CONFIDENCE
 from jetson_completion_core.geometry.resizing import resized_nearest
 from jetson_completion_core.geometry.transforms import apply
@@ -61,7 +62,8 @@ def test_every_model_keeps_the_returns_and_leaves_the_air_empty(settings, pixel_
 def test_enlarging_interpolates_a_slope_but_not_an_edge():
     row_m = np.float32([[10, 10.1, 10.2, 20, np.nan, 20]])
     expected_m = [10, 10.025, 10.075, 10.125, 10.175, 10.2, 20, 20, np.nan, np.nan, 20, 20]
-    np.testing.assert_allclose(enlarged_surface(row_m, 12, 1)[0], expected_m, rtol=1e-6)
+    large_m = enlarge_surface(row_m, Returns.blank(), np.empty((1, 12), np.float32))
+    np.testing.assert_allclose(large_m[0], expected_m, rtol=1e-6)
     assert resized_nearest(np.arange(6)[None], 2, 1).tolist() == [[1, 4]]
 
 

@@ -8,6 +8,7 @@ import threading
 import time
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from kernel_arguments import BLUE, COLUMN, KERNELS, LIDAR, RED, ROW, Inputs, Z, call, unwritten
@@ -124,6 +125,14 @@ def test_index_returns(inputs):
         assert a.nearest_m[cell] == (a.table[Z, nearest[cell]] if cell in nearest else 0)
         assert a.above[cell] == next((i for i in in_column[cell[0] :: -1] if i >= 0), -1)
         assert a.below[cell] == next((i for i in in_column[cell[0] :] if i >= 0), -1)
+
+
+def test_close_gaps(inputs):
+    a = inputs.close_gaps()
+    call("close_gaps", a)
+    inverse = np.where(a.nearest_m > 0, 1 / a.nearest_m, np.float32(0))
+    window = np.ones((2 * a.down + 1, 2 * a.across + 1), np.uint8)
+    assert_array_equal(a.inverse, cv2.morphologyEx(inverse, cv2.MORPH_CLOSE, window))
 
 
 def test_between(inputs):
@@ -363,7 +372,13 @@ def test_enlarge(inputs):
         lines = [np.interp(centres - 0.5, np.arange(old), line) for line in lines]
         linear_m = np.moveaxis(np.array(lines), -1, axis)
     smooth = np.abs(linear_m - nearest_m) < a.smooth_share * nearest_m
-    assert_allclose(a.large_m, np.where(smooth, linear_m, nearest_m), rtol=1e-6)
+    expected_m = np.where(smooth, linear_m, nearest_m)
+    scale = np.float32(a.small_m.shape[::-1]) / np.float32(a.large_m.shape[::-1])
+    large = cells_of(pixels_of(a.table), a.large_m.shape, *scale)
+    for i, pixel in cells_of(pixels_of(a.table), inputs.shape).items():
+        if a.small_m[pixel] == a.table[Z, i] and i in large:
+            expected_m[large[i]] = a.table[Z, i]
+    assert_allclose(a.large_m, expected_m, rtol=1e-6)
 
 
 def test_make_cloud(inputs):
@@ -427,6 +442,17 @@ def test_walk_ground_without_points_has_reached_nothing():
     a = Inputs(0, 0).walk_ground()
     call("walk_ground", a)
     assert not a.levels_m.any() and not a.reached_m.any()
+
+
+def test_pick_obstacles(inputs):
+    a = inputs.pick_obstacles()
+    picked = a.picked[: call("pick_obstacles", a)]
+    sure = np.zeros(inputs.size, bool)
+    pixels = projected(a.camera, (a.points[:, :3] + a.origin_m).T)
+    for i, pixel in cells_of(pixels, inputs.shape).items():
+        sure[i] = a.confidence[pixel] >= a.least_confidence or a.remembered_m[pixel] > 0
+    standing = a.heights_m > a.levels_m[a.cells] + a.step_m + a.step_per_m * a.ranges_m
+    assert_array_equal(picked, a.points[standing & (a.trusted[a.cells] | sure)])
 
 
 def test_other_threads_run_while_a_kernel_does():

@@ -1,6 +1,5 @@
 """The rig's own motion."""
 
-import cv2
 import numpy as np
 import pytest
 from walks import (
@@ -20,6 +19,7 @@ from walks import (
 
 from jetson_completion_core.frame.complete import complete
 from jetson_completion_core.frame.memory import Memory
+from jetson_completion_core.frame.tracking import MotionTracker
 from jetson_completion_core.geometry.motion import size_of
 from jetson_completion_core.geometry.transforms import inverse, rigid, rotation_from_angles
 
@@ -126,11 +126,24 @@ def test_a_repeated_image_does_not_count_the_motion_twice():
     assert errors(run(frames), ahead(1)).max() < 0.015
 
 
-def test_tracking_an_image_early_changes_nothing_but_the_time(monkeypatch):
-    memory, frame = Memory(), drive()[5]
-    run(drive()[:5], memory)
-    expected = run(drive()[:6])[-1].prepared.motion.now_from_before
-    memory.look_ahead(frame.rgb)
-    monkeypatch.delattr(cv2, "calcOpticalFlowPyrLK")
+@pytest.mark.parametrize(
+    ("speed_m_s", "guessed_m_s", "steps_again"),
+    [(1, 1, False), (1, 1.05, True), (1.6, 1.6, True)],
+    ids=["the pose was right", "the pose has changed since", "the scans must judge the odometry"],
+)
+def test_early_work_on_an_image_changes_nothing_but_the_time(
+    monkeypatch, speed_m_s, guessed_m_s, steps_again
+):
+    frames, memory = changed(drive()[:6], odometry=lambda _: ahead(speed_m_s)), Memory()
+    *earlier, frame = frames
+    expected = run(frames)[-1]
+    run(earlier, memory)
+    guess = reading_of(frame._replace(odometry=ahead(guessed_m_s)))
+    memory.look_ahead(frame.rgb, frame.time_s, guess.world_from_camera)
+    steps, step = [], MotionTracker.step
+    monkeypatch.setattr(MotionTracker, "step", lambda *given: steps.append(1) or step(*given))
+    monkeypatch.delattr(MotionTracker, "first_tracks")
     prepared = next(complete(None, memory.picture_of(frame.rgb), reading_of(frame), memory))
-    assert np.array_equal(prepared.motion.now_from_before, expected)
+    assert bool(steps) == steps_again
+    assert np.array_equal(prepared.motion.now_from_before, expected.prepared.motion.now_from_before)
+    assert np.array_equal(prepared.network_input.remembered_m, expected.remembered_m)

@@ -17,6 +17,8 @@ from jetson_completion_core.geometry.transforms import (
 from jetson_completion_core.pipeline.causes import WARNING
 from jetson_completion_core.pipeline.outputs import TOPICS
 from jetson_completion_core.sensors.camera import Calibration
+from jetson_completion_core.sensors.cdr import write_message
+from jetson_completion_core.sensors.messages import VIEWS
 
 FLOOR = box(0.5, 0, -1.6, (100, 100, 0.2))
 
@@ -203,3 +205,26 @@ def test_enlarging_lends_no_pixel_its_neighbours_confidence():
     for confidence in outputs.confidence, enlarged.confidence:
         assert confidence.shape == rig.truth_m.shape
         assert np.isin(confidence, np.append(outputs.completion.confidence, 0)).all()
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"pixel_budget": 230 * 138},
+        {"pixel_budget": 230 * 138, "output.depth": "mean"},
+        {"pixel_budget": 231 * 139, "output.size": "network", "output.even_size": True},
+    ],
+)
+def test_depth_that_is_written_straight_into_its_message_is_the_same(changes):
+    direct, built = (Rig().outputs(**changes) for _ in range(2))
+    message = built.message("dense", VIEWS, 123)
+    assert bytes(direct.serialised("dense", 123)) == write_message("Image", message)
+
+
+@pytest.mark.parametrize(
+    ("size", "working"),
+    [((1280, 720), (864, 480)), ((1242, 375), (1184, 352)), ((650, 490), (650, 490))],
+)
+def test_an_image_that_is_scaled_down_needs_no_padding(size, working):
+    assert DepthCompleter(backend="classical").working_size(*size) == working

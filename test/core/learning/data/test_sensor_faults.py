@@ -43,6 +43,23 @@ def test_no_remembered_return_shows_the_wall_through_an_unhit_bar():
     assert not any(sample.remembered_m[sample.labels_m < 3].any() for sample in drawn)
 
 
+def test_earlier_scans_may_have_hit_a_bar():
+    rng, frame = np.random.default_rng(0), Frame("scene", STRIPES, WALL_M * (ROWS % 8 == 0), WALL_M)
+    loaded = LoadedFrame(frame, WALL_M, 1 / WALL_M, Source(unhit_bars=1, remembered=1))
+    drawn = [
+        augment(loaded, Augmentation(crop=(64, 96), remembered_bars=1), rng) for _ in range(30)
+    ]
+    ratios = np.concatenate(
+        [(each.remembered_m / each.labels_m)[each.labels_m < 3] for each in drawn]
+    )
+    assert 0.01 < (ratios > 0).mean() < 0.25 and np.abs(ratios[ratios > 0] - 1).max() < 0.03
+
+
+def test_a_sample_may_get_several_bars():
+    drawn = samples(WALL_M, Source(unhit_bars=1), most_pasted=3)
+    assert {len(np.unique(each.labels_m)) - 1 for each in drawn} == {1, 2, 3}
+
+
 @pytest.mark.parametrize(("wall_m", "mixes"), [(3.1, False), (4.0, True), (9.0, False)])
 def test_mixed_returns_lie_between_an_edge_and_a_background_close_behind_it(wall_m, mixes):
     truth_m = np.where(COLUMNS < 40, WALL_M, np.float32(wall_m))

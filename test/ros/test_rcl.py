@@ -2,14 +2,16 @@
 
 import time
 
+import numpy as np
 import pytest
 
 pytest.importorskip("rclpy", reason="neither ROS 2 nor the rclpy wheels are installed")
 
 from rcl_interfaces.srv import ListParameters
+from rclpy.serialization import serialize_message
 
 from jetson_completion_ros.messages import message_class
-from jetson_completion_ros.taking import deliver_waiting, wait_for_any
+from jetson_completion_ros.rcl import deliver_waiting, publish_bytes, wait_for_any
 
 
 @pytest.mark.parametrize("raw", [False, True])
@@ -58,3 +60,17 @@ def test_a_flood_does_not_keep_it_from_returning(player):
     wait_for_any([flood], [], player.node.context, 20)
     deliver_waiting([flood])
     assert len(taken) == 3
+
+
+@pytest.mark.parametrize("as_array", [False, True])
+def test_published_bytes_arrive_as_a_message(player, as_array):
+    kind, taken = message_class("std_msgs/String"), []
+    subscription = player.node.create_subscription(kind, "words", taken.append, 5)
+    player.advertise("words", kind)
+    serialised = serialize_message(kind(data="depth" * 100_000))
+    publish_bytes(
+        player.publishers["words"], np.frombuffer(serialised, np.uint8) if as_array else serialised
+    )
+    wait_for_any([subscription], [], player.node.context, 20)
+    deliver_waiting([subscription])
+    assert [message.data for message in taken] == ["depth" * 100_000]
