@@ -129,7 +129,7 @@ def mask(
     least_confidence: np.ndarray,
     cell_px: int,
     same_surface: float,
-    hidden_confidence: float,
+    usual_confidence: float,
     farthest_m: float,
     mean_out: np.ndarray,
     confidence_out: np.ndarray,

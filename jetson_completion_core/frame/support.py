@@ -10,6 +10,7 @@ from .neighbours import Neighbours, parallax_px
 from .returns import in_cells
 from .table import Recall
 from .tuning import (
+    BEYOND_CONFIDENCE,
     CELL_PX,
     CONFIRMED_CONFIDENCE,
     DARK_OBJECT_PARALLAX_PX,
@@ -31,6 +32,7 @@ def least_confidence(
     returned = fresh.nearest_m > 0
     supported = Coverage(returned, CELL_PX).supported(radius_px)
     least = np.full(returned.shape, SURFACE_CONFIDENCE, np.float32)
+    ruled_out = in_doubt
     if recall:
         remembered, confirmed = (
             recall.returns.drawn(returned.shape, each, CELL_PX) > 0
@@ -46,15 +48,26 @@ def least_confidence(
         # Something that has come in under the lowest beam must not get the floor from the margin.
         # A Livox's returns are scattered, so many columns of cells are looked at together.
         over_a_return = cv2.dilate((fresh.below >= 0).view(np.uint8), np.ones((1, 25), np.uint8))
-        supported &= ~recall.changed | over_a_return.view(bool)
+        ruled_out = in_doubt | (recall.changed & ~over_a_return.view(bool))
         least[_grown(confirmed, 2) & ~recall.changed] = CONFIRMED_CONFIDENCE
-    supported &= ~(in_doubt | _under_dark_objects(fresh, supported))
+    beyond = _beyond(supported, fresh.gap_cells // 2)
+    least[beyond] = BEYOND_CONFIDENCE
+    supported = (supported | beyond) & ~(ruled_out | _under_dark_objects(fresh, supported))
     if blind.any():  # Without the image, only a LiDAR that leaves no gap rules out a thin obstacle.
         supported &= ~blind | cv2.erode(returned.view(np.uint8), np.ones((5, 1), np.uint8)).view(
             bool
         )
     least[~supported] = np.inf
     return least
+
+
+def _beyond(supported: np.ndarray, reach: int) -> np.ndarray:
+    """Bool, by cell: up to `reach` cells above the highest supported one, or below the lowest."""
+    rows = np.arange(len(supported), dtype=np.int16)[:, None]
+    outside = (rows < supported.argmax(axis=0)) | (rows[::-1] < supported[::-1].argmax(axis=0))
+    return outside & cv2.dilate(
+        supported.view(np.uint8), np.ones((2 * reach + 1, 1), np.uint8)
+    ).view(bool)
 
 
 def _grown(cells: np.ndarray, reach: int) -> np.ndarray:

@@ -78,10 +78,11 @@ void thin(Floats table, Floats ranks, Camera camera, float across_px, float down
 // mask.cpp
 
 // Makes a Completion's maps from the network's, which begin at the row `top`. A pixel keeps its
-// surface if it has its cell's `least_confidence`, which is infinite where nothing is valid.
-// A return keeps its own depth. Returns false if the network's maps hold impossible values.
+// surface if it has its cell's `least_confidence`. Where that is more than `usual_confidence`, no
+// other pixel is valid. A return keeps its own depth, and gets the usual confidence if it is
+// hidden. Returns false if the network's maps hold impossible values.
 bool mask(Floats mean_m, Floats confidence, Floats surface_m, Floats sparse_m, Index top,
-          Floats least_confidence, Index cell_px, float same_surface, float hidden_confidence,
+          Floats least_confidence, Index cell_px, float same_surface, float usual_confidence,
           float farthest_m, Array<float> mean_out, Array<float> confidence_out,
           Array<float> surface_out, Array<uint8_t> valid_out);
 

@@ -7,7 +7,7 @@ namespace {
 WIDE_VECTORS int mask_row(Index width, const float* __restrict mean,
                           const float* __restrict confidence, const float* __restrict surface,
                           const float* __restrict measured, const float* __restrict least,
-                          float same_surface, float hidden_confidence, float farthest_m,
+                          float same_surface, float usual_confidence, float farthest_m,
                           float* __restrict mean_out, float* __restrict confidence_out,
                           float* __restrict surface_out) {
   int wrong = 0;
@@ -17,10 +17,10 @@ WIDE_VECTORS int mask_row(Index width, const float* __restrict mean,
     wrong += !((mean_m > 0) & (mean_m < kInfinity) & (surface_m > 0) & (surface_m < kInfinity) &
                (own >= 0) & (own < kInfinity));
     const bool returned = return_m > 0, in_view = returned & (return_m < same_surface * surface_m);
-    const float of_return = in_view ? 1 : hidden_confidence,
+    const float of_return = in_view ? 1 : usual_confidence,
                 sure_m = own >= needed ? surface_m : kNan;
     const float bounded_m = mean_m < farthest_m ? mean_m : farthest_m;
-    const float of_pixel = needed < kInfinity ? own : 0;
+    const float of_pixel = (needed <= usual_confidence) | (own >= needed) ? own : 0;
     mean_out[at] = in_view ? return_m : bounded_m;
     confidence_out[at] = returned ? of_return : of_pixel;
     surface_out[at] = returned ? return_m : sure_m;
@@ -31,7 +31,7 @@ WIDE_VECTORS int mask_row(Index width, const float* __restrict mean,
 }  // namespace
 
 bool mask(Floats mean_m, Floats confidence, Floats surface_m, Floats sparse_m, Index top,
-          Floats least_confidence, Index cell_px, float same_surface, float hidden_confidence,
+          Floats least_confidence, Index cell_px, float same_surface, float usual_confidence,
           float farthest_m, Array<float> mean_out, Array<float> confidence_out,
           Array<float> surface_out, Array<uint8_t> valid_out) {
   const Index height = sparse_m.rows, width = sparse_m.columns, rows = mean_m.rows;
@@ -51,10 +51,12 @@ bool mask(Floats mean_m, Floats confidence, Floats surface_m, Floats sparse_m, I
         std::fill_n(least + cell * cell_px, cell_px, least_confidence[row / cell_px][cell]);
     const float* measured = sparse_m[row];
     sound &= !mask_row(width, mean_m[row - top], confidence[row - top], surface_m[row - top],
-                       measured, least, same_surface, hidden_confidence, farthest_m, mean_out[row],
+                       measured, least, same_surface, usual_confidence, farthest_m, mean_out[row],
                        confidence_out[row], surface_out[row]);
     uint8_t* __restrict valid = valid_out[row];
-    for (Index at = 0; at < width; ++at) valid[at] = (least[at] < kInfinity) | (measured[at] > 0);
+    const float* own = confidence_out[row];
+    for (Index at = 0; at < width; ++at)
+      valid[at] = (least[at] <= usual_confidence) | (own[at] > 0);
   }
   for (Index row = 0; row < height; ++row) {  // The rows that the network was not given.
     if (row >= top && row < top + rows) continue;

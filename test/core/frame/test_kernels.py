@@ -335,17 +335,16 @@ def test_mask(inputs):
     least = a.least_confidence.repeat(a.cell_px, 0).repeat(a.cell_px, 1)[rows, : inputs.width]
     sparse_m = a.sparse_m[rows]
     returned = sparse_m > 0
+    valid = (least <= a.usual_confidence) | (a.confidence >= least)
     hidden = sparse_m >= a.same_surface * a.surface_m
     mean_m = np.where(returned & ~hidden, sparse_m, np.minimum(a.mean_m, a.farthest_m))
-    confidence = np.select(
-        [hidden, returned, least < np.inf], [a.hidden_confidence, 1, a.confidence]
-    )
+    confidence = np.select([hidden, returned, valid], [a.usual_confidence, 1, a.confidence])
     surface_m = np.select([returned, a.confidence >= least], [sparse_m, a.surface_m], np.nan)
     margins = (rows.start, inputs.height - rows.stop), (0, 0)
     assert_array_equal(a.mean_out, np.pad(mean_m, margins, "edge"))
     assert_array_equal(a.confidence_out, np.pad(confidence, margins))
     assert_array_equal(a.surface_out, np.pad(surface_m, margins, constant_values=np.nan))
-    assert_array_equal(a.valid_out, np.pad(returned | (least < np.inf), margins))
+    assert_array_equal(a.valid_out, np.pad(returned | valid, margins))
 
 
 @pytest.mark.parametrize(
