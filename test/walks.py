@@ -70,8 +70,21 @@ class Frame(NamedTuple):
     solid: np.ndarray  # HxW: the number of the solid that each pixel shows.
 
 
-def walk(solids, path, count, image_hz=10, scan_age_s=0.0, rays=BEAMS, noise=1.5, camera=CAMERA):
-    """Frames with a 10 Hz LiDAR. `solids` may be a function of the time."""
+def walk(
+    solids,
+    path,
+    count,
+    image_hz=10,
+    scan_age_s=0.0,
+    rays=BEAMS,
+    noise=1.5,
+    camera=CAMERA,
+    casting=None,
+):
+    """Frames with a 10 Hz LiDAR. `solids` may be a function of the time.
+
+    The solids from the number `casting` on throw shadows.
+    """
     scene, rng = solids if callable(solids) else lambda _: solids, np.random.default_rng(0)
 
     @functools.lru_cache(maxsize=None)
@@ -83,7 +96,7 @@ def walk(solids, path, count, image_hz=10, scan_age_s=0.0, rays=BEAMS, noise=1.5
     for number in range(count):
         time_s, scan_s = number / image_hz, number * 10 // image_hz / 10 - scan_age_s
         seen = scene(time_s), camera, path(time_s) @ BODY_FROM_CAMERA
-        rgb, truth_m = render(*seen, (-0.5, 0.3, 0.8))
+        rgb, truth_m = render(*seen, (-0.5, 0.3, 0.8), seen[0][casting:] if casting else ())
         rgb = (rgb + rng.normal(0, noise, rgb.shape)).clip(0, 255).round().astype(np.uint8)
         numbers = trace(*seen).hits.solid.reshape(truth_m.shape)
         frames.append(Frame(time_s, rgb, scan(scan_s), scan_s, path, truth_m, numbers))

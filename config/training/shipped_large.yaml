@@ -48,11 +48,12 @@ datasets:
     remembered: 0.15
     max_gap_px: 64
   - path: generated:halls:1100
-    weight: 0.18
+    weight: 0.3
     completion_teacher: truth
     beam_steps: [1, 2, 2]
     remembered: 0.45
     obstacles: 0.2
+    unhit_bars: 0.4
     max_gap_px: 64
   - path: generated:heaps:700
     weight: 0.09
@@ -60,6 +61,7 @@ datasets:
     beam_steps: [1, 2, 2]
     remembered: 0.15
     obstacles: 0.1
+    unhit_bars: 0.1
     max_gap_px: 64
 augmentation:
   crop: [128, 192]
@@ -67,13 +69,16 @@ augmentation:
   dropout: 0.05
   holes: 0.06
   far_crops: true
+  camera_faults: 0.08
+  most_pasted: 2
+  remembered_bars: 0.8
 loss:
   sparse: 0.2
   squared: 0
   root: 1.5
   relative: 6
   mixture: 0.5
-  doubt: 4
+  doubt: 6
   phantom: 1.8
   seen_through: 7.5
   too_near: 0.4

@@ -15,8 +15,10 @@ from .tuning import (
     BETTER_COLOURS,
     BETTER_OVERLAP,
     FASTEST_M_S,
+    FEWEST_BY_COLOUR,
     GROUP_GAP_M,
     GROUP_GAP_SHARE,
+    MATCHING_LEVELS,
     MOST_GROUPS,
     RANGE_NOISE_M,
     RECOLOURED_SHARE,
@@ -145,14 +147,25 @@ def _velocity_of(group: Returns, evidence: Evidence) -> np.ndarray | None:
         guess = _from_centres(group, evidence)
         fits += [] if guess is None else [_searched(group, guess, evidence, far=False)]
     best = min(fits, key=lambda each: (each.levels + 1) / (still.levels + 1) - each.overlap)
-    # The colours and the ranges each give evidence for the motion, scaled so that 1 is clear.
-    # It is accepted if one is clear and the other does not contradict it, or if both are nearly clear.
-    cost_share = (best.levels + 1) / (still.levels + 0.5)
-    by_colour = (1 - cost_share) / (1 - BETTER_COLOURS)
-    by_range = (best.overlap - still.overlap) / BETTER_OVERLAP
-    clear = (by_colour > 1 and by_range > -1) or (by_range > 1 and cost_share < WORSE_COLOURS)
     fast = np.abs(best.velocity).max() > SLOWEST_M_S + 0.02 * float(group.depth_m[0])
-    return best.velocity if fast and (clear or min(by_colour, by_range) > 2 / 3) else None
+    # The search tries so many shifts that one of them fits the colours of a few returns by chance.
+    chance = group.size < FEWEST_BY_COLOUR and evidence.earlier and best.overlap < BETTER_OVERLAP
+    return best.velocity if fast and not chance and _outweighs(best, still) else None
+
+
+def _outweighs(moving: _Fit, still: _Fit) -> bool:
+    """Whether the colours or the ranges clearly show the motion, and the others allow it."""
+    cost_share = (moving.levels + 1) / (still.levels + 0.5)
+    # To the scans, a wall along the way looks like something that keeps pace with the rig. Without
+    # this rule, parts of a fence are carried along, and traffic has twice the phantoms.
+    wall_like = still.overlap > BETTER_OVERLAP or moving.levels > MATCHING_LEVELS
+    if wall_like and moving.velocity[2, 0] > WALKING_M_S and cost_share > BETTER_COLOURS**2:
+        return False
+    # Both kinds of evidence are scaled so that 1 is clear.
+    by_colour = (1 - cost_share) / (1 - BETTER_COLOURS)
+    by_range = (moving.overlap - still.overlap) / BETTER_OVERLAP
+    clear = (by_colour > 1 and by_range > -1) or (by_range > 1 and cost_share < WORSE_COLOURS)
+    return clear or min(by_colour, by_range) > 2 / 3
 
 
 def _from_centres(group: Returns, evidence: Evidence) -> np.ndarray | None:

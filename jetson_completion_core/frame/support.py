@@ -32,16 +32,15 @@ def least_confidence(
     returned = fresh.nearest_m > 0
     supported = Coverage(returned, CELL_PX).supported(radius_px)
     least = np.full(returned.shape, SURFACE_CONFIDENCE, np.float32)
-    ruled_out = in_doubt
+    ruled_out, measured = in_doubt, returned
     if recall:
         remembered, confirmed = (
             recall.returns.drawn(returned.shape, each, CELL_PX) > 0
             for each in (recall.used, recall.confirmed)
         )
+        measured = returned | remembered
         # Remembered returns lie unevenly, so their gaps are judged in cells of twice the size.
-        coarse = cv2.dilate(
-            (returned | remembered).view(np.uint8), np.ones((2, 2), np.uint8), anchor=(0, 0)
-        )
+        coarse = cv2.dilate(measured.view(np.uint8), np.ones((2, 2), np.uint8), anchor=(0, 0))
         either = Coverage(coarse[::2, ::2] > 0, 2 * CELL_PX).supported(radius_px)
         either = in_cells(either, fresh.camera)
         supported |= either & _grown(remembered, 4) & ~recall.changed
@@ -50,7 +49,7 @@ def least_confidence(
         over_a_return = cv2.dilate((fresh.below >= 0).view(np.uint8), np.ones((1, 25), np.uint8))
         ruled_out = in_doubt | (recall.changed & ~over_a_return.view(bool))
         least[_grown(confirmed, 2) & ~recall.changed] = CONFIRMED_CONFIDENCE
-    beyond = _beyond(supported, fresh.gap_cells // 2)
+    beyond = _beyond(supported, measured, fresh.gap_cells - 1)
     least[beyond] = BEYOND_CONFIDENCE
     supported = (supported | beyond) & ~(ruled_out | _under_dark_objects(fresh, supported))
     if blind.any():  # Without the image, only a LiDAR that leaves no gap rules out a thin obstacle.
@@ -61,13 +60,12 @@ def least_confidence(
     return least
 
 
-def _beyond(supported: np.ndarray, reach: int) -> np.ndarray:
-    """Bool, by cell: up to `reach` cells above the highest supported one, or below the lowest."""
+def _beyond(supported: np.ndarray, measured: np.ndarray, reach: int) -> np.ndarray:
+    """Bool, by cell: above or below all supported ones, but within `reach` of a `measured` one."""
     rows = np.arange(len(supported), dtype=np.int16)[:, None]
     outside = (rows < supported.argmax(axis=0)) | (rows[::-1] < supported[::-1].argmax(axis=0))
-    return outside & cv2.dilate(
-        supported.view(np.uint8), np.ones((2 * reach + 1, 1), np.uint8)
-    ).view(bool)
+    window = np.ones((2 * reach + 1, 3), np.uint8)
+    return outside & cv2.dilate(measured.view(np.uint8), window).view(bool)
 
 
 def _grown(cells: np.ndarray, reach: int) -> np.ndarray:

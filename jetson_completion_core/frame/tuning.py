@@ -72,6 +72,8 @@ GROUP_GAP_M, GROUP_GAP_SHARE = 0.25, 0.02  # Neighbours that differ less in dept
 RECOLOURED_SHARE, SHIFTED_SHARE = 0.04, 0.3  # With fewer of its returns changed, a group stands.
 BETTER_COLOURS, WORSE_COLOURS = 0.7, 1.3  # Of the misfit at rest. Between them is only noise.
 BETTER_OVERLAP = 0.15  # The gain in returns that meet the scan before, which chance does not give.
+MATCHING_LEVELS = 12  # The usual change of a mid-grey surface, by COLOUR_SHARE and COLOUR_LEVELS.
+FEWEST_BY_COLOUR = 24  # A smaller group moves only if the scan before has it too.
 MOST_GROUPS = 16  # Only the largest changing groups are followed, which bounds a frame's time.
 
 # The ground.

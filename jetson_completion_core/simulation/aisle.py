@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import dataclasses
 from typing import Any
 
 import numpy as np
 
 from .hazards import posters, scatter_marks
+from .people import Walker
 from .raycast import Solid
 from .scenery import Scenery
 
@@ -19,7 +19,7 @@ class Aisle:
     """For a robot under 0.9 m tall and 0.8 m wide that drives `length_m` from the origin."""
 
     def __init__(self, rng: np.random.Generator, length_m: float) -> None:
-        hall, thin, walker = Scenery(rng), Scenery(rng), Scenery(rng)
+        hall, thin = Scenery(rng), Scenery(rng)
         end_m = length_m + 10
         wall: dict[str, Any] = {"colour": (0.74, 0.73, 0.68), "contrast": 0.12, "grain_m": 0.2}
         span_m = (2 * end_m, 3 * _HALF_M, 0.2)
@@ -35,19 +35,21 @@ class Aisle:
         for x_m in np.arange(0, max(length_m, 1), _BAY_M):
             scatter_marks(hall.at(x_m, 0), 3, (2.5, _BAY_M + 2), 3)
             _obstacles(thin.at(x_m + thin.between(0, 0.5), 0))
-        walker.at(min(length_m, _BAY_M) + 2.1, 0, 0, np.pi / 2).add_person()
-        self._walker = [dataclasses.replace(part, contrast=0.0) for part in walker.solids]
+        self._walker, self._crossing_m = Walker(Scenery(rng)), min(length_m, _BAY_M) + 2.1
         self._standing = thin.solids + hall.solids
         self.thin_count = len(thin.solids)  # The first of `solids` are the thin obstacles.
 
     def solids(self, time_s: float) -> list[Solid]:
-        """The walker crosses the aisle, and turns round at its sides."""
-        y_m = 3 - abs((_WALK_M_S * time_s + 6) % 12 - 6)
-        moved = (np.subtract(part.centre_m, (0, -y_m, 0)).tolist() for part in self._walker)
-        walker = [
-            dataclasses.replace(part, centre_m=at_m) for part, at_m in zip(self._walker, moved)
-        ]
-        return self._standing + walker
+        """Everything, at that time."""
+        return self._standing + self.walker(time_s)
+
+    def walker(self, time_s: float) -> list[Solid]:
+        """A person who crosses the aisle, and turns round at its sides."""
+        scene, walked_m = Scenery(np.random.default_rng(0)), _WALK_M_S * time_s
+        onward_m = (walked_m + 6) % 12 - 6
+        place = scene.at(self._crossing_m, 3 - abs(onward_m), 0, -np.copysign(np.pi / 2, onward_m))
+        self._walker.add_to(place, walked_m)
+        return scene.solids
 
 
 def _obstacles(bay: Scenery) -> None:

@@ -90,9 +90,11 @@ class Drive:
 
     def render(self, time_s: float) -> tuple[np.ndarray, np.ndarray]:
         """The image, and its exact depth with 0 for the sky."""
-        return render(
-            self._around(time_s), self.camera, self.pose(time_s) @ self.body_from_camera, _SUN
+        pose, walker = (
+            self.pose(time_s) @ self.body_from_camera,
+            self._aisle and self._aisle.walker(time_s),
         )
+        return render(self._around(time_s), self.camera, pose, _SUN, walker or ())
 
     def thin_obstacles(self, time_s: float) -> np.ndarray:
         """HxW bool: the pixels of the aisle's barrier, table, fork and parcel."""

@@ -13,10 +13,8 @@ import numpy as np
 
 from ..geometry.projection import Pinhole
 from ..geometry.transforms import rotation_about
-from .camera import Trace, trace
-from .raycast import Solid, cast, noise
-
-_SUN_DISTANCE_M = 400.0
+from .camera import SUN_DISTANCE_M, Trace, lit_share, trace
+from .raycast import Solid, noise
 
 
 def realistic_render(
@@ -38,13 +36,13 @@ def realistic_render(
     lit: np.ndarray | float = 1.0
     direct, kind = rng.uniform(0.2, 1), rng.random()
     if not indoors and kind < 0.75:
-        lit, direct = _lit(solids, seen, sun * _SUN_DISTANCE_M, 0.25), rng.uniform(1.5, 6)
+        lit, direct = lit_share(solids, seen, sun * SUN_DISTANCE_M, 0.25), rng.uniform(1.5, 6)
     elif indoors and kind < 0.15:  # Patches of daylight.
         lit = (noise(_warped(seen.points_m / 2)) > 0.25).astype(np.float32)
     elif indoors and kind < 0.6:
         lamp_m = rng.uniform((-1, -1.2, 1.5), (2, 1.2, 2.3)).astype(np.float32)
         sun = (lamp_m - (4, 0, 0)) / np.linalg.norm(lamp_m - (4, 0, 0))
-        lit, direct = _lit(solids, seen, lamp_m, 0.04), rng.uniform(0.5, 2.5)
+        lit, direct = lit_share(solids, seen, lamp_m, 0.04), rng.uniform(0.5, 2.5)
         lit = cv2.GaussianBlur(lit.reshape(shape), (0, 0), rng.uniform(0.5, 4)).ravel()
     light = 0.8 + 0.25 * hits.normal[2] + direct * lit * np.maximum(sun @ hits.normal, 0)
     radiance = _albedo(solids, seen, camera.fx, rng, indoors) * light.astype(np.float32)
@@ -60,16 +58,6 @@ def realistic_render(
 def _warped(points: np.ndarray) -> np.ndarray:
     """3xN points, bent so that voxel noise shows no straight borders."""
     return points + 0.6 * np.sin(points[[1, 2, 0]] * 2.3)
-
-
-def _lit(solids: Sequence[Solid], seen: Trace, origin_m: np.ndarray, slack_m: float) -> np.ndarray:
-    """Per pixel, from 0 in shadow to 1. Rays are cast from the light to every second pixel."""
-    height, width = seen.depth_m.shape
-    points_m = seen.points_m.reshape(3, height, width)[:, ::2, ::2]
-    rays = points_m.reshape(3, -1).T - origin_m
-    range_m = np.linalg.norm(rays, axis=1)
-    lit = cast(solids, origin_m, rays / range_m[:, None]).range_m > range_m - slack_m
-    return cv2.resize(lit.reshape(points_m.shape[1:]).astype(np.float32), (width, height)).ravel()
 
 
 def _albedo(

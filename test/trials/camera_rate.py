@@ -18,6 +18,7 @@ from jetson_completion_core.simulation.people import Walker
 from jetson_completion_core.simulation.scenery import Scenery
 
 CAMERA, SPEED_M_S = walks.CAMERA.resized(640, 448), 2.5
+STILL = walks.room() + walks.CRATES
 
 
 def scene(time_s):
@@ -25,7 +26,7 @@ def scene(time_s):
     Walker(scenery).add_to(
         scenery.at(3.8, SPEED_M_S * time_s - 2.4, 0, np.pi / 2), SPEED_M_S * time_s
     )
-    return walks.room() + walks.CRATES + scenery.solids
+    return STILL + scenery.solids
 
 
 def panel(rgb, depth_m, title):
@@ -34,7 +35,7 @@ def panel(rgb, depth_m, title):
 
 
 if __name__ == "__main__":
-    frames = walks.walk(scene, walks.ahead(0.3), 48, 30, scan_age_s=0.07, camera=CAMERA)
+    frames = walks.walk(scene, walks.ahead(0.3), 48, 30, 0.07, camera=CAMERA, casting=len(STILL))
     results, pictures = walks.run(frames, reuses_scans=True, camera=CAMERA), []
     pose = inverse(walks.BODY_FROM_CAMERA) @ walks.BODY_FROM_LIDAR
     with DepthCompleter() as completer:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from walks import CAMERA, CRATES, ahead, changed, room, run, solid, walk
 
+from jetson_completion_core.frame.movers import _Fit, _outweighs
 from jetson_completion_core.geometry.transforms import rigid, rotation_from_angles
 from jetson_completion_core.simulation.people import Walker
 from jetson_completion_core.simulation.scenery import Scenery
@@ -51,7 +52,7 @@ SCENES = {
 @functools.lru_cache(maxsize=None)
 def frames_of(name):
     scene, speed_m_s = SCENES[name]
-    return walk(scene, ahead(speed_m_s), 15, image_hz=30, scan_age_s=0.07)
+    return walk(scene, ahead(speed_m_s), 15, image_hz=30, scan_age_s=0.07, casting=len(STILL))
 
 
 def shares(results):
@@ -105,3 +106,19 @@ def test_what_stands_still_neither_moves_nor_flickers_while_the_rig_turns():
     assert (
         min(each.right(np.s_[70:140, :12]) for each in results) > 0.9
     )  # What has just come into view.
+
+
+@pytest.mark.parametrize(
+    ("onward_m_s", "still", "moving", "moves"),
+    [
+        (12, (20, 0.4), (13, 0.7), False),
+        (12, (14, 0.0), (16, 0.7), False),
+        (12, (38, 0.2), (12, 0.5), True),
+        (12, (3, 0.0), (3, 0.9), True),
+        (-12, (20, 0.4), (13, 0.7), True),
+    ],
+    ids=["a fence", "a hedge", "a car alongside", "a plain lorry ahead", "what comes nearer"],
+)
+def test_a_wall_along_the_way_does_not_pass_for_traffic(onward_m_s, still, moving, moves):
+    velocity = np.float32([[0], [0], [onward_m_s]])
+    assert _outweighs(_Fit(velocity, *moving), _Fit(0 * velocity, *still)) == moves

@@ -1,6 +1,11 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 
+from jetson_completion_core.evaluation.obstacles import back_projected
+from jetson_completion_core.geometry.transforms import apply
+from jetson_completion_core.simulation.drive import SCENES, Drive
 from jetson_completion_core.simulation.people import Walker
 from jetson_completion_core.simulation.scenery import Scenery
 
@@ -25,3 +30,15 @@ def test_a_walker_keeps_to_the_ground_and_swings_its_legs_once_a_stride(seed):
         lengths_m.append(high_m[feet, 0].max() - low_m[feet, 0].min())
     assert lengths_m[0] == pytest.approx(lengths_m[8]) == pytest.approx(lengths_m[4])
     assert lengths_m[2] == pytest.approx(lengths_m[6]) and lengths_m[2] > lengths_m[0] + 0.1
+
+
+def test_the_walker_in_the_aisle_throws_a_shadow_on_the_floor():
+    drive = Drive(SCENES["aisle"])
+    rgb, depth_m = drive.render(3.0)
+    with mock.patch("jetson_completion_core.simulation.camera.lit_share", return_value=1):
+        unshaded = drive.render(3.0)[0]
+    darker = unshaded.astype(int).sum(axis=2) - rgb.sum(axis=2) > 30
+    points_m = apply(
+        drive.pose(3.0) @ drive.body_from_camera, back_projected(depth_m * darker, drive.camera)
+    )
+    assert (rgb <= unshaded).all() and np.count_nonzero(points_m[:, 2] < 0.01) > 100
