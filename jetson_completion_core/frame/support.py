@@ -14,6 +14,7 @@ from .tuning import (
     CELL_PX,
     CONFIRMED_CONFIDENCE,
     DARK_OBJECT_PARALLAX_PX,
+    MOST_BEYOND_PX,
     OTHER_SURFACE,
     SURFACE_CONFIDENCE,
 )
@@ -49,7 +50,7 @@ def least_confidence(
         over_a_return = cv2.dilate((fresh.below >= 0).view(np.uint8), np.ones((1, 25), np.uint8))
         ruled_out = in_doubt | (recall.changed & ~over_a_return.view(bool))
         least[_grown(confirmed, 2) & ~recall.changed] = CONFIRMED_CONFIDENCE
-    beyond = _beyond(supported, measured, fresh.gap_cells - 1)
+    beyond = _beyond(supported, measured, min(fresh.gap_cells - 1, MOST_BEYOND_PX // CELL_PX))
     least[beyond] = BEYOND_CONFIDENCE
     supported = (supported | beyond) & ~(ruled_out | _under_dark_objects(fresh, supported))
     if blind.any():  # Without the image, only a LiDAR that leaves no gap rules out a thin obstacle.

@@ -19,6 +19,7 @@ CONFIRMED_CONFIDENCE = 0.006  # Beside remembered returns, which the network tru
 # From half a gap to a whole gap past the outermost beam. With this much, a pixel of a generated
 # scene is wrong less often than one between the beams.
 BEYOND_CONFIDENCE = 0.3
+MOST_BEYOND_PX = 20  # However wide the gap. The network has seen few labels that are farther out.
 SMOOTH_SHARE = 0.02  # Enlarging interpolates only across a smaller step in depth than this.
 CLOUD_STEP_M, CLOUD_STEP_SHARE = 0.1, 0.005  # The thinned cloud keeps any larger step per pixel.
 

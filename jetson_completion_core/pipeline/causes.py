@@ -134,8 +134,8 @@ CAUSES = {
         "A transform flickers between two publishers' values", "stop one of them"
     ),
     "several_lidars": _stops(
-        "The cloud's frame has changed, or two LiDARs share a topic, under one given pose",
-        "unset the pose and publish each frame in TF, or restart with the pose of the one that stays",
+        "`camera_from_lidar` is set, but the clouds have more than one `frame_id`",
+        "unset the pose and publish each frame in TF, or keep one LiDAR and restart the node",
     ),
     "transform": _stops(
         "The extrinsic calibration is far off, or follows another convention", "", BLOCKER
@@ -158,8 +158,8 @@ CAUSES = {
     # Depth goes on.
     "alignment": _warns("The calibration is not verified: the rig is at rest, or the scene plain"),
     "sideways": _warns(
-        "The LiDAR lies on its side in the camera's view, as after a usual mistake",
-        "if it really is mounted so, keep the transform",
+        "The transform lays the LiDAR on its side, as an inverted one or one with wrong axes does",
+        "correct the transform, but if the LiDAR really is mounted so, keep it",
     ),
     "coverage": _warns("The scan covers little of the image", "the rest will be NaN"),
     "intrinsics": _warns(
@@ -167,11 +167,13 @@ CAUSES = {
         "unless the image is cropped, calibrate the camera again",
     ),
     "long_range": _warns(
-        "The ranges suit centimetres better than metres",
+        "The ranges are so large that the cloud is probably in centimetres",
         "unless this is an aircraft, scale the cloud",
     ),
     "no_points": _warns("A scan has no return in view", "see whether the LiDAR is covered"),
-    "weather": _warns("Isolated near returns are left out", "lidar.weather_range_m 0 keeps them"),
+    "weather": _warns(
+        "Isolated near returns are left out", "set lidar.weather_range_m to 0 to keep them"
+    ),
     "blind_camera": _warns(
         "The image is dark, blinded, covered or frozen, in whole or for a large part",
         "check the light, the lens and the camera's driver",
@@ -204,7 +206,8 @@ CAUSES = {
         "twist, and the sensors' poses in its child frame",
     ),
     "child_frame": _warns(
-        "The odometry does not say whose pose it gives", "fill it in, or set motion.body_from_lidar"
+        "The odometry does not say whose pose it gives",
+        "set child_frame_id in its messages, or set motion.body_from_lidar",
     ),
     "odometry": _warns("An Odometry message holds no valid pose", "check its publisher"),
     "odometry_clock": _warns(

@@ -19,8 +19,10 @@ def source_nodes():
 def table(stops):
     rows = []
     for name, cause in CAUSES.items():
-        fix = re.sub("^or ", "the offset in the message, or ", cause.fix)
-        fix = fix or ("the message says" if cause.level else "none: it is only counted")
+        fix = re.sub("^or ", "set sync.lidar_offset_s to the value in the message, or ", cause.fix)
+        fix = fix or (
+            "the message itself gives the fix" if cause.level else "none: it is only counted"
+        )
         fix = fix if re.match(r"\w+\.", fix) else fix[0].upper() + fix[1:]
         rows += [f"| `{name}` | {cause.meaning} | {fix} |\n"] * (cause.stops == stops)
     return HEAD + "".join(rows)

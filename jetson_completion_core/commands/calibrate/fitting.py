@@ -226,17 +226,21 @@ def _summary(fit: Fit, frames: int) -> list[str]:
 
 
 def _publishers(playback: Playback, refined: Sequence[tuple[Verdict, Fit]]) -> Iterator[str]:
-    """A frame has one parent. So on a robot with more sensors, all hang on the first LiDAR."""
+    """A frame has one parent. So if the first LiDAR has its place on a robot, all else hangs on it.
+
+    The other way round, an error in the camera's measured mounting would tilt the LiDAR too.
+    """
     for verdict, fit in refined:
         camera = verdict.capture.image.header.frame_id.lstrip("/") or "CAMERA_OPTICAL_FRAME"
         lidar, root = verdict.frame_id or "LIDAR_FRAME", refined[0][0].frame_id or "LIDAR_FRAME"
         root_from_camera = np.linalg.inv(_pose(*refined[0]))
-        shared = playback.name or len(playback.camera.lidars) > 1
+        above = playback.frames.watch.lineage(lidar)
+        shared = playback.name or len(playback.camera.lidars) > 1 or len(above) > 1
         if lidar != root:
             yield _publisher(root_from_camera @ _pose(verdict, fit), root, lidar)
         elif verdict is not refined[0][0]:
             continue
-        elif shared and camera not in playback.frames.watch.lineage(lidar):
+        elif shared and camera not in above:
             yield _publisher(root_from_camera, lidar, camera)
         else:
             yield _publisher(_pose(verdict, fit), camera, lidar)

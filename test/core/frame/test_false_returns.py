@@ -94,7 +94,7 @@ def test_the_advice_keeps_returns_that_are_taken_for_rain():
     rig = rained_on(Rig([wall()], elevations_deg=(15, -15, 16)), 0.005)
     capture = intake = rig.outputs(backend="classical").capture
     without_m, rejected = sparse_of(capture), intake.health.rejected_returns
-    setting, value = problems(intake)["weather"].message.split("; ")[1].split()[:2]
+    _, setting, _, value = problems(intake)["weather"].message.split("; ")[1].split()[:4]
     capture = intake = rig.outputs(backend="classical", **{setting: float(value)}).capture
     assert np.count_nonzero(sparse_of(capture) != without_m) == rejected > 5
     assert "weather" not in problems(intake)

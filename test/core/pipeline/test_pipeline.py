@@ -235,5 +235,5 @@ def test_past_the_outermost_beam_a_pixel_needs_more_confidence_and_after_one_gap
     rows = np.flatnonzero((outputs.sparse_m[:, 150:170] > 0).any(axis=1))
     last, gap_px = rows[-1], np.diff(rows).max()
     least = outputs.prepared.network_input.least_confidence()[:, 40].repeat(4)
-    assert least[last + gap_px // 3] < 0.02 and least[last + gap_px * 3 // 4] == np.float32(0.3)
+    assert least[last + gap_px // 3] < 0.02 and least[last + gap_px * 2 // 3] == np.float32(0.3)
     assert np.isinf(least[last + gap_px + 4 :]).all()
