@@ -81,7 +81,7 @@ def _extract(playbacks: list[Playback], folder: Path) -> list[str]:
     pipelines, names = {each: Pipeline(each.settings.classical()) for each in playbacks}, []
     for playback, capture in captures_of(playbacks):
         with playback.health.guard():
-            rgb, sparse_m = next(pipelines[playback].steps(capture))
+            rgb, sparse_m, *_ = next(pipelines[playback].steps(capture))
             camera, first = (
                 capture.view.pinhole.resized(*sparse_m.shape[::-1]),
                 capture.scans[0],
