@@ -97,7 +97,7 @@ class Stages:
         if worker.offer(functools.partial(self._guarded, stage, *arguments), source=self):
             self._health.dropped("superseded", "a newer frame came before this one's turn")
 
-    def _guarded(self, stage: Callable[..., None], *arguments: Any) -> None:
+    def _guarded(self, stage: Callable[..., object], *arguments: Any) -> None:
         """A bad frame costs that frame. Only a failing backend ends the thread."""
         with self._health.guard():
             try:

@@ -21,6 +21,7 @@ from .tuning import (
     GROUND_PATIENCE_M,
     HEIGHT_ERROR_PER_M,
     HEIGHT_ERROR_SHARE,
+    RAMP_DEG,
     RANGE_NOISE_M,
     SETTLED_M,
 )
@@ -120,7 +121,8 @@ class GroundFollower:
         found = refitted(base, sample) if self._usual is None and base is not None else None
         if found is None and self._searched_s > _SEARCH_PERIOD_S:
             self._searched_s, found = 0.0, searched(sample, _upward_guesses(reading))
-            found = found if found and self._believable(found, base) else None
+            if found and (not self._believable(found, base) or _is_ramp(found, base, reading)):
+                found = None
         if found:
             self._usual = self._carried = found.plane
             self._borne_out_m = self._unseen_m = self._climb_m = 0.0
@@ -182,6 +184,17 @@ class GroundFollower:
 
 def _same_height(first: np.ndarray, second: np.ndarray) -> bool:
     return bool(abs(first[3] - second[3]) < RANGE_NOISE_M + 2 * HEIGHT_ERROR_SHARE * second[3])
+
+
+def _is_ramp(found: Fit, base: np.ndarray | None, reading: Reading) -> bool:
+    """Whether a plane that is seen only ahead rises there, and so passes far under the robot."""
+    if base is None or found.behind or _same_height(found.plane, base):
+        return False
+    ups = [base[:3]]
+    if reading.world_from_camera is not None:  # A robot on legs pitches over a level floor.
+        ups.append(reading.world_from_camera[2, :3])
+    tilted = all(found.plane[:3] @ up < math.cos(math.radians(RAMP_DEG)) for up in ups)
+    return tilted and bool(base[3] < found.plane[3] < AIRBORNE_M)
 
 
 def _sample(scans: Sequence[HeldScan], reading: Reading, deskewing: Deskewing) -> Sample:

@@ -82,6 +82,9 @@ HEIGHT_ERROR_SHARE = 0.03  # An error in depth lifts the floor by this share of 
 HEIGHT_ERROR_PER_M = 0.006  # An error in angle lifts it by this share of the range.
 MOST_MOUNT_TILT_DEG = 35.0  # Between the ground's normal and a guess at it.
 USUAL_MOUNT_TILT_DEG = 1.5  # A sensor that is meant to be level is off by about this much.
+RAMP_DEG = (
+    3 * USUAL_MOUNT_TILT_DEG
+)  # A plane that is tilted more against TF is no error of mounting.
 FEWEST_GROUND_RETURNS = 12  # Fewer may lie in one plane by chance.
 LONE_OBSTACLE_CONFIDENCE = 0.3  # For a point that has no return above or below it.
 LONE_OBSTACLE_RANGE_M = 3.0  # Any nearer point is kept, since the robot may be about to hit it.

@@ -8,6 +8,7 @@ namespace {
 // A float's exponent and first bits are a cheap logarithm: 32 rings for each doubling of the range.
 constexpr int kRingShift = 18, kFirstRing = (127 - 3) << 5;  // It begins at 2^-3 m.
 constexpr float kNearestM = 0.125f, kFarthestM = 255.f;
+constexpr float kShortestRampM = 0.5f;
 constexpr float kSectorRad = 6.2832f / kSectors;
 
 float range_of_ring(Index ring) {
@@ -26,6 +27,8 @@ bool is_ramp(const float* lowest_m, Index ring, Index sector, float level_m, flo
   const float start_m = range_of_ring(ring), start = height(ring);
   const bool down = start < level_m;
   Index last = std::min(ring + kLength, kRings - 1), on_it = 0;
+  // Over a shorter way, the rounded edge of a stage just ahead would look like a rising ramp.
+  while (!down && last < kRings - 1 && range_of_ring(last) < start_m + kShortestRampM) ++last;
   while (last > ring && height(last) == kInfinity) --last;
   if (last - ring < kLength / 2 && down) {
     const Index end = std::min(ring + 3 * kLength, kRings - 1);
@@ -37,6 +40,10 @@ bool is_ramp(const float* lowest_m, Index ring, Index sector, float level_m, flo
   // The nearest ramp may begin under the robot, whose own level is known only so well.
   const float slack_m = gap_m < start_m ? 0 : 2 * noise_m / max_slope;
   if (!(std::abs(slope) <= max_slope && back_m > 0 && back_m <= gap_m + slack_m)) return false;
+  Index middle = (ring + last) / 2;
+  while (middle < last && height(middle) == kInfinity) ++middle;
+  const float run_m = range_of_ring(last) - range_of_ring(middle);
+  if (!down && height(last) - height(middle) < slope / 2 * run_m) return false;  // It levels off.
   for (Index at = ring; at <= last; ++at) {
     if (height(at) == kInfinity) continue;
     if (std::abs(height(at) - start - slope * (range_of_ring(at) - start_m)) > noise_m)

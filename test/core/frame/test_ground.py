@@ -79,6 +79,20 @@ def test_a_stage_stays_an_obstacle_however_long_it_fills_the_view(base_m, stage_
     assert_marked(frames[-3:], (4, 6), (-1, 1), (stage_m - 0.03, stage_m + 0.05))
 
 
+@pytest.mark.parametrize(("height_m", "stage_m"), [(0.49, 0.152), (0.71, 0.18)])
+def test_the_edge_of_a_low_stage_just_ahead_is_no_ramp(height_m, stage_m):
+    poses, robot = straight(0.5, 3.4, 7), FORWARD._replace(height_m=height_m)
+    solids = [*HALL, block((4, 13), (-4, 4), (0, stage_m))]
+    frames = drive(solids, poses + poses[-1:] * 2, robot, period_s=0.4)
+    assert_marked(frames[-4:], (4, 6), (-1, 1), (stage_m - 0.03, stage_m + 0.05))
+
+
+def test_a_robot_that_first_sees_only_a_ramp_keeps_to_the_floor_that_tf_gives():
+    ramp, robot = Ramp(3.1, 5.2, 11.6), FORWARD._replace(height_m=0.77)
+    poses = [ramp.pose(x_m) for x_m in np.arange(0, 5, 0.4)]
+    assert_free(drive([*ramp.solids(), *room(ceiling_m=3.5)], poses, robot, period_s=0.4)[2:])
+
+
 def test_a_steep_bank_is_marked_unless_the_robot_can_climb_it():
     solids, poses = Ramp(3, 9, 25).solids(), straight(0, 2.4, 5)
     frames = drive(solids, poses, FORWARD)
