@@ -36,7 +36,7 @@ datasets:
     obstacles: 0.1
     in_memory: true
   - path: nyu_train
-    weight: 0.06
+    weight: 0.09
     completion_teacher: truth
     points: [500, 500, 500, 500, 250, 1500]
     in_memory: true
@@ -48,20 +48,20 @@ datasets:
     remembered: 0.15
     max_gap_px: 64
   - path: generated:halls:1100
-    weight: 0.3
+    weight: 0.24
     completion_teacher: truth
     beam_steps: [1, 2, 2]
     remembered: 0.45
     obstacles: 0.2
-    unhit_bars: 0.4
+    unhit_bars: 0.17
     max_gap_px: 64
   - path: generated:heaps:700
-    weight: 0.09
+    weight: 0.15
     completion_teacher: truth
     beam_steps: [1, 2, 2]
     remembered: 0.15
     obstacles: 0.1
-    unhit_bars: 0.1
+    unhit_bars: 0.03
     max_gap_px: 64
 augmentation:
   crop: [128, 192]
@@ -78,7 +78,8 @@ loss:
   root: 1.5
   relative: 6
   mixture: 0.5
-  doubt: 6
+  doubt: 5
+  thin: 3.5
   phantom: 1.8
   seen_through: 7.5
   too_near: 0.4
