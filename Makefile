@@ -19,6 +19,7 @@ demo: .venv/.demo
 	.venv/bin/python -m jetson_completion_core demo
 
 test: .venv/.test
+	.venv/bin/python -m compileall -q jetson_completion_core jetson_completion_ros
 	.venv/bin/python -m pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
 lint: .venv/.test

@@ -1,4 +1,4 @@
-# The first half of shipped_generated, which runs it by itself: from fresh weights, on generated scenes.
+# The first part of shipped_generated. It learns the depth from fresh weights.
 licence: Apache-2.0
 network: {variant: guarded}
 datasets:

@@ -1,7 +1,7 @@
 # The shipped `generated` model, from generated scenes alone. No --data is needed.
-# The earlier run learns the depth. This one has more thin things, and weighs the doubt more.
-earlier_runs: [generated_start]
-seed: 1
+# The two earlier runs do most of the learning. This short one sets how readily the network doubts.
+earlier_runs: [generated_start, generated_thin_things]
+seed: 2
 licence: Apache-2.0
 network: {variant: guarded}
 datasets:
@@ -11,7 +11,7 @@ datasets:
     uneven: 0.6
     remembered: 0.12
     obstacles: 0.05
-    unhit_bars: 0.03
+    unhit_bars: 0.015
     max_gap_px: 64
   - path: generated:halls:1100
     exact_edges: true
@@ -19,17 +19,17 @@ datasets:
     beam_steps: [1, 2, 2]
     remembered: 0.55
     obstacles: 0.25
-    unhit_bars: 0.22
+    unhit_bars: 0.08
     max_gap_px: 64
   - path: generated:heaps:700
     exact_edges: true
-    weight: 0.3
+    weight: 0.42
     beam_steps: [1, 2, 2]
     points_share: 0.15
     points: [400, 700, 2000]
     remembered: 0.25
     obstacles: 0.15
-    unhit_bars: 0.05
+    unhit_bars: 0.02
     max_gap_px: 64
   - path: generated:rooms:200
     exact_edges: true
@@ -64,24 +64,23 @@ loss:
   farther: 0.35
   mixture: 0.5
   doubt: 8
-  thin: 4
-  phantom: 0.55
+  phantom: 0.5
   too_near: 0.95
   too_far: 0.5
-  seen_through: 7
+  seen_through: 12
   adapt: false
 optimiser:
   name: muon
-  learning_rate: 0.0016
+  learning_rate: 0.0003
   weight_decay: 0.02
   batch_size: 12
   clip_norm: 1
   precision: auto
 schedule:
   stage1_steps: 0
-  stage2_steps: 22000
+  stage2_steps: 2000
   warmup_steps: 60
   freeze_norms_at: 0
-  validate_every: 2000
+  validate_every: 1000
   checkpoint_every: 500
   log_every: 250

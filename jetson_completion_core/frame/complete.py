@@ -21,9 +21,10 @@ from .picture import Picture
 from .reading import Reading
 from .returns import Returns
 from .scans import Deskewing
-from .support import least_confidence
+from .support import least_confidence, reach_beyond_cells
 from .table import Recall
 from .tracking import Motion
+from .tuning import CELL_PX
 
 
 class Prepared(NamedTuple):
@@ -157,5 +158,6 @@ def network_input(
         rows = old.rows[recall.used]
         first, last = min(first, float(rows.min())), max(last, float(rows.max()))
         farthest_m = max(farthest_m, float(old.depth_m[recall.used].max()))
-    reached = max(int(first + 0.5), 0), min(int(last + 0.5), shape[0] - 1)
+    margin = max(reach_beyond_cells(fresh) + 1, 2) * CELL_PX
+    reached = max(int(first + 0.5), 0) - margin, min(int(last + 0.5), shape[0] - 1) + margin
     return NetworkInput(rgb, sparse_m, remembered_m, reached, farthest_m, least)

@@ -11,8 +11,6 @@ import numpy as np
 from ..inference.backends.base import Backend
 from ..inference.model_file import FINE_ROW_MULTIPLE, REMEMBERED_INPUT, SIZE_MULTIPLE
 
-_MARGIN_ROWS = 8
-
 
 class NetworkInput(NamedTuple):
     """A frame that is ready for the network, with all that its mask will need."""
@@ -20,7 +18,9 @@ class NetworkInput(NamedTuple):
     rgb: np.ndarray
     sparse_m: np.ndarray  # HxW: the fresh returns, and 0 elsewhere.
     remembered_m: np.ndarray | None  # HxW: earlier returns, on the pixels without a fresh one.
-    rows: tuple[int, int] | None  # The first and the last with a return, or None without any.
+    rows: (
+        tuple[int, int] | None
+    )  # The first and the last that may get a depth, or None without returns.
     farthest_m: float  # Of all the returns.
     least_confidence: Callable[[], np.ndarray]  # By cell. Only the mask needs it.
 
@@ -67,7 +67,7 @@ def rounded_up(length: int, multiple: int = SIZE_MULTIPLE) -> int:
 
 
 def _rows_around(first: int, last: int, height: int, multiple: int) -> slice:
-    """The rows with returns and a margin. The others need no work."""
-    bottom = min(last + 1 + _MARGIN_ROWS, height)
-    top = max(bottom - rounded_up(bottom - first + _MARGIN_ROWS, multiple), 0)
+    """These rows, which may reach outside the image, and as few others as the network allows."""
+    bottom = min(last + 1, height)
+    top = max(bottom - rounded_up(bottom - first, multiple), 0)
     return slice(top, min(top + rounded_up(bottom - top, multiple), height))

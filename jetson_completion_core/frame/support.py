@@ -50,7 +50,7 @@ def least_confidence(
         over_a_return = cv2.dilate((fresh.below >= 0).view(np.uint8), np.ones((1, 25), np.uint8))
         ruled_out = in_doubt | (recall.changed & ~over_a_return.view(bool))
         least[_grown(confirmed, 2) & ~recall.changed] = CONFIRMED_CONFIDENCE
-    beyond = _beyond(supported, measured, min(fresh.gap_cells - 1, MOST_BEYOND_PX // CELL_PX))
+    beyond = _beyond(supported, measured, reach_beyond_cells(fresh))
     least[beyond] = BEYOND_CONFIDENCE
     supported = (supported | beyond) & ~(ruled_out | _under_dark_objects(fresh, supported))
     if blind.any():  # Without the image, only a LiDAR that leaves no gap rules out a thin obstacle.
@@ -59,6 +59,11 @@ def least_confidence(
         )
     least[~supported] = np.inf
     return least
+
+
+def reach_beyond_cells(fresh: Neighbours) -> int:
+    """How far past the outermost returns a confident pixel is published: about one gap between beams."""
+    return min(fresh.gap_cells - 1, MOST_BEYOND_PX // CELL_PX)
 
 
 def _beyond(supported: np.ndarray, measured: np.ndarray, reach: int) -> np.ndarray:

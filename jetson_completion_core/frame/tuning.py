@@ -17,7 +17,7 @@ SURFACE_CONFIDENCE = 0.016
 CLOUD_CONFIDENCE = 0.05  # A false point costs a robot more than a false pixel.
 CONFIRMED_CONFIDENCE = 0.006  # Beside remembered returns, which the network trusts too little.
 # From half a gap to a whole gap past the outermost beam. With this much, a pixel of a generated
-# scene is wrong less often than one between the beams.
+# scene is wrong about as seldom as one between the beams.
 BEYOND_CONFIDENCE = 0.3
 MOST_BEYOND_PX = 20  # However wide the gap. The network has seen few labels that are farther out.
 SMOOTH_SHARE = 0.02  # Enlarging interpolates only across a smaller step in depth than this.
