@@ -10,7 +10,6 @@ import functools
 from typing import Any, Callable, Iterator
 
 from jetson_completion_core.errors import BackendError, FrameError
-from jetson_completion_core.frame.network import NetworkInput
 from jetson_completion_core.pipeline.health import Health
 from jetson_completion_core.pipeline.intake import Capture
 from jetson_completion_core.pipeline.outputs import Outputs
@@ -22,7 +21,6 @@ from .worker import Worker
 Job = Callable[[], None]
 
 _MAX_BAD_OUTPUTS = 10
-_MEANWHILE = "meanwhile"  # The source of jobs that are done later anyway if they are displaced.
 
 
 def job_worker(name: str = NETWORK) -> Worker[Job]:
@@ -77,14 +75,15 @@ class Stages:
         return self._before.stop(timeout_s) and self._after.stop(timeout_s)
 
     def _prepare(self, capture: Capture, steps: Iterator[Any], network: Worker[Job]) -> None:
-        self._hand_to(network, self._infer, capture, next(steps), steps)
+        next(steps)
+        self._hand_to(network, self._infer, capture, steps)
 
-    def _infer(self, capture: Capture, frame: NetworkInput, steps: Iterator[Any]) -> None:
-        # The other two threads are free while the network runs, so they get what it does not need.
-        # Any sooner, that would delay its start.
+    def _infer(self, capture: Capture, steps: Iterator[Any]) -> None:
+        # The CPU is free while a GPU works. Any sooner, this would delay the network's start.
         if capture.memory:
-            self._before.offer(functools.partial(self._guarded, capture.memory.tidy), _MEANWHILE)
-        self._after.offer(functools.partial(self._guarded, frame.least_confidence), _MEANWHILE)
+            self._before.offer(
+                functools.partial(self._guarded, capture.memory.tidy), capture.memory
+            )
         next(steps)
         self._hand_to(self._after, self._finish, steps)
 
