@@ -14,7 +14,7 @@ DARK_OBJECT_PARALLAX_PX = 5.0  # With less, the rim of a hole is within the netw
 
 # The least confidence that is published. docs/accuracy.md says what a confidence means.
 SURFACE_CONFIDENCE = 0.016
-CLOUD_CONFIDENCE = 0.09  # A false point costs a robot more than a false pixel.
+CLOUD_CONFIDENCE = 0.08  # A false point costs a robot more than a false pixel.
 CONFIRMED_CONFIDENCE = 0.006  # Beside remembered returns, which the network trusts too little.
 # From half a gap to a whole gap past the outermost beam. With this much, a pixel of a generated
 # scene is wrong about as seldom as one between the beams.

@@ -35,6 +35,7 @@ from jetson_completion_core.commands.make_bag.records import (
     TRUE_DEPTH,
     generated_records,
 )
+from jetson_completion_core.geometry import transforms
 from jetson_completion_core.geometry.transforms import from_pose, rigid, rotation_about, to_pose
 from jetson_completion_core.pipeline.causes import finding, stops_depth
 from jetson_completion_core.rig.parameter_file import read_parameters
@@ -109,8 +110,11 @@ def test_the_command_in_the_blocker_repairs_the_rotation_and_the_time(bag, cli, 
     about_y = printed.split("rotation about y (down)")[1].split()
     assert float(about_y[0]) == pytest.approx(1.0, abs=0.2) and 0 < float(about_y[2]) < 0.2
     publisher = printed.split("static_transform_publisher")[1].split()[:18]
-    assert tuple(map(float, publisher[1:14:2])) == settings.camera_from_lidar
-    assert publisher[14:] == ["--frame-id", "camera_optical", "--child-frame-id", "lidar"]
+    # The LiDAR has a parent in TF already, so the camera becomes the LiDAR's child.
+    assert publisher[14:] == ["--frame-id", "lidar", "--child-frame-id", "camera_optical"]
+    lidar_from_camera = transforms.from_pose(tuple(map(float, publisher[1:14:2])))
+    there_and_back = lidar_from_camera @ transforms.from_pose(settings.camera_from_lidar)
+    assert there_and_back == pytest.approx(np.eye(4), abs=1e-4)
     before, after = (cv2.imread(f"calibrated_{when}.png") for when in ("before", "after"))
     assert before.shape == (192, 576, 3) and (before != after).any()
     assert "This rig will work." in cli("check", bag, "--params", "calibrated.yaml")
