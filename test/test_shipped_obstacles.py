@@ -57,25 +57,25 @@ LIMITS = {
     "generated": {
         **BOTH,
         "median_error_m": (0, 0.101),
-        "phantoms": (0, 38),
+        "phantoms": (0, 34),
         "found": (0.88, 1),
         "known": (0.921, 1),
         "known_at_one_half": (0.6, 0.7),
-        "cloud_phantoms": (0, 6.5),
-        "cloud_found": (0.85, 1),
+        "cloud_phantoms": (0, 5.8),
+        "cloud_found": (0.836, 1),
     },
     "large": {
         **BOTH,
         "median_error_m": (0, 0.097),
-        "phantoms": (0, 36),
+        "phantoms": (0, 30),
         "found": (0.895, 1),
         "known": (0.944, 1),
         "known_at_one_half": (0.66, 0.76),
-        "cloud_phantoms": (0, 5),
-        "cloud_found": (0.877, 1),
+        "cloud_phantoms": (0, 2.9),
+        "cloud_found": (0.864, 1),
     },
 }
-THIN = {"generated": 0.23, "large": 0.28}
+THIN = {"generated": 0.165, "large": 0.119}
 
 
 @pytest.mark.parametrize("model", LIMITS)

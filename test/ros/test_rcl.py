@@ -64,13 +64,13 @@ def test_a_flood_does_not_keep_it_from_returning(player):
 
 @pytest.mark.parametrize("as_array", [False, True])
 def test_published_bytes_arrive_as_a_message(player, as_array):
-    kind, taken = message_class("std_msgs/String"), []
+    kind, taken = message_class("sensor_msgs/CompressedImage"), []
     subscription = player.node.create_subscription(kind, "words", taken.append, 5)
     player.advertise("words", kind)
-    serialised = serialize_message(kind(data="depth" * 100_000))
+    serialised = serialize_message(kind(format="depth" * 100_000))
     publish_bytes(
         player.publishers["words"], np.frombuffer(serialised, np.uint8) if as_array else serialised
     )
     wait_for_any([subscription], [], player.node.context, 20)
     deliver_waiting([subscription])
-    assert [message.data for message in taken] == ["depth" * 100_000]
+    assert [message.format for message in taken] == ["depth" * 100_000]
