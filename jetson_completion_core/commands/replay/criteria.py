@@ -131,7 +131,7 @@ def _of_depth(metrics: Mapping[str, Any]) -> Iterator[Criterion]:
         hidden = hidden._replace(result=LIMITED, figure=None, said=said)
     elif hidden.result == GO:
         hidden = hidden._replace(result=_THIN_SHOWN.result(thin["shown"]))
-    yield hidden._replace(limits=f"seen through: {_THIN_SEEN_THROUGH}; shown: {_THIN_SHOWN}")
+    yield hidden._replace(limits=f"seen through: {_THIN_SEEN_THROUGH}; marked: {_THIN_SHOWN}")
 
     share = published["phantoms"] / published["voxels"] if published.get("voxels") else None
     yield judged("Phantoms", _PHANTOMS, share, "of /depth/obstacles lies in free space", lack)
