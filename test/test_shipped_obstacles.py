@@ -49,6 +49,7 @@ def published_figures(folder, settings):
 
 # Each limit leaves a margin from what the model scores: a point and a half for a share, a tenth for an
 # error, and a quarter for a count of phantoms. The cloud's few phantoms may rise by two.
+# `cloud_found` is the exception: the models are within a quarter of a point of its limits.
 BOTH = {
     "lost": (0, 0.001),
     "too_far": (0, 0.007),
@@ -62,7 +63,7 @@ LIMITS = {
         "known": (0.921, 1),
         "known_at_one_half": (0.6, 0.7),
         "cloud_phantoms": (0, 5.8),
-        "cloud_found": (0.836, 1),
+        "cloud_found": (0.85, 1),
     },
     "large": {
         **BOTH,
@@ -72,7 +73,7 @@ LIMITS = {
         "known": (0.944, 1),
         "known_at_one_half": (0.66, 0.76),
         "cloud_phantoms": (0, 2.9),
-        "cloud_found": (0.864, 1),
+        "cloud_found": (0.877, 1),
     },
 }
 THIN = {"generated": 0.165, "large": 0.119}
