@@ -129,7 +129,7 @@ def _edges_before(crossings_m: np.ndarray, terrain: Terrain, explained: np.ndarr
     # walkway, the floor is as wide beside the robot as it is ahead.
     unseen, nearest_m = floor_m < miss_m / 2, miss_m - DROP_MARGIN_M
     aside_m = np.abs(edges_m[:, 1]) + 1e-3
-    # A narrow strip of unknown floor is no such case, if the floor beside it leads up to the edge.
+    # No guess is needed where a neighbouring sector shows the floor all the way up to the edge.
     explained = explained | sectors_around(sectors[chosen][~unseen])
     for side in unseen & (edges_m[:, 1] > 0), unseen & (edges_m[:, 1] <= 0):
         guessed = side & ~explained[sectors[chosen]]

@@ -30,7 +30,8 @@ COMPANY_GAPS = 2.2  # In gaps between beams: a wire at a slant is hit again with
 ENOUGH_COMPANY = 6  # Rain does not put so many returns in one place, but a bush does.
 MIXED_GAP_M = 2.5  # A pulse is too short to mix two surfaces that are farther apart.
 MIXED_RANGE_M = 20.0  # Farther away, neighbouring shots are too far apart to outline an edge.
-LEVEL_BACKGROUND, LEVEL_OBJECT = 0.5, 0.8  # Steps beside a mixed return, as shares of its own.
+# On each side of a mixed return, the depth changes by less than this share of its step to that side.
+LEVEL_BACKGROUND, LEVEL_OBJECT = 0.5, 0.8
 REFLECTION_M = 0.25  # A return that is less far under the floor may lie in a dip.
 
 # The image.
@@ -82,14 +83,13 @@ HEIGHT_ERROR_SHARE = 0.03  # An error in depth lifts the floor by this share of 
 HEIGHT_ERROR_PER_M = 0.006  # An error in angle lifts it by this share of the range.
 MOST_MOUNT_TILT_DEG = 35.0  # Between the ground's normal and a guess at it.
 USUAL_MOUNT_TILT_DEG = 1.5  # A sensor that is meant to be level is off by about this much.
-RAMP_DEG = (
-    3 * USUAL_MOUNT_TILT_DEG
-)  # A plane that is tilted more against TF is no error of mounting.
+# An error in the mounting cannot tilt the floor this much against TF, so such a plane is a ramp.
+RAMP_DEG = 3 * USUAL_MOUNT_TILT_DEG
 FEWEST_GROUND_RETURNS = 12  # Fewer may lie in one plane by chance.
 LONE_OBSTACLE_CONFIDENCE = 0.3  # For a point that has no return above or below it.
 LONE_OBSTACLE_RANGE_M = 3.0  # Any nearer point is kept, since the robot may be about to hit it.
 SEEN_SHARE = 0.12  # The ground may slope only across gaps of less than this share of the range.
-# A flatter one lies close to many planes, so it tells nothing of this one.
+# A flatter ray passes close to many planes, so it tells nothing about the ground.
 FLATTEST_GROUND_RAY = 0.05
 SETTLED_M = 3.0  # Once the robot has driven so far on a plane, that was no table.
 GROUND_PATIENCE_M = 20.0  # The farthest that a robot drives on a plane on which no return lies.
