@@ -21,10 +21,10 @@ from .picture import Picture
 from .reading import Reading
 from .returns import Returns
 from .scans import Deskewing
-from .support import least_confidence, reach_beyond_cells
+from .support import least_confidence
 from .table import Recall
 from .tracking import Motion
-from .tuning import CELL_PX
+from .tuning import CELL_PX, MARGIN_CELLS
 
 
 class Prepared(NamedTuple):
@@ -158,6 +158,6 @@ def network_input(
         rows = old.rows[recall.used]
         first, last = min(first, float(rows.min())), max(last, float(rows.max()))
         farthest_m = max(farthest_m, float(old.depth_m[recall.used].max()))
-    margin = max(reach_beyond_cells(fresh) + 1, 2) * CELL_PX
+    margin = int(np.clip(fresh.gap_cells, *MARGIN_CELLS)) * CELL_PX
     reached = max(int(first + 0.5), 0) - margin, min(int(last + 0.5), shape[0] - 1) + margin
     return NetworkInput(rgb, sparse_m, remembered_m, reached, farthest_m, least)

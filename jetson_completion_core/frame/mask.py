@@ -27,11 +27,7 @@ def completion_of(frame: NetworkInput, run: NetworkRun) -> Completion:
         limits = SAME_SURFACE, SURFACE_CONFIDENCE, frame.farthest_m
     else:
         maps, limits = (run.maps[0], run.maps[1], run.maps[0]), (0.0, 1.0, np.inf)
-        least = np.where(
-            frame.least_confidence() <= np.float32(SURFACE_CONFIDENCE),
-            np.float32(0),
-            np.float32(np.inf),
-        )
+        least = np.where(frame.least_confidence() < np.inf, np.float32(0), np.float32(np.inf))
     outputs = depth_m, confidence, surface_m, valid
     if not _native.mask(*maps, sparse_m, run.top, least, CELL_PX, *limits, *outputs):
         raise FrameError("bad_output", "the backend gave NaN or no depth")

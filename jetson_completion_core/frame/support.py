@@ -10,11 +10,9 @@ from .neighbours import Neighbours, parallax_px
 from .returns import in_cells
 from .table import Recall
 from .tuning import (
-    BEYOND_CONFIDENCE,
     CELL_PX,
     CONFIRMED_CONFIDENCE,
     DARK_OBJECT_PARALLAX_PX,
-    MOST_BEYOND_PX,
     OTHER_SURFACE,
     SURFACE_CONFIDENCE,
 )
@@ -33,7 +31,7 @@ def least_confidence(
     returned = fresh.nearest_m > 0
     supported = Coverage(returned, CELL_PX).supported(radius_px)
     least = np.full(returned.shape, SURFACE_CONFIDENCE, np.float32)
-    ruled_out, measured = in_doubt, returned
+    ruled_out = in_doubt
     if recall:
         remembered, confirmed = (
             recall.returns.drawn(returned.shape, each, CELL_PX) > 0
@@ -50,28 +48,13 @@ def least_confidence(
         over_a_return = cv2.dilate((fresh.below >= 0).view(np.uint8), np.ones((1, 25), np.uint8))
         ruled_out = in_doubt | (recall.changed & ~over_a_return.view(bool))
         least[_grown(confirmed, 2) & ~recall.changed] = CONFIRMED_CONFIDENCE
-    beyond = _beyond(supported, measured, reach_beyond_cells(fresh))
-    least[beyond] = BEYOND_CONFIDENCE
-    supported = (supported | beyond) & ~(ruled_out | _under_dark_objects(fresh, supported))
+    supported &= ~(ruled_out | _under_dark_objects(fresh, supported))
     if blind.any():  # Without the image, only a LiDAR that leaves no gap rules out a thin obstacle.
         supported &= ~blind | cv2.erode(returned.view(np.uint8), np.ones((5, 1), np.uint8)).view(
             bool
         )
     least[~supported] = np.inf
     return least
-
-
-def reach_beyond_cells(fresh: Neighbours) -> int:
-    """How far past the outermost returns a confident pixel is published: about one gap between beams."""
-    return min(fresh.gap_cells - 1, MOST_BEYOND_PX // CELL_PX)
-
-
-def _beyond(supported: np.ndarray, measured: np.ndarray, reach: int) -> np.ndarray:
-    """Bool, by cell: above or below all supported ones, but within `reach` of a `measured` one."""
-    rows = np.arange(len(supported), dtype=np.int16)[:, None]
-    outside = (rows < supported.argmax(axis=0)) | (rows[::-1] < supported[::-1].argmax(axis=0))
-    window = np.ones((2 * reach + 1, 3), np.uint8)
-    return outside & cv2.dilate(measured.view(np.uint8), window).view(bool)
 
 
 def _grown(cells: np.ndarray, reach: int) -> np.ndarray:

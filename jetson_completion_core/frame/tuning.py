@@ -16,10 +16,10 @@ DARK_OBJECT_PARALLAX_PX = 5.0  # With less, the rim of a hole is within the netw
 SURFACE_CONFIDENCE = 0.016
 CLOUD_CONFIDENCE = 0.08  # A false point costs a robot more than a false pixel.
 CONFIRMED_CONFIDENCE = 0.006  # Beside remembered returns, which the network trusts too little.
-# From half a gap to a whole gap past the outermost beam. With this much, a pixel of a generated
-# scene is wrong about as seldom as one between the beams.
-BEYOND_CONFIDENCE = 0.3
-MOST_BEYOND_PX = 20  # However wide the gap. The network has seen few labels that are farther out.
+MARGIN_CELLS = (
+    2,
+    6,
+)  # The network sees one beam gap past the outermost returns, within these bounds.
 SMOOTH_SHARE = 0.02  # Enlarging interpolates only across a smaller step in depth than this.
 CLOUD_STEP_M, CLOUD_STEP_SHARE = 0.1, 0.005  # The thinned cloud keeps any larger step per pixel.
 

@@ -228,12 +228,3 @@ def test_depth_that_is_written_straight_into_its_message_is_the_same(changes):
 )
 def test_an_image_that_is_scaled_down_needs_no_padding(size, working):
     assert DepthCompleter(backend="classical").working_size(*size) == working
-
-
-def test_past_the_outermost_beam_a_pixel_needs_more_confidence_and_after_one_gap_none_will_do():
-    outputs = Rig([wall()], elevations_deg=(10, -10, 5)).outputs()
-    rows = np.flatnonzero((outputs.sparse_m[:, 150:170] > 0).any(axis=1))
-    last, gap_px = rows[-1], np.diff(rows).max()
-    least = outputs.prepared.network_input.least_confidence()[:, 40].repeat(4)
-    assert least[last + gap_px // 3] < 0.02 and least[last + gap_px * 2 // 3] == np.float32(0.3)
-    assert np.isinf(least[last + gap_px + 4 :]).all()
