@@ -204,6 +204,7 @@ class Inputs:
         return Arguments(
             points=table[:3].copy(),
             seen_px=table[COLUMN : ROW + 1].T.copy(),
+            on_planes=np.vstack([table[:3], np.zeros((4, self.size), np.float32)]),
             camera=self.camera,
             widths_px=np.float32([8, 4, 2, 1, 0.5, 0.5]),
             stiffness=np.float32([1e-3, 1e-3]),

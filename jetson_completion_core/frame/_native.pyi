@@ -80,6 +80,7 @@ def group(
 def fit_motion(
     points: np.ndarray,
     seen_px: np.ndarray,
+    on_planes: np.ndarray,
     camera: Pinhole,
     widths_px: np.ndarray,
     stiffness: np.ndarray,

@@ -17,7 +17,8 @@ from .returns import Returns
 from .scan_fit import ScanPair
 from .scans import PlacedScan
 from .table import Table
-from .tracking import Motion, MotionTracker, Tracks
+from .tracking import Motion, MotionTracker
+from .tracks import Tracks
 from .tuning import CELL_PX
 
 _LONGEST_PAUSE_S = 2.0  # After a longer one, nothing can be carried over without odometry.

@@ -77,6 +77,8 @@ class Table:
         old.sigma_m += step_m * (SIGMA_PER_M + SIGMA_PER_M_S * step_m / motion.elapsed_s)
         in_view = old.move(motion.now_from_before, camera)
         table._alive = in_view & (old.age_s <= seconds) & (old.sigma_m < MOST_SIGMA_M)
+        if motion.lost:  # The scan would not notice, since a floor fits any motion along it.
+            table._alive[:] = False
         return table
 
     def meet_image(self, rgb: np.ndarray, gain: np.ndarray) -> None:

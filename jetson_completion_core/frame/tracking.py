@@ -14,26 +14,20 @@ import numpy as np
 from ..geometry.motion import scaled, size_of
 from ..geometry.projection import Pinhole
 from ..geometry.transforms import inverse
-from . import _native
 from .returns import Returns
 from .scan_fit import ScanPair
 from .scans import Deskewing
+from .tracks import Fit, Tracks, fit, follow, follows_a_mover, refined, rough_motion
 from .tuning import (
-    FEWEST_TRACKS,
+    MOVER_MISFIT,
     NEARLY_ALL_TRACKS,
     OVERRULING_MISFIT,
     SLIP_HALF_LIFE_S,
     SLIP_M,
     SLIP_RAD,
     SLIP_SHARE,
-    TRACK_ERROR_PX,
-    TRACKS,
     TRACKS_THAT_FIT,
 )
-
-_CANDIDATES_PER_TRACK = 10
-_FROM_AFAR_PX = np.array([60, 25, 10, 4, 2, 1.2, 1], np.float32)
-_FROM_NEARBY_PX = np.array([1, 0.7, 0.7], np.float32)
 
 
 class Motion(NamedTuple):
@@ -43,6 +37,7 @@ class Motion(NamedTuple):
     elapsed_s: float
     source: str  # "images", "odometry", or "rest" where nothing shows a motion.
     deskewing: Deskewing
+    lost: bool = False  # The view has moved, but nothing shows how. `source` is then "rest".
 
     @property
     def step_m(self) -> float:
@@ -60,14 +55,6 @@ class Motion(NamedTuple):
         """Whether it is too small even to shift the image by a tenth of a pixel."""
         step_m, step_rad = size_of(self.now_from_before)
         return step_m < 0.002 and step_rad < 0.0005
-
-
-class Tracks(NamedTuple):
-    """Returns of the last image, and the pixels at which the present one shows them."""
-
-    points_m: np.ndarray  # 3xN
-    seen_px: np.ndarray  # Nx2
-    flow_px: np.ndarray  # N: how far each has moved.
 
 
 class MotionTracker:
@@ -121,25 +108,28 @@ class MotionTracker:
         steady, last = rest, self._last
         if last and last.source != "rest":
             steady = scaled(last.now_from_before, min(elapsed_s / last.elapsed_s, 3))
-        measured, share = None, 0.0
+        found = None
         if greys:
             tracks = tracks or self.first_tracks(landmarks, greys, camera)
-            measured, share = _measured(tracks, landmarks, greys, camera, (trusted, steady, rest))
+            found = _measured(tracks, landmarks, greys, camera, (trusted, steady, rest))
+        measured = found.motion if found and found.share > TRACKS_THAT_FIT / 2 else None
+        likeliest, mover = self._likeliest(
+            found if measured is not None else None, trusted, rest, camera
+        )
 
-        if measured is not None and odometry is not None and _agree(measured, odometry):
-            source, step, self.undisputed = "images", measured, True
+        agreed = measured is not None and odometry is not None and _agree(measured, odometry)
+        if not agreed and found and measured is not None and scans:
+            measured = refined(found, camera, scans.on_planes(measured, elapsed_s))
+        rivals = {"images": measured, "odometry": odometry, "rest": rest}
+        steps = {name: each for name, each in rivals.items() if each is not None}
+        if agreed:
+            source = likeliest if mover else "images"
         else:
-            self.undisputed = False
-            # The first of these stands, unless the scans fit another much better.
-            rivals = {"images": measured, "odometry": odometry, "rest": rest}
-            if trusted is not None and share < TRACKS_THAT_FIT:
-                rivals = {"odometry": trusted, **rivals}
-            elif measured is None or (last and last.at_rest and share < NEARLY_ALL_TRACKS):
-                # A person who walks past a parked rig takes some of the tracks along, but not all.
-                rivals = {"rest": rest, **rivals}
-            steps = {name: each for name, each in rivals.items() if each is not None}
-            source = self._judged(steps, scans, elapsed_s)
-            step = steps[source]
+            source = self._judged(likeliest, steps, scans, elapsed_s, mover)
+        step, self.undisputed = steps[source], agreed
+        lost = bool(
+            source == "rest" and measured is None and found and found.tracks.rule_out(rest, camera)
+        )
         if odometry is not None:
             self._weigh(odometry, step, elapsed_s, informed=source != "rest" or trusted is not None)
 
@@ -150,19 +140,47 @@ class MotionTracker:
         took_s = elapsed_s if elapsed_s > usual_s / 4 else usual_s
         reference = odometry if by_odometry and odometry is not None else rest
         remainder = None if step is reference else step @ inverse(reference)
-        self._last = Motion(step, elapsed_s, source, Deskewing(by_odometry, remainder, took_s))
+        self._last = Motion(
+            step, elapsed_s, source, Deskewing(by_odometry, remainder, took_s), lost
+        )
         return self._last
 
-    def _judged(self, steps: dict[str, np.ndarray], scans: ScanPair | None, seconds: float) -> str:
-        first = next(iter(steps))
+    def _likeliest(
+        self, found: Fit | None, trusted: np.ndarray | None, rest: np.ndarray, camera: Pinhole
+    ) -> tuple[str, bool]:
+        """The source to believe before the scans are asked, and whether a mover has misled the tracks."""
+        if found is None:
+            return "rest" if trusted is None else "odometry", False
+        # The motions that there is reason to expect, and the share of the tracks that outranks each.
+        expected = [] if trusted is None else [("odometry", trusted, TRACKS_THAT_FIT)]
+        if self._last and self._last.at_rest and not self._last.lost:
+            expected.append(("rest", rest, NEARLY_ALL_TRACKS))
+        if found.share < NEARLY_ALL_TRACKS:  # A person takes some of the tracks along, but not all.
+            for name, step, _ in expected:
+                if follows_a_mover(found, step, camera):
+                    return name, True
+        for name, step, outranking_share in expected:
+            if found.share < outranking_share and not found.tracks.rule_out(step, camera):
+                return name, False
+        return "images", False
+
+    def _judged(
+        self,
+        first: str,
+        steps: dict[str, np.ndarray],
+        scans: ScanPair | None,
+        seconds: float,
+        mover: bool,
+    ) -> str:
+        """The `first` source stands, unless the scans fit another one much better."""
         if scans is None:  # Between two scans, their last verdict holds.
             return self._verdict if self._verdict in steps else first
         if all(_agree(each, steps[first], 0.3) for each in steps.values()):
             self._verdict = ""
             return first
         misfits = {name: scans.misfit(each, seconds) for name, each in steps.items()}
-        best = min(misfits, key=misfits.__getitem__)
-        self._verdict = best if misfits[best] + 0.01 < OVERRULING_MISFIT * misfits[first] else ""
+        best, margin = min(misfits, key=misfits.__getitem__), MOVER_MISFIT if mover else 0.01
+        self._verdict = best if misfits[best] + margin < OVERRULING_MISFIT * misfits[first] else ""
         return self._verdict or first
 
     def _weigh(
@@ -189,102 +207,34 @@ def _measured(
     greys: tuple[np.ndarray, np.ndarray],
     camera: Pinhole,
     guesses: tuple[np.ndarray | None, np.ndarray, np.ndarray],
-) -> tuple[np.ndarray | None, float]:
-    """The motion that the images show, if any, and the share of the tracks that it explains.
+) -> Fit:
+    """The motion that best explains the images.
 
     The guesses are the odometry if it is trusted, the last velocity, and rest. If the first tracks
     fit no motion, the search is repeated from those, more widely.
     """
+
+    def better(best: Fit, guess: np.ndarray, levels: int, trusted: bool = False) -> Fit:
+        found = fit(follow(landmarks, greys, camera, guess, levels), camera, guess, trusted)
+        return found if found.share >= best.share else best
+
     odometry, steady, rest = guesses
     first = steady if odometry is None else odometry
     best = fit(tracks, camera, first, first is not rest)
-    searches = [(rest, 4)] + [(steady, 4)] * (not _agree(steady, rest))
-    if odometry is not None and not _agree(odometry, steady, 0.1) and best[1] < NEARLY_ALL_TRACKS:
-        found = fit(follow(landmarks, greys, camera, odometry, 2), camera, odometry, True)
-        best = max(best, found, key=lambda each: each[1])
-    for guess, levels in searches:
-        if best[1] <= TRACKS_THAT_FIT:
-            found = fit(follow(landmarks, greys, camera, guess, levels), camera, guess, False)
-            best = max(best, found, key=lambda each: each[1])
-    return best if best[1] > TRACKS_THAT_FIT / 2 else (None, 0.0)
+    if (
+        odometry is not None
+        and not _agree(odometry, steady, 0.1)
+        and best.share < NEARLY_ALL_TRACKS
+    ):
+        best = better(best, odometry, 2, trusted=True)
+    for guess in [rest] + [steady] * (not _agree(steady, rest)):
+        if best.share <= TRACKS_THAT_FIT:
+            best = better(best, guess, 4)
+    rough = rough_motion(best.tracks, camera) if best.share <= TRACKS_THAT_FIT / 2 else None
+    return best if rough is None else better(best, rough, 1)
 
 
 def _agree(first: np.ndarray, second: np.ndarray, strictness: float = 0.5) -> bool:
     shift_m, turn_rad = size_of(first @ inverse(second))
     allowed_m = strictness * SLIP_M + SLIP_SHARE * size_of(first)[0]
     return shift_m < allowed_m and turn_rad < strictness * SLIP_RAD
-
-
-def follow(
-    landmarks: Returns,
-    greys: tuple[np.ndarray, np.ndarray],
-    camera: Pinhole,
-    guess: np.ndarray,
-    levels: int,
-) -> Tracks:
-    """Optical flow for some of the returns, from where a guess at the motion puts them."""
-    before, now = greys
-    chosen = _textured(landmarks.sample(TRACKS * _CANDIDATES_PER_TRACK), before)
-    moved = chosen.copy()
-    inside = moved.move(guess, camera)
-    if np.count_nonzero(inside) < FEWEST_TRACKS:
-        return Tracks(np.zeros((3, 0), np.float32), np.zeros((0, 2), np.float32), np.zeros(0))
-    start, expected = (
-        (np.column_stack([each.columns[inside], each.rows[inside]]) - np.float32(0.5)) / 2
-        for each in (chosen, moved)
-    )
-    gain = (cv2.mean(now[::4])[0] + 1) / (cv2.mean(before[::4])[0] + 1)
-    found, status, _ = cv2.calcOpticalFlowPyrLK(
-        cv2.convertScaleAbs(before, alpha=gain),
-        now,
-        start,
-        expected,
-        winSize=(11, 11),
-        maxLevel=levels,
-        criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.03),
-        flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
-        minEigThreshold=3e-4,  # Noise alone has less, so a plain wall confirms no guess.
-    )
-    followed = np.flatnonzero(status)
-    points_m = chosen.points_m.take(np.flatnonzero(inside)[followed], axis=1)
-    flow_px = 2 * np.abs(found - start).max(axis=1)[followed]
-    return Tracks(points_m, 2 * found[followed] + np.float32(0.5), flow_px)
-
-
-def fit(
-    tracks: Tracks, camera: Pinhole, guess: np.ndarray, trusted: bool
-) -> tuple[np.ndarray, float]:
-    """The motion that best explains the tracks, and the share of them that it explains."""
-    count = len(tracks.seen_px)
-    if count < FEWEST_TRACKS:
-        return guess, 0.0
-    sigma_m = (SLIP_M + 2 * SLIP_SHARE * size_of(guess)[0]) / 3 * (1 if trusted else 10)
-    stiffness = (TRACK_ERROR_PX / np.array([sigma_m, SLIP_RAD / 3], np.float32)) ** 2
-    # Blur and a rolling shutter make the error grow with the flow.
-    allowed_px, results = 2 * TRACK_ERROR_PX + 0.06 * np.sort(tracks.flow_px)[count // 2], []
-    # A search from afar finds what the guess has missed, but may settle between the scene and a
-    # person who walks through it. So a motion close to the guess wins if it is nearly as good.
-    for widths_px, favour in (_FROM_AFAR_PX, 1.0), (_FROM_NEARBY_PX, 1.3):
-        motion, errors_px = guess.copy(), np.empty(count, np.float32)
-        _native.fit_motion(*tracks[:2], camera, widths_px, stiffness, motion, errors_px)
-        score = favour * float(np.maximum(1 - errors_px / TRACK_ERROR_PX, 0).sum())
-        results.append((score, motion, errors_px))
-    _, motion, errors_px = max(results, key=lambda each: each[0])
-    fitting = np.count_nonzero(errors_px < allowed_px)
-    return motion, fitting / count * (fitting >= FEWEST_TRACKS)
-
-
-def _textured(returns: Returns, grey: np.ndarray) -> Returns:
-    """Those with the most contrast, but not all from one place."""
-    width = grey.shape[1]
-    rows, columns = (part.astype(np.intp) // 2 for part in (returns.rows, returns.columns))
-    around = rows * width + columns + np.array([[-2], [2], [-2 * width], [2 * width]])
-    left, right, above, below = grey.take(around, mode="clip").astype(np.int16)
-    contrast = np.minimum(np.abs(left - right), np.abs(above - below))
-    order = np.argsort(contrast, kind="stable")
-    # The image is cut into a few times as many tiles as there are tracks, and each offers its best.
-    side = math.sqrt(grey.size / (3 * TRACKS))
-    tiles = (rows / side).astype(np.intp) * int(width / side + 1) + (columns / side).astype(np.intp)
-    best = np.full(3 * TRACKS + int((width + len(grey)) / side) + 2, -1)
-    best[tiles[order].clip(0, len(best) - 1)] = np.arange(len(order))
-    return returns.at(order[np.sort(best[best >= 0])[-TRACKS:]])

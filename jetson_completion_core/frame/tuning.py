@@ -55,6 +55,9 @@ SLIP_M, SLIP_SHARE = 0.03, 0.15  # Sound odometry is off by less: in all, and of
 SLIP_RAD = 0.06  # This allows for wheel odometry, which knows nothing of pitch and roll.
 SLIP_HALF_LIFE_S = 0.35  # Small errors add up, so odometry is judged over about this time.
 OVERRULING_MISFIT = 0.6  # The scans overrule a motion if another leaves this share of its misfit.
+MOVER_MISFIT = 0.05  # A person close by can put about this share of a scan's returns out of place.
+PLANE_ERROR_M = 0.03  # One standard deviation of a return's distance from the next scan's plane.
+FLATNESS_SHARE = 0.005  # Of the range: how rough a surface may be, beyond the noise, to be a plane.
 
 # Remembered returns.
 MOST_RETURNS = 32_000  # Each cell of the view keeps one, and there are about so many cells.

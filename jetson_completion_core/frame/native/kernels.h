@@ -53,8 +53,10 @@ void group(Floats table, Flags chosen, Numbers above, float cell_px, float reach
 // Improves a camera's motion, so that 3xN points land on the Nx2 pixels where they were seen. There
 // is one round for each width, in which a point that is farther off hardly counts. `stiffness`
 // holds the translation and the rotation to their first values. Gives each point's final error.
-void fit_motion(Floats points, Floats seen_px, Camera camera, Floats widths_px, Floats stiffness,
-                Array<double> motion, Array<float> errors_px);
+// `on_planes` is 7xM: further points p, each with the n and d of a plane n.p = d that it should
+// land on, which are scaled so that a misfit of 1 counts as much as a pixel.
+void fit_motion(Floats points, Floats seen_px, Floats on_planes, Camera camera, Floats widths_px,
+                Floats stiffness, Array<double> motion, Array<float> errors_px);
 // The mean difference in colour, of at most `most_levels` each, between the returns and the image,
 // for a grid of shifts that are `step_px` apart. The grid's centre is no shift.
 void try_shifts(Floats table, Image rgb, int step_px, float most_levels, Array<float> costs);

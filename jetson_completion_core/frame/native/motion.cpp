@@ -29,12 +29,36 @@ void append(const double (&step)[6], const Array<double>& motion) {
   }
 }
 
+void add_planes(Floats on_planes, const Transform& motion, float width, double (&system)[6][7]) {
+  for (Index i = 0; i < on_planes.columns; ++i) {
+    double p[3], n[3];
+    for (int axis = 0; axis < 3; ++axis) {
+      p[axis] = motion.moved(axis, on_planes[0][i], on_planes[1][i], on_planes[2][i]);
+      n[axis] = on_planes[3 + axis][i];
+    }
+    const double off = on_planes[6][i] - (n[0] * p[0] + n[1] * p[1] + n[2] * p[2]);
+    if (!std::isfinite(off)) continue;
+    const double weight = 1 / (1 + off * off / (width * width));
+    const double u[7] = {n[0],
+                         n[1],
+                         n[2],
+                         p[1] * n[2] - p[2] * n[1],
+                         p[2] * n[0] - p[0] * n[2],
+                         p[0] * n[1] - p[1] * n[0],
+                         off};
+    for (int row = 0; row < 6; ++row)
+      for (int column = 0; column < 7; ++column)
+        system[row][column] += weight * weight * u[row] * u[column];
+  }
+}
+
 }  // namespace
 
-void fit_motion(Floats points, Floats seen_px, Camera camera, Floats widths_px, Floats stiffness,
-                Array<double> motion, Array<float> errors_px) {
+void fit_motion(Floats points, Floats seen_px, Floats on_planes, Camera camera, Floats widths_px,
+                Floats stiffness, Array<double> motion, Array<float> errors_px) {
   const Index size = points.columns, rounds = widths_px.columns;
   points.expect(3, size), seen_px.expect(size, 2), motion.expect(4, 4);
+  on_planes.expect(7, on_planes.columns);
   const float *width = widths_px.list(rounds), *held = stiffness.list(2);
   float* error = errors_px.list(size);
   double total[6] = {};
@@ -61,6 +85,7 @@ void fit_motion(Floats points, Floats seen_px, Camera camera, Floats widths_px, 
           system[row][column] += u[row] * u[column] + v[row] * v[column];
     }
     if (round == rounds) break;
+    add_planes(on_planes, now, width[round], system);
     for (int row = 0; row < 6; ++row)
       system[row][row] += held[row / 3], system[row][6] -= held[row / 3] * total[row];
     solve(system);

@@ -250,6 +250,19 @@ def test_fit_motion_finds_the_true_motion_despite_wrong_tracks(seed):
     assert_allclose(a.errors_px, errors_px, rtol=1e-5, atol=1e-4)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_fit_motion_finds_the_true_motion_from_planes_alone(seed):
+    inputs = Inputs(seed, 200)
+    a, truth = inputs.fit_motion(), inputs.motion()
+    a.seen_px[:] = np.nan
+    a.on_planes[3:6] = inputs.uniform(-10, 10, (3, 200))
+    a.on_planes[6] = (a.on_planes[3:6] * moved(truth, a.on_planes[:3])).sum(axis=0)
+    a.on_planes[6, ::5] += 30
+    a.on_planes[:, 1::20], a.on_planes[:, 2::20] = np.nan, np.inf
+    call("fit_motion", a)
+    assert_allclose(a.motion, truth, atol=0.01)
+
+
 @pytest.mark.parametrize(("size", "stiffness"), [(0, 1e-3), (200, 1e12)])
 def test_fit_motion_keeps_its_first_guess_without_tracks_or_if_it_is_held(size, stiffness):
     a = Inputs(0, size).fit_motion()

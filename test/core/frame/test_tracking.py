@@ -6,6 +6,7 @@ from walks import (
     BEAMS,
     BLIND,
     BODY_FROM_CAMERA,
+    CAMERA,
     CRATES,
     ahead,
     changed,
@@ -19,9 +20,11 @@ from walks import (
 
 from jetson_completion_core.frame.complete import complete
 from jetson_completion_core.frame.memory import Memory
+from jetson_completion_core.frame.returns import Returns
 from jetson_completion_core.frame.tracking import MotionTracker
+from jetson_completion_core.frame.tracks import Tracks, rough_motion
 from jetson_completion_core.geometry.motion import size_of
-from jetson_completion_core.geometry.transforms import inverse, rigid, rotation_from_angles
+from jetson_completion_core.geometry.transforms import apply, inverse, rigid, rotation_from_angles
 
 
 def errors(results, path):
@@ -30,6 +33,16 @@ def errors(results, path):
     steps = zip(results[3:], poses[2:], poses[3:])
     return np.array(
         [size_of(r.prepared.motion.now_from_before @ inverse(a) @ b) for r, a, b in steps]
+    )
+
+
+def tracks_of(before_m, now_m):
+    before_px, now_px = (
+        np.float32(each[:, :2] / each[:, 2:] * CAMERA.fx + (CAMERA.cx, CAMERA.cy))
+        for each in (before_m, now_m)
+    )
+    return Tracks(
+        before_m.T.astype("f4", order="C"), now_px, np.abs(now_px - before_px).max(axis=1)
     )
 
 
@@ -72,6 +85,58 @@ def test_a_fast_turn_is_followed_without_odometry():
 
     frames = changed(walk(room() + CRATES, turning, 12), odometry=lambda _: None)
     assert (errors(run(frames), turning).max(axis=0) < (0.03, 0.006)).all()
+
+
+def test_a_plain_floor_fixes_the_height_where_only_far_things_can_be_tracked():
+    def bobbing(time_s):
+        return ahead(0.5)(time_s) @ rigid(None, (0, 0, 0.03 * np.sin(9 * time_s)))
+
+    far_wall = solid((40, 41), (-40, 40), (0, 15), 0.6, 0.9)
+    hall = [solid((-20, 41), (-40, 40), (-1, 0), 0.5, 0.0), far_wall]
+    results = run(changed(walk(hall, bobbing, 10), odometry=lambda _: None))
+    heights_m = np.diff([bobbing(each.frame.time_s)[2, 3] for each in results])
+    measured_m = [each.prepared.motion.now_from_before[1, 3] for each in results[1:]]
+    assert np.abs(measured_m - heights_m).max() < 0.005
+
+
+def test_a_large_motion_is_found_although_most_tracks_are_wrong():
+    rng = np.random.default_rng(0)
+    truth = rigid(rotation_from_angles(0.03, -0.2, 0.05), (-0.07, -0.02, 0.03))
+    points_m = rng.uniform((-1, -1, 2), (2, 1, 6), (100, 3))
+    tracks = tracks_of(points_m, apply(truth, points_m))
+    tracks.seen_px[:60] += rng.normal(20, 20, (60, 2))
+    assert (size_of(rough_motion(tracks, CAMERA) @ inverse(truth)) < np.array([0.03, 0.01])).all()
+
+
+def test_the_memory_is_dropped_if_the_view_has_moved_and_nothing_tells_how():
+    floor = [solid((-30, 30), (-30, 30), (-1, 0), 0.5, 0.9)]
+
+    def jerking(time_s):  # The scan of a floor is the same after any such motion.
+        return rigid(rotation_from_angles(0, 0, 2.0 * (time_s > 0.75)), (time_s, 0, 0))
+
+    results = run(changed(walk(floor, jerking, 9), odometry=lambda _: None))
+    assert results[-2].remembered_m.any() and not results[-1].remembered_m.any()
+
+
+@pytest.mark.parametrize(
+    ("most_m", "others_m", "source"), [(1.2, 5, "odometry"), (5, 1.2, "images")]
+)
+def test_of_two_groups_of_tracks_the_one_in_the_background_is_the_scene(most_m, others_m, source):
+    """The odometry fits the others. Most are a person close by, or the others are the robot's arm."""
+    rng, odometry = np.random.default_rng(0), rigid(None, (0, 0, -0.05))
+    most, others = (
+        rng.uniform((-0.5, -0.4, 0.9), (0.5, 0.4, 1.1), (count, 3)) * depth_m
+        for count, depth_m in ((72, most_m), (28, others_m))
+    )
+    sideways = rigid(None, (0.012 * most_m, 0, -0.05))
+    tracks = tracks_of(
+        np.vstack([most, others]), np.vstack([apply(sideways, most), apply(odometry, others)])
+    )
+    greys = (np.zeros((112, 160), np.uint8),) * 2
+    motion = MotionTracker().step(
+        Returns.blank(), greys, CAMERA, 0.1, odometry, np.eye(4), None, tracks
+    )
+    assert motion.source == source
 
 
 @pytest.mark.parametrize("odometry", [ahead(0), None])
