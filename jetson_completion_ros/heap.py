@@ -6,13 +6,20 @@ import ctypes
 import platform
 
 _GLIBC = platform.libc_ver()[0] == "glibc"
-_M_ARENA_MAX = -8  # From malloc.h.
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # From malloc.h.
+_LARGEST_REUSED_BYTES = 32 * 2**20  # The most that glibc allows.
 
 
 def share_one_heap() -> None:
-    """By default each thread gets its own heap, and keeps there the most that it ever needed."""
+    """By default each thread gets its own heap, and keeps there the most that it ever needed.
+
+    The one heap keeps what a frame has freed for the next, which would otherwise pay for new pages.
+    """
     if _GLIBC:
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_ARENA_MAX, 1)
+        mallopt(_M_MMAP_THRESHOLD, _LARGEST_REUSED_BYTES)
+        mallopt(_M_TRIM_THRESHOLD, 2 * _LARGEST_REUSED_BYTES)
 
 
 def release_free_memory() -> None:

@@ -49,14 +49,18 @@ class Contrast:
         """Float32, with one map for each layer."""
         return self._maps[:, 1:-1, 1:-1] * _UNIT
 
-    def at(self, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """The values at KxN float32 places, in cells, for the first N edges. Both are overwritten."""
+    def at(self, columns: np.ndarray, rows: np.ndarray, rough: bool = False) -> np.ndarray:
+        """The values at KxN float32 places, in cells, for the first N edges. Both are overwritten.
+
+        A `rough` value is that of the nearest cell, which is quicker than interpolating.
+        """
         height, width = self._maps.shape[1:]
         np.clip(columns, -1, width - 2, out=columns)
         np.clip(rows, -1, height - 2, out=rows)
         columns += 1
         rows += (self.layers[: rows.shape[1]] * height + 1).astype(np.float32)
-        return cv2.remap(self._maps.reshape(-1, width), columns, rows, cv2.INTER_LINEAR) * _UNIT
+        method = cv2.INTER_NEAREST if rough else cv2.INTER_LINEAR
+        return cv2.remap(self._maps.reshape(-1, width), columns, rows, method) * _UNIT
 
 
 def _steps(lab: np.ndarray) -> np.ndarray:

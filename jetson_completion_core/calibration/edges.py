@@ -87,14 +87,15 @@ class _Raster:
     def neighbours(self, axis: int, sign: int) -> np.ndarray:
         """For each return, the next one in this direction, or -1."""
         result, open_ = np.full(len(self.indices), -1), np.arange(len(self.indices))
+        along, across = np.ascontiguousarray(self.places.T[[axis, 1 - axis]])
+        cells, strides = np.ascontiguousarray(self._cells.T), (1, self.size[0])
+        line_starts = cells[1 - axis] * strides[1 - axis]
         for reach in _REACHES:
             pause()
-            cells = self._cells[open_]
-            cells[:, axis] = np.clip(cells[:, axis] + sign * reach, 0, self.size[axis] - 1)
-            nearest = self._nearest[cells[:, 1], cells[:, 0]] - 1
-            apart = self.places[nearest] - self.places[open_]
-            ahead = sign * apart[:, axis]
-            found = (ahead > 1.2) & (np.abs(apart[:, 1 - axis]) < ahead / 2)
+            reached = (cells[axis].take(open_) + sign * reach).clip(0, self.size[axis] - 1)
+            nearest = self._nearest.take(line_starts.take(open_) + reached * strides[axis]) - 1
+            ahead = sign * (along.take(nearest) - along.take(open_))
+            found = (ahead > 1.2) & (np.abs(across.take(nearest) - across.take(open_)) < ahead / 2)
             result[open_[found]] = nearest[found]
             open_ = open_[~found]
         return result
@@ -140,7 +141,11 @@ def _surface_ends(
         ends &= place[at] < raster.size[1] - 1.2 * _CLEAR_CELLS
 
     # If the surface resumes at once, this was a hole in it and not its outline.
-    kept = jumps | ends
+    outline = jumps | ends
+    at, following, limit, jumps, ends = (
+        each[outline] for each in (at, following, limit, jumps, ends)
+    )
+    kept = np.ones(len(at), bool)
     for _ in range(_CLEAR_CELLS // 2):
         close = (following >= 0) & (np.abs(place[following] - place[at]) < _CLEAR_CELLS)
         kept &= ~(close & (inverse[following] > limit))

@@ -148,22 +148,30 @@ class Scorer:
 
         Fewer `edges` give a rough score sooner.
         """
-        weights = self.weights[:edges]
+        weights, projections = self.weights[:edges], self._projections(matrices)
         batch = min(_BATCH // (len(weights) + 1) + 1, 10_000)
-        parts = (matrices[start : start + batch] for start in range(0, len(matrices), batch))
-        return np.concatenate([self.values(part, bend, edges) @ weights for part in parts])
+        parts = (projections[:, start : start + batch] for start in range(0, len(matrices), batch))
+        return np.concatenate([self._values(part, bend, edges) @ weights for part in parts])
 
-    def values(self, matrices: np.ndarray, bend: float = 0, edges: int = _MAX_EDGES) -> np.ndarray:
+    def values(self, matrices: np.ndarray) -> np.ndarray:
         """KxN: how well each edge meets one in the image, before its weight."""
+        return self._values(self._projections(matrices), 0, _MAX_EDGES)
+
+    def _projections(self, matrices: np.ndarray) -> np.ndarray:
+        """3xKx7 float32: from an edge's state to its homogeneous pixel."""
+        by_axis = matrices.transpose(1, 0, 2).reshape(3, -1)
+        projections = (self._k @ by_axis).reshape(3, len(matrices), 7)
+        projections[:, :, -1] += self._origin[:, None]
+        return projections.astype(np.float32)
+
+    def _values(self, projections: np.ndarray, bend: float, edges: int) -> np.ndarray:
         pause()
         if not len(self.weights):
-            return np.zeros((len(matrices), 0), np.float32)
-        projections = np.tensordot(self._k, matrices, (1, 1))
-        projections[:, :, -1] += self._origin[:, None]
-        columns, rows, depth_m = projections.astype(np.float32) @ self._states[:, :edges]
+            return np.zeros((projections.shape[1], 0), np.float32)
+        columns, rows, depth_m = projections @ self._states[:, :edges]
         np.maximum(depth_m, 0.05, out=depth_m)
         columns /= depth_m
         rows /= depth_m
         if bend:
             columns, rows = bent(columns, rows, self._k, bend)
-        return self._contrast.at(columns, rows)
+        return self._contrast.at(columns, rows, rough=edges < _MAX_EDGES)

@@ -101,7 +101,12 @@ def test_standing_still_mends_nothing_but_setting_the_camera_right_does(yard):
 
 def test_a_sound_rig_costs_few_look_ups_and_next_to_none_at_first(yard, monkeypatch):
     look_ups, at = [], Contrast.at
-    monkeypatch.setattr(Contrast, "at", lambda *given: look_ups.append(given[1].size) or at(*given))
+
+    def counted(contrast, columns, rows, rough):
+        look_ups.append(columns.size)
+        return at(contrast, columns, rows, rough)
+
+    monkeypatch.setattr(Contrast, "at", counted)
     node = Node(yard)
     node.run(2.9)
     assert not look_ups

@@ -128,9 +128,9 @@ def test_of_two_groups_of_tracks_the_one_in_the_background_is_the_scene(most_m, 
         rng.uniform((-0.5, -0.4, 0.9), (0.5, 0.4, 1.1), (count, 3)) * depth_m
         for count, depth_m in ((72, most_m), (28, others_m))
     )
-    sideways = rigid(None, (0.012 * most_m, 0, -0.05))
+    tilting = odometry @ rigid(rotation_from_angles(0, 0, 0.04))
     tracks = tracks_of(
-        np.vstack([most, others]), np.vstack([apply(sideways, most), apply(odometry, others)])
+        np.vstack([most, others]), np.vstack([apply(tilting, most), apply(odometry, others)])
     )
     greys = (np.zeros((112, 160), np.uint8),) * 2
     motion = MotionTracker().step(
