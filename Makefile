@@ -20,7 +20,7 @@ demo: .venv/.demo
 
 test: .venv/.test
 	.venv/bin/python -m compileall -q jetson_completion_core jetson_completion_ros
-	.venv/bin/python -m pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	.venv/bin/python -m pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.test
 	.venv/bin/ruff check .

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import dataclasses
 import difflib
+import functools
 import math
 import re
 import reprlib
@@ -181,8 +182,11 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return content
 
 
+_kinds_of = functools.lru_cache(maxsize=None)(get_type_hints)
+
+
 def _own_entries(settings: Any) -> Iterator[Entry]:
-    kinds = get_type_hints(type(settings))
+    kinds = _kinds_of(settings.__class__)
     for field in dataclasses.fields(settings):
         yield Entry(field.name, kinds[field.name], getattr(settings, field.name), **field.metadata)
 

@@ -10,6 +10,8 @@ import functools
 from typing import Any, Callable, Iterator
 
 from jetson_completion_core.errors import BackendError, FrameError
+from jetson_completion_core.frame.memory import Memory
+from jetson_completion_core.frame.network import NetworkInput
 from jetson_completion_core.pipeline.health import Health
 from jetson_completion_core.pipeline.intake import Capture
 from jetson_completion_core.pipeline.outputs import Outputs
@@ -75,17 +77,20 @@ class Stages:
         return self._before.stop(timeout_s) and self._after.stop(timeout_s)
 
     def _prepare(self, capture: Capture, steps: Iterator[Any], network: Worker[Job]) -> None:
-        next(steps)
-        self._hand_to(network, self._infer, capture, steps)
+        self._hand_to(network, self._infer, capture, next(steps), steps)
 
-    def _infer(self, capture: Capture, steps: Iterator[Any]) -> None:
+    def _infer(self, capture: Capture, frame: NetworkInput, steps: Iterator[Any]) -> None:
         # The CPU is free while a GPU works. Any sooner, this would delay the network's start.
         if capture.memory:
-            self._before.offer(
-                functools.partial(self._guarded, capture.memory.tidy), capture.memory
-            )
+            job = functools.partial(self._guarded, self._meanwhile, capture.memory, frame)
+            self._before.offer(job, capture.memory)
         next(steps)
         self._hand_to(self._after, self._finish, steps)
+
+    def _meanwhile(self, memory: Memory, frame: NetworkInput) -> None:
+        memory.tidy()
+        # The first stage limits the rate, so the last one gets the work that needs no memory.
+        self._after.offer(functools.partial(self._guarded, frame.least_confidence), memory)
 
     def _finish(self, steps: Iterator[Any]) -> None:
         outputs = next(steps)

@@ -17,6 +17,8 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# These start first, so that no worker is left with a long file at the end.
+SLOWEST = "test/ros/", "test/test_installs", "test/core/learning/", "test/core/calibration/"
 DATA = Path(__file__).resolve().parents[2] / "shared/data"
 
 
@@ -36,7 +38,8 @@ compile_the_checkout()  # Before any hook, because the folders' own conftest.py 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A file's tests share fixtures. ROS tests take turns, or two could draw the same domain."""
+    """A file's tests share fixtures. ROS tests go by the clock, so they take turns."""
+    items.sort(key=lambda item: not item.nodeid.startswith(SLOWEST))
     for item in items:
         file = item.nodeid.partition("::")[0]
         item.add_marker(pytest.mark.xdist_group("ros" if file.startswith("test/ros/") else file))
@@ -67,6 +70,36 @@ def own_cache(tmp_path_factory):
         ROS_LOG_DIR=str(tmp_path_factory.mktemp("ros_log")),
         PYTHONPATH=os.pathsep.join(filter(None, [ROOT, os.environ.get("PYTHONPATH")])),
     ):
+        yield
+
+
+@pytest.fixture(scope="session")
+def open_sessions():
+    return {}
+
+
+@pytest.fixture(autouse=True)
+def shared_sessions(request, open_sessions):
+    """Hundreds of tests open the same model, which takes ONNX Runtime longer than a small frame.
+
+    The tests of the backends themselves open their own.
+    """
+    if "/inference/" in request.node.nodeid:
+        yield
+        return
+    from jetson_completion_core.inference.backends.onnx_runtime import OnnxRuntimeBackend
+
+    real = OnnxRuntimeBackend._open
+
+    def opened(backend, content, shape=(), optimised=True):
+        key = hash(content), shape, optimised, backend._threads
+        session = open_sessions.pop(key, None) or real(backend, content, shape, optimised)
+        open_sessions[key] = session  # The most recent one is last.
+        if len(open_sessions) > 32:
+            del open_sessions[next(iter(open_sessions))]
+        return session
+
+    with mock.patch.object(OnnxRuntimeBackend, "_open", opened):
         yield
 
 

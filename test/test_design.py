@@ -3,6 +3,7 @@
 import argparse
 import ast
 import dataclasses
+import functools
 import inspect
 import re
 import shutil
@@ -31,8 +32,13 @@ LAYERS = (
 ).split()
 
 
+@functools.lru_cache(maxsize=None)
 def imports():
     """Each source file with the absolute name of everything that it imports, at any depth."""
+    return tuple(find_imports())
+
+
+def find_imports():
     for path in ROOT.glob("jetson_completion_*/**/*.py"):
         file = path.relative_to(ROOT)
         for node in ast.walk(ast.parse(path.read_bytes())):

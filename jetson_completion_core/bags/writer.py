@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import itertools
 import re
 import tempfile
 from pathlib import Path
@@ -111,6 +113,17 @@ class BagWriter:
             yield
         except Exception as error:  # rosbags lets its database's errors through.
             raise DataError(f"the bag {self._path} cannot be written: {error}") from error
+
+
+def remove_unpacked_copy(packed: Path) -> None:
+    """ROS 2's players leave a compressed file's content beside it. It stays if it has been changed."""
+    plain = packed.with_suffix("")
+    if plain.is_file():
+        with zstandard.open(packed, "rb") as ours, plain.open("rb") as theirs:
+            blocks = (iter(functools.partial(each.read, 2**20), b"") for each in (ours, theirs))
+            same = all(one == other for one, other in itertools.zip_longest(*blocks))
+        if same:
+            plain.unlink()
 
 
 def _pack_file(folder: Path) -> None:

@@ -99,7 +99,7 @@ def complete(
         returns.colours[:, returns.look_up(blind) > 0] = np.nan
     landmarks = returns if fresh.still.all() else returns.only(fresh.still)
 
-    # What the network does not need can be done while it runs.
+    # What the network does not need can be done while it runs, or else by whoever first needs it.
     def footing() -> Footing | None:
         if unmeasured:
             follower.measure(unmeasured, reading, deskewing)
@@ -111,7 +111,7 @@ def complete(
     rejected = sum(held.rejected for held in new), sum(held.shots for held in new)
     prepared = Prepared(frame, returns, motion, Later(footing), fault, rejected)
     memory.keep(picture, reading, motion, landmarks, fresh.new[fresh.still])
-    memory.pending = [least, prepared.footing]
+    memory.pending = [prepared.footing]
     yield prepared
 
     assert backend is not None

@@ -81,14 +81,16 @@ CAUSES = {
         "The driver's clock stands still, as when it waits for `/clock`",
         "check the driver's clock and use_sim_time, or set sync.clock to arrival",
     ),
-    "bad_stamp": _stops("A stamp's nanoseconds carry it past the year 2038", _DRIVER),
+    "bad_stamp": _stops(
+        "A stamp lies after the year 2038, because its nanosec field holds over a second", _DRIVER
+    ),
     "clocks": _stops(
         "The LiDAR stamps by its own clock, as Ouster and Hesai do by default",
         "or put both drivers on one clock, or set sync.clock to arrival",
     ),
     "time_offset": _stops(
         "The images show an earlier or a later moment than the scans with the same stamps",
-        "or put both drivers on one clock, and have the camera's stamp each image when it is taken",
+        "or put both drivers on one clock, and make the camera's driver stamp each image with its time of exposure",
         BLOCKER,
     ),
     "no_image": _stops(

@@ -37,7 +37,7 @@ class Pipeline:
     def steps(self, capture: Capture, shots: np.ndarray | None = None) -> Iterator[Any]:
         """A frame's way, in three steps that different threads may take.
 
-        They give the network's image and scan, then the `NetworkRun`, and then the `Outputs`.
+        They give the `NetworkInput`, then the `NetworkRun`, and then the `Outputs`.
         Only the second uses the backend. A camera's frames take the first in their order.
 
         With `shots`, only those of the first scan that are True count, and nothing is remembered.
@@ -56,7 +56,7 @@ class Pipeline:
             prepared = next(frame)
             if shots is None:
                 _report(capture, prepared, memory)
-        yield picture.rgb, prepared.network_input.sparse_m
+        yield prepared.network_input
 
         with timed(timings_ms, "network"):
             run = next(frame)

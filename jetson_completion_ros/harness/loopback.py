@@ -7,6 +7,7 @@ import importlib.util
 import os
 import random
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -28,22 +29,36 @@ from ..messages import message_class
 
 INPUTS = {"image": make_bag.IMAGE, "camera_info": make_bag.CAMERA_INFO, "points": make_bag.POINTS}
 _TIMEOUT_S = 60.0
+_DOMAINS = range(30, 100)
 FIRST_DEPTH_S = 1800.0 if importlib.util.find_spec("tensorrt") else _TIMEOUT_S
 
 
 def loopback_environment() -> dict[str, str]:
-    """Variables that keep ROS on this machine, in a domain that no robot here is likely to use."""
-    domains = [
-        domain for domain in range(30, 100) if str(domain) != os.environ.get("ROS_DOMAIN_ID")
-    ]
+    """Variables that keep ROS on this machine, in a domain that no other process here uses."""
+    domains = [each for each in _DOMAINS if str(each) != os.environ.get("ROS_DOMAIN_ID")]
+    random.SystemRandom().shuffle(domains)  # So that two runs which start together choose apart.
+    domain = next(filter(_is_unused, domains), None)
+    if domain is None:
+        raise CompletionError(f"the ROS domains {_DOMAINS[0]} to {_DOMAINS[-1]} are all in use")
     return {
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
         "ROS_LOCALHOST_ONLY": "1",
         "ROS_STATIC_PEERS": "",
         "ROS_DISCOVERY_SERVER": "",
-        "ROS_DOMAIN_ID": str(random.SystemRandom().choice(domains)),
+        "ROS_DOMAIN_ID": str(domain),
         "FASTRTPS_DEFAULT_PROFILES_FILE": str(shipped_folder("config") / "fastdds_localhost.xml"),
     }
+
+
+def _is_unused(domain: int) -> bool:
+    """Whether the discovery ports of a domain's first participants are free. RTPS fixes their numbers."""
+    try:
+        for participant in range(4):
+            with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+                probe.bind(("127.0.0.1", 7410 + 250 * domain + 2 * participant))
+    except OSError:
+        return False
+    return True
 
 
 class Player:

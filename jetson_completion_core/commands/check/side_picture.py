@@ -16,7 +16,8 @@ _BEAM, _BLIND, _VIEW = "#1464c8", "#cf222e", "#fff3cd"
 def side_picture(view: SideView) -> np.ndarray:
     """HxWx3 uint8: the rig as it is, and below that with the LiDAR tilted."""
     panels = {"As mounted": view, f"With the LiDAR tilted {TILT_DEG}° down": view.tilted(TILT_DEG)}
-    figure = Figure((10, 5.6), dpi=110, layout="constrained")
+    figure = Figure((10, 5.6), dpi=110)
+    figure.subplots_adjust(left=0.065, right=0.99, bottom=0.09, top=0.94, hspace=0.2)
     bottom_m = 0 if view.has_floor else -1.3
     top_m = max(bottom_m + 2.6, view.origins_m[:, 1].max() + 0.4)
     for axes, (title, each) in zip(figure.subplots(2, sharex=True), panels.items()):

@@ -15,7 +15,7 @@ import numpy as np
 from ...bags.judging import judge_recording
 from ...bags.layout import storage_files
 from ...bags.playback import Playback, captures_of, offer_of
-from ...bags.writer import BagWriter
+from ...bags.writer import BagWriter, remove_unpacked_copy
 from ...depth_images import side_by_side, write_depth
 from ...errors import DataError, SettingsError
 from ...evaluation import blind_zone
@@ -170,6 +170,9 @@ def _checked_results(playbacks: Sequence[Playback], out: Path, options: ReplayOp
     results.check(_SUMMARIES)
     if options.video:
         results.check(str(Path(playback.name, "video.mp4")) for playback in playbacks)
+    for name in results.earlier():
+        if name.endswith(".zstd"):
+            remove_unpacked_copy(out / name)
     if options.write_bag:
         present = [f"bag/{file.name}" for file in storage_files(out / "bag")]
         results.check(["bag/metadata.yaml", *present])

@@ -92,6 +92,19 @@ def test_the_written_bag_is_compressed_and_holds_the_chosen_topics(rig, cli, tmp
         )
 
 
+def test_a_bag_that_has_been_played_can_be_written_again(rig, cli, tmp_path):
+    command = "replay", bags.write(tmp_path / "in", bags.entries(rig, 2)), "--out", tmp_path / "out"
+    command += "--write-bag", "--overwrite", "--backend", "classical"
+    cli(*command)
+    unpacked = tmp_path / "out/bag/bag.db3"  # `ros2 bag play` leaves this file behind.
+    content = zstandard.decompress((tmp_path / "out/bag/bag.db3.zstd").read_bytes())
+    unpacked.write_bytes(content + b"the user's own change")
+    assert "has been changed since" in cli(*command, status=1) and unpacked.exists()
+    unpacked.write_bytes(content)
+    cli(*command)
+    assert not unpacked.exists()
+
+
 def test_a_topic_that_the_node_lacks_is_refused_with_those_that_it_has(rig, cli, tmp_path):
     command = "replay", bags.write(tmp_path / "in", bags.entries(rig, 1)), "--out", tmp_path / "out"
     assert "one of camera_info, dense," in cli(
