@@ -90,7 +90,8 @@ CAUSES = {
     ),
     "time_offset": _stops(
         "The images show an earlier or a later moment than the scans with the same stamps",
-        "or put both drivers on one clock, and make the camera's driver stamp each image with its time of exposure",
+        "or put both drivers on one clock, and make the camera's driver stamp each image with its "
+        "time of exposure",
         BLOCKER,
     ),
     "no_image": _stops(
