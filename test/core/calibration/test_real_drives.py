@@ -1,5 +1,7 @@
 """Real recordings with a sound calibration are called right."""
 
+import cv2
+import numpy as np
 import pytest
 
 pytest.importorskip("rosbags")
@@ -9,8 +11,13 @@ from jetson_completion_core.bags.bag import Bag
 from jetson_completion_core.bags.judging import judge_recording
 from jetson_completion_core.bags.layout import Selection
 from jetson_completion_core.bags.playback import Playback
+from jetson_completion_core.calibration.frames import Frame
 from jetson_completion_core.calibration.gauge import MotionGauge
+from jetson_completion_core.calibration.trial import Trial
+from jetson_completion_core.calibration.verdict import WRONG, judge
 from jetson_completion_core.calibration.watch import LiveWatch
+from jetson_completion_core.depth_images import read_rgb
+from jetson_completion_core.geometry.projection import Pinhole, size_within
 from jetson_completion_core.rig.settings import PipelineSettings
 
 
@@ -29,3 +36,19 @@ def test_the_nodes_watch_never_warns_on_a_real_drive(name, data):
             watch.add(capture, *gauge.measure(capture))
             assert not any(found.level for found in watch.findings)
     assert any("calibration is right" in found.message for found in watch.findings)
+
+
+@pytest.mark.parametrize("name", ["courtyard", "workshop"])
+def test_no_single_sweep_of_a_livox_at_rest_calls_its_calibration_wrong(data, name):
+    """One sweep shows too few outlines to judge by, so any fault that it finds is chance."""
+    scene, rgb = dict(np.load(data / f"livox/{name}.npz")), read_rgb(data / f"livox/{name}.jpg")
+    (fx, _, cx), (_, fy, cy), _ = scene["k"]
+    size = size_within(rgb.shape[1], rgb.shape[0], 1216 * 384)
+    camera, rgb = (
+        Pinhole(rgb.shape[1], rgb.shape[0], fx, fy, cx, cy).resized(*size),
+        cv2.resize(rgb, size),
+    )
+    for sweep in range(16):
+        points_m = scene["points_m"][scene["sweep"] == sweep].astype(np.float32)
+        frame = Frame(rgb, camera, scene["camera_from_lidar"], points_m, points_m)
+        assert judge(Trial([frame])).answer != WRONG, sweep
