@@ -276,7 +276,7 @@ def _gist(judgement: Judgement) -> str:
 
 
 def _same_parameters(first: Capture, second: Capture) -> bool:
-    return (
-        first.view is second.view
-        and Camera(first.settings).lidars == Camera(second.settings).lidars
+    return first.view is second.view and (
+        first.settings is second.settings
+        or Camera(first.settings).lidars == Camera(second.settings).lidars
     )
