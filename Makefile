@@ -13,14 +13,18 @@ NATIVE = $(wildcard jetson_completion_core/frame/native/*)
 export ROS_AUTOMATIC_DISCOVERY_RANGE = LOCALHOST
 export ROS_LOCALHOST_ONLY = 1
 
-.PHONY: demo test lint sanitise
+.PHONY: demo test installs lint sanitise
 
 demo: .venv/.demo
 	.venv/bin/python -m jetson_completion_core demo
 
 test: .venv/.test
 	.venv/bin/python -m compileall -q jetson_completion_core jetson_completion_ros
-	.venv/bin/python -m pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder $(ARGS)
+	.venv/bin/python -m pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder \
+		-m 'not gpu and not installs' $(ARGS)
+
+installs: .venv/.test
+	.venv/bin/python -m pytest --numprocesses 2 -m installs test/test_installs.py
 
 lint: .venv/.test
 	.venv/bin/ruff check .

@@ -14,11 +14,13 @@ ROOT = str(Path(__file__).resolve().parents[1])
 sys.path.insert(0, ROOT)  # The checkout, not an installed copy.
 # The tests' networks are tiny, and threads that wait for each other crawl on a busy machine.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 # These start first, so that no worker is left with a long file at the end.
-SLOWEST = "test/ros/", "test/test_installs", "test/core/learning/", "test/core/calibration/"
+SLOWEST = "test/ros/", "test/core/learning/", "test/core/calibration/"
 DATA = Path(__file__).resolve().parents[2] / "shared/data"
 
 

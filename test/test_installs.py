@@ -50,6 +50,7 @@ def main_job_runs(prefix, script, tmp_path):
     assert (packages / "jetson_completion_core/commands/replay/report.html").exists()
 
 
+@pytest.mark.installs
 def test_a_wheel_from_the_sdist_runs_and_asks_nothing_that_would_harm_a_robot(
     source, tmp_path, monkeypatch
 ):
@@ -100,6 +101,7 @@ def test_the_robots_commands_work_on_a_xavier_as_typed(page):
     assert script.index("rosdep update --include-eol-distros") < script.index("rosdep install")
 
 
+@pytest.mark.installs
 def test_colcon_builds_it_where_ros_looks_and_runs_its_tests(source, tmp_path):
     pytest.importorskip("colcon_ros", reason="colcon is not installed")
     run(sys.executable, "-m", "colcon", "build", cwd=tmp_path)
@@ -131,6 +133,7 @@ def test_colcon_builds_it_where_ros_looks_and_runs_its_tests(source, tmp_path):
         assert (prefix / path).exists()
 
 
+@pytest.mark.installs
 def test_colcon_builds_it_with_symlinks_too(source, tmp_path):
     pytest.importorskip("colcon_ros", reason="colcon is not installed")
     run(sys.executable, "-m", "colcon", "build", "--symlink-install", cwd=tmp_path)

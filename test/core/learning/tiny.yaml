@@ -10,6 +10,6 @@ schedule:
   stage2_steps: 30
   finetune_steps: 5
   freeze_norms_at: 0.7
-  validate_every: 5
+  validate_every: 10
   checkpoint_every: 7
   log_every: 5
