@@ -23,7 +23,7 @@ SEARCH_DEG = 5.7
 WRONG_DEG = 1.1  # Good real calibrations are up to 0.7 degrees from the best fit.
 
 _FALSE_ALARMS = 0.01  # The most that chance alone may give, for each hypothesis.
-_HYPOTHESES = 30  # About so many are tried on a calibration, with each usual mistake.
+_HYPOTHESES = 30  # Roughly how many faults are tried on a calibration, counting each mistake.
 _AS_GOOD = 0.9  # Of the best score. Few frames leave a roll so loose that this spans degrees.
 _FAR_WORSE = 0.7  # Of a score.
 _RIDGES = 3  # Independent candidates that share most of their evidence with the true one.
@@ -152,12 +152,12 @@ class Trial:
         """Whether the edges meet so much better here that it is no chance."""
         other = other.on(self.scenes)
         ours, theirs, needed = self._votes(), other._votes(), self.needed - other.needed
-        # A few scenes may hold no evidence for the true calibration, and then every hypothesis is
-        # another chance of a false alarm.
-        spare = math.log(_HYPOTHESES) if len(self.scenes) < MIN_FRAMES else 0.0
-        needed += spare
+        # With few scenes, the true calibration may have no evidence of its own, so any of the
+        # hypotheses could win by chance. Each must then make up for the number that is tried.
+        extra = math.log(_HYPOTHESES) if len(self.scenes) < MIN_FRAMES else 0.0
+        needed += extra
         # A change under which the edges meet beyond chance, and far better, was no lucky pick.
-        if _evidence(ours[1]) > self.needed + spare and other.score < _FAR_WORSE * self.score:
+        if _evidence(ours[1]) > self.needed + extra and other.score < _FAR_WORSE * self.score:
             needed = min(needed, math.log(_RIDGES / _FALSE_ALARMS))
         outlines, votes = np.r_[ours[0], theirs[0]], np.r_[ours[1], -theirs[1]]
         return _evidence(_pooled(outlines, votes)[1]) > needed

@@ -111,7 +111,7 @@ def complete(
     rejected = sum(held.rejected for held in new), sum(held.shots for held in new)
     prepared = Prepared(frame, returns, motion, Later(footing), fault, rejected)
     memory.keep(picture, reading, motion, landmarks, fresh.new[fresh.still])
-    memory.pending = [prepared.footing]
+    memory.pending = prepared.footing
     yield prepared
 
     assert backend is not None

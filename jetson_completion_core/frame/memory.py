@@ -86,7 +86,7 @@ class Memory:
         self._gain = np.ones((3, 1), np.float32)  # and this is by how much.
         self._last: _Last | None = None
         self._entering: np.ndarray | None = None
-        self.pending: list[Callable[[], object]] = []  # What the last frame has left for `tidy`.
+        self.pending: Callable[[], object] | None = None  # What the last frame has left for `tidy`.
         self._early: _Early | None = None
 
     def look_ahead(
@@ -230,9 +230,9 @@ class Memory:
 
     def tidy(self) -> None:
         """The work that the network need not wait for. The next frame does it if nobody has."""
-        pending, self.pending = self.pending, []
-        for work in pending:
-            work()
+        pending, self.pending = self.pending, None
+        if pending:
+            pending()
         if self._entering is not None and self._last:
             new, entering = self._last.landmarks, self._entering
             new = new if entering.all() else new.only(entering)

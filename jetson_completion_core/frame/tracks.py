@@ -29,7 +29,9 @@ _CANDIDATES_PER_TRACK = 10
 _FROM_AFAR_PX = np.array([60, 25, 10, 4, 2, 1.2, 1], np.float32)
 _FROM_NEARBY_PX = np.array([1, 0.7, 0.7], np.float32)
 _WITH_PLANES_PX = np.array([2, 1.5, 1, 1], np.float32)
-_NO_PLANES, _NOT_HELD = np.zeros((7, 0), np.float32), np.ones(2, np.float32)
+_NO_ROUNDS = np.zeros(0, np.float32)
+_NO_PLANES = np.zeros((7, 0), np.float32)
+_NOT_HELD = np.ones(2, np.float32)  # A stiffness so low that the fit may leave its guess freely.
 
 
 class Tracks(NamedTuple):
@@ -39,15 +41,9 @@ class Tracks(NamedTuple):
     seen_px: np.ndarray  # Nx2
     flow_px: np.ndarray  # N: how far each has moved.
 
-    @property
-    def usual_flow_px(self) -> float:
-        """The median, or 0 if there are too few tracks to tell."""
-        count = len(self.flow_px)
-        return float(np.sort(self.flow_px)[count // 2]) if count >= FEWEST_TRACKS else 0.0
-
     def errors_px(self, motion: np.ndarray, camera: Pinhole) -> np.ndarray:
         """N float32: how far each was seen from where this motion puts it."""
-        return _solved(self, camera, motion, _FROM_AFAR_PX[:0], _NOT_HELD)[1]
+        return _solved(self, camera, motion, _NO_ROUNDS, _NOT_HELD)[1]
 
     def rule_out(self, motion: np.ndarray, camera: Pinhole) -> bool:
         """Whether there are enough of them to tell, and hardly any fits this motion."""
@@ -107,7 +103,8 @@ def fit(tracks: Tracks, camera: Pinhole, guess: np.ndarray, trusted: bool) -> Fi
     sigma_m = (SLIP_M + 2 * SLIP_SHARE * size_of(guess)[0]) / 3 * (1 if trusted else 10)
     stiffness = (TRACK_ERROR_PX / np.array([sigma_m, SLIP_RAD / 3], np.float32)) ** 2
     # Blur and a rolling shutter make the error grow with the flow.
-    allowed_px, results = 2 * TRACK_ERROR_PX + 0.06 * tracks.usual_flow_px, []
+    usual_flow_px = float(np.sort(tracks.flow_px)[count // 2])
+    allowed_px, results = 2 * TRACK_ERROR_PX + 0.06 * usual_flow_px, []
     # A search from afar finds what the guess has missed, but may settle between the scene and a
     # person who walks through it. So a motion close to the guess wins if it is nearly as good.
     for widths_px, favour in (_FROM_AFAR_PX, 1.0), (_FROM_NEARBY_PX, 1.3):
@@ -123,11 +120,10 @@ def rough_motion(tracks: Tracks, camera: Pinhole) -> np.ndarray | None:
     """A motion by RANSAC, which needs no guess, and copes with more wrong tracks than `fit` does."""
     if len(tracks.seen_px) < FEWEST_TRACKS:
         return None
-    k = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]])
     found, turn, shift_m, inliers = cv2.solvePnPRansac(
         np.ascontiguousarray(tracks.points_m.T),
         tracks.seen_px,
-        k,
+        camera.matrix,
         np.zeros(4),
         reprojectionError=6 * TRACK_ERROR_PX,
         flags=cv2.SOLVEPNP_AP3P,
@@ -149,9 +145,10 @@ def refined(found: Fit, camera: Pinhole, on_planes: np.ndarray) -> np.ndarray:
 
 
 def follows_a_mover(found: Fit, expected: np.ndarray, camera: Pinhole) -> bool:
-    """Whether the tracks that favour the `expected` motion lie behind those that favour `found`.
+    """Whether `found` is the motion of something close by, such as a person, and not the camera's.
 
-    Of two things that move against each other, the one in the background is the scene.
+    That is so if the tracks that fit the `expected` motion better lie behind those that fit `found`
+    better. Of two things that move against each other, the one in the background is the scene.
     """
     tracks = found.tracks
     errors_px = [tracks.errors_px(each, camera) for each in (found.motion, expected)]

@@ -16,10 +16,8 @@ DARK_OBJECT_PARALLAX_PX = 5.0  # With less, the rim of a hole is within the netw
 SURFACE_CONFIDENCE = 0.016
 CLOUD_CONFIDENCE = 0.08  # A false point costs a robot more than a false pixel.
 CONFIRMED_CONFIDENCE = 0.006  # Beside remembered returns, which the network trusts too little.
-MARGIN_CELLS = (
-    2,
-    6,
-)  # The network sees one beam gap past the outermost returns, within these bounds.
+# The network sees one beam gap past the outermost returns, within these bounds.
+MARGIN_CELLS = 2, 6
 SMOOTH_SHARE = 0.02  # Enlarging interpolates only across a smaller step in depth than this.
 CLOUD_STEP_M, CLOUD_STEP_SHARE = 0.1, 0.005  # The thinned cloud keeps any larger step per pixel.
 
