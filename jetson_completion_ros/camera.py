@@ -57,6 +57,7 @@ class RosCamera:
             topic: node.create_publisher(message_class(f"sensor_msgs/{kind}"), f"depth/{topic}", 1)
             for topic, kind in TOPICS.items()
         }
+        self._read: list[str] = []  # The outputs that had a subscriber when the last image came.
         self.inputs = self._subscribe(self.intake.camera)
         names = "camera.info_topic", "camera.image_topic", "lidar.topic"
         self.topics = {name: each.topic for name, each in zip(names, self.inputs)}  # As remapped.
@@ -82,6 +83,12 @@ class RosCamera:
         if self.intake.settings.sync.clock == "arrival":
             return self.inputs[1:]
         return self.inputs[1 : 2 + len(self.intake.camera.lidars)]
+
+    @property
+    def scan_due_ns(self) -> int:
+        """When the main LiDAR's next message should arrive."""
+        scans = self._health.lidars[0]
+        return scans.arrival_ns + scans.period_ns
 
     def is_steady(self, now_ns: int) -> bool:
         """Whether it is past its first frames, and still publishes."""
@@ -126,6 +133,7 @@ class RosCamera:
         self.intake.camera_info(message)
 
     def _image(self, message: Any, arrival_ns: int) -> list[Capture]:
+        self._read = [name for name, each in self._outputs.items() if each.get_subscription_count()]
         captures = self.intake.image(message, arrival_ns)
         if not captures and self._lookahead.expects(message):
             pose = self.intake.placement.expected_pose(stamp_of(message))
@@ -169,7 +177,7 @@ class RosCamera:
         stamp_ns = capture.stamp_ns or max(
             self.node.get_clock().now().nanoseconds - (start_ns - capture.arrival_ns), 0
         )
-        read = [name for name, each in self._outputs.items() if each.get_subscription_count()]
+        read = self._read
         # The clouds take as long as the enlarged maps, and share only this work with them.
         _ = outputs.network_depth_m
         clouds = [name for name in read if TOPICS[name] == "PointCloud2"]
@@ -185,7 +193,7 @@ class RosCamera:
             "publish": (done_ns - start_ns) / 1e6,
         }
         self._diagnostics.timed(timings_ms)
-        self._health.published(bool(outputs.network_sparse_m.any()), done_ns)
+        self._health.published(outputs.prepared.fresh.size > 0, done_ns)
         for topic in read:
             if topic not in (*_ALWAYS, *clouds):
                 self._send(topic, outputs, stamp_ns)

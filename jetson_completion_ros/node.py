@@ -28,6 +28,7 @@ _REPORT_NS = 1_000_000_000
 # Between two looks at ROS's graph: while a camera waits for its sensors, and once none does.
 _SEARCH_NS, _FOLLOW_NS = 250_000_000, 1_000_000_000
 _HUNG_S, _PAUSE_NS = 30.0, 2_000_000_000
+_EARLY_NS = 2_000_000  # Before a scan is due, which leaves room for jitter in its arrival.
 
 
 class _Graph(Offer):
@@ -88,8 +89,12 @@ class CompletionNode(Node):
     def wait(self, timeout_s: float) -> bool:
         """Sleep until an image, a cloud or a service request comes. Returns whether a request has.
 
-        Odometry, TF, CameraInfo and the clock wake nobody, since only a frame needs them.
+        Odometry, TF, CameraInfo and the clock wake nobody, since only a frame needs them. It does
+        wake just before a scan is due, so that few of them are left for the frame to wait for.
         """
+        now_ns = time.monotonic_ns()
+        early_ns = [camera.scan_due_ns - _EARLY_NS - now_ns for camera in self._cameras.values()]
+        timeout_s = min([timeout_s, *(each / 1e9 for each in early_ns if each > 0)])
         services = [each for node in (self, *self.camera_nodes) for each in node.services]
         return wait_for_any(self._urgent(), services, self.context, timeout_s)
 

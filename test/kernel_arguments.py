@@ -267,6 +267,7 @@ class Inputs:
             confidence=self.uniform(0, 1, shape),
             surface_m=self.depth_m(shape),
             sparse_m=self.sparse_m(),
+            off_scene=self.random.random(self.shape) < 0.1,
             top=top,
             least_confidence=self.random.choice(np.float32([0, 0.25, 0.5, np.inf]), self.cells),
             cell_px=self.cell_px,
@@ -282,7 +283,7 @@ class Inputs:
     def enlarge(self):
         small_m = self.depth_m(self.shape)
         small_m[self.random.random(self.shape) < 0.05] = np.nan
-        large_m = unwritten(self.random.integers(17, 100, 2))
+        large_m = unwritten(self.shape + self.random.integers(0, 60, 2))
         table = self.table()
         call("draw", Arguments(table=table, chosen=self.flags(), cell_px=1.0, depth_m=small_m))
         return Arguments(small_m=small_m, smooth_share=0.02, table=table, large_m=large_m)

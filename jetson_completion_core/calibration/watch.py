@@ -16,6 +16,7 @@ import cv2
 import numpy as np
 
 from ..frame.tracking import Motion
+from ..geometry import transforms
 from ..pipeline.capture import Capture
 from ..pipeline.causes import BLOCKER, Finding
 from ..pipeline.plausibility import same_scene
@@ -72,7 +73,7 @@ class LiveWatch:
             return False
         poses = {placed.scan.frame_id: placed.camera_from_lidar for placed in last.scans}
         return all(
-            np.abs(poses.get(scan.frame_id, pose) - pose).max() <= 0.003
+            transforms.differ_by(poses.get(scan.frame_id, pose), pose) <= 0.003
             for scan, pose, *_ in capture.scans
         )
 

@@ -126,6 +126,7 @@ def mask(
     confidence: np.ndarray,
     surface_m: np.ndarray,
     sparse_m: np.ndarray,
+    off_scene: np.ndarray,
     top: int,
     least_confidence: np.ndarray,
     cell_px: int,

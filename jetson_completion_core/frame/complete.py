@@ -118,7 +118,8 @@ def complete(
     run = run_network(backend, frame)
     yield run
 
-    yield Completed(prepared, completion_of(frame, run), run.network_ms)
+    off_scene = reading.view.off_scene(camera.width, camera.height)
+    yield Completed(prepared, completion_of(frame, run, off_scene), run.network_ms)
 
 
 def prepare_alone(picture: Picture, reading: Reading) -> Prepared:
@@ -135,7 +136,7 @@ def complete_map(
     blind = picture.blind(index.nearest_m)[0]
     least = least_confidence(index, None, blind, np.zeros_like(blind), support_radius_px)
     frame = network_input(picture.rgb, index, None, lambda: least, sparse_m)
-    return completion_of(frame, run_network(backend, frame))
+    return completion_of(frame, run_network(backend, frame), np.zeros((height, width), bool))
 
 
 def network_input(
@@ -158,6 +159,6 @@ def network_input(
         rows = old.rows[recall.used]
         first, last = min(first, float(rows.min())), max(last, float(rows.max()))
         farthest_m = max(farthest_m, float(old.depth_m[recall.used].max()))
-    margin = int(np.clip(fresh.gap_cells, *MARGIN_CELLS)) * CELL_PX
+    margin = min(max(fresh.gap_cells, MARGIN_CELLS[0]), MARGIN_CELLS[1]) * CELL_PX
     reached = max(int(first + 0.5), 0) - margin, min(int(last + 0.5), shape[0] - 1) + margin
     return NetworkInput(rgb, sparse_m, remembered_m, reached, farthest_m, least)

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..errors import DataError, FrameError
 from ..geometry.projection import MAX_DEPTH_M, MIN_DEPTH_M, Pinhole, resize_sparse, size_within
+from ..geometry.transforms import differ_by
 from ..inference.backends import open_backend
 from ..inference.model_file import FINE_ROW_MULTIPLE, LICENCE_KEY, SIZE_MULTIPLE
 from ..sensors.camera import Calibration, CameraView
@@ -127,7 +128,7 @@ class DepthCompleter:
         return result.enlarged(returns.drawn(size[::-1]))
 
     def _memory_for(self, camera_from_lidar: np.ndarray) -> Memory:
-        if np.abs(camera_from_lidar - self._extrinsic).max() > _SAME_EXTRINSIC:
+        if differ_by(camera_from_lidar, self._extrinsic) > _SAME_EXTRINSIC:
             self._extrinsic = camera_from_lidar.copy()
             self.memory.clear()
         return self.memory

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Sequence
-
 import numpy as np
 
 from ..errors import FrameError
@@ -14,8 +12,11 @@ from .network import NetworkInput, NetworkRun
 from .tuning import CELL_PX, CLOUD_CONFIDENCE, SAME_SURFACE, SURFACE_CONFIDENCE
 
 
-def completion_of(frame: NetworkInput, run: NetworkRun) -> Completion:
-    """What the LiDAR has just measured is never lost. Any other pixel needs support and confidence."""
+def completion_of(frame: NetworkInput, run: NetworkRun, off_scene: np.ndarray) -> Completion:
+    """What the LiDAR has just measured is never lost. Any other pixel needs support and confidence.
+
+    `off_scene` is HxW bool: the pixels that do not show the scene, none of which is valid.
+    """
     sparse_m = frame.sparse_m
     if not run.maps:
         return Completion.without_returns(sparse_m.shape)
@@ -29,7 +30,7 @@ def completion_of(frame: NetworkInput, run: NetworkRun) -> Completion:
         maps, limits = (run.maps[0], run.maps[1], run.maps[0]), (0.0, 1.0, np.inf)
         least = np.where(frame.least_confidence() < np.inf, np.float32(0), np.float32(np.inf))
     outputs = depth_m, confidence, surface_m, valid
-    if not _native.mask(*maps, sparse_m, run.top, least, CELL_PX, *limits, *outputs):
+    if not _native.mask(*maps, sparse_m, off_scene, run.top, least, CELL_PX, *limits, *outputs):
         raise FrameError("bad_output", "the backend gave NaN or no depth")
     if has_surface:
         return Completion(depth_m, confidence, valid, surface_m, CLOUD_CONFIDENCE)
@@ -46,20 +47,12 @@ def published_m(
     mean: bool = False,
     min_confidence: float = 0.0,
     range_m: tuple[float, float] = (0.0, 0.0),
-    unseen: Sequence[np.ndarray | None] = (),
 ) -> np.ndarray:
-    """The surface or the mean, within the user's limits, of which 0 means none.
-
-    `unseen` are masks of the pixels that do not show the scene. To save a copy, they may be
-    cleared in the completion's own surface.
-    """
+    """The surface or the mean, within the user's limits, of which 0 means none."""
     depth_m, (near_m, far_m) = completion.masked_m if mean else completion.surface_m, range_m
     if min_confidence:
         depth_m = masked(depth_m, completion.confidence >= min_confidence)
     if near_m or far_m:
         with np.errstate(invalid="ignore"):
             depth_m = masked(depth_m, (depth_m >= near_m) & (depth_m <= (far_m or np.inf)))
-    for mask in unseen:
-        if mask is not None:
-            np.copyto(depth_m, np.float32(np.nan), where=mask)
     return depth_m

@@ -75,10 +75,9 @@ def scaled(step: np.ndarray, share: float) -> np.ndarray:
     half_rad = math.atan2(length, xx + yy + zz - 1) * share / 2
     if not length:  # No turn, or half a turn in one step, which is no motion to interpolate.
         axis, length = (0.0, 0.0, 1.0), 1.0
-    vector = (value * math.sin(half_rad) / length for value in axis)
-    pose = transforms.from_pose((0, 0, 0, *vector, math.cos(half_rad)))
-    pose[:3, 3] = x_m * share, y_m * share, z_m * share
-    return pose
+    factor = math.sin(half_rad) / length
+    turn = axis[0] * factor, axis[1] * factor, axis[2] * factor, math.cos(half_rad)
+    return transforms.from_unit_pose(x_m * share, y_m * share, z_m * share, *turn)
 
 
 class Sweep(NamedTuple):

@@ -61,6 +61,10 @@ class Pinhole:
             limit_m += spare_m / math.cos(half_rad)
             return np.flatnonzero(np.abs(points_m[:, 0]) < limit_m)
 
+    def sees(self, points_m: np.ndarray) -> np.ndarray:
+        """N bool: the Nx3 optical-frame points that are in view."""
+        return self._pixels(points_m)[0]
+
     def locate(self, points_m: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Of Nx3 optical-frame points, those in view: their indices, flat pixels and depths."""
         ahead = self.ahead(points_m)
@@ -69,14 +73,19 @@ class Pinhole:
 
     def projected(self, points_m: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """As `locate`, for points of which most are in view."""
+        inside, column, row, depth_m = self._pixels(points_m)
+        seen = np.flatnonzero(inside)
+        pixels = row[seen].astype(np.intp) * self.width + column[seen].astype(np.intp)
+        return seen, pixels, depth_m[seen].astype(np.float32, copy=False)
+
+    def _pixels(self, points_m: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Which points are in view, their places from the image's corner, and their depths."""
         x_m, y_m, depth_m = np.ascontiguousarray(points_m.T)
         with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
             column = x_m / depth_m * self.fx + (self.cx + 0.5)
             row = y_m / depth_m * self.fy + (self.cy + 0.5)
         inside = (column >= 0) & (column < self.width) & (row >= 0) & (row < self.height)
-        seen = np.flatnonzero(inside & (depth_m > MIN_DEPTH_M) & (depth_m < MAX_DEPTH_M))
-        pixels = row[seen].astype(np.intp) * self.width + column[seen].astype(np.intp)
-        return seen, pixels, depth_m[seen].astype(np.float32, copy=False)
+        return inside & (depth_m > MIN_DEPTH_M) & (depth_m < MAX_DEPTH_M), column, row, depth_m
 
     def project(self, points_m: np.ndarray) -> np.ndarray:
         """Nx3 optical-frame points to HxW float32 metres, 0 where there is none."""

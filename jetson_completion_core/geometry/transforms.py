@@ -46,8 +46,13 @@ def from_pose(pose: Sequence[float]) -> np.ndarray:
         raise SettingsError(
             f"{list(pose)} is not x y z qx qy qz qw: the last four must be a unit quaternion"
         )
+    return from_unit_pose(*pose[:3], *(value / norm for value in pose[3:]))
+
+
+def from_unit_pose(*pose: float) -> np.ndarray:
+    """As `from_pose`, without its checks, for a quaternion whose length is exactly 1."""
     # In plain numbers, since odometry comes at 100 Hz and each NumPy call costs more than this.
-    x, y, z, w = (value / norm for value in pose[3:])
+    x, y, z, w = pose[3:]
     return np.array(
         [
             [1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w), pose[0]],
@@ -61,6 +66,11 @@ def from_pose(pose: Sequence[float]) -> np.ndarray:
 def inverse(a_from_b: np.ndarray) -> np.ndarray:
     """b_from_a. On a 4x4 matrix, NumPy's own spends most of its time on checks."""
     return cv2.invert(a_from_b)[1]
+
+
+def differ_by(first: np.ndarray, second: np.ndarray) -> float:
+    """The largest difference between two transforms' entries, in metres or about in radians."""
+    return 0.0 if first is second else float(np.abs(first - second).max())
 
 
 def to_pose(matrix: np.ndarray) -> tuple[float, ...]:

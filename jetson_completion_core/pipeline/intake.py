@@ -242,7 +242,7 @@ class Intake:
                 image = Moment(_frame(self._image), stamp_ns(self._image), 0)
                 pose = self.placement.camera_from_lidar(lidar, sample.frame_id.lstrip("/"), image)
                 camera = self._view_of(self._image).pinhole
-                in_view[camera.locate(transforms.apply(pose, sample.points_m))[0]] = True
+                in_view = camera.sees(transforms.apply(pose, sample.points_m))
         return in_view & sample.returned
 
     def _view_of(self, image: Any) -> CameraView:
@@ -383,7 +383,7 @@ class Intake:
             if not self.placement.lookup.moves(_frame(image.content), frame):
                 poses[frame] = placed.camera_from_lidar
         changed = rig != (self._rig or rig) or any(
-            np.abs(self._poses.get(frame, pose) - pose).max() > _ROUNDING
+            transforms.differ_by(self._poses.get(frame, pose), pose) > _ROUNDING
             for frame, pose in poses.items()
         )
         if (

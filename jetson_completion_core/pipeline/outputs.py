@@ -174,8 +174,6 @@ class Outputs:
     @cached_property
     def network_depth_m(self) -> np.ndarray:
         """The published depth at the network's size."""
-        output, view = self.capture.settings.output, self.capture.view
-        size, range_m = self.completion.valid.shape[::-1], (output.min_depth_m, output.max_depth_m)
-        unseen = view.unseen(*size), view.body(*size)
-        mean = output.depth == "mean"
-        return published_m(self.completion, mean, output.min_confidence, range_m, unseen)
+        output = self.capture.settings.output
+        mean, range_m = output.depth == "mean", (output.min_depth_m, output.max_depth_m)
+        return published_m(self.completion, mean, output.min_confidence, range_m)

@@ -158,6 +158,7 @@ class CameraView:
         moved = self._raw != self.pinhole or not np.allclose(self._rotation, np.eye(3))
         self._remaps = not rectified and (bent or moved)
         self._maps: dict[tuple[int, int], tuple[np.ndarray, np.ndarray, np.ndarray | None]] = {}
+        self._off_scene: dict[tuple[int, int], np.ndarray] = {}
         self._rectified: dict[tuple[int, int], Calibration] = {}
         self._early: tuple[np.ndarray, np.ndarray] | None = None  # An image, raw and rectified.
 
@@ -203,6 +204,16 @@ class CameraView:
                 mask = cv2.resize(shares, size, interpolation=cv2.INTER_AREA)
             self._bodies[width, height] = mask > 0
         return self._bodies[width, height]
+
+    def off_scene(self, width: int, height: int) -> np.ndarray:
+        """The rectified pixels that are `unseen` or show the `body`, and so never get a depth."""
+        if (width, height) not in self._off_scene:
+            masks = self.unseen(width, height), self.body(width, height)
+            pixels = np.zeros((height, width), bool)
+            for mask in masks:
+                pixels |= False if mask is None else mask
+            self._off_scene[width, height] = pixels
+        return self._off_scene[width, height]
 
     def _as_delivered(self, matrix: np.ndarray, width: int, height: int) -> Pinhole:
         """A full-sensor matrix, adjusted for the region of interest and the binning."""

@@ -5,14 +5,35 @@
 
 namespace {
 
+// Four neighbouring new pixels lie between at most five old ones, so a shuffle can fetch them.
+constexpr Index kLanes = 4;
+using Lanes = float __attribute__((vector_size(kLanes * sizeof(float))));
+using LaneNumbers = int32_t __attribute__((vector_size(kLanes * sizeof(int32_t))));
+
+template <typename Vector, typename T>
+Vector lanes_at(const T* values) {
+  Vector lanes;
+  std::memcpy(&lanes, values, sizeof lanes);
+  return lanes;
+}
+
+Lanes shuffled(Lanes from, LaneNumbers at) {
+#ifdef __clang__
+  return Lanes{from[at[0]], from[at[1]], from[at[2]], from[at[3]]};
+#else
+  return __builtin_shuffle(from, at);
+#endif
+}
+
 // Along one axis, the centre of each new pixel lies this share of the way from an old pixel to the
-// next.
+// next. The lists are padded to whole vectors.
 struct Axis {
   std::vector<int32_t> before;
   std::vector<float> shares;
 
   Axis(Index old_length, Index new_length) {
-    for (Index at = 0; at < new_length; ++at) {
+    require(old_length > 0 && old_length <= new_length, "this is not an enlargement");
+    for (Index at = 0; at < new_length || at % kLanes; ++at) {
       const double centre = (double(at) + 0.5) * (double(old_length) / double(new_length));
       const double place = std::min(std::max(centre - 0.5, 0.0), double(old_length - 1));
       before.push_back(int32_t(place)), shares.push_back(float(place - before.back()));
@@ -20,12 +41,17 @@ struct Axis {
   }
 };
 
-WIDE_VECTORS void widen(Index width, const float* __restrict pairs, const float* __restrict shares,
+WIDE_VECTORS void widen(Index width, const float* old, const int32_t* before, const float* shares,
                         float* __restrict linear, float* __restrict nearest) {
-  for (Index at = 0; at < width; ++at) {
-    const float before = pairs[2 * at], after = pairs[2 * at + 1], share = shares[at];
-    linear[at] = share > 0 ? before + share * (after - before) : before;
-    nearest[at] = share < 0.5f ? before : after;
+  for (Index at = 0; at < width; at += kLanes) {
+    const LaneNumbers steps = lanes_at<LaneNumbers>(before + at) - before[at];
+    const Lanes left = shuffled(lanes_at<Lanes>(old + before[at]), steps);
+    const Lanes right = shuffled(lanes_at<Lanes>(old + before[at] + 1), steps);
+    const Lanes share = lanes_at<Lanes>(shares + at);
+    const Lanes between = share > 0 ? left + share * (right - left) : left;
+    const Lanes closer = share < 0.5f ? left : right;
+    std::memcpy(linear + at, &between, sizeof between);
+    std::memcpy(nearest + at, &closer, sizeof closer);
   }
 }
 
@@ -40,26 +66,21 @@ WIDE_VECTORS void blend(Index width, const float* upper, const float* lower, flo
 // An old row at the new width.
 struct Widened {
   Index row = -1;
-  std::vector<float> padded, pairs, linear, nearest;
+  std::vector<float> padded, linear, nearest;
 
   void take(const Floats& map, Index wanted, const Axis& columns) {
     if (row == wanted) return;
     const Index width = Index(columns.before.size());
-    row = wanted, pairs.resize(2 * width), linear.resize(width), nearest.resize(width);
-    padded.resize(map.columns + 1), std::copy_n(map[row], map.columns, padded.data());
-    const float* old = padded.data();
-    const int32_t* before = columns.before.data();
-    float* pair = pairs.data();
-    for (Index at = 0; at < width; ++at)
-      std::memcpy(pair + 2 * at, old + before[at], 2 * sizeof(float));
-    widen(width, pair, columns.shares.data(), linear.data(), nearest.data());
+    row = wanted, linear.resize(width), nearest.resize(width);
+    padded.resize(map.columns + kLanes), std::copy_n(map[row], map.columns, padded.data());
+    widen(width, padded.data(), columns.before.data(), columns.shares.data(), linear.data(),
+          nearest.data());
   }
 };
 
 }  // namespace
 
 void enlarge(Floats small_m, float smooth_share, Floats table, Array<float> large_m) {
-  require(small_m.rows > 0 && small_m.columns > 0, "an empty map cannot be enlarged");
   const Index size = size_of_table(table);
   const Axis rows(small_m.rows, large_m.rows), columns(small_m.columns, large_m.columns);
   Widened widened[2];  // An even and an odd row.

@@ -82,11 +82,12 @@ void thin(Floats table, Floats ranks, Camera camera, float across_px, float down
 // Makes a Completion's maps from the network's, which begin at the row `top`. A pixel keeps its
 // surface if it has its cell's `least_confidence`. Where that is more than `usual_confidence`, no
 // other pixel is valid. A return keeps its own depth, and gets the usual confidence if it is
-// hidden. Returns false if the network's maps hold impossible values.
-bool mask(Floats mean_m, Floats confidence, Floats surface_m, Floats sparse_m, Index top,
-          Floats least_confidence, Index cell_px, float same_surface, float usual_confidence,
-          float farthest_m, Array<float> mean_out, Array<float> confidence_out,
-          Array<float> surface_out, Array<uint8_t> valid_out);
+// hidden. No pixel that is `off_scene` is valid. Returns false if the network's maps hold
+// impossible values.
+bool mask(Floats mean_m, Floats confidence, Floats surface_m, Floats sparse_m, Flags off_scene,
+          Index top, Floats least_confidence, Index cell_px, float same_surface,
+          float usual_confidence, float farthest_m, Array<float> mean_out,
+          Array<float> confidence_out, Array<float> surface_out, Array<uint8_t> valid_out);
 
 // enlarge.cpp
 

@@ -1,4 +1,6 @@
 // From the network's maps to those that are published.
+#include <cstring>
+
 #include "kernels.h"
 
 namespace {
@@ -28,18 +30,35 @@ WIDE_VECTORS int mask_row(Index width, const float* __restrict mean,
   return wrong;
 }
 
+WIDE_VECTORS void mark_valid(Index width, const float* least, const float* confidence,
+                             float usual_confidence, uint8_t* __restrict valid) {
+  for (Index at = 0; at < width; ++at)
+    valid[at] = (least[at] <= usual_confidence) | (confidence[at] > 0);
+}
+
+// Such pixels come in a few long runs, if at all.
+void clear_off_scene(Index width, const uint8_t* off_scene, float* confidence, float* surface_m,
+                     uint8_t* valid) {
+  for (Index at = 0; at < width;) {
+    const void* next = std::memchr(off_scene + at, 1, width - at);
+    if (!next) return;
+    for (at = static_cast<const uint8_t*>(next) - off_scene; at < width && off_scene[at]; ++at)
+      confidence[at] = 0, surface_m[at] = kNan, valid[at] = 0;
+  }
+}
+
 }  // namespace
 
-bool mask(Floats mean_m, Floats confidence, Floats surface_m, Floats sparse_m, Index top,
-          Floats least_confidence, Index cell_px, float same_surface, float usual_confidence,
-          float farthest_m, Array<float> mean_out, Array<float> confidence_out,
-          Array<float> surface_out, Array<uint8_t> valid_out) {
+bool mask(Floats mean_m, Floats confidence, Floats surface_m, Floats sparse_m, Flags off_scene,
+          Index top, Floats least_confidence, Index cell_px, float same_surface,
+          float usual_confidence, float farthest_m, Array<float> mean_out,
+          Array<float> confidence_out, Array<float> surface_out, Array<uint8_t> valid_out) {
   const Index height = sparse_m.rows, width = sparse_m.columns, rows = mean_m.rows;
   require(top >= 0 && rows > 0 && top <= height - rows, "the maps lie outside the image");
   require(cell_px > 0 && cell_px < 1024, "a cell has an impossible size");
   for (const Floats& map : {mean_m, confidence, surface_m}) map.expect(rows, width);
   for (const auto& map : {mean_out, confidence_out, surface_out}) map.expect(height, width);
-  valid_out.expect(height, width);
+  valid_out.expect(height, width), off_scene.expect(height, width);
   least_confidence.expect((height + cell_px - 1) / cell_px, (width + cell_px - 1) / cell_px);
 
   std::vector<float> row_of_least(least_confidence.columns * cell_px);
@@ -53,10 +72,8 @@ bool mask(Floats mean_m, Floats confidence, Floats surface_m, Floats sparse_m, I
     sound &= !mask_row(width, mean_m[row - top], confidence[row - top], surface_m[row - top],
                        measured, least, same_surface, usual_confidence, farthest_m, mean_out[row],
                        confidence_out[row], surface_out[row]);
-    uint8_t* __restrict valid = valid_out[row];
-    const float* own = confidence_out[row];
-    for (Index at = 0; at < width; ++at)
-      valid[at] = (least[at] <= usual_confidence) | (own[at] > 0);
+    mark_valid(width, least, confidence_out[row], usual_confidence, valid_out[row]);
+    clear_off_scene(width, off_scene[row], confidence_out[row], surface_out[row], valid_out[row]);
   }
   for (Index row = 0; row < height; ++row) {  // The rows that the network was not given.
     if (row >= top && row < top + rows) continue;

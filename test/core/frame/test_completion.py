@@ -20,7 +20,7 @@ VERSION_1 = Path(__file__).parents[2] / "stored/version1/model.onnx"
 def masked(sparse_m, top, *maps):
     least = np.full([-(-side // 4) for side in sparse_m.shape], SURFACE_CONFIDENCE, np.float32)
     frame = NetworkInput(None, sparse_m, None, (top, top), sparse_m.max(), lambda: least)
-    return completion_of(frame, NetworkRun(top, maps))
+    return completion_of(frame, NetworkRun(top, maps), np.zeros(sparse_m.shape, bool))
 
 
 def test_the_surface_is_unknown_in_doubt_and_never_contradicts_a_return():

@@ -353,11 +353,13 @@ def test_mask(inputs):
     mean_m = np.where(returned & ~hidden, sparse_m, np.minimum(a.mean_m, a.farthest_m))
     confidence = np.select([hidden, returned, valid], [a.usual_confidence, 1, a.confidence])
     surface_m = np.select([returned, a.confidence >= least], [sparse_m, a.surface_m], np.nan)
+    shown = ~a.off_scene[rows]
+    confidence, surface_m = confidence * shown, np.where(shown, surface_m, np.nan)
     margins = (rows.start, inputs.height - rows.stop), (0, 0)
     assert_array_equal(a.mean_out, np.pad(mean_m, margins, "edge"))
     assert_array_equal(a.confidence_out, np.pad(confidence, margins))
     assert_array_equal(a.surface_out, np.pad(surface_m, margins, constant_values=np.nan))
-    assert_array_equal(a.valid_out, np.pad(returned | valid, margins))
+    assert_array_equal(a.valid_out, np.pad((returned | valid) & shown, margins))
 
 
 @pytest.mark.parametrize(
