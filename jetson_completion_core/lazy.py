@@ -32,6 +32,11 @@ class Later(Generic[T]):
         self._compute: Callable[[], T] | None = compute
         self._lock = threading.Lock()
 
+    @property
+    def is_done(self) -> bool:
+        """Whether asking for it takes no time."""
+        return self._compute is None
+
     def __call__(self) -> T:
         with self._lock:
             if self._compute is not None:

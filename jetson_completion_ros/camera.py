@@ -47,7 +47,7 @@ class RosCamera:
         self.intake = Intake(settings, shared.frames, shared.decoder, adapters.pairing(settings))
         self._health, pipeline = self.intake.health, shared.pool.for_settings(settings)
         self._watch = LiveWatch()
-        self._lookahead = Lookahead(shared.decoder, self._health.images)
+        self._lookahead = Lookahead(self._health.images)
         full_name = f"{node.get_namespace().rstrip('/')}/{node.get_name()}".lstrip("/")
         self._diagnostics = Diagnostics(
             full_name, self._health, pipeline.completer.backend, settings.lidar.extra_topics
@@ -137,7 +137,7 @@ class RosCamera:
         captures = self.intake.image(message, arrival_ns)
         if not captures and self._lookahead.expects(message):
             pose = self.intake.placement.expected_pose(stamp_of(message))
-            self.stages.offer_early(functools.partial(self._lookahead.prepare, message, pose))
+            self.stages.offer_early(self._lookahead.work_on(message, pose))
         return captures
 
     def _odometry(self, topic: str, message: Any) -> None:
@@ -156,8 +156,7 @@ class RosCamera:
             pipeline = self._shared.pool.for_capture(self, capture)
             self._diagnostics.backend = pipeline.completer.backend
             self.stages.use(pipeline, self._shared.network(pipeline))
-            self.stages.offer(capture)
-            self._lookahead.follow(capture, pipeline)
+            self.stages.offer(capture, self._lookahead.follow(capture, pipeline))
 
     def _publish(self, outputs: Outputs) -> None:
         capture, watch = outputs.capture, self._watch

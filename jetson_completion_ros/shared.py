@@ -10,7 +10,7 @@ from rclpy.node import Node
 from jetson_completion_core.pipeline.pipeline import Pipeline
 from jetson_completion_core.pipeline.pool import PipelinePool
 from jetson_completion_core.rig.settings import PipelineSettings
-from jetson_completion_core.sensors.decoder import EarlyImages, SharedScans
+from jetson_completion_core.sensors.decoder import SharedScans
 
 from . import adapters
 from .inputs import Input, Listener
@@ -25,7 +25,7 @@ class Shared:
     def __init__(self, node: Node, settings: PipelineSettings) -> None:
         self._node = node
         decoder = adapters.decoder(settings)
-        self.decoder = EarlyImages(SharedScans(decoder) if settings.cameras else decoder)
+        self.decoder = SharedScans(decoder) if settings.cameras else decoder
         self.pool = PipelinePool(self.decoder)
         self.messages = adapters.messages(settings)
         self.assessing = job_worker(CALIBRATION)

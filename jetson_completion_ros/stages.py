@@ -1,4 +1,4 @@
-"""The pipeline's three stages, each in its own thread, so that the CPU works while the GPU does.
+"""The pipeline's four stages, each in its own thread, so that the CPU works while the GPU does.
 
 The rate then follows the slowest stage and not the sum of all. Each stage takes the newest frame
 that the stage before it has finished, so frames never queue and never change their order.
@@ -6,18 +6,21 @@ that the stage before it has finished, so frames never queue and never change th
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from typing import Any, Callable, Iterator
 
 from jetson_completion_core.errors import BackendError, FrameError
 from jetson_completion_core.frame.memory import Memory
 from jetson_completion_core.frame.network import NetworkInput
-from jetson_completion_core.pipeline.health import Health
+from jetson_completion_core.lazy import Later
+from jetson_completion_core.pipeline.health import UNEXPECTED, Health
 from jetson_completion_core.pipeline.intake import Capture
 from jetson_completion_core.pipeline.outputs import Outputs
-from jetson_completion_core.pipeline.pipeline import Pipeline
+from jetson_completion_core.pipeline.pipeline import Pipeline, Rectified
 
-from .threads import NETWORK, PREPARE, PUBLISH
+from .lookahead import EarlyWork
+from .threads import IMAGE, NETWORK, PREPARE, PUBLISH
 from .worker import Worker
 
 Job = Callable[[], None]
@@ -28,6 +31,12 @@ _MAX_BAD_OUTPUTS = 10
 def job_worker(name: str = NETWORK) -> Worker[Job]:
     """A worker whose items are functions to call."""
     return Worker(lambda job: job(), name)
+
+
+def _quietly(job: Callable[[], object]) -> None:
+    """For early work. Its frame meets any error again, and counts it."""
+    with contextlib.suppress(FrameError, *UNEXPECTED):
+        job()
 
 
 class Stages:
@@ -45,36 +54,53 @@ class Stages:
         publish: Callable[[Outputs], None],
     ) -> None:
         self._route, self._health, self._publish = (pipeline, network), health, publish
-        self._before, self._after = job_worker(PREPARE), job_worker(PUBLISH)
+        self._workers = [job_worker(name) for name in (IMAGE, PREPARE, PUBLISH)]
+        self._images, self._before, self._after = self._workers
         self._bad_outputs = 0
 
     def use(self, pipeline: Pipeline, network: Worker[Job]) -> None:
         """Change the pipeline, with its thread, for the frames that are offered from now on."""
         self._route = pipeline, network
 
-    def offer(self, capture: Capture) -> None:
-        """Start on a capture. This returns at once."""
+    def offer(self, capture: Capture, image: Later[Rectified] | None = None) -> None:
+        """Start on a capture, whose image may have been offered early. This returns at once."""
         pipeline, network = self._route
-        self._hand_to(self._before, self._prepare, capture, pipeline.steps(capture), network)
+        image = image or Later(functools.partial(pipeline.rectified, capture.image, capture.view))
+        if image.is_done and self._images.is_idle:  # So it overtakes no other frame.
+            self._rectify(capture, image, pipeline, network)
+        else:
+            self._hand_to(self._images, self._rectify, capture, image, pipeline, network)
 
-    def offer_early(self, job: Job) -> None:
-        """Run a job for a coming frame in the first stage's thread, unless that is busy."""
-        if not self._before.busy_s:
-            self._before.offer(job)
+    def offer_early(self, work: EarlyWork) -> None:
+        """Work for a coming frame, in those threads that have nothing else to do."""
+
+        def rectify() -> None:
+            work.image()
+            if self._before.is_idle:
+                self._before.offer(functools.partial(_quietly, work.track))
+
+        if self._images.is_idle:
+            self._images.offer(functools.partial(_quietly, rectify))
 
     @property
     def busy_s(self) -> float:
         """The longest that one of this camera's own threads has spent on its present frame."""
-        return max(self._before.busy_s, self._after.busy_s)
+        return max(worker.busy_s for worker in self._workers)
 
     def check(self) -> None:
         """Raise the error that ended one of this camera's own threads, if one has."""
-        self._before.check()
-        self._after.check()
+        for worker in self._workers:
+            worker.check()
 
     def stop(self, timeout_s: float) -> bool:
         """Returns whether this camera's own threads ended in time."""
-        return self._before.stop(timeout_s) and self._after.stop(timeout_s)
+        return all(worker.stop(timeout_s) for worker in self._workers)
+
+    def _rectify(
+        self, capture: Capture, image: Later[Rectified], pipeline: Pipeline, network: Worker[Job]
+    ) -> None:
+        steps = pipeline.steps(capture, image=image())
+        self._hand_to(self._before, self._prepare, capture, steps, network)
 
     def _prepare(self, capture: Capture, steps: Iterator[Any], network: Worker[Job]) -> None:
         self._hand_to(network, self._infer, capture, next(steps), steps)
@@ -89,7 +115,7 @@ class Stages:
 
     def _meanwhile(self, memory: Memory, frame: NetworkInput) -> None:
         memory.tidy()
-        # The first stage limits the rate, so the last one gets the work that needs no memory.
+        # Preparing limits the rate, so the last stage gets the work that needs no memory.
         self._after.offer(functools.partial(self._guarded, frame.least_confidence), memory)
 
     def _finish(self, steps: Iterator[Any]) -> None:

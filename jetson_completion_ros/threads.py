@@ -8,7 +8,8 @@ import sys
 import threading
 
 # The names of the node's own threads, as `top -H` shows them.
-NAMES = PREPARE, NETWORK, PUBLISH, CALIBRATION = "prepare", "network", "publish", "calibration"
+NAMES = "image", "prepare", "network", "publish", "calibration"
+IMAGE, PREPARE, NETWORK, PUBLISH, CALIBRATION = NAMES
 
 _PR_SET_NAME = 15  # From linux/prctl.h.
 # Any lower, and a thread that loses its core while it holds the interpreter would stall the others.

@@ -38,6 +38,12 @@ class Worker(Generic[T]):
         since_s = self._since_s
         return 0.0 if since_s is None else time.monotonic() - since_s
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether it has finished all that was offered."""
+        with self._changed:
+            return not self._waiting and self._since_s is None
+
     def check(self) -> None:
         """Raise the error that ended the thread, if one has."""
         if self._error:
@@ -59,7 +65,7 @@ class Worker(Generic[T]):
                 if self._stopping:
                     return
                 item = self._waiting.pop(next(iter(self._waiting)))
-            self._since_s = time.monotonic()
+                self._since_s = time.monotonic()
             try:
                 self._work(item)
             except Exception as error:

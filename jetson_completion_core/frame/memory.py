@@ -90,14 +90,14 @@ class Memory:
         self._early: _Early | None = None
 
     def look_ahead(
-        self, rgb: np.ndarray, time_s: float, world_from_camera: np.ndarray | None
+        self, picture: Picture, time_s: float, world_from_camera: np.ndarray | None
     ) -> None:
         """Do what needs only the next frame's image and pose, while its scan is still on its way.
 
         This changes no result, since the frame uses it only if it has that very image and pose.
         """
         self.tidy()
-        picture, last, tracks, step = Picture(rgb), self._last, None, None
+        last, tracks, step = self._last, None, None
         if last and last.grey.shape == picture.grey.shape:
             greys = last.grey, picture.grey
             tracks = self.tracker.first_tracks(last.landmarks, greys, last.reading.camera)
@@ -105,11 +105,6 @@ class Memory:
             if world_from_camera is not None and _continues(last.reading, expected):
                 step = self._step_to(picture, expected, last, greys, tracks, None)
         self._early = _Early(picture, tracks, step)
-
-    def picture_of(self, rgb: np.ndarray) -> Picture:
-        """The one from `look_ahead`, if that was given this very array."""
-        early = self._early
-        return early.picture if early and early.picture.rgb is rgb else Picture(rgb)
 
     def advance(self, picture: Picture, reading: Reading) -> Motion | None:
         """Measure the motion since the last frame, and carry everything into this one's view."""

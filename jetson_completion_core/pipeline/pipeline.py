@@ -5,13 +5,15 @@ from __future__ import annotations
 import contextlib
 import logging
 import time
-from typing import Any, Iterator
+from typing import Any, Iterator, NamedTuple
 
 import numpy as np
 
 from ..frame.complete import Prepared, complete
 from ..frame.completer import CompleterSettings, DepthCompleter
 from ..frame.memory import Memory
+from ..frame.picture import Picture
+from ..sensors.camera import CameraView
 from ..sensors.decoder import Decoder
 from .capture import Capture
 from .outputs import Outputs
@@ -19,6 +21,14 @@ from .outputs import Outputs
 log = logging.getLogger(__name__)
 
 STAGES = ("decode", "rectify", "returns", "network", "mask")
+
+
+class Rectified(NamedTuple):
+    """An image message, ready for a frame."""
+
+    raw_rgb: np.ndarray
+    picture: Picture  # At the network's size.
+    timings_ms: dict[str, float]
 
 
 class Pipeline:
@@ -34,23 +44,31 @@ class Pipeline:
         # frame's arrays to the kernel, and the page faults cost a third of all but the network.
         np.empty(30 << 20, np.uint8)
 
-    def steps(self, capture: Capture, shots: np.ndarray | None = None) -> Iterator[Any]:
+    def rectified(self, image: Any, view: CameraView) -> Rectified:
+        """The work on an image that needs no scan and no earlier frame. Any thread may do it."""
+        timings_ms: dict[str, float] = {}
+        size = self.completer.working_size(view.pinhole.width, view.pinhole.height)
+        with timed(timings_ms, "decode"):
+            raw_rgb = self._decoder.image(image)
+        with timed(timings_ms, "rectify"):
+            picture = Picture(view.rectify(raw_rgb, *size))
+        return Rectified(raw_rgb, picture, timings_ms)
+
+    def steps(
+        self, capture: Capture, shots: np.ndarray | None = None, image: Rectified | None = None
+    ) -> Iterator[Any]:
         """A frame's way, in three steps that different threads may take.
 
         They give the `NetworkInput`, then the `NetworkRun`, and then the `Outputs`.
         Only the second uses the backend. A camera's frames take the first in their order.
 
         With `shots`, only those of the first scan that are True count, and nothing is remembered.
+        `image` is the capture's own, if that has been rectified already.
         """
-        view, timings_ms = capture.view, dict.fromkeys(STAGES, 0.0)
-        camera = view.pinhole.resized(
-            *self.completer.working_size(view.pinhole.width, view.pinhole.height)
-        )
+        raw_rgb, picture, image_ms = image or self.rectified(capture.image, capture.view)
+        timings_ms = {**dict.fromkeys(STAGES, 0.0), **image_ms}
+        camera = capture.view.pinhole.resized(*picture.rgb.shape[1::-1])
         memory = capture.memory if capture.memory and shots is None else Memory()
-        with timed(timings_ms, "decode"):
-            raw_rgb = self._decoder.image(capture.image)
-        with timed(timings_ms, "rectify"):
-            picture = memory.picture_of(view.rectify(raw_rgb, camera.width, camera.height))
         frame = complete(self.completer.backend, picture, capture.reading(camera, shots), memory)
         with timed(timings_ms, "returns"):
             prepared = next(frame)

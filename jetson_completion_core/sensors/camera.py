@@ -160,7 +160,6 @@ class CameraView:
         self._maps: dict[tuple[int, int], tuple[np.ndarray, np.ndarray, np.ndarray | None]] = {}
         self._off_scene: dict[tuple[int, int], np.ndarray] = {}
         self._rectified: dict[tuple[int, int], Calibration] = {}
-        self._early: tuple[np.ndarray, np.ndarray] | None = None  # An image, raw and rectified.
 
     def rectified_calibration(self, width: int, height: int) -> Calibration:
         """What to publish beside a rectified image of this size."""
@@ -170,16 +169,8 @@ class CameraView:
             self._rectified[width, height] = Calibration.from_pinhole(camera, tuple(baseline))
         return self._rectified[width, height]
 
-    def rectify_early(self, rgb: np.ndarray, width: int, height: int) -> np.ndarray:
-        """Do now what `rectify` will be asked for. The array must not change until then."""
-        self._early = early = rgb, self.rectify(rgb, width, height)
-        return early[1]
-
     def rectify(self, rgb: np.ndarray, width: int, height: int) -> np.ndarray:
         """The image as `pinhole.resized(width, height)` sees it."""
-        early = self._early
-        if early and early[0] is rgb and early[1].shape[:2] == (height, width):
-            return early[1]
         if self._remaps:
             whole, fraction, _ = self._mapping(width, height)
             return cv2.remap(rgb, whole, fraction, cv2.INTER_LINEAR)

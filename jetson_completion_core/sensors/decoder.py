@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Hashable
+from typing import Any
 
 import numpy as np
 
@@ -40,25 +40,3 @@ class SharedScans(Decoder):
         if self._last is None or self._last[0] is not message:
             self._last = message, self._decoder.scan(message)
         return self._last[1]
-
-
-class EarlyImages(Decoder):
-    """Holds one image for each camera that was decoded before its frame asked for it."""
-
-    def __init__(self, decoder: Decoder) -> None:
-        self._decoder = decoder
-        self._early: dict[Hashable, tuple[Any, np.ndarray]] = {}
-
-    def decode_early(self, message: Any, camera: Hashable) -> np.ndarray:
-        """The picture, which `image` will give for this message until the camera has another."""
-        self._early[camera] = message, self._decoder.image(message)
-        return self._early[camera][1]
-
-    def image(self, message: Any) -> np.ndarray:
-        for early, rgb in self._early.copy().values():  # Other cameras' threads may add theirs.
-            if early is message:
-                return rgb
-        return self._decoder.image(message)
-
-    def scan(self, message: Any) -> Scan:
-        return self._decoder.scan(message)

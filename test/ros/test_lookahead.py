@@ -3,13 +3,13 @@
 import dataclasses
 from unittest import mock
 
-import cv2
 import numpy as np
 import pytest
 from rigs import SECOND, START_NS, varied
 
 from jetson_completion_core.pipeline.pipeline import Pipeline
-from jetson_completion_core.sensors.decoder import Decoder, EarlyImages
+from jetson_completion_core.sensors.camera import CameraView
+from jetson_completion_core.sensors.decoder import Decoder
 from jetson_completion_ros.lookahead import Lookahead
 
 
@@ -21,9 +21,8 @@ class Camera:
         self.rig.calibration = dataclasses.replace(rig.calibration, d=(0.1, 0, 0, 0, 0))
         self.intake = self.rig.intake(backend="classical", **changes)
         self.decoder = mock.Mock(wraps=Decoder())
-        early = EarlyImages(self.decoder)
-        self.pipeline = Pipeline(self.intake.settings, early)
-        self.lookahead = Lookahead(early, self.intake.health.images)
+        self.pipeline = Pipeline(self.intake.settings, self.decoder)
+        self.lookahead = Lookahead(self.intake.health.images)
 
     def drive(self, image_hz, late_s):
         """A second with a 10 Hz LiDAR. Returns the images that were expected, and the captures."""
@@ -54,24 +53,20 @@ def test_none_is_expected_where_the_work_would_be_lost(rig, late_s, rate):
     assert len(captures) >= 10 and not expected
 
 
-def test_a_frame_uses_the_early_work_on_its_own_image_and_on_no_other(rig):
+def test_a_frame_gets_the_early_work_on_its_own_image_and_on_no_other(rig):
     camera = Camera(rig)
     *_, other, own = camera.drive(10, late_s=0.055)[1]
-    right = [own.view.rectify(Decoder().image(each.image), 320, 192) for each in (own, other)]
-    camera.lookahead.prepare(own.image)
-    for capture, rgb, calls in zip((own, other), right, (0, 1)):
-        camera.decoder.reset_mock()
-        with mock.patch("cv2.remap", wraps=cv2.remap) as remap:
-            assert np.array_equal(camera.pipeline.process(capture).rgb, rgb)
-        rectified = [call for call in remap.call_args_list if call.args[0].shape == rgb.shape]
-        assert camera.decoder.image.call_count == len(rectified) == calls
+    camera.lookahead.work_on(own.image).track()
+    assert camera.lookahead.follow(other, camera.pipeline) is None
+    image = camera.lookahead.follow(own, camera.pipeline)
+    *_, outputs = camera.pipeline.steps(own, image=image())
+    assert np.array_equal(outputs.rgb, own.view.rectify(Decoder().image(own.image), 320, 192))
+    assert camera.decoder.image.call_count == 1
 
 
-def test_a_damaged_image_is_left_for_its_frame_to_report(rig):
+def test_early_work_is_not_used_once_the_lens_has_changed(rig):
     camera = Camera(rig)
-    capture = camera.drive(10, late_s=0.055)[1][-1]
-    capture.image.data = capture.image.data[:100]
-    camera.lookahead.prepare(capture.image)
-    with camera.intake.health.guard():
-        camera.pipeline.process(capture)
-    assert camera.intake.health.drops == {"short_data": 1}
+    own = camera.drive(10, late_s=0.055)[1][-1]
+    camera.lookahead.work_on(own.image)
+    changed = dataclasses.replace(own, view=CameraView(rig.calibration, 320, 192, rectified=False))
+    assert camera.lookahead.follow(changed, camera.pipeline) is None

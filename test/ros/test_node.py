@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -29,7 +30,7 @@ from jetson_completion_core.sensors.clouds import stamp_ns
 from jetson_completion_core.sensors.images import decode_depth
 from jetson_completion_core.sensors.messages import Messages
 from jetson_completion_core.settings import entries
-from jetson_completion_ros import threads
+from jetson_completion_ros import node, threads
 from jetson_completion_ros.camera import RosCamera
 from jetson_completion_ros.messages import MESSAGES, RclpyMessages, message_class
 from jetson_completion_ros.shared import Shared
@@ -199,12 +200,23 @@ def test_poses_that_are_timed_by_their_arrival_do_not_wait_for_a_frame(player, r
     assert urgent_topics("arrival") == ["image", "points", "odom"]
 
 
+@pytest.mark.parametrize(("due_ms", "slept_s"), [(50, 0.048), (1, 0.1), (-500, 0.1), (900, 0.1)])
+def test_it_wakes_once_just_before_a_scan_is_due(monkeypatch, due_ms, slept_s):
+    camera = SimpleNamespace(scan_due_ns=SECOND + due_ms * 10**6)
+    waiting = SimpleNamespace(_cameras={"": camera}, camera_nodes=[], services=[], context=None)
+    waiting._urgent, timeouts_s = list, []
+    monkeypatch.setattr(node, "time", SimpleNamespace(monotonic_ns=lambda: SECOND))
+    monkeypatch.setattr(node, "wait_for_any", lambda *given: timeouts_s.append(given[-1]))
+    node.CompletionNode.wait(waiting, 0.1)
+    assert timeouts_s == [slept_s]
+
+
 def test_an_image_is_decoded_before_its_scan_comes(player, rig, monkeypatch):
     decoded, settings = queue.Queue(), rig.settings(backend="classical")
     shared = Shared(player.node, settings)
     camera = RosCamera(player.node, settings, shared)
-    monkeypatch.setattr(camera.stages, "offer", id)  # No frame runs, so none decodes its image.
-    monkeypatch.setattr(shared.decoder, "decode_early", lambda m, camera: decoded.put(m) or rig.rgb)
+    monkeypatch.setattr(camera.stages, "offer", lambda *_: None)  # So no frame decodes its image.
+    monkeypatch.setattr(shared.decoder, "image", lambda message: decoded.put(message) or rig.rgb)
     info, images, clouds = (each.listeners[0] for each in camera.inputs)
     info.take(rig.info())
     for number in range(3):
@@ -228,7 +240,7 @@ def test_no_library_has_a_pool_and_the_watch_yields_to_frames(start, rig, monkey
     tasks = list(Path(f"/proc/{live.process.pid}/task").iterdir())
     names = [(task / "comm").read_text().strip() for task in tasks]
     # A pool's threads would have the name of the thread that started them.
-    assert [names.count(name) for name in threads.NAMES] == [1, 1, 1, 1]
+    assert [names.count(name) for name in threads.NAMES] == [1, 1, 1, 1, 1]
     niceness = {name: os.getpriority(os.PRIO_PROCESS, int(t.name)) for name, t in zip(names, tasks)}
     assert niceness[threads.CALIBRATION] == min(niceness[threads.NETWORK] + 10, 19)
     program = (

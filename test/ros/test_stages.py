@@ -10,8 +10,10 @@ from types import SimpleNamespace
 import pytest
 from rigs import SECOND, START_NS
 
+from jetson_completion_core.lazy import Later
 from jetson_completion_core.pipeline.health import Health
 from jetson_completion_core.pipeline.pipeline import Pipeline
+from jetson_completion_ros.lookahead import EarlyWork
 from jetson_completion_ros.stages import Stages, job_worker
 
 TIMEOUT_S = 20
@@ -66,8 +68,8 @@ class Bench:
         """Call each hook with the capture, before the step of its place."""
         steps = functools.partial(Pipeline.steps, self.pipeline)
 
-        def hooked(capture):
-            frame = steps(capture)
+        def hooked(capture, image):
+            frame = steps(capture, image=image)
             for hook in (*hooks, None, None, None)[:3]:
                 if hook:
                     hook(capture)
@@ -111,10 +113,48 @@ def test_three_frames_are_in_work_at_once_and_the_newest_waiting_one_wins(bench)
     assert published.reached() == 4
 
 
+def test_the_next_image_is_rectified_while_a_frame_is_being_prepared(bench):
+    stages, _ = bench.camera(id)
+    preparing, rectified = bench.gate(), queue.Queue()
+    bench.before(preparing.hold)
+    stages.offer(bench.capture(0))
+    assert preparing.reached() == 0
+    stages.offer(bench.capture(1), Later(lambda: rectified.put(1)))
+    assert rectified.get(timeout=TIMEOUT_S) == 1
+
+
+def test_a_frame_whose_image_is_ready_does_not_overtake_one_whose_image_is_not(bench):
+    stages, _ = bench.camera(id)
+    rectifying, prepared = bench.gate(), queue.Queue()
+    bench.before(lambda capture: prepared.put(number_of(capture)))
+    first, second = bench.capture(0), bench.capture(1)
+    ready = Later(lambda: bench.pipeline.rectified(second.image, second.view))
+    ready()
+    stages.offer(first, Later(lambda: rectifying.hold(first)))
+    assert rectifying.reached() == 0
+    stages.offer(second, ready)
+    with pytest.raises(queue.Empty):
+        prepared.get(timeout=0.1)
+    rectifying.open()
+    wait_until(lambda: prepared.get(timeout=TIMEOUT_S) == 1)
+
+
+def test_a_damaged_image_that_was_offered_early_is_counted_once_by_its_frame(bench):
+    stages, health = bench.camera(id)
+    capture = bench.capture(0)
+    capture.image.data = capture.image.data[:100]
+    image = Later(lambda: bench.pipeline.rectified(capture.image, capture.view))
+    stages.offer_early(EarlyWork(image, list))
+    stages.offer(capture, image)
+    wait_until(lambda: health.drops)
+    stages.check()
+    assert health.drops == {"short_data": 1}
+
+
 def test_the_rate_follows_the_slowest_stage_when_each_waits_20_ms(bench):
     """The stages only sleep, so a busy machine slows them little, and in a row they need 60 ms."""
     published = []
-    bench.pipeline.steps = lambda capture: (
+    bench.pipeline.steps = lambda capture, image: (
         time.sleep(0.02) or SimpleNamespace(capture=capture, least_confidence=list)
         for _ in range(3)
     )

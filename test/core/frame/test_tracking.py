@@ -20,6 +20,7 @@ from walks import (
 
 from jetson_completion_core.frame.complete import complete
 from jetson_completion_core.frame.memory import Memory
+from jetson_completion_core.frame.picture import Picture
 from jetson_completion_core.frame.returns import Returns
 from jetson_completion_core.frame.tracking import MotionTracker
 from jetson_completion_core.frame.tracks import Tracks, rough_motion
@@ -204,11 +205,12 @@ def test_early_work_on_an_image_changes_nothing_but_the_time(
     expected = run(frames)[-1]
     run(earlier, memory)
     guess = reading_of(frame._replace(odometry=ahead(guessed_m_s)))
-    memory.look_ahead(frame.rgb, frame.time_s, guess.world_from_camera)
+    picture = Picture(frame.rgb)
+    memory.look_ahead(picture, frame.time_s, guess.world_from_camera)
     steps, step = [], MotionTracker.step
     monkeypatch.setattr(MotionTracker, "step", lambda *given: steps.append(1) or step(*given))
     monkeypatch.delattr(MotionTracker, "first_tracks")
-    prepared = next(complete(None, memory.picture_of(frame.rgb), reading_of(frame), memory))
+    prepared = next(complete(None, picture, reading_of(frame), memory))
     assert bool(steps) == steps_again
     assert np.array_equal(prepared.motion.now_from_before, expected.prepared.motion.now_from_before)
     assert np.array_equal(prepared.network_input.remembered_m, expected.remembered_m)
