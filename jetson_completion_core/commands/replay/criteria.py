@@ -110,7 +110,8 @@ def _of_depth(metrics: Mapping[str, Any]) -> Iterator[Criterion]:
         if result != GO and metrics["scored_against"] == "held_out":
             # Half of the input is a harder case. It can clear the published depth, but not condemn it.
             result, said = CANNOT_TELL, f"With half of each scan held out, {said}"
-            said += " To score the published depth itself, record the robot while it drives."
+            said += " The published depth itself is scored only while the robot drives and its"
+            said += " scans agree with one another."
         return Criterion(name, result, share, str(limits), said)
 
     what = f"of the obstacles {reach} are seen through"
@@ -138,7 +139,13 @@ def _of_depth(metrics: Mapping[str, Any]) -> Iterator[Criterion]:
     what = f"of the obstacles {reach} are in /depth/obstacles"
     yield judged("Coverage of obstacles", _SHOWN, real.get("shown"), what, lack)
     what = f"of the scored pixels {reach} have a depth that is right to 5 %"
-    yield judged("Coverage of depth", _RIGHT, scores["in_range"].get("right"), what, few_frames)
+    right = judged("Coverage of depth", _RIGHT, scores["in_range"].get("right"), what, few_frames)
+    # A pixel without a depth cannot be right, whatever a reference would have shown.
+    known = None if few_frames else metrics["known_between_beams"]
+    if right.result == CANNOT_TELL and known is not None and _RIGHT.result(known) == NO_GO:
+        said = f"Only {percent(known)} of the pixels between the beams {reach} have a depth at all."
+        right = right._replace(result=NO_GO, figure=known, said=said)
+    yield right
 
 
 def _of_inputs(metrics: Mapping[str, Any], findings: Sequence[Finding]) -> Iterator[Criterion]:

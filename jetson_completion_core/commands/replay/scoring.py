@@ -36,7 +36,7 @@ class Scorer:
         self._every, self._count, self._pose = every, 0, np.eye(4)
         self._last_scan: object = None
         self._later, self._held_out = LaterScans(), _HeldOutBeams(self._classical)
-        self._gallery = gallery
+        self._gallery, self._coverage = gallery, Averages()
         # Of the frames that wait for later scans. They stand in where those show nothing new.
         self._held_out_scores: deque[FrameScore | None] = deque()
 
@@ -55,17 +55,25 @@ class Scorer:
             interpolated_m = self._classical.complete(rgb, sparse_m).masked_m
             depths_m = {"network": outputs.network_depth_m, "classical": interpolated_m}
             moment = moment._replace(depths_m=depths_m, cloud=cloud)
+            covered = interpolated_m < cloud.floor.scale.range_m
+            if covered.any():
+                self._coverage.add({"known": float((outputs.network_depth_m[covered] > 0).mean())})
             self._held_out_scores.append(self._held_out.add(outputs, pipeline, cloud.floor))
         self._count, self._last_scan = self._count + 1, scan
         self._show(self._later.add(moment))
 
     def conclude(self) -> dict[str, Any]:
-        """The figures for metrics.json. `scored_against` names the way that speaks for the bag."""
+        """The figures for metrics.json. `scored_against` names the way that speaks for the bag.
+
+        `known_between_beams` needs no reference: it is the share of the pixels that the LiDAR covers
+        within the obstacles' range, and that have a published depth.
+        """
         self._show(self._later.finish())
         later, held_out = self._later.summary(), self._held_out.summary()
         by_later = later["frames"] > _MIN_LATER_SHARE * held_out["frames"]
         way = "later_scans" if by_later else "held_out"
-        return {"scored_against": way, "later_scans": later, "held_out": held_out}
+        scores = {"scored_against": way, "later_scans": later, "held_out": held_out}
+        return {**scores, "known_between_beams": self._coverage.means().get("known")}
 
     def _show(self, done: Iterable[tuple[Moment, FrameScore | None]]) -> None:
         for moment, score in done:

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 
+import numpy as np
 import pytest
 
 pytest.importorskip("rosbags")
@@ -65,8 +66,24 @@ def test_a_sound_rig_may_go_and_is_judged_at_its_own_scale(out):
     metrics = json.loads((out / "metrics.json").read_text())
     assert metrics["decision"] in ("go", "go with limits")
     assert metrics["scale"]["camera_height_m"] == pytest.approx(0.45, abs=0.02)
-    assert metrics["scale"]["lowest_m"] < 0.1
+    assert metrics["scale"]["lowest_m"] < 0.1 and metrics["known_between_beams"] > 0.8
     assert metrics["later_scans"]["obstacles"]["thin_and_low"]["voxels"] > 0
+
+
+def test_a_lidar_whose_ranges_are_mostly_noise_is_a_no_go_without_any_reference(bag, tmp_path):
+    rng = np.random.default_rng(0)
+    with Bag(bag) as source, BagWriter(tmp_path / "noisy") as writer:
+        for entry in source.read(list(source.topics)):
+            message = source.message(entry)
+            if hasattr(message, "point_step"):
+                shots = np.array(message.data).reshape(-1, message.point_step)
+                shots[:, :12].view(np.float32)[:] *= rng.normal(1, 0.12, (len(shots), 1))
+                message.data = shots.ravel()
+            writer.write(entry.topic, entry.time_ns, message)
+    flags = ["--out", str(tmp_path / "out"), "--duration", "1.3", "--require-go"]
+    assert main(["replay", str(tmp_path / "noisy"), *flags]) == 3
+    metrics = json.loads((tmp_path / "out/metrics.json").read_text())
+    assert metrics["scored_against"] == "held_out" and "coverage of depth" in metrics["verdict"]
 
 
 def test_a_dark_camera_is_a_no_go_and_a_short_bag_cannot_tell(bag, cli, tmp_path):
