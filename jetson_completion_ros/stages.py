@@ -34,7 +34,7 @@ def job_worker(name: str = NETWORK) -> Worker[Job]:
 
 
 def _quietly(job: Callable[[], object]) -> None:
-    """For early work. Its frame meets any error again, and counts it."""
+    """For work that is done ahead of its frame, which meets any error again and counts it."""
     with contextlib.suppress(FrameError, *UNEXPECTED):
         job()
 
@@ -103,15 +103,19 @@ class Stages:
         self._hand_to(self._before, self._prepare, capture, steps, network)
 
     def _prepare(self, capture: Capture, steps: Iterator[Any], network: Worker[Job]) -> None:
-        self._hand_to(network, self._infer, capture, next(steps), steps)
+        self._hand_to(network, self._infer, capture, next(steps), steps, network)
 
-    def _infer(self, capture: Capture, frame: NetworkInput, steps: Iterator[Any]) -> None:
+    def _infer(
+        self, capture: Capture, frame: NetworkInput, steps: Iterator[Any], network: Worker[Job]
+    ) -> None:
         # The CPU is free while a GPU works. Any sooner, this would delay the network's start.
         if capture.memory:
             job = functools.partial(self._guarded, self._meanwhile, capture.memory, frame)
             self._before.offer(job, capture.memory)
-        next(steps)
+        masking = next(steps)
         self._hand_to(self._after, self._finish, steps)
+        if not network.has_backlog:
+            _quietly(masking.take_a_share)
 
     def _meanwhile(self, memory: Memory, frame: NetworkInput) -> None:
         memory.tidy()

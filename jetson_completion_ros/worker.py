@@ -44,6 +44,11 @@ class Worker(Generic[T]):
         with self._changed:
             return not self._waiting and self._since_s is None
 
+    @property
+    def has_backlog(self) -> bool:
+        """Whether an item is waiting for its turn."""
+        return bool(self._waiting)
+
     def check(self) -> None:
         """Raise the error that ended the thread, if one has."""
         if self._error:

@@ -12,7 +12,7 @@ from ..lazy import Later
 from .completion import Completion
 from .fresh import fresh_returns
 from .held_scan import HeldScan
-from .mask import completion_of
+from .mask import Masking
 from .memory import Memory
 from .neighbours import Neighbours
 from .network import NetworkInput, run_network
@@ -49,7 +49,7 @@ class Completed(NamedTuple):
 def complete(
     backend: Backend | None, picture: Picture, reading: Reading, memory: Memory
 ) -> Iterator[Any]:
-    """Three steps, which different threads may take: to `Prepared`, the network, and `Completed`.
+    """Three steps, which different threads may take: to `Prepared`, `Masking` and `Completed`.
 
     Only the first uses the memory, and only the second the backend.
     """
@@ -115,11 +115,11 @@ def complete(
     yield prepared
 
     assert backend is not None
-    run = run_network(backend, frame)
-    yield run
-
     off_scene = reading.view.off_scene(camera.width, camera.height)
-    yield Completed(prepared, completion_of(frame, run, off_scene), run.network_ms)
+    masking = Masking(frame, run_network(backend, frame), off_scene)
+    yield masking
+
+    yield Completed(prepared, masking.completion(), masking.network_ms)
 
 
 def prepare_alone(picture: Picture, reading: Reading) -> Prepared:
@@ -136,7 +136,7 @@ def complete_map(
     blind = picture.blind(index.nearest_m)[0]
     least = least_confidence(index, None, blind, np.zeros_like(blind), support_radius_px)
     frame = network_input(picture.rgb, index, None, lambda: least, sparse_m)
-    return completion_of(frame, run_network(backend, frame), np.zeros((height, width), bool))
+    return Masking(frame, run_network(backend, frame), np.zeros((height, width), bool)).completion()
 
 
 def network_input(

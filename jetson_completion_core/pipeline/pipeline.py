@@ -59,7 +59,7 @@ class Pipeline:
     ) -> Iterator[Any]:
         """A frame's way, in three steps that different threads may take.
 
-        They give the `NetworkInput`, then the `NetworkRun`, and then the `Outputs`.
+        They give the `NetworkInput`, then the `Masking`, and then the `Outputs`.
         Only the second uses the backend. A camera's frames take the first in their order.
 
         With `shots`, only those of the first scan that are True count, and nothing is remembered.
@@ -77,14 +77,14 @@ class Pipeline:
         yield prepared.network_input
 
         with timed(timings_ms, "network"):
-            run = next(frame)
-        yield run
+            masking = next(frame)
+        yield masking
 
         with timed(timings_ms, "mask"):
             completion = next(frame).completion
         # Cropping, padding and copying around the backend are not the network's time.
-        timings_ms["mask"] += timings_ms["network"] - run.network_ms
-        timings_ms["network"] = run.network_ms
+        timings_ms["mask"] += timings_ms["network"] - masking.network_ms
+        timings_ms["network"] = masking.network_ms
         yield Outputs(capture, raw_rgb, prepared, completion, timings_ms)
 
     def process(self, capture: Capture, shots: np.ndarray | None = None) -> Outputs:

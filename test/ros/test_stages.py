@@ -155,7 +155,8 @@ def test_the_rate_follows_the_slowest_stage_when_each_waits_20_ms(bench):
     """The stages only sleep, so a busy machine slows them little, and in a row they need 60 ms."""
     published = []
     bench.pipeline.steps = lambda capture, image: (
-        time.sleep(0.02) or SimpleNamespace(capture=capture, least_confidence=list)
+        time.sleep(0.02)
+        or SimpleNamespace(capture=capture, least_confidence=list, take_a_share=list)
         for _ in range(3)
     )
     stages, health = bench.camera(lambda c: published.append((number_of(c), time.monotonic())))

@@ -7,7 +7,7 @@ from rigs import Rig, box, wall
 
 from jetson_completion_core import DepthCompleter
 from jetson_completion_core.frame.completion import enlarge_surface
-from jetson_completion_core.frame.mask import completion_of
+from jetson_completion_core.frame.mask import Masking
 from jetson_completion_core.frame.network import NetworkInput, NetworkRun
 from jetson_completion_core.frame.returns import Returns
 from jetson_completion_core.frame.tuning import SURFACE_CONFIDENCE
@@ -20,7 +20,7 @@ VERSION_1 = Path(__file__).parents[2] / "stored/version1/model.onnx"
 def masked(sparse_m, top, *maps):
     least = np.full([-(-side // 4) for side in sparse_m.shape], SURFACE_CONFIDENCE, np.float32)
     frame = NetworkInput(None, sparse_m, None, (top, top), sparse_m.max(), lambda: least)
-    return completion_of(frame, NetworkRun(top, maps), np.zeros(sparse_m.shape, bool))
+    return Masking(frame, NetworkRun(top, maps), np.zeros(sparse_m.shape, bool)).completion()
 
 
 def test_the_surface_is_unknown_in_doubt_and_never_contradicts_a_return():
@@ -35,6 +35,24 @@ def test_the_surface_is_unknown_in_doubt_and_never_contradicts_a_return():
     assert result.depth_m[2, :2].tolist() == [4, 9] and (result.depth_m[3:] == 9).all()
     assert result.confidence[2, :2].tolist() == pytest.approx([1, SURFACE_CONFIDENCE])
     assert not result.confidence[[0, 1, 4, 5]].any() and not result.valid[[0, 1, 4, 5]].any()
+
+
+@pytest.mark.parametrize(("top", "rows"), [(0, 30), (3, 22), (9, 21), (6, 3), (29, 1)])
+def test_a_mask_that_two_threads_share_has_each_row_in_its_place(top, rows):
+    rng, shape = np.random.default_rng(0), (30, 10)
+    least = rng.choice(np.float32([0.2, 0.6]), (8, 3))
+    maps = tuple(rng.uniform(0.01, 1, (3, rows, 10)).astype(np.float32))
+    frame = NetworkInput(None, np.zeros(shape, np.float32), None, (top, top), 9.0, lambda: least)
+    off_scene = rng.random(shape) < 0.1
+    masking = Masking(frame, NetworkRun(top, maps), off_scene)
+    masking.take_a_share()
+    result, band = masking.completion(), np.s_[top : top + rows, :10]
+    known = (maps[1] >= least.repeat(4, 0).repeat(4, 1)[band]) & ~off_scene[band]
+    expected_m, margins = np.where(known, maps[2], np.nan), ((top, 30 - top - rows), (0, 0))
+    np.testing.assert_array_equal(
+        result.surface_m, np.pad(expected_m, margins, constant_values=np.nan)
+    )
+    np.testing.assert_array_equal(result.depth_m, np.pad(maps[0], margins, "edge"))
 
 
 def test_the_mean_is_never_farther_than_the_farthest_return():
