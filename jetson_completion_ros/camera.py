@@ -37,6 +37,7 @@ from .threads import PUBLISH, set_up_this_thread
 _ALWAYS = ("dense", "camera_info")
 _FIRST_FRAMES = 20
 _HANDLING_NS = 3_000_000  # For a large message to be taken, by this node or by a subscriber.
+_WATCH_STEP_NS = 5_000_000  # The calibration watch begins no step this close to a frame's work.
 
 
 class RosCamera:
@@ -183,27 +184,30 @@ class RosCamera:
         sending = [self._clouds.submit(self._send, name, outputs, stamp_ns) for name in clouds]
         for topic in _ALWAYS:
             self._send(topic, outputs, stamp_ns)
-        done_ns = time.monotonic_ns()
-        timings_ms = {
-            "latency": (self.node.get_clock().now().nanoseconds - stamp_ns) / 1e6,
-            "latency_from_arrival": (done_ns - capture.arrival_ns) / 1e6,
-            "pair_offset": 1000 * capture.offset_s,
-            **outputs.timings_ms,
-            "publish": (done_ns - start_ns) / 1e6,
-        }
-        self._diagnostics.timed(timings_ms)
+        done_ns, clock_ns = time.monotonic_ns(), self.node.get_clock().now().nanoseconds
         self._health.published(outputs.prepared.fresh.size > 0, done_ns)
         for topic in read:
             if topic not in (*_ALWAYS, *clouds):
                 self._send(topic, outputs, stamp_ns)
         for each in sending:
             each.result()
+        timings_ms = {
+            "latency": (clock_ns - stamp_ns) / 1e6,
+            "latency_from_arrival": (done_ns - capture.arrival_ns) / 1e6,
+            "pair_offset": 1000 * capture.offset_s,
+            **outputs.timings_ms,
+            "publish": (done_ns - start_ns) / 1e6,
+        }
+        self._diagnostics.timed(timings_ms)
 
     def _send(self, topic: str, outputs: Outputs, stamp_ns: int) -> None:
         publish_bytes(self._outputs[topic], outputs.serialised(topic, stamp_ns))
 
     def _is_busy(self) -> bool:
-        return self.stages.busy_s > 0 or time.monotonic_ns() - self._traffic_ns < _HANDLING_NS
+        """Whether a frame needs the CPU now, or will before the watch next looks."""
+        now_ns, due_ns = time.monotonic_ns(), (self.scan_due_ns, self.stages.network_due_ns)
+        is_due = any(abs(each - now_ns) < _WATCH_STEP_NS for each in due_ns)
+        return is_due or self.stages.busy_s > 0 or now_ns - self._traffic_ns < _HANDLING_NS
 
     def _assess(self, capture: Capture, rgb: np.ndarray, motion: Motion | None) -> None:
         try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import mmap
 import platform
 
 _GLIBC = platform.libc_ver()[0] == "glibc"
@@ -20,6 +21,17 @@ def share_one_heap() -> None:
         mallopt(_M_ARENA_MAX, 1)
         mallopt(_M_MMAP_THRESHOLD, _LARGEST_REUSED_BYTES)
         mallopt(_M_TRIM_THRESHOLD, 2 * _LARGEST_REUSED_BYTES)
+
+
+def touch_free_memory(block_bytes: int, blocks: int) -> None:
+    """Have the system provide the pages for so many blocks now, and leave them free in the heap.
+
+    Otherwise, whenever the heap grows, the next frame pays for the new pages in its latency.
+    """
+    import numpy as np  # Not before `keep_libraries_from_spinning`.
+
+    for block in [np.empty(block_bytes, np.uint8) for _ in range(blocks)]:
+        block[:: mmap.PAGESIZE] = 0
 
 
 def release_free_memory() -> None:

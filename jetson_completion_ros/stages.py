@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import time
 from typing import Any, Callable, Iterator
 
 from jetson_completion_core.errors import BackendError, FrameError
@@ -19,6 +20,7 @@ from jetson_completion_core.pipeline.intake import Capture
 from jetson_completion_core.pipeline.outputs import Outputs
 from jetson_completion_core.pipeline.pipeline import Pipeline, Rectified
 
+from .heap import touch_free_memory
 from .lookahead import EarlyWork
 from .threads import IMAGE, NETWORK, PREPARE, PUBLISH
 from .worker import Worker
@@ -39,6 +41,12 @@ def _quietly(job: Callable[[], object]) -> None:
         job()
 
 
+def _before_finishing(frame: NetworkInput) -> None:
+    frame.least_confidence()
+    # The largest block that is still to come holds three maps, and all need about four of those.
+    touch_free_memory(3 * frame.sparse_m.nbytes, blocks=4)
+
+
 class Stages:
     """One camera's frames, from a capture to `publish`.
 
@@ -56,7 +64,8 @@ class Stages:
         self._route, self._health, self._publish = (pipeline, network), health, publish
         self._workers = [job_worker(name) for name in (IMAGE, PREPARE, PUBLISH)]
         self._images, self._before, self._after = self._workers
-        self._bad_outputs = 0
+        self._bad_outputs = self._network_ns = 0
+        self.network_due_ns = 0  # When this camera's last frame should leave the network.
 
     def use(self, pipeline: Pipeline, network: Worker[Job]) -> None:
         """Change the pipeline, with its thread, for the frames that are offered from now on."""
@@ -112,7 +121,9 @@ class Stages:
         if capture.memory:
             job = functools.partial(self._guarded, self._meanwhile, capture.memory, frame)
             self._before.offer(job, capture.memory)
+        self.network_due_ns = time.monotonic_ns() + self._network_ns
         masking = next(steps)
+        self._network_ns = round(masking.network_ms * 1e6)
         self._hand_to(self._after, self._finish, steps)
         if not network.has_backlog:
             _quietly(masking.take_a_share)
@@ -120,7 +131,7 @@ class Stages:
     def _meanwhile(self, memory: Memory, frame: NetworkInput) -> None:
         memory.tidy()
         # Preparing limits the rate, so the last stage gets the work that needs no memory.
-        self._after.offer(functools.partial(self._guarded, frame.least_confidence), memory)
+        self._after.offer(functools.partial(self._guarded, _before_finishing, frame), memory)
 
     def _finish(self, steps: Iterator[Any]) -> None:
         outputs = next(steps)

@@ -211,6 +211,20 @@ def test_it_wakes_once_just_before_a_scan_is_due(monkeypatch, due_ms, slept_s):
     assert timeouts_s == [slept_s]
 
 
+@pytest.mark.parametrize(
+    ("scan_ms", "network_ms", "busy"),
+    [(40, -60, False), (3, -60, True), (80, 2, True), (80, 15, False)],
+)
+def test_the_watch_also_yields_to_work_that_is_about_to_begin(
+    monkeypatch, scan_ms, network_ms, busy
+):
+    stages = SimpleNamespace(busy_s=0, network_due_ns=SECOND + network_ms * 10**6)
+    idle = SimpleNamespace(stages=stages, scan_due_ns=SECOND + scan_ms * 10**6, _traffic_ns=0)
+    clock = SimpleNamespace(monotonic_ns=lambda: SECOND)
+    monkeypatch.setattr("jetson_completion_ros.camera.time", clock)
+    assert RosCamera._is_busy(idle) == busy
+
+
 def test_an_image_is_decoded_before_its_scan_comes(player, rig, monkeypatch):
     decoded, settings = queue.Queue(), rig.settings(backend="classical")
     shared = Shared(player.node, settings)

@@ -7,6 +7,7 @@ import threading
 import time
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from rigs import SECOND, START_NS
 
@@ -156,7 +157,13 @@ def test_the_rate_follows_the_slowest_stage_when_each_waits_20_ms(bench):
     published = []
     bench.pipeline.steps = lambda capture, image: (
         time.sleep(0.02)
-        or SimpleNamespace(capture=capture, least_confidence=list, take_a_share=list)
+        or SimpleNamespace(
+            capture=capture,
+            least_confidence=list,
+            sparse_m=np.zeros(1),
+            take_a_share=list,
+            network_ms=20,
+        )
         for _ in range(3)
     )
     stages, health = bench.camera(lambda c: published.append((number_of(c), time.monotonic())))

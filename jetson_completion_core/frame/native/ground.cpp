@@ -83,17 +83,20 @@ void locate_on_ground(Floats points, Matrix level_from_camera, Array<int32_t> ce
          ranges_m.list(size));
 }
 
-void walk_ground(Numbers cells, Floats heights_m, float max_slope, float step_m, float step_per_m,
-                 float seen_share, Array<float> levels_m, Array<float> reached_m) {
+WIDE_VECTORS void walk_ground(Numbers cells, Floats heights_m, float max_slope, float step_m,
+                              float step_per_m, float seen_share, Array<float> levels_m,
+                              Array<float> reached_m) {
   const Index size = cells.columns;
   const int32_t* cell = cells.list(size);
   const float* height = heights_m.list(size);
   levels_m.expect(kRings, kSectors), reached_m.expect(kRings, kSectors);
   std::vector<float> lowest(kRings * kSectors, kInfinity);
-  for (Index i = 0; i < size; ++i) {
-    require(cell[i] >= 0 && cell[i] < kRings * kSectors, "a cell lies outside the grid");
-    lowest[cell[i]] = std::min(lowest[cell[i]], height[i]);
-  }
+  int32_t nearest_cell = kRings * kSectors, farthest_cell = -1;
+  for (Index i = 0; i < size; ++i)
+    nearest_cell = std::min(nearest_cell, cell[i]),
+    farthest_cell = std::max(farthest_cell, cell[i]);
+  require(nearest_cell >= 0 && farthest_cell < kRings * kSectors, "a cell lies outside the grid");
+  for (Index i = 0; i < size; ++i) lowest[cell[i]] = lesser(lowest[cell[i]], height[i]);
 
   // For each sector: the ground's level where it was last reached, and the range of that place.
   float level[kSectors] = {}, reached[kSectors] = {};
@@ -117,7 +120,8 @@ void walk_ground(Numbers cells, Floats heights_m, float max_slope, float step_m,
       return true;
     };
     bool any_left = false;
-    for (Index sector = 0; sector < kSectors; ++sector) {
+    const bool has_points = ring >= nearest_cell / kSectors && ring <= farthest_cell / kSectors;
+    for (Index sector = 0; has_points && sector < kSectors; ++sector) {
       if (low[sector] == kInfinity) continue;
       const float gap_m = range_m - reached[sector];
       // A raised, flat surface right behind the blind zone is a stage, so no slope leads up to it.
