@@ -172,7 +172,9 @@ def test_at_the_cameras_rate_odometry_moves_the_scan_even_after_a_stall(start, p
     live = start(rig.settings(**changes)).connect(noisy=True)
     player.advertise("/odom", message_class("nav_msgs/Odometry"), 100)
     live.depth(rig)
+    # DDS loses what is sent while a process is being stopped, and sends it again in any order.
     live.process.send_signal(signal.SIGSTOP)  # The image must not overtake the poses that queue up.
+    os.waitpid(live.process.pid, os.WUNTRACED)
     for step in range(41):
         time_ns = live.time_ns + step * SECOND // 200
         header = MESSAGES.header(time_ns, "odom")
