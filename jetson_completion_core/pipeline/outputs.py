@@ -57,17 +57,16 @@ class Outputs:
         self.size = width, height
         even = capture.settings.output.even_size
         self._message_size = (width - width % 2, height - height % 2) if even else self.size
-        self._room_for_depth: np.ndarray | None = None
+        is_larger = (height, width) != self.network_sparse_m.shape
+        self._enlarges_surface = is_larger and capture.settings.output.depth != "mean"
 
     @cached_property
     def depth_m(self) -> np.ndarray:
         """Along optical Z."""
-        small_m, shape = self.network_depth_m, self.size[::-1]
-        if self.capture.settings.output.depth == "mean" or small_m.shape == shape:
-            return enlarged(small_m, *self.size)
-        room = self._room_for_depth
-        large_m = room if room is not None and room.shape == shape else np.empty(shape, np.float32)
-        return enlarge_surface(small_m, self.prepared.fresh, large_m)
+        if not self._enlarges_surface:
+            return enlarged(self.network_depth_m, *self.size)
+        large_m = np.empty(self.size[::-1], np.float32)
+        return enlarge_surface(self.network_depth_m, self.prepared.fresh, large_m)
 
     @cached_property
     def confidence(self) -> np.ndarray:
@@ -161,14 +160,12 @@ class Outputs:
         return messages.image(header, maps[topic]()[:height, :width])
 
     def serialised(self, topic: str, stamp_ns: int) -> bytes | np.ndarray:
-        """The bytes of `message`. The depth is enlarged straight into them, which saves a copy."""
-        if topic != "dense":
+        """The bytes of `message`. The surface is enlarged straight into them, which saves a copy."""
+        if not (topic == "dense" and self._enlarges_surface and self._message_size == self.size):
             return write_message(TOPICS[topic], self.message(topic, VIEWS, stamp_ns))
         header = VIEWS.header(stamp_ns, self.capture.image.header.frame_id)
-        serialised, pixels = blank_depth_image(header, *self._message_size)
-        self._room_for_depth = pixels
-        if self.depth_m is not pixels:
-            pixels[:] = self.depth_m[: len(pixels), : pixels.shape[1]]
+        serialised, pixels = blank_depth_image(header, *self.size)
+        enlarge_surface(self.network_depth_m, self.prepared.fresh, pixels)
         return serialised
 
     @cached_property
