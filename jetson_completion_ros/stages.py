@@ -43,7 +43,7 @@ def _quietly(job: Callable[[], object]) -> None:
 
 def _before_finishing(frame: NetworkInput) -> None:
     frame.least_confidence()
-    # The largest block that is still to come holds three maps, and all need about four of those.
+    # The largest block that the frame still needs holds three maps. Four such blocks cover the rest.
     touch_free_memory(3 * frame.sparse_m.nbytes, blocks=4)
 
 

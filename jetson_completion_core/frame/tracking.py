@@ -124,9 +124,8 @@ class MotionTracker:
         if not agreed:
             source = self._judged(likeliest, steps, scans, elapsed_s, mover)
         elif trusted is not None and _is_no_step(trusted) and likeliest != "images":
-            source = (
-                "odometry"  # Wheels that stand still are exact, and a poor fit only adds noise.
-            )
+            # Wheels that stand still are exact, and a poor fit would only add noise.
+            source = "odometry"
         else:
             source = likeliest if mover else "images"
         step, self.undisputed = steps[source], agreed
