@@ -53,7 +53,8 @@ class Motion(NamedTuple):
     @property
     def unmoved(self) -> bool:
         """Whether it is too small even to shift the image by a tenth of a pixel."""
-        return _is_no_step(self.now_from_before)
+        step_m, step_rad = size_of(self.now_from_before)
+        return step_m < 0.002 and step_rad < 0.0005
 
 
 class MotionTracker:
@@ -121,13 +122,10 @@ class MotionTracker:
             measured = refined(found, camera, scans.on_planes(measured, elapsed_s))
         rivals = {"images": measured, "odometry": odometry, "rest": rest}
         steps = {name: each for name, each in rivals.items() if each is not None}
-        if not agreed:
-            source = self._judged(likeliest, steps, scans, elapsed_s, mover)
-        elif trusted is not None and _is_no_step(trusted) and likeliest != "images":
-            # Wheels that stand still are exact, and a poor fit would only add noise.
-            source = "odometry"
-        else:
+        if agreed:
             source = likeliest if mover else "images"
+        else:
+            source = self._judged(likeliest, steps, scans, elapsed_s, mover)
         step, self.undisputed = steps[source], agreed
         lost = bool(
             source == "rest" and measured is None and found and found.tracks.rule_out(rest, camera)
@@ -234,11 +232,6 @@ def _measured(
             best = better(best, guess, 4)
     rough = rough_motion(best.tracks, camera) if best.share <= TRACKS_THAT_FIT / 2 else None
     return best if rough is None else better(best, rough, 1)
-
-
-def _is_no_step(step: np.ndarray) -> bool:
-    step_m, step_rad = size_of(step)
-    return step_m < 0.002 and step_rad < 0.0005
 
 
 def _agree(first: np.ndarray, second: np.ndarray, strictness: float = 0.5) -> bool:

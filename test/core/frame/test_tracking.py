@@ -140,19 +140,6 @@ def test_of_two_groups_of_tracks_the_one_in_the_background_is_the_scene(most_m, 
     assert motion.source == source
 
 
-def test_tracks_of_which_few_fit_any_motion_do_not_nudge_a_parked_rig():
-    """People move about, each in their own way, and take the best fit a few millimetres along."""
-    rng = np.random.default_rng(0)
-    points_m = rng.uniform((-1, -0.8, 1.8), (1, 0.8, 2.2), (100, 3))
-    moved_m = points_m + (0.008, 0, 0)
-    moved_m[45:] += rng.choice([-1, 1], (55, 3)) * rng.uniform(0.06, 0.15, (55, 3))
-    greys, tracks = (np.zeros((112, 160), np.uint8),) * 2, tracks_of(points_m, moved_m)
-    motion = MotionTracker().step(
-        Returns.blank(), greys, CAMERA, 0.1, np.eye(4), np.eye(4), None, tracks
-    )
-    assert motion.step_m == 0
-
-
 @pytest.mark.parametrize("odometry", [ahead(0), None])
 def test_a_lorry_that_fills_the_view_does_not_pass_for_the_rigs_motion(odometry):
     parked = walk([solid((2, 4), (-9, 9), (0, 3), 0.7, 0.9), *room(), *CRATES], ahead(0), 8)
