@@ -89,8 +89,8 @@ class CompletionNode(Node):
     def wait(self, timeout_s: float) -> bool:
         """Sleep until an image, a cloud or a service request comes. Returns whether a request has.
 
-        Odometry, TF, CameraInfo and the clock wake nobody, since only a frame needs them. It does
-        wake just before a scan is due, so that few of them are left for the frame to wait for.
+        Odometry, TF, CameraInfo and the clock wake nobody, since only a frame needs them. The sleep
+        also ends just before a scan is due, so that they are taken then and do not delay its frame.
         """
         now_ns = time.monotonic_ns()
         early_ns = [camera.scan_due_ns - _EARLY_NS - now_ns for camera in self._cameras.values()]

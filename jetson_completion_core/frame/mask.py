@@ -66,9 +66,8 @@ def _mask_band(
     """Write these rows of the `outputs`. `first` begins a cell. Returns whether the maps are sound."""
     least = frame.least_confidence()[first // CELL_PX : -(-end // CELL_PX)]
     maps = [each[max(first - run.top, 0) : end - run.top] for each in run.maps]
-    if (
-        len(maps) > 2
-    ):  # In a hole, the network may guess at a distance that the LiDAR has not shown.
+    if len(maps) > 2:
+        # In a hole, the network may guess at a distance that the LiDAR has not shown.
         surface_m, limits = maps[2], (SAME_SURFACE, SURFACE_CONFIDENCE, frame.farthest_m)
     else:
         surface_m, limits = maps[0], (0.0, 1.0, np.inf)

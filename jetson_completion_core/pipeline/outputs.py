@@ -165,7 +165,8 @@ class Outputs:
             return write_message(TOPICS[topic], self.message(topic, VIEWS, stamp_ns))
         header = VIEWS.header(stamp_ns, self.capture.image.header.frame_id)
         serialised, pixels = blank_depth_image(header, *self.size)
-        enlarge_surface(self.network_depth_m, self.prepared.fresh, pixels)
+        # The maps that are made from the depth then need not enlarge it again.
+        self.depth_m = enlarge_surface(self.network_depth_m, self.prepared.fresh, pixels)
         return serialised
 
     @cached_property

@@ -199,10 +199,10 @@ class CameraView:
     def off_scene(self, width: int, height: int) -> np.ndarray:
         """The rectified pixels that are `unseen` or show the `body`, and so never get a depth."""
         if (width, height) not in self._off_scene:
-            masks = self.unseen(width, height), self.body(width, height)
             pixels = np.zeros((height, width), bool)
-            for mask in masks:
-                pixels |= False if mask is None else mask
+            for mask in self.unseen(width, height), self.body(width, height):
+                if mask is not None:
+                    pixels |= mask
             self._off_scene[width, height] = pixels
         return self._off_scene[width, height]
 

@@ -42,9 +42,8 @@ def write_message(kind: str, message: Any) -> bytes:
 
 def blank_depth_image(header: Any, width: int, height: int) -> tuple[np.ndarray, np.ndarray]:
     """The bytes of a 32FC1 Image, and an HxW view of its pixels, which are yet to be written."""
-    image = SimpleNamespace(header=header, height=height, width=width, step=4 * width)
-    image.encoding, image.is_bigendian = "32FC1", 0
-    image.data = range(height * image.step)  # Only its length is written.
+    image = VIEWS.image(header, np.empty((1, width), np.float32))
+    image.height, image.data = height, range(height * image.step)  # Only its length is written.
     start = np.frombuffer(b"".join(_parts_of("Image", image)[:-1]), np.uint8)
     serialised = np.empty(len(start) + len(image.data), np.uint8)
     serialised[: len(start)] = start
