@@ -39,8 +39,7 @@ log = logging.getLogger(__name__)
 _PIPELINE_ROWS = ("pair", *STAGES, "messages", "all_but_network", "pipeline")
 _ROWS = (*_PIPELINE_ROWS, "complete", "whole_frame_inference")
 # What each of the node's threads does.
-_NETWORK = STAGES.index("network")
-_THREADS = (("pair",), STAGES[:_NETWORK], ("network",), (*STAGES[_NETWORK + 1 :], "messages"))
+_THREADS = (("pair",), ("decode", "rectify"), ("returns",), ("network",), ("mask", "messages"))
 _IMAGE_RATES_HZ = {"lidar": 10.0, "camera": 30.0}  # By the stamps, for each `sync.rate`.
 _WARM_UP, _ROUND = 8, 10
 
