@@ -15,6 +15,7 @@ from . import _native
 from .returns import Returns
 from .tuning import (
     FEWEST_TRACKS,
+    GUESS_FAVOUR,
     OTHER_SURFACE,
     PLANE_ERROR_M,
     SLIP_M,
@@ -107,10 +108,9 @@ def fit(tracks: Tracks, camera: Pinhole, guess: np.ndarray, trusted: bool) -> Fi
     allowed_px, results = 2 * TRACK_ERROR_PX + 0.06 * usual_flow_px, []
     # A search from afar finds what the guess has missed, but may settle between the scene and a
     # person who walks through it. So a motion close to the guess wins if it is nearly as good.
-    for widths_px, favour in (_FROM_AFAR_PX, 1.0), (_FROM_NEARBY_PX, 1.3):
+    for widths_px, favour in (_FROM_AFAR_PX, 1.0), (_FROM_NEARBY_PX, GUESS_FAVOUR):
         motion, errors_px = _solved(tracks, camera, guess, widths_px, stiffness)
-        score = favour * float(np.maximum(1 - errors_px / TRACK_ERROR_PX, 0).sum())
-        results.append((score, motion, errors_px))
+        results.append((favour * _closeness(errors_px), motion, errors_px))
     _, motion, errors_px = max(results, key=lambda each: each[0])
     fitting = np.count_nonzero(errors_px < allowed_px)
     return Fit(motion, fitting / count * (fitting >= FEWEST_TRACKS), tracks)
@@ -161,6 +161,21 @@ def follows_a_mover(found: Fit, expected: np.ndarray, camera: Pinhole) -> bool:
     if len(scene_m) < FEWEST_TRACKS // 2 or not len(mover_m):
         return False
     return bool(scene_m[len(scene_m) // 2] > OTHER_SURFACE * mover_m[len(mover_m) // 2])
+
+
+def background_prefers(found: Fit, guess: np.ndarray, camera: Pinhole) -> bool:
+    """Whether `found` explains the farthest quarter of its tracks clearly better than the guess."""
+    depth_m = found.tracks.points_m[2]
+    far = depth_m >= np.sort(depth_m)[len(depth_m) * 3 // 4]
+    own, other = (
+        _closeness(found.tracks.errors_px(each, camera)[far]) for each in (found.motion, guess)
+    )
+    return own > GUESS_FAVOUR * other
+
+
+def _closeness(errors_px: np.ndarray) -> float:
+    """How many tracks a motion explains. Each counts for less, the larger its error is."""
+    return float(np.maximum(1 - errors_px / TRACK_ERROR_PX, 0).sum())
 
 
 def _solved(
