@@ -24,6 +24,7 @@ from .tracks import (
     fit,
     follow,
     follows_a_mover,
+    levelled,
     refined,
     rough_motion,
 )
@@ -71,7 +72,7 @@ class MotionTracker:
 
     def __init__(self) -> None:
         self.odometry_holds = True  # Until a measurement says otherwise.
-        self.undisputed = False  # The images and the odometry agreed on the last step.
+        self.undisputed = False  # The last step was clear in the images, and the odometry agreed.
         self._last: Motion | None = None
         self._periods_s: deque[float] = deque(maxlen=5)
         self._verdict = ""  # The source that the last two scans chose.
@@ -127,7 +128,9 @@ class MotionTracker:
         )
 
         agreed = measured is not None and odometry is not None and _agree(measured, odometry)
-        if not agreed and found and measured is not None and scans:
+        # The scans take time, so they are asked only if the images and the odometry leave a doubt.
+        self.undisputed = bool(agreed and found and found.share >= NEARLY_ALL_TRACKS)
+        if scans and found and measured is not None and not self.undisputed:
             measured = refined(found, camera, scans.on_planes(measured, elapsed_s))
         rivals = {"images": measured, "odometry": odometry, "rest": rest}
         steps = {name: each for name, each in rivals.items() if each is not None}
@@ -137,7 +140,10 @@ class MotionTracker:
             source = likeliest
         else:
             source = "images" if _improves_on(found, trusted, camera) else "odometry"
-        step, self.undisputed = steps[source], agreed
+        step = steps[source]
+        if scans and source == "odometry" and not (found and found.share):
+            on_the_planes = levelled(step, camera, scans.on_planes(step, elapsed_s))
+            step = on_the_planes if _agree(step, on_the_planes) else step
         lost = bool(
             source == "rest" and measured is None and found and found.tracks.rule_out(rest, camera)
         )

@@ -245,3 +245,21 @@ def test_among_people_the_images_still_add_the_pitch_that_wheels_lack():
 
     results = run(changed(walk(three_people(0), rocking, 10), odometry=lambda _: ahead(0)))
     assert errors(results, rocking)[:, 1].mean() < 0.002  # The wheels alone are off by 0.005.
+
+
+def swaying(time_s):
+    turn = rotation_from_angles(0.015 * np.sin(5 * time_s), 0.025 * np.sin(4 * time_s), 0)
+    return rigid(turn, (0.7 * time_s, 0, 0.01 * np.sin(9 * time_s)))
+
+
+@pytest.mark.parametrize("followed", [False, True])
+def test_where_nothing_can_be_tracked_the_scans_add_the_sway_that_wheels_lack(followed):
+    def scene(time_s):
+        x_m = 0.7 * time_s - 1.8
+        follower = solid((x_m, x_m + 0.3), (-0.3, 0.3), (0, 1.8), 0.6)
+        return room() + [follower] * followed
+
+    frames = changed(walk(scene, swaying, 12), odometry=lambda _: ahead(0.7))
+    results = run(changed(frames, rgb=lambda frame: frame.rgb // 64))
+    assert {each.prepared.motion.source for each in results[1:]} == {"odometry"}
+    assert (errors(results, swaying).mean(axis=0) < (0.005, 0.002)).all()
