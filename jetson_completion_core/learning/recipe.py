@@ -113,6 +113,14 @@ class Augmentation(Settings):
     remembered_bars: float = setting(
         0.0, "Share of the unhit bars that earlier scans have hit", within=_SHARE
     )
+    remembered_noise_m: float = setting(
+        0.0, "Remembered returns get a range noise of up to this spread", within=(0, 0.5)
+    )
+    outer_beams: float = setting(
+        0.0,
+        "Share of samples whose returns end at a level line, with labels a little past it",
+        within=_SHARE,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

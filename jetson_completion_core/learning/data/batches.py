@@ -16,10 +16,11 @@ from ...geometry.resizing import resized_nearest
 from ..recipe import Augmentation, Recipe
 from .faults import with_camera_fault, with_mixed_returns
 from .pasting import with_obstacle, with_unhit_bar
-from .remembered import half_plane, remembered_returns
+from .remembered import half_plane, remembered_returns, with_range_noise
 from .sources import LoadedFrame, OpenSource, Sample
 
 _MOST_SKY_ROWS = 20
+_OUTER_MARGIN_PX = 14  # The node publishes about so far past the outermost returns.
 
 
 class Batch(NamedTuple):
@@ -82,8 +83,15 @@ def augment(loaded: LoadedFrame, settings: Augmentation, rng: np.random.Generato
     if rng.random() < settings.dropout:
         sparse_m = sparse_m * (rng.random(sparse_m.shape, np.float32) > rng.uniform(0, 0.8))
     remembered_m = remembered_m * (sparse_m == 0)
+    if settings.remembered_noise_m:
+        remembered_m = with_range_noise(remembered_m, settings.remembered_noise_m, rng)
     if source.max_gap_px:
         near = _near_returns(sparse_m + remembered_m, source.max_gap_px)
+        targets = [target * near for target in targets]
+    if settings.outer_beams and rng.random() < settings.outer_beams:
+        kept = ~half_plane(sparse_m.shape, rng, 0.1)
+        sparse_m, remembered_m = sparse_m * kept, remembered_m * kept
+        near = cv2.dilate(kept.view(np.uint8), np.ones((2 * _OUTER_MARGIN_PX + 1, 1), np.uint8))
         targets = [target * near for target in targets]
     if settings.holes and rng.random() < settings.holes:
         kept = _with_hole(np.ones_like(sparse_m), rng)

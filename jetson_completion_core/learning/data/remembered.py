@@ -42,6 +42,15 @@ def remembered_returns(labels_m: np.ndarray, rng: np.random.Generator) -> np.nda
     return remembered_m
 
 
+def with_range_noise(returns_m: np.ndarray, most_m: float, rng: np.random.Generator) -> np.ndarray:
+    """With one spread for all returns, as a LiDAR's noise hardly depends on the range."""
+    noisy_m, pixels = returns_m.copy(), np.flatnonzero(returns_m > 0)
+    depth_m = returns_m.flat[pixels]
+    noise_m = rng.normal(0, rng.uniform(0, most_m), len(pixels))
+    noisy_m.flat[pixels] = np.maximum(depth_m + noise_m, depth_m / 2)
+    return noisy_m
+
+
 def half_plane(shape: tuple[int, ...], rng: np.random.Generator, tilt_rad: float) -> np.ndarray:
     """HxW bool: above or below a random line, whose tilt has this spread."""
     rows, columns = (np.arange(n, dtype=np.float32) - rng.uniform(0.1, 0.9) * n for n in shape)

@@ -100,3 +100,24 @@ def test_clutter_changes_the_image_alone(exact_edges):
     plain, cluttered = (samples(source, count=1, clutter=p, flip=False)[0] for p in (0, 1))
     assert np.array_equal(plain.rgb, cluttered.rgb) == exact_edges
     assert all(map(np.array_equal, plain[1:], cluttered[1:]))
+
+
+def test_past_the_outermost_beam_the_labels_go_on_for_a_margin():
+    full = dataclasses.replace(FRAME, sparse_m=TRUTH_M, beams=None)
+    margins_px = set()
+    for sample in samples(frame=full, outer_beams=1):
+        returned, labelled = sample.sparse_m > 0, sample.labels_m > 0
+        assert not returned.all() and labelled[returned].all()
+        whole = returned.any(axis=0) & ~labelled.all(axis=0)
+        margins_px.update((labelled & ~returned).sum(axis=0)[whole])
+    assert margins_px == {14}
+
+
+def test_remembered_returns_get_range_noise_and_fresh_ones_do_not():
+    clean, noisy = (
+        samples(Source(remembered=1), count=1, flip=False, remembered_noise_m=most_m)[0]
+        for most_m in (0, 0.3)
+    )
+    off_m = (noisy.remembered_m - clean.remembered_m)[clean.remembered_m > 0]
+    assert 0.001 < off_m.std() < 0.35 and np.array_equal(clean.sparse_m, noisy.sparse_m)
+    assert np.array_equal(clean.remembered_m > 0, noisy.remembered_m > 0)
