@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import heapq
+import itertools
 import logging
 import tempfile
 from pathlib import Path
@@ -104,6 +105,19 @@ class Bag:
                 yield from map(Entry._make, storage.read(topics, start_ns, end_ns))
 
         yield from heapq.merge(*map(entries, lanes), key=lambda entry: entry.time_ns)
+
+    def readable(
+        self, topics: Collection[str], start_ns: int, most: int | None
+    ) -> Iterator[tuple[Any, int, str]]:
+        """Messages with their times and topics. With `most`, three unreadable ones end them."""
+        unreadable = 0
+        for entry in itertools.islice(self.read(topics, start_ns), most):
+            unreadable += 1
+            with contextlib.suppress(FrameError):
+                yield self.message(entry), entry.time_ns, entry.topic
+                unreadable -= 1
+            if most and unreadable == 3:
+                return
 
     def message(self, entry: Entry) -> Any:
         """The deserialised message, or a `FrameError`."""

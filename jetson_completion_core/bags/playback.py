@@ -2,30 +2,24 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import itertools
-import logging
 from typing import Any, Callable, Collection, Iterator, Mapping, Sequence
 
 from tqdm import tqdm
 
 from ..calibration.gauge import MotionGauge
 from ..calibration.watch import LiveWatch
-from ..errors import DataError, FrameError, SettingsError
+from ..errors import DataError, FrameError
 from ..geometry.frames import FrameTree
 from ..pipeline.causes import OK, Finding, finding, stops_depth, worst_first
 from ..pipeline.health import Health
 from ..pipeline.intake import Capture, Intake
-from ..rig.rig import Camera, Rig, resolve
+from ..rig.rig import Camera, Rig
 from ..rig.settings import PipelineSettings
-from ..rig.topics import Offer
 from ..sensors.decoder import Decoder, SharedScans
-from ..settings import updated
 from .bag import END_OF_TIME_NS, Bag, Entry
 from .layout import Selection
-
-log = logging.getLogger(__name__)
+from .recorded_rig import offer_of, rig_of
 
 _LEAD_IN_NS = 10**9
 _AFTER_THE_END_NS = 10**10
@@ -33,62 +27,8 @@ _CLOCK_STEP_NS, _MAX_CLOCK_STEPS = 30 * 10**9, 3
 _INFOS_AHEAD, _IMAGES_AHEAD, _CLOUDS_AHEAD = 20, 3, 12_000
 _WATCHED_FROM_NS = 8 * 10**9  # In a shorter bag, the watch would add nothing to the verdict.
 _LONG_GAP_S = 0.5
-_LATECOMER_NS = 500_000_000
 
 Listeners = Mapping[str, Callable[[Any], None]]
-
-
-def offer_of(bag: Bag) -> Offer:
-    """The bag's topics."""
-
-    def first(topic: str) -> Any:
-        return next((message for message, *_ in _messages(bag, [topic], 0, 3)), None)
-
-    return Offer({name: topic.kind for name, topic in bag.topics.items()}, first)
-
-
-def rig_of(
-    bag: Bag,
-    selection: Selection,
-    settings: PipelineSettings,
-    settings_of: Callable[[str], PipelineSettings] | None = None,
-) -> Rig:
-    """As `resolve`. The selection's topics override the parameters; of several cameras they choose one."""
-    offer, chosen = offer_of(bag), {"lidar.topic": selection.points}
-    several = len(settings.cameras) > 1 or settings.cameras == ("all",)
-    if not several:
-        chosen.update(
-            {"camera.image_topic": selection.image, "camera.info_topic": selection.camera_info}
-        )
-    changes = {name: topic for name, topic in chosen.items() if topic}
-    own = settings_of or (lambda _: settings)
-    cameras = resolve(
-        updated(settings, changes), offer, lambda name: updated(own(name), changes)
-    ).cameras
-    if several and (selection.image or selection.camera_info):
-        image = selection.image.strip("/")
-        cameras = tuple(
-            each for each in cameras if each.settings.camera.image_topic.strip("/") == image
-        )
-        if selection.camera_info or not cameras:
-            raise SettingsError(
-                "--image and --camera-info are for one camera; for several, give each its "
-                "camera.image_topic in the parameter file"
-            )
-    cameras = tuple(Camera(each.settings, _earliest(bag, each.odometry_topics)) for each in cameras)
-    if settings.sync.policy == "approximate":
-        log.warning("sync.policy approximate needs ROS; each scan is paired with its nearest image")
-    return Rig(settings, cameras)
-
-
-def _earliest(bag: Bag, topics: tuple[str, ...]) -> tuple[str, ...]:
-    """Without those that appear later, since the node would keep to the source that it has."""
-    if len(topics) < 2:
-        return topics
-    firsts = (entry for topic in topics for entry in itertools.islice(bag.read([topic]), 1))
-    starts_ns = {entry.topic: entry.time_ns for entry in firsts}
-    latest_ns = min(starts_ns.values(), default=0) + _LATECOMER_NS
-    return tuple(topic for topic, start_ns in starts_ns.items() if start_ns <= latest_ns)
 
 
 def camera_playbacks(
@@ -208,11 +148,11 @@ class Playback:
         if self._has_read_ahead:
             return
         self._has_read_ahead, bag = True, self.bag
-        for message, *_ in _messages(bag, offer_of(bag).transform_topics(static=True), 0, None):
+        for message, *_ in bag.readable(offer_of(bag).transform_topics(static=True), 0, None):
             self.frames.add(message, static=True)
-        infos = _messages(bag, [self.topics["camera_info"]], 0, _INFOS_AHEAD)
-        images = _messages(bag, [self.topics["image"]], start_ns, _IMAGES_AHEAD)
-        clouds = _messages(bag, list(self._lidars), start_ns, _CLOUDS_AHEAD)
+        infos = bag.readable([self.topics["camera_info"]], 0, _INFOS_AHEAD)
+        images = bag.readable([self.topics["image"]], start_ns, _IMAGES_AHEAD)
+        clouds = bag.readable(list(self._lidars), start_ns, _CLOUDS_AHEAD)
         self.intake.read_ahead(
             (message for message, *_ in infos),
             ((message, time_ns) for message, time_ns, _ in images),
@@ -300,17 +240,3 @@ def _entries(
         if entry.time_ns - sum(steps_ns) >= end_ns:
             return
         yield entry._replace(time_ns=entry.time_ns - sum(steps_ns))
-
-
-def _messages(
-    bag: Bag, topics: list[str], start_ns: int, most: int | None
-) -> Iterator[tuple[Any, int, str]]:
-    """Messages with their times and topics. With `most`, three unreadable ones end them."""
-    unreadable = 0
-    for entry in itertools.islice(bag.read(topics, start_ns), most):
-        unreadable += 1
-        with contextlib.suppress(FrameError):
-            yield bag.message(entry), entry.time_ns, entry.topic
-            unreadable -= 1
-        if most and unreadable == 3:
-            return

@@ -8,7 +8,8 @@ from typing import Any, Sequence
 import numpy as np
 
 from ...bags.bag import Bag
-from ...bags.playback import Listeners, offer_of
+from ...bags.playback import Listeners
+from ...bags.recorded_rig import offer_of
 from ...bags.writer import BagWriter
 from ...errors import FrameError, SettingsError
 from ...geometry import transforms

@@ -14,7 +14,8 @@ import numpy as np
 
 from ...bags.judging import judge_recording
 from ...bags.layout import storage_files
-from ...bags.playback import Playback, captures_of, offer_of
+from ...bags.playback import Playback, captures_of
+from ...bags.recorded_rig import offer_of
 from ...bags.writer import BagWriter, remove_unpacked_copy
 from ...depth_images import side_by_side, write_depth
 from ...errors import DataError, SettingsError
