@@ -72,7 +72,7 @@ class MotionTracker:
 
     def __init__(self) -> None:
         self.odometry_holds = True  # Until a measurement says otherwise.
-        self.undisputed = False  # The last step was clear in the images, and the odometry agreed.
+        self.undisputed = False  # The images fitted the last step well, and the odometry agreed.
         self._last: Motion | None = None
         self._periods_s: deque[float] = deque(maxlen=5)
         self._verdict = ""  # The source that the last two scans chose.
@@ -129,7 +129,7 @@ class MotionTracker:
 
         agreed = measured is not None and odometry is not None and _agree(measured, odometry)
         # The scans take time, so they are asked only if the images and the odometry leave a doubt.
-        self.undisputed = bool(agreed and found and found.share >= NEARLY_ALL_TRACKS)
+        self.undisputed = bool(agreed and found and found.share > TRACKS_THAT_FIT)
         if scans and found and measured is not None and not self.undisputed:
             measured = refined(found, camera, scans.on_planes(measured, elapsed_s))
         rivals = {"images": measured, "odometry": odometry, "rest": rest}
