@@ -212,6 +212,23 @@ class Inputs:
             errors_px=unwritten(self.size),
         )
 
+    def fit_planes(self):
+        """Patch 0 is a wall, 1 is rough, 2 has a single beam, 3 has few points, and 4 has none."""
+        patches = self.random.choice(6, self.size, p=[0.3, 0.3, 0.3, 0.02, 0, 0.08])
+        rays = self.uniform(-0.1, 0.1, (3, self.size))
+        rays[0], rays[2, patches == 2] = 1, 0.05
+        ahead_m = 4 / (1 + 0.5 * rays[1]) + self.uniform(-0.01, 0.01, self.size)
+        ahead_m[patches == 1] += self.uniform(-0.3, 0.3, np.count_nonzero(patches == 1))
+        return Arguments(
+            points=rays * ahead_m,
+            patches=patches.astype(np.int32),
+            fewest=20,
+            least_spread_rad=0.014,
+            noise_m=0.02,
+            rough_share=0.005,
+            planes=unwritten((5, 3), float),
+        )
+
     def try_shifts(self):
         table = self.table()
         table[GREEN, 5::10] = np.nan

@@ -88,6 +88,16 @@ def fit_motion(
     errors_px: np.ndarray,
     /,
 ) -> None: ...
+def fit_planes(
+    points: np.ndarray,
+    patches: np.ndarray,
+    fewest: int,
+    least_spread_rad: float,
+    noise_m: float,
+    rough_share: float,
+    planes: np.ndarray,
+    /,
+) -> None: ...
 def try_shifts(
     table: np.ndarray, rgb: np.ndarray, step_px: int, most_levels: float, costs: np.ndarray, /
 ) -> None: ...

@@ -12,11 +12,15 @@ from ..geometry import transforms
 from ..geometry.motion import scaled
 from ..lazy import cached_property
 from ..sensors.clouds import Scan
+from . import _native
 from .tuning import FLATNESS_SHARE, RANGE_NOISE_M
 
 _GRID = 90, 360  # Cells of 2 degrees in elevation, as far apart as beams get, by 1 in azimuth.
 _PATCH_CELLS = 4, 8  # A plane is fitted to each patch of 8 by 8 degrees.
 _PATCH_GRID = -(-_GRID[0] // _PATCH_CELLS[0]), _GRID[1] // _PATCH_CELLS[1]
+_PATCH_OF_CELL = np.add.outer(
+    np.arange(_GRID[0]) // _PATCH_CELLS[0] * _PATCH_GRID[1], np.arange(_GRID[1]) // _PATCH_CELLS[1]
+).astype(np.int32)
 _FEWEST_IN_A_PATCH = 12
 _LEAST_SPREAD_RAD = math.radians(0.8)  # One beam alone does not define a plane.
 _MOST_SHOTS = 16_000
@@ -45,8 +49,7 @@ class _Polar(NamedTuple):
 
     @property
     def patches(self) -> np.ndarray:
-        rows, columns = np.divmod(self.cells, _GRID[1])
-        return rows // _PATCH_CELLS[0] * _PATCH_GRID[1] + columns // _PATCH_CELLS[1]
+        return _PATCH_OF_CELL.take(self.cells)
 
 
 class ScanPair:
@@ -113,24 +116,8 @@ class ScanPair:
 
 
 def _planes(scan: _Polar) -> np.ndarray:
-    """For each patch, the v of the plane v.p = 1 on which its returns lie, or 0 if there is none.
-
-    On a plane, the inverse range is linear in the ray's direction. The directions have no noise, so
-    least squares in that form is not biased by the noise in the ranges.
-    """
-    patches, size = scan.patches, _PATCH_GRID[0] * _PATCH_GRID[1]
-    inverse = 1 / np.hypot(scan.range_m, scan.points_m[2], dtype=float)
-    terms, counts = [*(scan.points_m * inverse), inverse], np.bincount(patches, minlength=size)
-    filled = np.flatnonzero(counts >= _FEWEST_IN_A_PATCH)
-    means = np.empty((len(filled), 4, 4))
-    for row, column in zip(*np.triu_indices(4)):
-        sums = np.bincount(patches, terms[row] * terms[column], size)
-        means[:, row, column] = means[:, column, row] = sums[filled] / counts[filled]
-    spread = np.linalg.eigvalsh(means[:, :3, :3])[:, 0] > _LEAST_SPREAD_RAD**2
-    filled, means = filled[spread], means[spread]
-    fitted = np.linalg.solve(means[:, :3, :3], means[:, :3, 3:])[..., 0]
-    range_m = means[:, 3, 3] ** -0.5
-    misfit_m = np.sqrt(np.abs(means[:, 3, 3] - (fitted * means[:, :3, 3]).sum(axis=1))) * range_m**2
-    planes = np.zeros((size, 3))
-    planes[filled] = fitted * (misfit_m < RANGE_NOISE_M / 2 + FLATNESS_SHARE * range_m)[:, None]
+    """For each patch, the v of the plane v.p = 1 on which its returns lie, or 0 if there is none."""
+    planes = np.empty((_PATCH_GRID[0] * _PATCH_GRID[1], 3))
+    limits = _FEWEST_IN_A_PATCH, _LEAST_SPREAD_RAD, RANGE_NOISE_M / 2, FLATNESS_SHARE
+    _native.fit_planes(scan.points_m, scan.patches, *limits, planes)
     return planes

@@ -70,7 +70,8 @@ class PlacedScan(NamedTuple):
         shots = np.empty(len(points_m), np.int32)
         poses, depths_m = (start - first_s * per_second, per_second), (MIN_DEPTH_M, MAX_DEPTH_M)
         count = _native.project(points_m, offsets_s, *poses, camera, *depths_m, table, shots)
-        returns, shots = Returns(table[:, :count]), shots[:count]
+        # A copy, so that a scan which is held does not keep the room for all of its shots.
+        returns, shots = Returns(table[:, :count].copy()), shots[:count]
         returns.colours[:], returns.sigma_m[:], returns.between_beams[:] = np.nan, 0, 0
         returns.age_s[:] = self.age_s - offsets_s[shots]
         return returns, shots

@@ -138,14 +138,13 @@ class Table:
         intruded = unseen.only(unseen.compared(rgb, reach_px=3)[0] > REPLACED_COLOUR)
         changed = _changed(old, failed, held, intruded, camera)
 
-        # A return in front of the scan adds no free space. Any other needs a reliable colour match.
+        # A return that is no farther than the scan adds no free space. Any other needs a colour
+        # that is reliable, which one in glare or in a deep shadow is not.
         well_lit = usable & (brightest > DIM_LEVEL) & (darkest < GLARE_LEVEL)
+        on_the_scan = usable & between & (ahead_m > -margin_m)
         trusted = old.sigma_m < TRUSTED_SIGMA_M
-        used = (
-            held
-            & ~hidden
-            & (in_front | ((trusted | ~between) & well_lit & (old.look_up(changed) == 0)))
-        )
+        borne_out = (well_lit | on_the_scan) & (trusted | ~between) & (old.look_up(changed) == 0)
+        used = held & ~hidden & (in_front | borne_out)
         confirmed = used & trusted & (old.between_beams > 0)
 
         # One that has lost its colour may be behind something new. If it is in front, it has left.

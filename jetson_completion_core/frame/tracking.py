@@ -17,7 +17,17 @@ from ..geometry.transforms import inverse
 from .returns import Returns
 from .scan_fit import ScanPair
 from .scans import Deskewing
-from .tracks import Fit, Tracks, fit, follow, follows_a_mover, refined, rough_motion
+from .tracks import (
+    Fit,
+    Tracks,
+    background_prefers,
+    fit,
+    follow,
+    follows_a_mover,
+    levelled,
+    refined,
+    rough_motion,
+)
 from .tuning import (
     MOVER_MISFIT,
     NEARLY_ALL_TRACKS,
@@ -62,7 +72,7 @@ class MotionTracker:
 
     def __init__(self) -> None:
         self.odometry_holds = True  # Until a measurement says otherwise.
-        self.undisputed = False  # The images and the odometry agreed on the last step.
+        self.undisputed = False  # The images fitted the last step well, and the odometry agreed.
         self._last: Motion | None = None
         self._periods_s: deque[float] = deque(maxlen=5)
         self._verdict = ""  # The source that the last two scans chose.
@@ -118,15 +128,22 @@ class MotionTracker:
         )
 
         agreed = measured is not None and odometry is not None and _agree(measured, odometry)
-        if not agreed and found and measured is not None and scans:
+        # The scans take time, so they are asked only if the images and the odometry leave a doubt.
+        self.undisputed = bool(agreed and found and found.share > TRACKS_THAT_FIT)
+        if scans and found and measured is not None and not self.undisputed:
             measured = refined(found, camera, scans.on_planes(measured, elapsed_s))
         rivals = {"images": measured, "odometry": odometry, "rest": rest}
         steps = {name: each for name, each in rivals.items() if each is not None}
-        if agreed:
-            source = likeliest if mover else "images"
-        else:
+        if not (agreed and found):
             source = self._judged(likeliest, steps, scans, elapsed_s, mover)
-        step, self.undisputed = steps[source], agreed
+        elif mover:
+            source = likeliest
+        else:
+            source = "images" if _improves_on(found, trusted, camera) else "odometry"
+        step = steps[source]
+        if scans and source == "odometry" and not (found and found.share):
+            on_the_planes = levelled(step, camera, scans.on_planes(step, elapsed_s))
+            step = on_the_planes if _agree(step, on_the_planes) else step
         lost = bool(
             source == "rest" and measured is None and found and found.tracks.rule_out(rest, camera)
         )
@@ -232,6 +249,16 @@ def _measured(
             best = better(best, guess, 4)
     rough = rough_motion(best.tracks, camera) if best.share <= TRACKS_THAT_FIT / 2 else None
     return best if rough is None else better(best, rough, 1)
+
+
+def _improves_on(found: Fit, trusted: np.ndarray | None, camera: Pinhole) -> bool:
+    """Whether the images' small correction to a trusted odometry is the rig's own motion.
+
+    If the tracks do not all move as one body, slow people may have pulled the fit by millimetres.
+    """
+    if trusted is None or found.share >= NEARLY_ALL_TRACKS:
+        return True
+    return background_prefers(found, trusted, camera)
 
 
 def _agree(first: np.ndarray, second: np.ndarray, strictness: float = 0.5) -> bool:

@@ -15,6 +15,7 @@ from . import _native
 from .returns import Returns
 from .tuning import (
     FEWEST_TRACKS,
+    GUESS_FAVOUR,
     OTHER_SURFACE,
     PLANE_ERROR_M,
     SLIP_M,
@@ -29,6 +30,7 @@ _CANDIDATES_PER_TRACK = 10
 _FROM_AFAR_PX = np.array([60, 25, 10, 4, 2, 1.2, 1], np.float32)
 _FROM_NEARBY_PX = np.array([1, 0.7, 0.7], np.float32)
 _WITH_PLANES_PX = np.array([2, 1.5, 1, 1], np.float32)
+_LEAST_SIGMA_M = 1e-4  # It keeps the stiffness finite for a rig at rest.
 _NO_ROUNDS = np.zeros(0, np.float32)
 _NO_PLANES = np.zeros((7, 0), np.float32)
 _NOT_HELD = np.ones(2, np.float32)  # A stiffness so low that the fit may leave its guess freely.
@@ -49,6 +51,9 @@ class Tracks(NamedTuple):
         """Whether there are enough of them to tell, and hardly any fits this motion."""
         fitting = np.count_nonzero(self.errors_px(motion, camera) < 2 * TRACK_ERROR_PX)
         return len(self.seen_px) >= FEWEST_TRACKS and int(fitting) < FEWEST_TRACKS // 4
+
+
+_NO_TRACKS = Tracks(np.zeros((3, 0), np.float32), np.zeros((0, 2), np.float32), np.zeros(0))
 
 
 class Fit(NamedTuple):
@@ -72,7 +77,7 @@ def follow(
     moved = chosen.copy()
     inside = moved.move(guess, camera)
     if np.count_nonzero(inside) < FEWEST_TRACKS:
-        return Tracks(np.zeros((3, 0), np.float32), np.zeros((0, 2), np.float32), np.zeros(0))
+        return _NO_TRACKS
     start, expected = (
         (np.column_stack([each.columns[inside], each.rows[inside]]) - np.float32(0.5)) / 2
         for each in (chosen, moved)
@@ -100,17 +105,16 @@ def fit(tracks: Tracks, camera: Pinhole, guess: np.ndarray, trusted: bool) -> Fi
     count = len(tracks.seen_px)
     if count < FEWEST_TRACKS:
         return Fit(guess, 0.0, tracks)
-    sigma_m = (SLIP_M + 2 * SLIP_SHARE * size_of(guess)[0]) / 3 * (1 if trusted else 10)
-    stiffness = (TRACK_ERROR_PX / np.array([sigma_m, SLIP_RAD / 3], np.float32)) ** 2
+    sigma_m = (SLIP_M + 2 * SLIP_SHARE * size_of(guess)[0]) / 3
+    stiffness = _stiffness(sigma_m if trusted else 10 * sigma_m)
     # Blur and a rolling shutter make the error grow with the flow.
     usual_flow_px = float(np.sort(tracks.flow_px)[count // 2])
     allowed_px, results = 2 * TRACK_ERROR_PX + 0.06 * usual_flow_px, []
     # A search from afar finds what the guess has missed, but may settle between the scene and a
     # person who walks through it. So a motion close to the guess wins if it is nearly as good.
-    for widths_px, favour in (_FROM_AFAR_PX, 1.0), (_FROM_NEARBY_PX, 1.3):
+    for widths_px, favour in (_FROM_AFAR_PX, 1.0), (_FROM_NEARBY_PX, GUESS_FAVOUR):
         motion, errors_px = _solved(tracks, camera, guess, widths_px, stiffness)
-        score = favour * float(np.maximum(1 - errors_px / TRACK_ERROR_PX, 0).sum())
-        results.append((score, motion, errors_px))
+        results.append((favour * _closeness(errors_px), motion, errors_px))
     _, motion, errors_px = max(results, key=lambda each: each[0])
     fitting = np.count_nonzero(errors_px < allowed_px)
     return Fit(motion, fitting / count * (fitting >= FEWEST_TRACKS), tracks)
@@ -139,9 +143,16 @@ def refined(found: Fit, camera: Pinhole, on_planes: np.ndarray) -> np.ndarray:
     Tracks that lie far away or close together leave the height and the tilt uncertain, and a plain
     floor has no tracks at all. Its plane fixes both.
     """
-    scaled = on_planes.copy()
-    scaled[3:] *= TRACK_ERROR_PX / PLANE_ERROR_M
-    return _solved(found.tracks, camera, found.motion, _WITH_PLANES_PX, _NOT_HELD, scaled)[0]
+    return _solved(found.tracks, camera, found.motion, _WITH_PLANES_PX, _NOT_HELD, on_planes)[0]
+
+
+def levelled(odometry: np.ndarray, camera: Pinhole, on_planes: np.ndarray) -> np.ndarray:
+    """The same for a step of the odometry, where nothing can be tracked.
+
+    This adds the pitch, roll and height that wheels lack. Along a corridor, the step stays as it is.
+    """
+    stiffness = _stiffness(SLIP_SHARE * size_of(odometry)[0] + _LEAST_SIGMA_M)
+    return _solved(_NO_TRACKS, camera, odometry, _WITH_PLANES_PX, stiffness, on_planes)[0]
 
 
 def follows_a_mover(found: Fit, expected: np.ndarray, camera: Pinhole) -> bool:
@@ -163,6 +174,26 @@ def follows_a_mover(found: Fit, expected: np.ndarray, camera: Pinhole) -> bool:
     return bool(scene_m[len(scene_m) // 2] > OTHER_SURFACE * mover_m[len(mover_m) // 2])
 
 
+def background_prefers(found: Fit, guess: np.ndarray, camera: Pinhole) -> bool:
+    """Whether `found` explains the farthest quarter of its tracks clearly better than the guess."""
+    depth_m = found.tracks.points_m[2]
+    far = depth_m >= np.sort(depth_m)[len(depth_m) * 3 // 4]
+    own, other = (
+        _closeness(found.tracks.errors_px(each, camera)[far]) for each in (found.motion, guess)
+    )
+    return own > GUESS_FAVOUR * other
+
+
+def _stiffness(sigma_m: float) -> np.ndarray:
+    """How firmly a fit is held to a guess whose translation has this standard deviation."""
+    return (TRACK_ERROR_PX / np.array([sigma_m, SLIP_RAD / 3], np.float32)) ** 2
+
+
+def _closeness(errors_px: np.ndarray) -> float:
+    """How many tracks a motion explains. Each counts for less, the larger its error is."""
+    return float(np.maximum(1 - errors_px / TRACK_ERROR_PX, 0).sum())
+
+
 def _solved(
     tracks: Tracks,
     camera: Pinhole,
@@ -173,7 +204,9 @@ def _solved(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The motion after one round for each width, and each track's error then."""
     motion, errors_px = guess.copy(), np.empty(len(tracks.seen_px), np.float32)
-    _native.fit_motion(*tracks[:2], on_planes, camera, widths_px, stiffness, motion, errors_px)
+    in_pixels = on_planes.copy()
+    in_pixels[3:] *= TRACK_ERROR_PX / PLANE_ERROR_M
+    _native.fit_motion(*tracks[:2], in_pixels, camera, widths_px, stiffness, motion, errors_px)
     return motion, errors_px
 
 

@@ -49,6 +49,7 @@ TRACKS, FEWEST_TRACKS = 112, 20  # Returns that are followed from image to image
 TRACK_ERROR_PX = 0.7  # One standard deviation of optical flow.
 TRACKS_THAT_FIT = 0.6  # A motion that explains this share of the tracks outranks the odometry.
 NEARLY_ALL_TRACKS = 0.8  # It takes this share, or the scans, to show that a parked rig has set off.
+GUESS_FAVOUR = 1.3  # To leave a guess behind, a motion must explain the tracks this much better.
 SLIP_M, SLIP_SHARE = 0.03, 0.15  # Sound odometry is off by less: in all, and of the way driven.
 SLIP_RAD = 0.06  # This allows for wheel odometry, which knows nothing of pitch and roll.
 SLIP_HALF_LIFE_S = 0.35  # Small errors add up, so odometry is judged over about this time.

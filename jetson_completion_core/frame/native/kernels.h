@@ -57,6 +57,12 @@ void group(Floats table, Flags chosen, Numbers above, float cell_px, float reach
 // land on, which are scaled so that a misfit of 1 counts as much as a pixel.
 void fit_motion(Floats points, Floats seen_px, Floats on_planes, Camera camera, Floats widths_px,
                 Floats stiffness, Array<double> motion, Array<float> errors_px);
+// Fits a plane v.p = 1 to the 3xN points of each numbered patch, as a LiDAR at the origin measured
+// them, and writes v to that row of `planes`. It is 0 if the patch has fewer than `fewest` points,
+// if their rays spread by less than `least_spread_rad` out of a plane, or if their ranges are off
+// by more than `noise_m` plus `rough_share` of the range.
+void fit_planes(Floats points, Numbers patches, int fewest, float least_spread_rad, float noise_m,
+                float rough_share, Array<double> planes);
 // The mean difference in colour, of at most `most_levels` each, between the returns and the image,
 // for a grid of shifts that are `step_px` apart. The grid's centre is no shift.
 void try_shifts(Floats table, Image rgb, int step_px, float most_levels, Array<float> costs);

@@ -71,6 +71,7 @@ PYBIND11_MODULE(_native, module) {
   KERNEL(beside);
   KERNEL(group);
   KERNEL(fit_motion);
+  KERNEL(fit_planes);
   KERNEL(try_shifts);
   KERNEL(take_colours);
   KERNEL(compare_colours);

@@ -1,17 +1,23 @@
-// Measuring motion in the image: the camera's own, and that of a group of returns.
+// Measuring motion: the camera's own, and that of a group of returns.
 #include "kernels.h"
 
 namespace {
 
-// Solves six normal equations, whose right side is the last column. The result replaces it.
-void solve(double (&system)[6][7]) {
-  for (int pivot = 0; pivot < 6; ++pivot)
-    for (int row = 0; row < 6; ++row) {
+// Solves normal equations, whose right side is the last column. The result replaces it.
+// Returns whether their matrix is positive definite.
+template <int kSize>
+bool solve(double (&system)[kSize][kSize + 1]) {
+  bool definite = true;
+  for (int pivot = 0; pivot < kSize; ++pivot) {
+    definite &= system[pivot][pivot] > 0;
+    for (int row = 0; row < kSize; ++row) {
       const double factor = row == pivot ? 0 : system[row][pivot] / system[pivot][pivot];
-      for (int column = 0; column < 7; ++column)
+      for (int column = 0; column <= kSize; ++column)
         system[row][column] -= factor * system[pivot][column];
     }
-  for (int row = 0; row < 6; ++row) system[row][6] /= system[row][row];
+  }
+  for (int row = 0; row < kSize; ++row) system[row][kSize] /= system[row][row];
+  return definite;
 }
 
 // Follows a motion by a translation and a rotation, which Cayley's formula keeps orthonormal.
@@ -92,6 +98,46 @@ void fit_motion(Floats points, Floats seen_px, Floats on_planes, Camera camera, 
     double step[6];
     for (int row = 0; row < 6; ++row) total[row] += step[row] = system[row][6];
     append(step, motion);
+  }
+}
+
+// On a plane, the inverse range is linear in the ray's direction. The directions have no noise, so
+// least squares in that form is not biased by the noise in the ranges.
+void fit_planes(Floats points, Numbers patches, int fewest, float least_spread_rad, float noise_m,
+                float rough_share, Array<double> planes) {
+  const Index size = points.columns;
+  points.expect(3, size), planes.expect(planes.rows, 3);
+  const int32_t* numbers = patches.list(size);
+  struct Sums {
+    double count = 0, products[4][4] = {};  // Of the direction's parts and the inverse range.
+  };
+  std::vector<Sums> all_sums(planes.rows);
+  for (Index i = 0; i < size; ++i) {
+    if (numbers[i] < 0 || numbers[i] >= planes.rows) continue;
+    const double x = points[0][i], y = points[1][i], z = points[2][i];
+    const double terms[4] = {x, y, z, 1}, weight = 1 / (x * x + y * y + z * z);
+    Sums& sums = all_sums[numbers[i]];
+    ++sums.count;
+    for (int row = 0; row < 4; ++row)
+      for (int column = 0; column < 4; ++column)
+        sums.products[row][column] += weight * terms[row] * terms[column];
+  }
+  planes.fill(0);
+  for (Index patch = 0; patch < planes.rows; ++patch) {
+    const auto& [count, products] = all_sums[patch];
+    if (count < std::max(fewest, 3)) continue;
+    double system[3][4], narrowed[3][4];
+    for (int row = 0; row < 3; ++row) {
+      std::copy_n(products[row], 4, system[row]), std::copy_n(products[row], 4, narrowed[row]);
+      narrowed[row][row] -= count * least_spread_rad * least_spread_rad;
+    }
+    if (!solve(narrowed) || !solve(system)) continue;
+    double unexplained = products[3][3];
+    for (int axis = 0; axis < 3; ++axis) unexplained -= system[axis][3] * products[axis][3];
+    const double range_m = std::sqrt(count / products[3][3]);
+    const double misfit_m = std::sqrt(std::abs(unexplained) / count) * range_m * range_m;
+    if (!(misfit_m < noise_m + rough_share * range_m)) continue;
+    for (int axis = 0; axis < 3; ++axis) planes[patch][axis] = system[axis][3];
   }
 }
 

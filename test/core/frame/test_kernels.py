@@ -275,6 +275,17 @@ def clamped_pixel(rgb, row, column):
     return rgb[min(max(row, 0), rgb.shape[0] - 1), min(max(column, 0), rgb.shape[1] - 1)]
 
 
+def test_fit_planes(inputs):
+    a = inputs.fit_planes()
+    call("fit_planes", a)
+    wall_m, expected = a.points.T[a.patches == 0].astype(float), np.zeros((5, 3))
+    if len(wall_m) >= a.fewest:
+        range_m = np.linalg.norm(wall_m, axis=1)
+        expected[0] = np.linalg.lstsq(wall_m / range_m[:, None], 1 / range_m, rcond=None)[0]
+        assert_allclose(expected[0], (0.25, 0.125, 0), atol=0.005)
+    assert_allclose(a.planes, expected, atol=1e-8)
+
+
 def test_try_shifts(inputs):
     a = inputs.try_shifts()
     call("try_shifts", a)

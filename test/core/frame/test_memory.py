@@ -69,6 +69,18 @@ def test_a_deep_shadow_confirms_no_floor():
     assert remembered(last, np.s_[:170]) and not remembered(last)
 
 
+@pytest.mark.parametrize("level", [12, 255])
+def test_a_black_or_white_patch_on_a_wall_keeps_the_returns_that_lie_on_the_scan(level):
+    patch, inside = np.s_[70:100, 140:180], np.s_[74:96, 144:176]
+
+    def rocking(time_s):
+        return rigid(rotation_from_angles(0, 0.004 * (time_s > 0.25) + 0.01 * (time_s > 0.55), 0))
+
+    frames = walk(room() + CRATES, rocking, 8)
+    lit, unlit = (run(each)[-1] for each in (frames, changed(frames, rgb=painted(patch, level))))
+    assert remembered(unlit, inside) > 0.8 * remembered(lit, inside) > 10
+
+
 def test_a_ray_that_passes_through_a_return_ends_it():
     frames = list(drive(0))
     x_m, y_m, _ = frames[3].points_m.T

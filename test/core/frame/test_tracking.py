@@ -26,6 +26,8 @@ from jetson_completion_core.frame.tracking import MotionTracker
 from jetson_completion_core.frame.tracks import Tracks, rough_motion
 from jetson_completion_core.geometry.motion import size_of
 from jetson_completion_core.geometry.transforms import apply, inverse, rigid, rotation_from_angles
+from jetson_completion_core.simulation.people import Walker
+from jetson_completion_core.simulation.scenery import Scenery
 
 
 def errors(results, path):
@@ -214,3 +216,50 @@ def test_early_work_on_an_image_changes_nothing_but_the_time(
     assert bool(steps) == steps_again
     assert np.array_equal(prepared.motion.now_from_before, expected.prepared.motion.now_from_before)
     assert np.array_equal(prepared.network_input.remembered_m, expected.remembered_m)
+
+
+def three_people(seed):
+    """They stand about a metre from the camera, and shuffle this way and that."""
+
+    def scene(time_s):
+        scenery = Scenery(np.random.default_rng(seed))
+        for y_m in -0.55, 0, 0.5:
+            walked_m, heading_rad = scenery.between(0.03, 0.25) * time_s, scenery.between(0, 6.3)
+            x_m = scenery.between(0.9, 1.4) + walked_m * np.cos(heading_rad)
+            place = scenery.at(x_m, y_m + walked_m * np.sin(heading_rad), -0.5, heading_rad)
+            Walker(scenery).add_to(place, walked_m)
+        return room() + CRATES + scenery.solids
+
+    return scene
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_people_who_shuffle_about_do_not_nudge_the_rig(seed):
+    results = run(walk(three_people(seed), ahead(0), 10))
+    assert errors(results, ahead(0))[:, 0].mean() < 0.0005
+
+
+def test_among_people_the_images_still_add_the_pitch_that_wheels_lack():
+    def rocking(time_s):
+        return rigid(rotation_from_angles(0, 0.008 * np.sin(10 * time_s), 0))
+
+    results = run(changed(walk(three_people(0), rocking, 10), odometry=lambda _: ahead(0)))
+    assert errors(results, rocking)[:, 1].mean() < 0.002  # The wheels alone are off by 0.005.
+
+
+def swaying(time_s):
+    turn = rotation_from_angles(0.015 * np.sin(5 * time_s), 0.025 * np.sin(4 * time_s), 0)
+    return rigid(turn, (0.7 * time_s, 0, 0.01 * np.sin(9 * time_s)))
+
+
+@pytest.mark.parametrize("followed", [False, True])
+def test_where_nothing_can_be_tracked_the_scans_add_the_sway_that_wheels_lack(followed):
+    def scene(time_s):
+        x_m = 0.7 * time_s - 1.8
+        follower = solid((x_m, x_m + 0.3), (-0.3, 0.3), (0, 1.8), 0.6)
+        return room() + [follower] * followed
+
+    frames = changed(walk(scene, swaying, 12), odometry=lambda _: ahead(0.7))
+    results = run(changed(frames, rgb=lambda frame: frame.rgb // 64))
+    assert {each.prepared.motion.source for each in results[1:]} == {"odometry"}
+    assert (errors(results, swaying).mean(axis=0) < (0.005, 0.002)).all()
