@@ -9,6 +9,9 @@ namespace {
 constexpr int kRingShift = 18, kFirstRing = (127 - 3) << 5;  // It begins at 2^-3 m.
 constexpr float kNearestM = 0.125f, kFarthestM = 255.f;
 constexpr float kShortestRampM = 0.5f;
+// A cell holds an upright face if it has a point between these numbers of steps above its lowest.
+// A gentle slope spreads the points less, and a higher point may belong to an overhang.
+constexpr float kLowestFace = 0.5f, kHighestFace = 3;
 constexpr float kSectorRad = 6.2832f / kSectors;
 
 float range_of_ring(Index ring) {
@@ -16,6 +19,20 @@ float range_of_ring(Index ring) {
   float range_m;
   std::memcpy(&range_m, &bits, sizeof bits);
   return range_m;
+}
+
+// Whether the surface behind this cell is flat. The first rings are left out, since the network
+// rounds an edge off.
+bool levels_off(const float* lowest_m, Index ring, Index sector, float max_slope) {
+  const auto lowest_from = [&](Index first) {
+    float found_m = kInfinity;
+    for (Index at = first; at < std::min(first + 8, kRings); ++at)
+      found_m = std::min(found_m, lowest_m[at * kSectors + sector]);
+    return found_m;
+  };
+  const Index near = ring + 4, far = near + 12;  // At about 1.1 and 1.4 times the cell's range.
+  const float near_m = lowest_from(near), start_m = near_m < kInfinity ? near_m : lowest_from(ring);
+  return lowest_from(far) < start_m + 0.1f * max_slope * range_of_ring(ring);
 }
 
 // Whether the surface from this cell outwards is a ramp that leads back to `level_m` within
@@ -40,10 +57,11 @@ bool is_ramp(const float* lowest_m, Index ring, Index sector, float level_m, flo
   // The nearest ramp may begin under the robot, whose own level is known only so well.
   const float slack_m = gap_m < start_m ? 0 : 2 * noise_m / max_slope;
   if (!(std::abs(slope) <= max_slope && back_m > 0 && back_m <= gap_m + slack_m)) return false;
-  Index middle = (ring + last) / 2;
-  while (middle < last && height(middle) == kInfinity) ++middle;
-  const float run_m = range_of_ring(last) - range_of_ring(middle);
-  if (!down && height(last) - height(middle) < slope / 2 * run_m) return false;  // It levels off.
+  // A ramp still rises in the last third of the way, where a stage has become flat.
+  Index late = (ring + 2 * last) / 3;
+  while (late < last && height(late) == kInfinity) ++late;
+  const float run_m = range_of_ring(last) - range_of_ring(late);
+  if (!down && height(last) - height(late) < slope / 2 * run_m) return false;
   for (Index at = ring; at <= last; ++at) {
     if (height(at) == kInfinity) continue;
     if (std::abs(height(at) - start - slope * (range_of_ring(at) - start_m)) > noise_m)
@@ -97,6 +115,13 @@ WIDE_VECTORS void walk_ground(Numbers cells, Floats heights_m, float max_slope, 
     farthest_cell = std::max(farthest_cell, cell[i]);
   require(nearest_cell >= 0 && farthest_cell < kRings * kSectors, "a cell lies outside the grid");
   for (Index i = 0; i < size; ++i) lowest[cell[i]] = lesser(lowest[cell[i]], height[i]);
+  // No slope leads up to a face, or across it, even if its foot can be reached.
+  std::vector<uint8_t> upright(kRings * kSectors, 0);
+  for (Index i = 0; i < size; ++i) {
+    const float step = step_m + step_per_m * range_of_ring(cell[i] / int32_t(kSectors));
+    const float above_m = height[i] - lowest[cell[i]];
+    upright[cell[i]] |= (above_m > kLowestFace * step) & (above_m < kHighestFace * step);
+  }
 
   // For each sector: the ground's level where it was last reached, and the range of that place.
   float level[kSectors] = {}, reached[kSectors] = {};
@@ -106,12 +131,13 @@ WIDE_VECTORS void walk_ground(Numbers cells, Floats heights_m, float max_slope, 
   for (Index ring = 0; ring < kRings; ++ring) {
     const float range_m = range_of_ring(ring), step = step_m + step_per_m * range_m;
     const float* low = &lowest[ring * kSectors];
+    const uint8_t* face = &upright[ring * kSectors];
     // The level follows the cell as far as the slope allows, and what remains must be a step.
     const auto climb = [&](Index sector, float from_m, float run_m) {
       const float rise_m = max_slope * run_m;
       const float to_m = std::min(std::max(low[sector], from_m - rise_m), from_m + rise_m);
       if (!(std::abs(low[sector] - to_m) <= step)) return false;
-      level[sector] = to_m, reached[sector] = range_m, blocked[sector] = false;
+      level[sector] = to_m, reached[sector] = range_m, blocked[sector] = face[sector];
       if (range_m > 1.25f * from_range[sector]) {
         const float slope = (from_level[sector] - to_m) / (range_m - from_range[sector]);
         fall[sector] = std::min(slope, max_slope / 1.3f);
@@ -125,12 +151,9 @@ WIDE_VECTORS void walk_ground(Numbers cells, Floats heights_m, float max_slope, 
       if (low[sector] == kInfinity) continue;
       const float gap_m = range_m - reached[sector];
       // A raised, flat surface right behind the blind zone is a stage, so no slope leads up to it.
-      float farther = kInfinity;  // The lowest height at about 1.3 to 1.5 times this range.
-      for (Index at = ring + 12; reached[sector] == 0 && at < std::min(ring + 20, kRings); ++at)
-        farther = std::min(farther, lowest[at * kSectors + sector]);
       const bool raised = reached[sector] == 0 && low[sector] > 0;
-      const bool sheer =
-          blocked[sector] || (raised && farther < low[sector] + 0.1f * max_slope * range_m);
+      const bool sheer = blocked[sector] || face[sector] ||
+                         (raised && levels_off(lowest.data(), ring, sector, max_slope));
       if (climb(sector, level[sector], sheer ? 0 : std::min(gap_m, seen_share * range_m))) continue;
       const float sunk_m = level[sector] - low[sector];
       const bool goes_on_falling = sunk_m > 0 && sunk_m < 1.3f * fall[sector] * gap_m + step;

@@ -79,12 +79,18 @@ def test_a_stage_stays_an_obstacle_however_long_it_fills_the_view(base_m, stage_
     assert_marked(frames[-3:], (4, 6), (-1, 1), (stage_m - 0.03, stage_m + 0.05))
 
 
-@pytest.mark.parametrize(("height_m", "stage_m"), [(0.49, 0.152), (0.71, 0.18)])
+@pytest.mark.parametrize(("height_m", "stage_m"), [(0.49, 0.152), (0.69, 0.15), (0.71, 0.18)])
 def test_the_edge_of_a_low_stage_just_ahead_is_no_ramp(height_m, stage_m):
     poses, robot = straight(0.5, 3.4, 7), FORWARD._replace(height_m=height_m)
     solids = [*HALL, block((4, 13), (-4, 4), (0, stage_m))]
     frames = drive(solids, poses + poses[-1:] * 2, robot, period_s=0.4)
     assert_marked(frames[-4:], (4, 6), (-1, 1), (stage_m - 0.03, stage_m + 0.05))
+
+
+def test_no_slope_leads_across_the_face_of_a_low_stage_two_metres_ahead():
+    solids = [*HALL, block((4, 13), (-4, 4), (0, 0.16))]
+    frames = drive(solids, straight(0.5, 2, 4), FORWARD._replace(height_m=0.7), period_s=0.4)
+    assert_marked(frames[-1:], (4, 6), (-1, 1), (0.13, 0.21))
 
 
 def test_a_robot_that_first_sees_only_a_ramp_keeps_to_the_floor_that_tf_gives():
