@@ -29,25 +29,33 @@ from .tuning import (
 )
 
 
+class Suspects(NamedTuple):
+    """N bool each, for a scan's returns."""
+
+    lone: np.ndarray  # It has little company in its own scan, as a drop has.
+    on_a_line: np.ndarray  # It is lone, but in line with two others, as on a wire or by chance.
+
+
 class Weather(NamedTuple):
     """N bool each, for a scan's returns."""
 
-    lone: np.ndarray  # It has no company in its own scan, as a drop has none.
     repeated: np.ndarray  # A lone return of the scan before was in the same place.
     rejected: np.ndarray
     in_doubt: np.ndarray  # It is rejected, but something speaks for it, so its pixel is unknown.
+    unproven: np.ndarray  # It is kept, but only its line speaks for it.
 
 
-def lone_returns(scan: Neighbours, reach_m: float, flagged: np.ndarray) -> np.ndarray:
-    """N bool: near returns in front of the scene that belong to no pole, wire, fence or bush.
+def lone_returns(scan: Neighbours, reach_m: float, flagged: np.ndarray) -> Suspects:
+    """Near returns in front of the scene that belong to no fence, bush or larger thing.
 
     None is lone unless the scan shows weather, or the LiDAR itself has `flagged` it as noise.
     """
     returns, camera = scan.returns, scan.camera
     near = returns.depth_m - returns.lidar_m[2] < reach_m
     flagged = flagged & bool(reach_m)
+    none = Suspects(*np.zeros((2, returns.size), bool))
     if not (reach_m and near.any() or flagged.any()):
-        return flagged
+        return none
     gap_px = CELL_PX * (scan.gap_cells + 0.5)
     side_px = round(gap_px * 1.5)
     shape = cell_shape(camera.height, camera.width, side_px)
@@ -57,7 +65,7 @@ def lone_returns(scan: Neighbours, reach_m: float, flagged: np.ndarray) -> np.nd
     suspects = near & ((SAME_SURFACE * returns.depth_m < background_m) | (background_m == 0))
     clear = near & (OTHER_SURFACE**2 * returns.depth_m < background_m)
     if np.count_nonzero(clear) < FEWEST_DROPS and not flagged.any():
-        return flagged
+        return none
     company, on_a_line = np.empty(returns.size, np.int32), np.empty_like(near)
     limits = COMPANY_GAPS * gap_px, 0.7, 0.8 * RANGE_NOISE_M, ENOUGH_COMPANY
 
@@ -71,29 +79,32 @@ def lone_returns(scan: Neighbours, reach_m: float, flagged: np.ndarray) -> np.nd
     suspects[suspects] = (ray_m * ray_m).sum(axis=0) < reach_m**2
     suspects |= flagged
     if not suspects.any():
-        return suspects
+        return none
     search(suspects)
-    return suspects & (company < ENOUGH_COMPANY) & ~on_a_line
+    lone = suspects & (company < ENOUGH_COMPANY)
+    return Suspects(lone, lone & on_a_line)
 
 
 def weather(
-    scan: Neighbours, lone: np.ndarray, picture: Picture, before: tuple[Returns, Returns]
+    scan: Neighbours, suspects: Suspects, picture: Picture, before: tuple[Returns, Returns]
 ) -> Weather:
     """Rain does not show in the image, and does not come back to the same place.
 
+    Any one sign of a real thing can come by chance, so it takes two.
     `before` holds the last scan's lone returns, and those of them that were `repeated`.
     """
-    repeated, rejected, in_doubt = np.zeros((3, len(lone)), bool)
+    lone, on_a_line = suspects
+    repeated, signs = np.zeros_like(lone), on_a_line.astype(np.uint8)
     if lone.any():
-        suspects = scan.returns.only(lone)
+        returns = scan.returns.only(lone)
         once, twice = (
-            np.abs(suspects.passed_by_m(each, scan.camera, spread=2)) < RANGE_NOISE_M
+            np.abs(returns.passed_by_m(each, scan.camera, spread=2)) < RANGE_NOISE_M
             for each in before
         )
-        shows = picture.shows_something(suspects)
-        real = once & (shows | twice)
-        repeated[lone], rejected[lone], in_doubt[lone] = once, ~real, ~real & (once | shows)
-    return Weather(lone, repeated, rejected, in_doubt)
+        repeated[lone] = once
+        signs[lone] += np.sum([once, once & twice, picture.shows_something(returns)], 0, np.uint8)
+    rejected = lone & (signs < 2) & ~on_a_line
+    return Weather(repeated, rejected, rejected & (signs > 0), on_a_line & (signs < 2))
 
 
 def mixed_returns(scan: Neighbours) -> tuple[np.ndarray, np.ndarray]:

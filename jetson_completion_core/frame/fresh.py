@@ -20,8 +20,10 @@ class Fresh(NamedTuple):
 
     scan: Neighbours  # Its `returns` are the fresh ones.
     still: np.ndarray  # N bool: those that do not move.
-    new: np.ndarray  # N bool: those whose scan has entered with this frame.
-    in_doubt: np.ndarray  # Bool, by cell: a return was left out here, and none has taken its place.
+    new: np.ndarray  # N bool: those that have come with this frame, and may be remembered.
+    in_doubt: (
+        np.ndarray
+    )  # Bool, by cell: a return here was left out or may be false, so the depth is unknown.
 
 
 def fresh_returns(
@@ -40,10 +42,19 @@ def fresh_returns(
     kept &= (returns.rows >= -0.5) & (returns.rows < camera.height - 0.5) & (returns.depth_m > 0)
     kept &= ~index.hidden()
     shape = index.nearest_m.shape
-    in_doubt = np.zeros(shape, bool)
+    in_doubt, unproven = np.zeros((2, *shape), bool)
     for each in scans:
         if each.in_doubt.size:
             in_doubt |= each.in_doubt.drawn(shape, cell_px=CELL_PX) > 0
+        if each.unproven.size:
+            unproven |= each.unproven.drawn(shape, cell_px=CELL_PX) > 0
+
+    # What may be a wire or a few drops is published, but it is neither spread nor remembered.
+    new = np.repeat([each.is_new for each in scans], [each.returns.size for each in scans])
+    if unproven.any():
+        new &= returns.look_up(unproven) == 0
+        to_next_beams = np.ones((2 * index.gap_cells + 1, 3), np.uint8)
+        in_doubt |= cv2.dilate(unproven.view(np.uint8), to_next_beams) > 0
 
     # What has moved covers the returns behind its new place.
     covered = np.zeros(shape, bool)
@@ -79,5 +90,4 @@ def fresh_returns(
         index.returns = returns.copy()
     else:
         index = Neighbours(returns.only(kept), camera)
-    new = np.repeat([each.is_new for each in scans], [each.returns.size for each in scans])
     return Fresh(index, ~moving[kept], new[kept], in_doubt)

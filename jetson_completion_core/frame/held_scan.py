@@ -44,16 +44,17 @@ class HeldScan:
         self.shots = returns.size
         self.index = Neighbours(returns, self.camera)
         flagged = placed.scan.flagged[shots]
-        lone = false_returns.lone_returns(self.index, reading.weather_range_m, flagged)
+        suspects = false_returns.lone_returns(self.index, reading.weather_range_m, flagged)
         earlier = (before.lone, before.repeated) if before else (Returns.blank(), Returns.blank())
-        weather = false_returns.weather(self.index, lone, picture, earlier)
+        weather = false_returns.weather(self.index, suspects, picture, earlier)
         # A mixed return has touched the edge, so it is moved along its pixel's ray onto that.
         mixed, edge_m = false_returns.mixed_returns(self.index)
         returns.points_m[:, mixed] *= edge_m / returns.depth_m[mixed]
         self.rejected = int(weather.rejected.sum())
-        self.lone: Returns = returns.only(lone)
+        self.lone: Returns = returns.only(suspects.lone)
         self.repeated: Returns = returns.only(weather.repeated)
         self.in_doubt = returns.only(weather.in_doubt)
+        self.unproven = returns.only(weather.unproven)
         kept = ~weather.rejected
         if reading.shots is not None:
             kept &= reading.shots[shots]
@@ -63,7 +64,7 @@ class HeldScan:
         """Bring it to the next image's time."""
         if self.velocity is not None:
             self.returns.points_m += self.velocity * np.float32(motion.elapsed_s)
-        for each in self.returns, self.lone, self.repeated, self.in_doubt:
+        for each in self.returns, self.lone, self.repeated, self.in_doubt, self.unproven:
             if each.size:
                 each.move(motion.now_from_before, self.camera)
                 each.age_s += motion.elapsed_s

@@ -5,6 +5,7 @@ import pytest
 from rigs import Rig, box, problems, sparse_of, wall
 from walks import BEAMS, CRATES, ahead, changed, room, run, solid, walk
 
+from jetson_completion_core.frame.memory import Memory
 from jetson_completion_core.geometry.transforms import apply, rigid, rotation_from_angles
 
 
@@ -135,11 +136,19 @@ def test_rain_does_not_come_back_to_the_same_place():
         )
 
     last = run(changed(walk(room() + CRATES, ahead(0), 5), points_m=wet))[-1]
-    too_near = ((last.ratio > 0) & (last.ratio < 0.5)).sum()
     assert last.prepared.rejected[0] > 50
-    if 20 <= too_near < 64:
-        pytest.xfail("two drops side by side pass for a small thing, and the model fills it in")
-    assert too_near < 20
+    assert ((last.ratio > 0) & (last.ratio < 0.5)).sum() < 20
+
+
+def test_three_drops_in_line_by_chance_are_neither_spread_nor_remembered():
+    in_line = 560 * 16 + np.array([8, 9, 10])
+    shots = np.append(in_line, np.arange(425, 580, 20) * 16 + 6)
+    frames = walk(room(contrast=0.05), ahead(0), 1)
+    frames[0].points_m[shots] = 1.2 * BEAMS[shots]
+    memory = Memory()
+    (first,) = run(frames, memory)
+    assert ((first.ratio > 0) & (first.ratio < 0.5)).sum() == 3
+    assert memory.table.returns.depth_m.min() > 1.6
 
 
 @pytest.mark.parametrize("thing", ["dust", "a pole"])
