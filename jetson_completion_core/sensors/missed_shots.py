@@ -176,7 +176,9 @@ def _centre_m(points_m: np.ndarray) -> np.ndarray | None:
     if counts.max(initial=0) < max(_MIN_SHOTS, len(points_m) / 3):
         return None
     on_it = on_them[counts.argmax()]
-    return np.linalg.lstsq(design[on_it], squares[on_it], rcond=None)[0][:3]
+    centre_m = np.linalg.lstsq(design[on_it], squares[on_it], rcond=None)[0][:3]
+    # A ring on the floor lies on spheres of any size, and the floor itself on a huge one.
+    return centre_m if np.linalg.norm(centre_m) < _MAX_OFFSET_M else None
 
 
 def _ranges_m(points_m: np.ndarray) -> np.ndarray:

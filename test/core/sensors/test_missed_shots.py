@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+from walks import CRATES, solid
 
+from jetson_completion_core.geometry.transforms import rigid
 from jetson_completion_core.sensors.clouds import Scan
 from jetson_completion_core.sensors.messages import as_records
-from jetson_completion_core.simulation.lidar import rosette, spinning
+from jetson_completion_core.simulation.lidar import Lidar, rosette, spinning
 
 SPINNING = spinning(np.arange(15, -16, -2.0), 900).directions
 FORWARD = rosette(10_000, 70, 70, 0).directions
@@ -99,3 +101,12 @@ def test_real_surfaces_at_the_nearest_range_stay(place, near_m, rays, noise_m):
         beside_rad = (np.arctan2(rays[:, 1], rays[:, 0]) + 0.3) % (np.pi / 2)
         true_m = np.where(beside_rad < 0.04 / near_m, near_m / np.hypot(*rays.T[:2]), true_m)
     assert returned(rays, true_m, noise_m, decimals=3).mean() > 0.997
+
+
+def test_a_ring_on_open_ground_does_not_make_the_floor_a_huge_sphere():
+    yard = [solid((-30, 30), (-30, 30), (-1, 0), 0.5), *CRATES[:2]]
+    lidar, rng = Lidar(noise_m=0.01, dropout=0), np.random.default_rng(0)
+    for x_m in np.linspace(0, 3, 60):
+        points_m = lidar.measure(yard, rigid(None, (x_m, 0, 0.6)), SPINNING, rng)
+        points_m = points_m[np.linalg.norm(points_m, axis=1) < 30]
+        assert Scan(as_records(points_m), 0).returned.all()
