@@ -61,7 +61,9 @@ def lone_returns(scan: Neighbours, reach_m: float, flagged: np.ndarray) -> Suspe
     shape = cell_shape(camera.height, camera.width, side_px)
     counts = returns.summed(np.ones_like(near), shape, side_px)
     mean_m = returns.summed(returns.depth_m, shape, side_px) / np.maximum(counts, 1)
-    background_m = returns.look_up(mean_m * (counts > 3), side_px)  # 0 against the sky.
+    # Parallax puts near drops past the outermost beam, where they are not each other's background.
+    filled = counts > max(3, counts.sum() / max(np.count_nonzero(counts), 1) / 3)
+    background_m = returns.look_up(mean_m * filled, side_px)  # 0 against the sky.
     suspects = near & ((SAME_SURFACE * returns.depth_m < background_m) | (background_m == 0))
     clear = near & (OTHER_SURFACE**2 * returns.depth_m < background_m)
     if np.count_nonzero(clear) < FEWEST_DROPS and not flagged.any():

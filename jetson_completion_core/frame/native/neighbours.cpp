@@ -158,6 +158,17 @@ Offset offset(const Floats& table, Index from, Index to) {
           table[Z][to] - table[Z][from]};
 }
 
+// Whether two returns lie on one ray of the LiDAR, as in dual-return mode.
+bool same_shot(const Floats& table, Index first, Index second) {
+  constexpr float kLeastBetweenShotsRad = 2e-4f;
+  const auto slope = [&](Index i, int axis) {
+    return (table[X + axis][i] - table[LIDAR_X + axis][i]) / (table[Z][i] - table[LIDAR_Z][i]);
+  };
+  return std::abs(slope(first, 0) - slope(second, 0)) +
+             std::abs(slope(first, 1) - slope(second, 1)) <
+         kLeastBetweenShotsRad;
+}
+
 }  // namespace
 
 void find_company(Floats table, Flags asked, Camera camera, float radius_px, float noise_px,
@@ -172,15 +183,12 @@ void find_company(Floats table, Flags asked, Camera camera, float radius_px, flo
   for (Index i = 0; i < size; ++i) {
     if (!wanted[i]) continue;
     const float radius_m = std::max(radius_px / camera.fx * table[Z][i], 2 * noise_m);
-    const auto same_shot = [](const Offset& a, const Offset& b) {  // As in dual-return mode.
-      return std::abs(a.across - b.across) + std::abs(a.down - b.down) < 0.1f;
-    };
     near.assign(1, offset(table, i, i));
     lists.around(i, [&](Index other) {
       const Offset to = offset(table, i, other);
       const float apart = (to.across * to.across + to.down * to.down) / (radius_px * radius_px) +
                           to.depth_m * to.depth_m / (radius_m * radius_m);
-      const auto repeats = [&](const Offset& each) { return same_shot(each, to); };
+      const auto repeats = [&](const Offset& each) { return same_shot(table, each.number, other); };
       if (apart < 1 && std::none_of(near.begin(), near.end(), repeats)) near.push_back(to);
       return Index(near.size()) <= enough;
     });

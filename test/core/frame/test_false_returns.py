@@ -7,6 +7,7 @@ from walks import BEAMS, CRATES, ahead, changed, room, run, solid, walk
 
 from jetson_completion_core.frame.memory import Memory
 from jetson_completion_core.geometry.transforms import apply, rigid, rotation_from_angles
+from jetson_completion_core.simulation.lidar import spinning
 
 
 def with_returns_at(rig, shots, ranges_m):
@@ -47,6 +48,15 @@ def test_rain_is_rejected_and_counted(beams, share, left):
     assert "rejected as rain, dust or snow" in problems(intake)["weather"].message
     held_out_m = capture.sparse_m(rig.camera, np.arange(len(rig.points_m)) % 2 == 0)
     assert ((held_out_m > 0) & (held_out_m < 4.5)).sum() <= remaining
+
+
+def test_drops_that_parallax_puts_above_the_top_beam_are_rejected():
+    rays, rng = spinning(np.linspace(15, -15, 16), 1800).directions, np.random.default_rng(0)
+    (frame,) = walk(room(5), ahead(0), 1, rays=rays)
+    wet = rng.random(len(rays)) < np.where(rays[:, 2] > 0.25, 0.15, 0.02)
+    frame.points_m[wet] = rays[wet] * rng.uniform(0.6, 1.6, (wet.sum(), 1))
+    fresh = run([frame])[0].prepared.fresh
+    assert np.count_nonzero((fresh.rows < 60) & (fresh.depth_m < 1.6)) < 15
 
 
 def thin_things(rig):
@@ -101,9 +111,11 @@ def test_the_advice_keeps_returns_that_are_taken_for_rain():
     assert "weather" not in problems(intake)
 
 
-def test_rain_that_is_written_twice_is_rejected_too():
+@pytest.mark.parametrize("noise", [0, 0.005], ids=["alike", "with their own range noise"])
+def test_rain_that_is_written_twice_is_rejected_too(noise):
     rig = rained_on(Rig(elevations_deg=(15, -15, 16)))
     rig.points_m = rig.points_m.repeat(2, axis=0)
+    rig.points_m *= np.random.default_rng(0).normal(1, noise, (len(rig.points_m), 1))
     assert near_returns(rig).sum() <= 0.02 * near_returns(rig, **KEEP).sum()
 
 

@@ -15,6 +15,7 @@ from kernel_arguments import BLUE, COLUMN, KERNELS, LIDAR, RED, ROW, Inputs, Z, 
 from numpy.testing import assert_allclose, assert_array_equal
 
 from jetson_completion_core.frame import _native
+from jetson_completion_core.frame.returns import Returns
 
 COLOUR = slice(RED, BLUE + 1)
 # (seed, number of returns). 600 are more than two of the blocks in which `project` works.
@@ -170,12 +171,14 @@ def company_of(a):
 def test_find_company_counts_each_shot_once_up_to_enough(inputs):
     a = inputs.find_company()
     call("find_company", a)
-    expected = np.zeros(inputs.size)
+    expected, returns = np.zeros(inputs.size), Returns(a.table)
+    rays_m = returns.points_m - returns.lidar_m
+    slopes = rays_m[:2] / rays_m[2]
     for i, near in company_of(a):
-        shots = [np.zeros(2)]
-        for offset in near.values():
-            if all(np.abs(offset[:2] - shot).sum() >= 0.1 for shot in shots):
-                shots.append(offset[:2])
+        shots = [i]
+        for other in near:
+            if all(np.abs(slopes[:, other] - slopes[:, shot]).sum() >= 2e-4 for shot in shots):
+                shots.append(other)
         expected[i] = min(len(shots) - 1, a.enough)
     assert_array_equal(a.counts, expected)
 

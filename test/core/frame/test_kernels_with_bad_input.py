@@ -140,6 +140,7 @@ def test_any_point_gets_a_cell_of_the_grid():
 
 def test_a_heap_of_returns_in_one_place_counts_as_one_shot():
     a = Inputs(0, 3000).find_company()
+    a.table[:] = a.table[:, :1]
     a.table[[COLUMN, ROW, Z]] = 5
     call("find_company", a)
     assert_array_equal(a.counts, 0)
