@@ -77,7 +77,7 @@ def complete(
     # The image counts only where it shows the scene.
     blind, fault = memory.judge_image(picture, reading, motion)
     memory.add_image(picture, blind, fault)
-    unconfirmed = blind | bool(memory.freeze.repeats)
+    unconfirmed = blind | memory.freeze.stale
 
     # Moving things are carried to the image's time, and each older return must match the image.
     for held in new:

@@ -2,46 +2,68 @@
 
 from __future__ import annotations
 
+from collections import deque
+
 import cv2
 import numpy as np
 
 from .picture import Picture
+from .returns import cell_shape
 from .tracking import Motion
-from .tuning import SAME_SURFACE
+from .tuning import BLIND_SHARE, GRAIN_SHARE, MOST_BUFFERS, SAME_SURFACE
+
+_TILE_PX = 16  # In the grey image, which has half the size.
 
 
 class FreezeCheck:
     """Follows one camera's images."""
 
     def __init__(self) -> None:
-        self.repeats = 0  # How often the present image has come before.
-        self._grey: np.ndarray | None = None
-        self._before: np.ndarray | None = None
+        self.repeats = 0  # For how many frames the whole image has been an earlier one.
+        self.stale = np.zeros((0, 0), bool)  # By cell: the image is an earlier one there.
+        self._greys: deque[np.ndarray] = deque(maxlen=MOST_BUFFERS + 1)  # The newest is first.
+        self._cycle = 0  # How many frames ago the present image came before, or 0 if it is new.
+        self._stale_frames = 0  # For how many frames a large part has been stale.
         self._nearest_m: np.ndarray | None = None  # The scan when the image first came.
         self._noisy = self._frozen = False
 
     def add(self, picture: Picture) -> None:
         """Take in the next image."""
-        self._before, self._grey = self._grey, picture.grey
-        same = self._before is not None and np.array_equal(self._before, self._grey)
-        self.repeats = self.repeats + 1 if same else 0
+        grey, greys, last_cycle = picture.grey, self._greys, self._cycle
+        greys.appendleft(grey)
+        self._cycle = next((ago for ago in range(1, len(greys)) if _same(greys[ago], grey)), 0)
+        # A stuck driver may go round its buffers. A simulated rig that turns back also brings earlier
+        # images, but each from longer ago.
+        if self._cycle == 1:
+            self.repeats += 1
+        else:
+            self.repeats = max(self.repeats, 1) + 1 if self._cycle == last_cycle > 0 else 0
+        shape = cell_shape(*picture.rgb.shape[:2])
+        if self.repeats or len(greys) < 2:
+            self.stale = np.full(shape, self.repeats > 0)
+        else:
+            self.stale = _stale_cells(greys[1], grey, shape)
 
-    def is_frozen(self, nearest_m: np.ndarray, motion: Motion | None) -> bool:
-        """Whether the image repeats, although this camera has noise or the scene has changed.
+    def frozen_cells(self, nearest_m: np.ndarray, motion: Motion | None) -> np.ndarray | None:
+        """Where the image repeats, although this camera has noise or the scene has changed.
 
-        `nearest_m` has the returns by cell.
+        `nearest_m` has the returns by cell. Compressed video keeps parts of a still scene exactly,
+        so a part counts as frozen only while the rig moves.
         """
+        rig_moves, returned = bool(motion and not motion.at_rest), nearest_m > 0
+        is_large = np.count_nonzero(self.stale & returned) > BLIND_SHARE * returned.sum()
+        self._stale_frames = self._stale_frames + 1 if is_large else 0
         if not self.repeats or self._nearest_m is None:
             self._nearest_m, self._frozen = nearest_m, False
-            if motion and motion.unmoved and self._before is not None and self._grey is not None:
+            if motion and motion.unmoved and len(self._greys) > 1:
                 # Noise makes pixels brighter and darker all over the image. Nothing else does.
-                before, now = self._before[::4], self._grey[::4]
+                now, before = self._greys[0][::4], self._greys[1][::4]
                 changed = min(np.count_nonzero(now > before), np.count_nonzero(now < before))
                 self._noisy = bool(changed > now.size // 10)
-            return False
-        rig_moves = bool(motion and not motion.at_rest)
+            return self.stale if rig_moves and self._stale_frames > 1 else None
         self._frozen = self._frozen or self._noisy or rig_moves or self._changed(nearest_m)
-        return self._frozen and self.repeats > 1  # Some drivers send an image twice now and then.
+        # Some drivers send an image twice now and then.
+        return self.stale if self._frozen and self.repeats > 1 else None
 
     def _changed(self, now_m: np.ndarray) -> bool:
         assert self._nearest_m is not None
@@ -51,3 +73,23 @@ class FreezeCheck:
         both = (now_m > 0) & (then_m > 0)
         other = both & ((now_m > SAME_SURFACE * farthest_m) | (SAME_SURFACE * now_m < nearest_m))
         return bool(other.sum() > 8 + both.sum() // 100)
+
+
+def _same(first: np.ndarray, second: np.ndarray) -> bool:
+    middle = len(first) // 2  # Nearly always, one row shows a difference.
+    return first[middle].tobytes() == second[middle].tobytes() and np.array_equal(first, second)
+
+
+def _stale_cells(before: np.ndarray, now: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """The tiles in which nothing has changed, though they have grain. A flat one says nothing."""
+
+    def shares(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        differs = cv2.compare(first[::2], second[::2], cv2.CMP_NE)
+        return cv2.resize(differs, tiles, interpolation=cv2.INTER_AREA) / 255
+
+    tiles = cell_shape(*now.shape, _TILE_PX)[::-1]
+    stale = shares(before, now) == 0
+    if not stale.any():
+        return np.zeros(shape, bool)
+    stale &= shares(now, np.roll(now, 1, axis=1)) > GRAIN_SHARE
+    return cv2.resize(stale.view(np.uint8), shape[::-1], interpolation=cv2.INTER_NEAREST).view(bool)

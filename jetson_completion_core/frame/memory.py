@@ -183,9 +183,8 @@ class Memory:
         if unseen is not None:  # Rectifying leaves a black border, which is no fault.
             nearest_m = nearest_m * ~unseen[::CELL_PX, ::CELL_PX]
         blind, fault = picture.blind(nearest_m)
-        if self.freeze.is_frozen(nearest_m, motion):
-            return np.ones_like(blind), fault or "frozen"
-        return blind, fault
+        frozen = self.freeze.frozen_cells(nearest_m, motion)
+        return (blind, fault) if frozen is None else (blind | frozen, fault or "frozen")
 
     def add_image(self, picture: Picture, blind: np.ndarray, fault: str) -> None:
         """Bring all colours to the present image's exposure, and keep it for the scans to come."""
@@ -266,6 +265,6 @@ def _scan_pair(before: Reading, now: Reading, elapsed_s: float) -> ScanPair | No
         apart_s = elapsed_s + earlier.age_s - placed.age_s
         if earlier.source == placed.source and apart_s > 0.001:
             view_from_lidar = now.view.view_from_camera @ placed.camera_from_lidar
-            apart_s = elapsed_s if placed.at_image_time else apart_s
-            return ScanPair(earlier.scan, placed.scan, apart_s, view_from_lidar)
+            times_s = (elapsed_s, 0.0) if placed.at_image_time else (apart_s, placed.age_s)
+            return ScanPair(earlier.scan, placed.scan, *times_s, view_from_lidar)
     return None

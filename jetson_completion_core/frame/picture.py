@@ -13,6 +13,7 @@ from .tuning import (
     DIM_LEVEL,
     GLARE_LEVEL,
     MOST_EXPOSURE_GAIN,
+    NOISE_STRUCTURE,
     OTHER_SURFACE,
     SHADOW_STRUCTURE_LEVELS,
     VISIBLE_LEVELS,
@@ -34,13 +35,7 @@ class Picture:
         smooth = cv2.blur(cells, (5, 5))
         self._level = cv2.cvtColor(smooth, cv2.COLOR_RGB2GRAY)
         detail = cv2.cvtColor(cv2.absdiff(cells, smooth), cv2.COLOR_RGB2GRAY)
-        # A camera turns up its gain in the dark, and that noise must not pass for texture.
-        dim, noise = self._level < 2 * DIM_LEVEL, 0.0
-        if np.count_nonzero(dim) > BLIND_SHARE * dim.size and size[0] > 1:
-            steps = cv2.absdiff(self.grey[::8, 1:], self.grey[::8, :-1]).ravel()
-            noise = float(np.sort(steps)[len(steps) // 2])
-        self._plain = (detail < DETAIL_LEVELS) | (dim & (detail < 1.5 * noise))
-        self._plain |= self._level < DARK_LEVEL
+        self._plain = (detail < DETAIL_LEVELS) | (self._level < DARK_LEVEL) | _only_noise(cells)
 
     def blind(self, nearest_m: np.ndarray) -> tuple[np.ndarray, str]:
         """The cells in which the image cannot show the scene, and the reason in a word or two.
@@ -93,6 +88,17 @@ class Picture:
             return np.ones((3, 1), np.float32)
         gain = ratios[:, quarter:-quarter].mean(axis=1, keepdims=True)
         return gain.clip(1 / MOST_EXPOSURE_GAIN, MOST_EXPOSURE_GAIN)
+
+
+def _only_noise(cells: np.ndarray) -> np.ndarray:
+    """Bool, by cell: the brightness varies from one cell to the next, but forms no larger shapes.
+
+    A dark or covered camera turns up its gain, and that noise must not pass for texture.
+    """
+    level = cv2.cvtColor(cells, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    smooth = cv2.blur(level, (5, 5))
+    detail, shapes = cv2.absdiff(level, smooth), cv2.absdiff(smooth, cv2.blur(smooth, (13, 13)))
+    return cv2.blur(cv2.scaleAdd(detail, -NOISE_STRUCTURE, shapes), (9, 9)) < 0
 
 
 def _several_surfaces(rows: np.ndarray, columns: np.ndarray, depth_m: np.ndarray) -> bool:

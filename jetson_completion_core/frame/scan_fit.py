@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 
 from ..geometry import transforms
-from ..geometry.motion import scaled
+from ..geometry.motion import scaled, size_of
 from ..lazy import cached_property
 from ..sensors.clouds import Scan
 from . import _native
-from .tuning import FLATNESS_SHARE, RANGE_NOISE_M
+from .tuning import FLATNESS_SHARE, PLANE_ERROR_RAD, RANGE_NOISE_M
 
 _GRID = 90, 360  # Cells of 2 degrees in elevation, as far apart as beams get, by 1 in azimuth.
 _PATCH_CELLS = 4, 8  # A plane is fitted to each patch of 8 by 8 degrees.
@@ -53,13 +53,25 @@ class _Polar(NamedTuple):
 
 
 class ScanPair:
-    """Two scans of one LiDAR, `apart_s` from each other. It does no work until it is asked."""
+    """Two scans of one LiDAR, `apart_s` from each other. It does no work until it is asked.
+
+    `age_s` is the time from the later scan's stamp to its image's.
+    """
 
     def __init__(
-        self, before: Scan, now: Scan, apart_s: float, view_from_lidar: np.ndarray
+        self, before: Scan, now: Scan, apart_s: float, age_s: float, view_from_lidar: np.ndarray
     ) -> None:
         self._before, self._now, self._apart_s = before, now, apart_s
-        self._view_from_lidar = view_from_lidar
+        self._age_s, self._view_from_lidar = age_s, view_from_lidar
+
+    def shows(self, step: np.ndarray, step_before: np.ndarray, elapsed_s: float) -> bool:
+        """Whether the rig has turned between the scans as it has between the images.
+
+        It has not if its rate of turn changes quickly, and the scans were taken at another time.
+        """
+        change_rad = size_of(step @ transforms.inverse(step_before))[1]
+        offset_s = abs(self._age_s - sum(self._now.span_s) / 2)
+        return change_rad * offset_s / elapsed_s < PLANE_ERROR_RAD
 
     def misfit(self, now_from_before: np.ndarray, elapsed_s: float) -> float:
         """The share of the earlier returns that this motion of the view puts off every surface.

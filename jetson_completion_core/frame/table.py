@@ -68,11 +68,14 @@ class Table:
         self._alive = np.ones(self.returns.size, bool)
         self._compared = np.zeros((3, 0), np.float32)  # With the present image.
         self._verdict: _Verdict | None = None
+        self._newest = 0  # So many returns, at the end, have come with the last frame.
 
     def carried(self, motion: Motion, camera: Pinhole, seconds: float) -> Table:
         """A copy in the next image's view."""
         table, step_m = Table(self.returns.copy()), motion.step_m
         old = table.returns
+        if motion.acceleration is not None and self._newest:
+            _deskew_again(Returns(old.table[:, -self._newest :]), motion)
         old.age_s += motion.elapsed_s
         old.sigma_m += step_m * (SIGMA_PER_M + SIGMA_PER_M_S * step_m / motion.elapsed_s)
         in_view = old.move(motion.now_from_before, camera)
@@ -182,7 +185,21 @@ class Table:
                 _native.thin(both.table, ranks, camera, *_cell_size_px(both, camera), layer)
             front[spared] = True
             self.returns = both.only(front | back)
+            self._newest = int(np.count_nonzero(front[old.size :]))
         self._alive, self._verdict = np.ones(self.returns.size, bool), None
+
+
+def _deskew_again(returns: Returns, motion: Motion) -> None:
+    """Correct a scan that was deskewed at the speed before its image, by the speed after it.
+
+    Without this, a rig that pitches quickly remembers its floor too low.
+    """
+    assert motion.acceleration is not None
+    age_s, period_s = returns.age_s, np.float32(motion.deskewing.elapsed_s)
+    age_s = age_s.clip(-period_s, period_s)
+    rows = motion.acceleration.astype(np.float32)
+    shifts = np.einsum("ij,jk->ik", rows[:, :3], returns.points_m) + rows[:, 3:]
+    returns.points_m += shifts * (age_s * (period_s - age_s) / 2)
 
 
 def _left_behind(old: Returns, beams: Between, margin_m: np.ndarray, motion: Motion) -> np.ndarray:

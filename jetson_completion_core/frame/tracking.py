@@ -49,6 +49,8 @@ class Motion(NamedTuple):
     deskewing: Deskewing
     lost: bool = False  # The view has moved, but nothing shows how. `source` is then "rest".
 
+    acceleration: np.ndarray | None = None  # See `_acceleration`.
+
     @property
     def step_m(self) -> float:
         """The distance that the camera has moved."""
@@ -130,8 +132,9 @@ class MotionTracker:
         agreed = measured is not None and odometry is not None and _agree(measured, odometry)
         # The scans take time, so they are asked only if the images and the odometry leave a doubt.
         self.undisputed = bool(agreed and found and found.share > TRACKS_THAT_FIT)
-        if scans and found and measured is not None and not self.undisputed:
-            measured = refined(found, camera, scans.on_planes(measured, elapsed_s))
+        in_doubt = measured is not None and not self.undisputed
+        if in_doubt and found and scans and scans.shows(found.motion, steady, elapsed_s):
+            measured = refined(found, camera, scans.on_planes(found.motion, elapsed_s))
         rivals = {"images": measured, "odometry": odometry, "rest": rest}
         steps = {name: each for name, each in rivals.items() if each is not None}
         if not (agreed and found):
@@ -157,9 +160,9 @@ class MotionTracker:
         took_s = elapsed_s if elapsed_s > usual_s / 4 else usual_s
         reference = odometry if by_odometry and odometry is not None else rest
         remainder = None if step is reference else step @ inverse(reference)
-        self._last = Motion(
-            step, elapsed_s, source, Deskewing(by_odometry, remainder, took_s), lost
-        )
+        deskewing = Deskewing(by_odometry, remainder, took_s)
+        acceleration = _acceleration(last.deskewing, step, odometry, rest, took_s) if last else None
+        self._last = Motion(step, elapsed_s, source, deskewing, lost, acceleration)
         return self._last
 
     def _likeliest(
@@ -249,6 +252,25 @@ def _measured(
             best = better(best, guess, 4)
     rough = rough_motion(best.tracks, camera) if best.share <= TRACKS_THAT_FIT / 2 else None
     return best if rough is None else better(best, rough, 1)
+
+
+def _acceleration(
+    before: Deskewing,
+    step: np.ndarray,
+    odometry: np.ndarray | None,
+    rest: np.ndarray,
+    seconds: float,
+) -> np.ndarray | None:
+    """3x4, per second squared: how the part of the motion that `before` took to be steady has changed."""
+    reference = odometry if before.by_odometry else rest
+    if reference is None or (before.by_odometry and not _agree(step, reference, 2)):
+        return None
+    if before.remainder is None and step is reference:
+        return None
+    velocity = (step @ inverse(reference) - np.eye(4)) / seconds
+    if before.remainder is not None:
+        velocity -= (before.remainder - np.eye(4)) / before.elapsed_s
+    return velocity[:3] / seconds
 
 
 def _improves_on(found: Fit, trusted: np.ndarray | None, camera: Pinhole) -> bool:

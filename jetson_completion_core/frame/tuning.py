@@ -42,6 +42,11 @@ VISIBLE_LEVELS = 20  # The contrast at which a thin object shows in the image.
 COLOUR_SHARE, COLOUR_LEVELS = 0.08, 4.0  # How much noise and shading change a surface's colour.
 REPLACED_COLOUR = 3.5  # So many times that much can only be another object.
 CHANGED_SHARE = 0.4  # Where this share of the returns has lost its colour, the scene has changed.
+NOISE_STRUCTURE = (
+    0.4  # Of the detail. Noise has less in shapes of tens of pixels, and a scene more.
+)
+GRAIN_SHARE = 0.25  # Where so many pixels differ from their neighbours, a live image never repeats.
+MOST_BUFFERS = 8  # A camera's driver seldom has more.
 MOST_EXPOSURE_GAIN = 1.6  # From one frame to the next.
 
 # The rig's motion.
@@ -56,6 +61,7 @@ SLIP_HALF_LIFE_S = 0.35  # Small errors add up, so odometry is judged over about
 OVERRULING_MISFIT = 0.6  # The scans overrule a motion if another leaves this share of its misfit.
 MOVER_MISFIT = 0.05  # A person close by can put about this share of a scan's returns out of place.
 PLANE_ERROR_M = 0.03  # One standard deviation of a return's distance from the next scan's plane.
+PLANE_ERROR_RAD = PLANE_ERROR_M / 10  # The turn that causes that error at a usual range of 10 m.
 FLATNESS_SHARE = 0.005  # Of the range: how rough a surface may be, beyond the noise, to be a plane.
 
 # Remembered returns.

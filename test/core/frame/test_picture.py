@@ -30,6 +30,8 @@ FAULTS = {
     "only the gain's noise": (lambda rgb: noisy(0.02 * rgb + 16, 6), "dark"),
     "the sun": (lambda rgb: noisy(8.0 * rgb), "blinded"),
     "a cloth": (lambda rgb: noisy(cv2.blur(rgb, (301, 301))), "covered"),
+    "a lens cap with the gain up": (lambda rgb: noisy(np.full(rgb.shape, 60), 9), "covered"),
+    "denoised grain": (lambda rgb: cv2.blur(noisy(np.full(rgb.shape, 20), 16), (4, 4)), "dark"),
     "mud on one half": (left_half(70), "covered"),
     "glare on one half": (left_half(300), "blinded"),
 }
@@ -78,6 +80,44 @@ def test_a_frozen_camera_is_noticed_within_two_frames_and_confirms_nothing(speed
     results = run(changed(frames[:15], 12, rgb=lambda _: frames[11].rgb) + [frames[15]])
     assert [each.prepared.image_fault for each in results[11:]] == ["", "", "frozen", "frozen", ""]
     assert not results[12].ratio[BLIND].any() and (results[13].ratio > 0).mean() < 0.1
+
+
+@pytest.mark.parametrize("buffers", [2, 4])
+def test_a_driver_that_goes_round_its_old_buffers_is_frozen(buffers):
+    frames = list(drive())
+    stuck = [
+        frames[n]._replace(rgb=frames[9 - buffers + (n - 9) % buffers].rgb) for n in range(9, 15)
+    ]
+    faults = [each.prepared.image_fault for each in run(frames[:9] + stuck + frames[15:])]
+    assert faults[9:] == ["", *["frozen"] * 5, ""]
+
+
+def test_a_noise_free_simulator_that_turns_back_is_not_frozen():
+    frames = walk(room() + CRATES, lambda time_s: ahead(1)(abs(round(time_s - 0.4, 6))), 9, noise=0)
+    assert np.array_equal(frames[2].rgb, frames[6].rgb)
+    assert not any(each.prepared.image_fault for each in run(frames))
+
+
+def with_old_lower_half(frames, first):
+    old = frames[first - 1].rgb[112:]
+    return changed(frames, first, rgb=lambda frame: np.vstack([frame.rgb[:112], old]))
+
+
+def test_the_frozen_half_of_a_moving_camera_is_blind():
+    results = run(with_old_lower_half(drive()[:15], 12))
+    assert [each.prepared.image_fault for each in results[12:]] == ["", "frozen", "frozen"]
+    assert (results[-1].ratio[130:] > 0).mean() < 0.1 and results[-1].right(np.s_[70:105]) > 0.8
+
+
+def test_the_frozen_half_of_a_parked_camera_does_not_vouch_for_the_floor():
+    def scene(time_s):
+        return room() + CRATES + [solid((2.5, 2.7), (-0.3, 0.3), (0, 0.12), 0.1)] * (time_s > 1.45)
+
+    frames = walk(scene, lambda time_s: ahead(1)(min(time_s, 1.1)), 16)
+    *_, last = results = run(with_old_lower_half(frames, 14))
+    assert results[13].right(BLIND) > 0.5
+    box = last.frame.solid[170:] == len(scene(0))  # Its top lies in the lowest beam's margin.
+    assert box.sum() > 1000 and not (last.ratio[170:] > 1.1)[box].any()
 
 
 def test_a_camera_without_noise_is_frozen_once_the_scan_changes():

@@ -263,3 +263,14 @@ def test_where_nothing_can_be_tracked_the_scans_add_the_sway_that_wheels_lack(fo
     results = run(changed(frames, rgb=lambda frame: frame.rgb // 64))
     assert {each.prepared.motion.source for each in results[1:]} == {"odometry"}
     assert (errors(results, swaying).mean(axis=0) < (0.005, 0.002)).all()
+
+
+@pytest.mark.parametrize("odometry", [ahead(1), None], ids=["wheels", "no odometry"])
+def test_a_rig_that_pitches_quickly_does_not_remember_its_floor_too_low(odometry):
+    def pitching(time_s):
+        return rigid(rotation_from_angles(0, 0.05 * np.sin(12 * time_s), 0), (time_s, 0, 0))
+
+    frames = walk(room() + CRATES, pitching, 16, scan_age_s=-0.04)
+    results = run(changed(frames, odometry=lambda _: odometry))[-5:]
+    assert np.mean([(each.ratio > 1.1)[BLIND].mean() for each in results]) < 0.05
+    assert np.mean([each.right(BLIND) for each in results]) > 0.3
