@@ -84,7 +84,7 @@ def _stale_cells(before: np.ndarray, now: np.ndarray, shape: tuple[int, int]) ->
     """The tiles in which nothing has changed, though they have grain. A flat one says nothing."""
 
     def shares(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        differs = cv2.compare(first[::2], second[::2], cv2.CMP_NE)
+        differs = cv2.compare(first[::4], second[::4], cv2.CMP_NE)
         return cv2.resize(differs, tiles, interpolation=cv2.INTER_AREA) / 255
 
     tiles = cell_shape(*now.shape, _TILE_PX)[::-1]

@@ -117,10 +117,12 @@ WIDE_VECTORS void walk_ground(Numbers cells, Floats heights_m, float max_slope, 
   for (Index i = 0; i < size; ++i) lowest[cell[i]] = lesser(lowest[cell[i]], height[i]);
   // No slope leads up to a face, or across it, even if its foot can be reached.
   std::vector<uint8_t> upright(kRings * kSectors, 0);
+  float steps_m[kRings];
+  for (Index ring = 0; ring < kRings; ++ring)
+    steps_m[ring] = step_m + step_per_m * range_of_ring(ring);
   for (Index i = 0; i < size; ++i) {
-    const float step = step_m + step_per_m * range_of_ring(cell[i] / int32_t(kSectors));
-    const float above_m = height[i] - lowest[cell[i]];
-    upright[cell[i]] |= (above_m > kLowestFace * step) & (above_m < kHighestFace * step);
+    const float step = steps_m[cell[i] / kSectors], above_m = height[i] - lowest[cell[i]];
+    if (above_m > kLowestFace * step && above_m < kHighestFace * step) upright[cell[i]] = 1;
   }
 
   // For each sector: the ground's level where it was last reached, and the range of that place.
@@ -129,7 +131,7 @@ WIDE_VECTORS void walk_ground(Numbers cells, Floats heights_m, float max_slope, 
   float fall[kSectors] = {}, from_level[kSectors] = {}, from_range[kSectors] = {};
   bool blocked[kSectors] = {};  // Since then, something other than ground has been in the way.
   for (Index ring = 0; ring < kRings; ++ring) {
-    const float range_m = range_of_ring(ring), step = step_m + step_per_m * range_m;
+    const float range_m = range_of_ring(ring), step = steps_m[ring];
     const float* low = &lowest[ring * kSectors];
     const uint8_t* face = &upright[ring * kSectors];
     // The level follows the cell as far as the slope allows, and what remains must be a step.
