@@ -92,7 +92,7 @@ def weather(
 ) -> Weather:
     """Rain does not show in the image, and does not come back to the same place.
 
-    Any one sign of a real thing can come by chance, so it takes two.
+    Any one sign of a real thing can come by chance, so it takes two to be sure.
     `before` holds the last scan's lone returns, and those of them that were `repeated`.
     """
     lone, on_a_line = suspects

@@ -21,9 +21,7 @@ class Fresh(NamedTuple):
     scan: Neighbours  # Its `returns` are the fresh ones.
     still: np.ndarray  # N bool: those that do not move.
     new: np.ndarray  # N bool: those that have come with this frame, and may be remembered.
-    in_doubt: (
-        np.ndarray
-    )  # Bool, by cell: a return here was left out or may be false, so the depth is unknown.
+    in_doubt: np.ndarray  # Bool, by cell: a return here was left out, or may be false.
 
 
 def fresh_returns(

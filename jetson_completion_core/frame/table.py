@@ -75,7 +75,8 @@ class Table:
         table, step_m = Table(self.returns.copy()), motion.step_m
         old = table.returns
         if motion.acceleration is not None and self._newest:
-            _deskew_again(Returns(old.table[:, -self._newest :]), motion)
+            newest = Returns(old.table[:, -self._newest :])
+            _deskew_again(newest, motion.acceleration, motion.deskewing.elapsed_s)
         old.age_s += motion.elapsed_s
         old.sigma_m += step_m * (SIGMA_PER_M + SIGMA_PER_M_S * step_m / motion.elapsed_s)
         in_view = old.move(motion.now_from_before, camera)
@@ -189,15 +190,12 @@ class Table:
         self._alive, self._verdict = np.ones(self.returns.size, bool), None
 
 
-def _deskew_again(returns: Returns, motion: Motion) -> None:
+def _deskew_again(returns: Returns, acceleration: np.ndarray, period_s: float) -> None:
     """Correct a scan that was deskewed at the speed before its image, by the speed after it.
 
     Without this, a rig that pitches quickly remembers its floor too low.
     """
-    assert motion.acceleration is not None
-    age_s, period_s = returns.age_s, np.float32(motion.deskewing.elapsed_s)
-    age_s = age_s.clip(-period_s, period_s)
-    rows = motion.acceleration.astype(np.float32)
+    age_s, rows = returns.age_s.clip(-period_s, period_s), acceleration.astype(np.float32)
     shifts = np.einsum("ij,jk->ik", rows[:, :3], returns.points_m) + rows[:, 3:]
     returns.points_m += shifts * (age_s * (period_s - age_s) / 2)
 

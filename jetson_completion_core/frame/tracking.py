@@ -48,8 +48,7 @@ class Motion(NamedTuple):
     source: str  # "images", "odometry", or "rest" where nothing shows a motion.
     deskewing: Deskewing
     lost: bool = False  # The view has moved, but nothing shows how. `source` is then "rest".
-
-    acceleration: np.ndarray | None = None  # See `_acceleration`.
+    acceleration: np.ndarray | None = None  # What the last deskewing has missed, if that is known.
 
     @property
     def step_m(self) -> float:

@@ -42,9 +42,7 @@ VISIBLE_LEVELS = 20  # The contrast at which a thin object shows in the image.
 COLOUR_SHARE, COLOUR_LEVELS = 0.08, 4.0  # How much noise and shading change a surface's colour.
 REPLACED_COLOUR = 3.5  # So many times that much can only be another object.
 CHANGED_SHARE = 0.4  # Where this share of the returns has lost its colour, the scene has changed.
-NOISE_STRUCTURE = (
-    0.4  # Of the detail. Noise has less in shapes of tens of pixels, and a scene more.
-)
+NOISE_STRUCTURE = 0.4  # Noise has less contrast in large shapes than this share of its detail.
 GRAIN_SHARE = 0.25  # Where so many pixels differ from their neighbours, a live image never repeats.
 MOST_BUFFERS = 8  # A camera's driver seldom has more.
 MOST_EXPOSURE_GAIN = 1.6  # From one frame to the next.
