@@ -87,7 +87,7 @@ def _stale_cells(before: np.ndarray, now: np.ndarray, shape: tuple[int, int]) ->
         differs = cv2.compare(first[::4], second[::4], cv2.CMP_NE)
         return cv2.resize(differs, tiles, interpolation=cv2.INTER_AREA) / 255
 
-    tiles = cell_shape(*now.shape, _TILE_PX)[::-1]
+    tiles = cell_shape(len(now), now.shape[1], _TILE_PX)[::-1]
     stale = shares(before, now) == 0
     if not stale.any():
         return np.zeros(shape, bool)
