@@ -9,7 +9,6 @@ import numpy as np
 
 from .picture import Picture
 from .returns import cell_shape
-from .tracking import Motion
 from .tuning import BLIND_SHARE, GRAIN_SHARE, MOST_BUFFERS, SAME_SURFACE
 
 _TILE_PX = 16  # In the grey image, which has half the size.
@@ -26,6 +25,11 @@ class FreezeCheck:
         self._stale_frames = 0  # For how many frames a large part has been stale.
         self._nearest_m: np.ndarray | None = None  # The scan when the image first came.
         self._noisy = self._frozen = False
+
+    @property
+    def is_new(self) -> bool:
+        """Whether neither the present image nor a large part of it is an earlier one."""
+        return not self._cycle and bool(self.stale.mean() <= BLIND_SHARE)
 
     def add(self, picture: Picture) -> None:
         """Take in the next image."""
@@ -44,18 +48,20 @@ class FreezeCheck:
         else:
             self.stale = _stale_cells(greys[1], grey, shape)
 
-    def frozen_cells(self, nearest_m: np.ndarray, motion: Motion | None) -> np.ndarray | None:
+    def frozen_cells(
+        self, nearest_m: np.ndarray, rig_moves: bool, unmoved: bool
+    ) -> np.ndarray | None:
         """Where the image repeats, although this camera has noise or the scene has changed.
 
         `nearest_m` has the returns by cell. Compressed video keeps parts of a still scene exactly,
-        so a part counts as frozen only while the rig moves.
+        so a part counts as frozen only while the rig moves. `unmoved` is as in `Motion`.
         """
-        rig_moves, returned = bool(motion and not motion.at_rest), nearest_m > 0
+        returned = nearest_m > 0
         is_large = np.count_nonzero(self.stale & returned) > BLIND_SHARE * returned.sum()
         self._stale_frames = self._stale_frames + 1 if is_large else 0
         if not self.repeats or self._nearest_m is None:
             self._nearest_m, self._frozen = nearest_m, False
-            if motion and motion.unmoved and len(self._greys) > 1:
+            if unmoved and len(self._greys) > 1:
                 # Noise makes pixels brighter and darker all over the image. Nothing else does.
                 now, before = self._greys[0][::4], self._greys[1][::4]
                 changed = min(np.count_nonzero(now > before), np.count_nonzero(now < before))

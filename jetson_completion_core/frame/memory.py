@@ -10,11 +10,11 @@ from ..geometry.transforms import inverse
 from .frozen import FreezeCheck
 from .ground import GroundFollower
 from .held_scan import HeldScan
+from .lag import LagCheck, Pace, Shown
 from .movers import Snapshot
 from .picture import Picture
 from .reading import Reading
 from .returns import Returns
-from .scan_fit import ScanPair
 from .scans import PlacedScan
 from .table import Table
 from .tracking import Motion, MotionTracker
@@ -24,14 +24,6 @@ from .tuning import CELL_PX
 _LONGEST_PAUSE_S = 2.0  # After a longer one, nothing can be carried over without odometry.
 _SNAPSHOTS_S = 0.35  # As old as a scan can be.
 _USUAL_STEP_S = 0.1
-
-
-class _Last(NamedTuple):
-    reading: Reading
-    grey: np.ndarray
-    landmarks: Returns  # Returns that stand still, with the colours of that image.
-    elapsed_s: float
-    at_rest: bool
 
 
 class _Step(NamedTuple):
@@ -78,13 +70,13 @@ class Memory:
     def clear(self) -> None:
         """Forget every earlier frame."""
         self.table, self.tracker = Table(), MotionTracker()
-        self.freeze, self.ground = FreezeCheck(), GroundFollower()
+        self.freeze, self.lag, self.ground = FreezeCheck(), LagCheck(), GroundFollower()
         self.scans: dict[Hashable, HeldScan] = {}  # The newest of each LiDAR.
         self.snapshots: list[Snapshot] = []  # The last images, with the newest last.
         self.image_fault = ""
         self._probes = Returns.blank()  # They show how the exposure has changed,
         self._gain = np.ones((3, 1), np.float32)  # and this is by how much.
-        self._last: _Last | None = None
+        self._last: Shown | None = None
         self._entering: np.ndarray | None = None
         self.pending: Callable[[], object] | None = None  # What the last frame has left for `tidy`.
         self._early: _Early | None = None
@@ -124,6 +116,7 @@ class Memory:
         self.freeze.add(picture)
         if last is None:
             return None
+        self.lag.add(reading, picture.grey if self.freeze.is_new else None)
         greys = None if self.freeze.repeats or outrun else (last.grey, picture.grey)
         tracks, step = early[1:] if early and early.picture is picture else (None, None)
         if not (step and greys and step.holds_for(reading)):
@@ -144,16 +137,16 @@ class Memory:
         self,
         picture: Picture,
         reading: Reading,
-        last: _Last,
+        last: Shown,
         greys: tuple[np.ndarray, np.ndarray] | None,
         tracks: Tracks | None,
         scan: PlacedScan | None,
     ) -> _Step:
         """It leaves the memory as it is. `scan` is None while that is still on its way."""
         # A driver may stamp two images alike, although time has passed.
-        elapsed_s = reading.time_s - last.reading.time_s or last.elapsed_s
-        odometry, rest = _steps(last.reading, reading)
-        pair = scan and _scan_pair(last.reading, reading, elapsed_s)
+        elapsed_s = reading.time_s - last.reading.time_s or last.pace.seconds
+        odometry, rest = reading.steps_since(last.reading)
+        pair = scan and reading.scans_since(last.reading, elapsed_s)
         tracker, camera = self.tracker.copy(), reading.camera
         motion = tracker.step(
             last.landmarks, greys, camera, elapsed_s, odometry, rest, pair, tracks
@@ -183,8 +176,13 @@ class Memory:
         if unseen is not None:  # Rectifying leaves a black border, which is no fault.
             nearest_m = nearest_m * ~unseen[::CELL_PX, ::CELL_PX]
         blind, fault = picture.blind(nearest_m)
-        frozen = self.freeze.frozen_cells(nearest_m, motion)
-        return (blind, fault) if frozen is None else (blind | frozen, fault or "frozen")
+        rig_moves = bool(motion and not motion.at_rest)
+        if not self.freeze.is_new:  # Without odometry, only the scans can tell.
+            rig_moves |= self.lag.rig_drives_on(reading)
+        frozen = self.freeze.frozen_cells(nearest_m, rig_moves, bool(motion and motion.unmoved))
+        if frozen is not None:
+            blind, fault = blind | frozen, fault or "frozen"
+        return (np.ones_like(blind), fault or "late") if self.lag.late else (blind, fault)
 
     def add_image(self, picture: Picture, blind: np.ndarray, fault: str) -> None:
         """Bring all colours to the present image's exposure, and keep it for the scans to come."""
@@ -199,7 +197,7 @@ class Memory:
             self.image_fault, self.snapshots = fault, []
             for held in self.scans.values():
                 held.returns.colours[:] = np.nan
-        if self.freeze.repeats:
+        if self.freeze.repeats or self.lag.late:
             self.snapshots = []
         self.snapshots.append(Snapshot(picture.rgb, 0.0, np.eye(4)))
 
@@ -218,9 +216,10 @@ class Memory:
             landmarks = self.table.returns.sample(1000)
             self._entering = np.zeros(landmarks.size, bool)
         elapsed_s = motion.elapsed_s if motion else _USUAL_STEP_S
-        self._last = _Last(
-            reading, picture.grey, landmarks, elapsed_s, not motion or motion.at_rest
-        )
+        pace = Pace(motion.now_from_before if motion else np.eye(4), elapsed_s)
+        self._last = Shown(reading, picture.grey, landmarks, pace, not motion or motion.at_rest)
+        if self.freeze.is_new:
+            self.lag.last = self._last
 
     def tidy(self) -> None:
         """The work that the network need not wait for. The next frame does it if nobody has."""
@@ -243,28 +242,3 @@ def _continues(before: Reading, now: Reading) -> bool:
 def _same_mounting(before: Reading, now: Reading) -> bool:
     then, present = (each.scans[0].camera_from_lidar for each in (before, now))
     return before.camera == now.camera and np.allclose(then, present, atol=0.01)
-
-
-def _steps(before: Reading, now: Reading) -> tuple[np.ndarray | None, np.ndarray]:
-    """The view's step by the odometry, and its step if the LiDAR has stood still."""
-    into_view, odometry, rest = now.view.view_from_camera, None, np.eye(4)
-    from_view = inverse(into_view)
-    if before.world_from_camera is not None and now.world_from_camera is not None:
-        odometry = into_view @ inverse(now.world_from_camera) @ before.world_from_camera @ from_view
-    placed = now.scans[0]
-    for earlier in before.scans:
-        if earlier.source == placed.source:
-            turned = placed.camera_from_lidar @ inverse(earlier.camera_from_lidar)
-            rest = into_view @ turned @ from_view
-    return odometry, rest
-
-
-def _scan_pair(before: Reading, now: Reading, elapsed_s: float) -> ScanPair | None:
-    placed = now.scans[0]
-    for earlier in before.scans:
-        apart_s = elapsed_s + earlier.age_s - placed.age_s
-        if earlier.source == placed.source and apart_s > 0.001:
-            view_from_lidar = now.view.view_from_camera @ placed.camera_from_lidar
-            times_s = (elapsed_s, 0.0) if placed.at_image_time else (apart_s, placed.age_s)
-            return ScanPair(earlier.scan, placed.scan, *times_s, view_from_lidar)
-    return None

@@ -29,6 +29,7 @@ from .tracks import (
     rough_motion,
 )
 from .tuning import (
+    CHANCE_MISFIT,
     MOVER_MISFIT,
     NEARLY_ALL_TRACKS,
     OVERRULING_MISFIT,
@@ -122,13 +123,13 @@ class MotionTracker:
         found = None
         if greys:
             tracks = tracks or self.first_tracks(landmarks, greys, camera)
-            found = _measured(tracks, landmarks, greys, camera, (trusted, steady, rest))
+            found = measured_motion(tracks, landmarks, greys, camera, (trusted, steady, rest))
         measured = found.motion if found and found.share > TRACKS_THAT_FIT / 2 else None
         likeliest, mover = self._likeliest(
             found if measured is not None else None, trusted, rest, camera
         )
 
-        agreed = measured is not None and odometry is not None and _agree(measured, odometry)
+        agreed = measured is not None and odometry is not None and agree(measured, odometry)
         # The scans take time, so they are asked only if the images and the odometry leave a doubt.
         self.undisputed = bool(agreed and found and found.share > TRACKS_THAT_FIT)
         in_doubt = measured is not None and not self.undisputed
@@ -145,14 +146,14 @@ class MotionTracker:
         step = steps[source]
         if scans and source == "odometry" and not (found and found.share):
             on_the_planes = levelled(step, camera, scans.on_planes(step, elapsed_s))
-            step = on_the_planes if _agree(step, on_the_planes) else step
+            step = on_the_planes if agree(step, on_the_planes) else step
         lost = bool(
             source == "rest" and measured is None and found and found.tracks.rule_out(rest, camera)
         )
         if odometry is not None:
             self._weigh(odometry, step, elapsed_s, informed=source != "rest" or trusted is not None)
 
-        by_odometry = odometry is not None and self.odometry_holds and _agree(step, odometry)
+        by_odometry = odometry is not None and self.odometry_holds and agree(step, odometry)
         # Images that come in a burst and are stamped on arrival were not taken that close together.
         self._periods_s.append(elapsed_s)
         usual_s = statistics.median_high(self._periods_s)
@@ -194,12 +195,15 @@ class MotionTracker:
         """The `first` source stands, unless the scans fit another one much better."""
         if scans is None:  # Between two scans, their last verdict holds.
             return self._verdict if self._verdict in steps else first
-        if all(_agree(each, steps[first], 0.3) for each in steps.values()):
+        if all(agree(each, steps[first], 0.3) for each in steps.values()):
             self._verdict = ""
             return first
         misfits = {name: scans.misfit(each, seconds) for name, each in steps.items()}
-        best, margin = min(misfits, key=misfits.__getitem__), MOVER_MISFIT if mover else 0.01
-        self._verdict = best if misfits[best] + margin < OVERRULING_MISFIT * misfits[first] else ""
+        best, margin = (
+            min(misfits, key=misfits.__getitem__),
+            MOVER_MISFIT if mover else CHANCE_MISFIT,
+        )
+        self._verdict = best if overrules(misfits[best], misfits[first], margin) else ""
         return self._verdict or first
 
     def _weigh(
@@ -220,7 +224,7 @@ class MotionTracker:
         self._steps = fading * self._steps + 1
 
 
-def _measured(
+def measured_motion(
     tracks: Tracks,
     landmarks: Returns,
     greys: tuple[np.ndarray, np.ndarray],
@@ -240,13 +244,9 @@ def _measured(
     odometry, steady, rest = guesses
     first = steady if odometry is None else odometry
     best = fit(tracks, camera, first, first is not rest)
-    if (
-        odometry is not None
-        and not _agree(odometry, steady, 0.1)
-        and best.share < NEARLY_ALL_TRACKS
-    ):
+    if odometry is not None and not agree(odometry, steady, 0.1) and best.share < NEARLY_ALL_TRACKS:
         best = better(best, odometry, 2, trusted=True)
-    for guess in [rest] + [steady] * (not _agree(steady, rest)):
+    for guess in [rest] + [steady] * (not agree(steady, rest)):
         if best.share <= TRACKS_THAT_FIT:
             best = better(best, guess, 4)
     rough = rough_motion(best.tracks, camera) if best.share <= TRACKS_THAT_FIT / 2 else None
@@ -262,7 +262,7 @@ def _acceleration(
 ) -> np.ndarray | None:
     """3x4, per second squared: how the part of the motion that `before` took to be steady has changed."""
     reference = odometry if before.by_odometry else rest
-    if reference is None or (before.by_odometry and not _agree(step, reference, 2)):
+    if reference is None or (before.by_odometry and not agree(step, reference, 2)):
         return None
     if before.remainder is None and step is reference:
         return None
@@ -282,7 +282,13 @@ def _improves_on(found: Fit, trusted: np.ndarray | None, camera: Pinhole) -> boo
     return background_prefers(found, trusted, camera)
 
 
-def _agree(first: np.ndarray, second: np.ndarray, strictness: float = 0.5) -> bool:
+def overrules(misfit: float, other_misfit: float, margin: float = CHANCE_MISFIT) -> bool:
+    """Whether the scans fit one motion so much better than another that the other is wrong."""
+    return misfit + margin < OVERRULING_MISFIT * other_misfit
+
+
+def agree(first: np.ndarray, second: np.ndarray, strictness: float = 0.5) -> bool:
+    """Whether two steps differ by less than this share of the error that sound odometry may have."""
     shift_m, turn_rad = size_of(first @ inverse(second))
     allowed_m = strictness * SLIP_M + SLIP_SHARE * size_of(first)[0]
     return shift_m < allowed_m and turn_rad < strictness * SLIP_RAD

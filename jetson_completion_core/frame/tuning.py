@@ -45,6 +45,9 @@ CHANGED_SHARE = 0.4  # Where this share of the returns has lost its colour, the 
 NOISE_STRUCTURE = 0.4  # Noise has less contrast in large shapes than this share of its detail.
 GRAIN_SHARE = 0.25  # Where so many pixels differ from their neighbours, a live image never repeats.
 MOST_BUFFERS = 8  # A camera's driver seldom has more.
+LEAST_LAG_S = 0.25  # A smaller lag cannot be told from a few dropped frames and a change of speed.
+JUMP_RATIO = 2.5  # Late images have caught up if a step is so many times as long as the last.
+LAG_HELD_S = 15.0  # By then the calibration watch has judged the stamps, from many more images.
 MOST_EXPOSURE_GAIN = 1.6  # From one frame to the next.
 
 # The rig's motion.
@@ -57,9 +60,13 @@ SLIP_M, SLIP_SHARE = 0.03, 0.15  # Sound odometry is off by less: in all, and of
 SLIP_RAD = 0.06  # This allows for wheel odometry, which knows nothing of pitch and roll.
 SLIP_HALF_LIFE_S = 0.35  # Small errors add up, so odometry is judged over about this time.
 OVERRULING_MISFIT = 0.6  # The scans overrule a motion if another leaves this share of its misfit.
+CHANCE_MISFIT = 0.01  # Of a scan's returns: two equally good motions differ by about so many.
+WRONG_MOTION_MISFIT = 0.35  # Even in traffic, the right motion leaves fewer out of place.
+STEADY_S = 2.0  # A rig seldom keeps its velocity for longer.
 MOVER_MISFIT = 0.05  # A person close by can put about this share of a scan's returns out of place.
 PLANE_ERROR_M = 0.03  # One standard deviation of a return's distance from the next scan's plane.
-PLANE_ERROR_RAD = PLANE_ERROR_M / 10  # The turn that causes that error at a usual range of 10 m.
+USUAL_RANGE_M = 10.0  # A turn is compared with a shift by how far it moves things at this range.
+PLANE_ERROR_RAD = PLANE_ERROR_M / USUAL_RANGE_M
 FLATNESS_SHARE = 0.005  # Of the range: how rough a surface may be, beyond the noise, to be a plane.
 
 # Remembered returns.

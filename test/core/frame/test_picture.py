@@ -8,6 +8,7 @@ import pytest
 from rigs import Rig, problems
 from walks import BLIND, CRATES, ahead, changed, drive, reading_of, room, run, solid, walk
 
+from jetson_completion_core.frame import lag
 from jetson_completion_core.frame.complete import prepare_alone
 from jetson_completion_core.frame.picture import Picture
 from jetson_completion_core.geometry.transforms import rigid, rotation_from_angles
@@ -80,6 +81,30 @@ def test_a_frozen_camera_is_noticed_within_two_frames_and_confirms_nothing(speed
     results = run(changed(frames[:15], 12, rgb=lambda _: frames[11].rgb) + [frames[15]])
     assert [each.prepared.image_fault for each in results[11:]] == ["", "", "frozen", "frozen", ""]
     assert not results[12].ratio[BLIND].any() and (results[13].ratio > 0).mean() < 0.1
+
+
+@pytest.mark.parametrize("clock_rows", [0, 10])
+def test_the_scans_show_that_a_rig_without_odometry_drives_on_behind_a_frozen_image(
+    clock_rows, monkeypatch
+):
+    def frozen(frame):
+        return np.vstack([frame.rgb[:clock_rows], frames[3].rgb[clock_rows:]])
+
+    monkeypatch.setattr(lag, "STEADY_S", 0.25)  # The verdict must outlast the evidence for it.
+    frames = changed(drive()[:12], odometry=lambda _: None)
+    results = run(changed(frames, 4, rgb=frozen))
+    assert [each.prepared.image_fault for each in results[4:]] == ["", *["frozen"] * 7]
+
+
+@pytest.mark.parametrize("scan_age_s", [0, 0.09])
+def test_a_noise_free_simulator_without_odometry_that_stops_dead_is_not_frozen(scan_age_s):
+    def path(time_s):
+        return ahead(2)(min(time_s, 0.3))
+
+    frames = walk(room() + CRATES, path, 9, scan_age_s=scan_age_s, noise=0)
+    assert not any(
+        each.prepared.image_fault for each in run(changed(frames, odometry=lambda _: None))
+    )
 
 
 @pytest.mark.parametrize("buffers", [2, 4])
