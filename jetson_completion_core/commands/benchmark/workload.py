@@ -27,6 +27,7 @@ _SCAN_HZ, _POSE_NS = 10.0, 10_000_000
 _LEAD_NS = 100_000_000  # The poses start this long before the first sweep, to give it a velocity.
 _CAST_POINTS = 120_000  # Larger clouds repeat these, slightly moved.
 _DRAWN_PIXELS = 150_000
+_GRAINS = 1009  # Images get this many different patterns of noise.
 _BARREL = (-0.25, 0.08, 0.0005, -0.0003, 0.0)
 
 
@@ -49,6 +50,7 @@ class Workload:
 
     Each image has a sweep of its own. At the camera's rate, the sweeps come at about 10 Hz instead.
     The rig goes to and fro between a few places, so that its memory fills and stays full.
+    Each image has noise of its own, or the node would take those that recur for a frozen camera's.
     """
 
     def __init__(self, case: Case, points: int, rate_hz: float) -> None:
@@ -90,6 +92,7 @@ class Workload:
             moved_m = rng.normal(0, 0.02 if points > _CAST_POINTS else 0, (points, 3))
             records = as_records(points_m[chosen] + moved_m, **fields)
             self._frames.append((image, VIEWS.cloud(VIEWS.header(0, "lidar"), records)))
+        self._noise = rng.integers(0, 2, 3 * width * height + _GRAINS, np.uint8)
 
     def settings(self, settings: PipelineSettings) -> PipelineSettings:
         """With this rig's calibration and odometry."""
@@ -113,7 +116,7 @@ class Workload:
         def images() -> Iterator[Record]:
             for place, stamp_ns in numbers(0, 1):
                 yield Record(stamp_ns, CAMERA_INFO, _stamped(self._camera_info, stamp_ns))
-                yield Record(stamp_ns, IMAGE, _stamped(self._frames[place][0], stamp_ns))
+                yield Record(stamp_ns, IMAGE, self._image(place, stamp_ns))
 
         def scans() -> Iterator[Record]:
             for place, stamp_ns in numbers(first_scan, self._images_per_scan):
@@ -130,6 +133,12 @@ class Workload:
                 yield Record(stamp_ns, ODOMETRY, VIEWS.odometry(header, "base_link", pose))
 
         return in_order(poses(), images(), scans())
+
+    def _image(self, place: int, stamp_ns: int) -> Any:
+        image = _stamped(self._frames[place][0], stamp_ns)
+        first = stamp_ns // self._period_ns % _GRAINS
+        image.data = image.data ^ self._noise[first : first + len(image.data)]
+        return image
 
     def _pose(self, place: float) -> np.ndarray:
         ahead_m = self._step_m * place

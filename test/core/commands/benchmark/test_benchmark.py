@@ -7,8 +7,11 @@ from jetson_completion_core.commands.benchmark import command
 from jetson_completion_core.commands.benchmark.power import PowerMeter, read_watts
 from jetson_completion_core.commands.benchmark.workload import Case, Workload
 from jetson_completion_core.commands.make_bag.records import IMAGE, ODOMETRY, POINTS
+from jetson_completion_core.frame.frozen import FreezeCheck
+from jetson_completion_core.frame.picture import Picture
 from jetson_completion_core.geometry.conflicts import TransformWatch
 from jetson_completion_core.geometry.transforms import pose_numbers
+from jetson_completion_core.sensors.decoder import Decoder
 
 
 def monitors(folder, **rails):
@@ -70,6 +73,14 @@ def test_a_second_of_the_rig_has_its_rates_and_one_plausible_odometry(sync_rate,
         pose = message.pose.pose
         watch.add("odom", "body", pose_numbers(pose.position, pose.orientation), time_ns)
         assert not watch.conflict("odom", "body")
+
+
+@pytest.mark.parametrize("every", [1, 3, 6])
+def test_the_rigs_camera_does_not_look_frozen_to_a_node_that_drops_frames(every):
+    records, check = Workload(Case((160, 96)), 64, 30).records(10**10, 25), FreezeCheck()
+    for image in [record.message for record in records if record.topic == IMAGE][::every]:
+        check.add(Picture(Decoder().image(image)))
+        assert check.is_new
 
 
 def test_the_benchmark_compares_backends_and_accounts_for_every_frame(cli, tmp_path):
