@@ -97,7 +97,6 @@ def complete(
     returns = fresh.scan.returns
     if fault:
         returns.colours[:, returns.look_up(blind) > 0] = np.nan
-    landmarks = returns if fresh.still.all() else returns.only(fresh.still)
 
     # What the network does not need can be done while it runs, or else by whoever first needs it.
     def footing() -> Footing | None:
@@ -110,7 +109,7 @@ def complete(
     frame = network_input(picture.rgb, fresh.scan, recall, least)
     rejected = sum(held.rejected for held in new), sum(held.shots for held in new)
     prepared = Prepared(frame, returns, motion, Later(footing), fault, rejected)
-    memory.keep(picture, reading, motion, landmarks, fresh.new[fresh.still])
+    memory.keep(picture, reading, motion, fresh)
     memory.pending = prepared.footing
     yield prepared
 

@@ -7,19 +7,22 @@ from typing import Callable, Hashable, NamedTuple
 import numpy as np
 
 from ..geometry.transforms import inverse
+from .fresh import Fresh
 from .frozen import FreezeCheck
 from .ground import GroundFollower
 from .held_scan import HeldScan
 from .lag import LagCheck, Pace, Shown
 from .movers import Snapshot
+from .neighbours import Neighbours
 from .picture import Picture
 from .reading import Reading
 from .returns import Returns
 from .scans import PlacedScan
+from .stuck import StuckCheck
 from .table import Table
 from .tracking import Motion, MotionTracker
 from .tracks import Tracks
-from .tuning import CELL_PX
+from .tuning import BLIND_SHARE, CELL_PX
 
 _LONGEST_PAUSE_S = 2.0  # After a longer one, nothing can be carried over without odometry.
 _SNAPSHOTS_S = 0.35  # As old as a scan can be.
@@ -70,7 +73,8 @@ class Memory:
     def clear(self) -> None:
         """Forget every earlier frame."""
         self.table, self.tracker = Table(), MotionTracker()
-        self.freeze, self.lag, self.ground = FreezeCheck(), LagCheck(), GroundFollower()
+        self.freeze, self.lag, self.stuck = FreezeCheck(), LagCheck(), StuckCheck()
+        self.ground = GroundFollower()
         self.scans: dict[Hashable, HeldScan] = {}  # The newest of each LiDAR.
         self.snapshots: list[Snapshot] = []  # The last images, with the newest last.
         self.image_fault = ""
@@ -78,6 +82,7 @@ class Memory:
         self._gain = np.ones((3, 1), np.float32)  # and this is by how much.
         self._last: Shown | None = None
         self._entering: np.ndarray | None = None
+        self._fresh: Neighbours | None = None
         self.pending: Callable[[], object] | None = None  # What the last frame has left for `tidy`.
         self._early: _Early | None = None
 
@@ -114,6 +119,7 @@ class Memory:
         # After a repeated image, the returns have been carried on from where that image shows them.
         outrun = self.freeze.repeats > 0 and last is not None and not last.at_rest
         self.freeze.add(picture)
+        self.stuck.add_image(picture, reading.time_s)
         if last is None:
             return None
         self.lag.add(reading, picture.grey if self.freeze.is_new else None)
@@ -182,6 +188,9 @@ class Memory:
         frozen = self.freeze.frozen_cells(nearest_m, rig_moves, bool(motion and motion.unmoved))
         if frozen is not None:
             blind, fault = blind | frozen, fault or "frozen"
+        if (stuck := self.stuck.cells) is not None:
+            cause = "covered" if stuck.mean() < 1 - BLIND_SHARE else "frozen"
+            blind, fault = blind | stuck, fault or cause
         return (np.ones_like(blind), fault or "late") if self.lag.late else (blind, fault)
 
     def add_image(self, picture: Picture, blind: np.ndarray, fault: str) -> None:
@@ -206,13 +215,16 @@ class Memory:
         picture: Picture,
         reading: Reading,
         motion: Motion | None,
-        landmarks: Returns,
-        new: np.ndarray,
+        fresh: Fresh,
     ) -> None:
-        """End a frame. The `new` landmarks join the table at the next call of `tidy`."""
+        """End a frame. Its new returns that stand still join the table at the next call of `tidy`."""
+        returns, usable, self._fresh = fresh.scan.returns, fresh.still, fresh.scan
+        if self.stuck.cells is not None:  # Tracks on a fixed pattern would say that the rig rests.
+            usable = usable & (returns.look_up(self.stuck.cells) == 0)
+        landmarks, new = returns if usable.all() else returns.only(usable), fresh.new[usable]
         coloured = np.isfinite(landmarks.colours[0])
         self._entering = new & coloured & bool(reading.settings.memory.seconds)
-        if not landmarks.size:  # After an empty scan, the table shows where the scene is.
+        if not fresh.still.any():  # After an empty scan, the table shows where the scene is.
             landmarks = self.table.returns.sample(1000)
             self._entering = np.zeros(landmarks.size, bool)
         elapsed_s = motion.elapsed_s if motion else _USUAL_STEP_S
@@ -230,7 +242,9 @@ class Memory:
             new, entering = self._last.landmarks, self._entering
             new = new if entering.all() else new.only(entering)
             self.table.tidy(new, self._last.reading.camera, self.snapshots[-1].rgb)
-        self._entering = None
+        if self._fresh and self._last:
+            self.stuck.add_scan(self._fresh, self._last.reading.time_s)
+        self._entering = self._fresh = None
 
 
 def _continues(before: Reading, now: Reading) -> bool:

@@ -35,7 +35,11 @@ class Picture:
         smooth = cv2.blur(cells, (5, 5))
         self._level = cv2.cvtColor(smooth, cv2.COLOR_RGB2GRAY)
         detail = cv2.cvtColor(cv2.absdiff(cells, smooth), cv2.COLOR_RGB2GRAY)
-        self._plain = (detail < DETAIL_LEVELS) | (self._level < DARK_LEVEL) | _only_noise(cells)
+        level = cv2.cvtColor(cells, cv2.COLOR_RGB2GRAY).astype(np.float32)
+        around = cv2.blur(level, (5, 5))
+        self.pattern = level - around  # By cell: how much brighter it is than its surroundings.
+        self._plain = (detail < DETAIL_LEVELS) | (self._level < DARK_LEVEL)
+        self._plain |= _only_noise(self.pattern, around)
 
     def blind(self, nearest_m: np.ndarray) -> tuple[np.ndarray, str]:
         """The cells in which the image cannot show the scene, and the reason in a word or two.
@@ -90,14 +94,12 @@ class Picture:
         return gain.clip(1 / MOST_EXPOSURE_GAIN, MOST_EXPOSURE_GAIN)
 
 
-def _only_noise(cells: np.ndarray) -> np.ndarray:
+def _only_noise(pattern: np.ndarray, around: np.ndarray) -> np.ndarray:
     """Bool, by cell: the brightness varies from one cell to the next, but forms no larger shapes.
 
     A dark or covered camera turns up its gain, and that noise must not pass for texture.
     """
-    level = cv2.cvtColor(cells, cv2.COLOR_RGB2GRAY).astype(np.float32)
-    smooth = cv2.blur(level, (5, 5))
-    detail, shapes = cv2.absdiff(level, smooth), cv2.absdiff(smooth, cv2.blur(smooth, (13, 13)))
+    detail, shapes = np.abs(pattern), cv2.absdiff(around, cv2.blur(around, (13, 13)))
     return cv2.blur(cv2.scaleAdd(detail, -NOISE_STRUCTURE, shapes), (9, 9)) < 0
 
 

@@ -1,0 +1,118 @@
+"""Parts of the image that keep their pattern while the scene behind them changes.
+
+Dirt or cloth on the lens does that. So does a frozen picture that never repeats exactly, because a
+frame grabber or an encoder adds new noise to it, or a clock runs in its corner.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from .neighbours import Neighbours
+from .picture import Picture
+from .returns import cell_shape
+from .tuning import (
+    CELL_PX,
+    DEPTH_ERROR_SHARE,
+    PATTERN_LEVELS,
+    RANGE_NOISE_M,
+    SAME_MOMENT_S,
+    SAME_PATTERN_SHARE,
+    STEADY_S,
+    STUCK_SHARE,
+)
+
+_BLOCK_PX = 6 * CELL_PX
+_FEWEST_BLOCKS = 6
+_LEAST_COMPARED_SHARE = 0.05  # Of the cells in nine blocks. Fewer may move one way by chance.
+
+
+class _Reference(NamedTuple):
+    pattern: np.ndarray
+    contrast: np.ndarray  # By block: the pattern's mean strength, in levels.
+    time_s: float
+
+
+class StuckCheck:
+    """Compares one camera's images with a reference image, for as long as enough of that remains.
+
+    The scans that it compares were all taken while the image stayed the same. Otherwise a passing
+    vehicle, which a scan meets a moment before or after the camera does, would count as evidence.
+    """
+
+    def __init__(self) -> None:
+        self.cells: np.ndarray | None = None  # Bool: where the present image is stuck, if it is.
+        self._reference: _Reference | None = None
+        self._first_scan_m: np.ndarray | None = None  # By cell.
+        self._unchanged = np.zeros((0, 0), bool)  # By block: every image has had its pattern.
+        self._moved = np.zeros((0, 0), bool)  # By block: the last scan differs from the first.
+        self._reached = np.zeros((1, 1), bool)  # By block: it has returns.
+
+    def add_image(self, picture: Picture, time_s: float) -> None:
+        """Take in the next image, and judge it by the scans of the earlier frames."""
+        reference, self.cells = self._reference, None
+        if reference:
+            contrast = reference.contrast
+            change = _by_block(cv2.absdiff(picture.pattern, reference.pattern), contrast.shape)
+            self._unchanged &= change < SAME_PATTERN_SHARE * contrast
+            fixed = _without_lines(self._unchanged) & self._reached
+            fewest = max(STUCK_SHARE * np.count_nonzero(self._reached), _FEWEST_BLOCKS)
+            if np.count_nonzero(fixed & self._moved) > fewest:
+                stuck = self._unchanged | (change < PATTERN_LEVELS)  # The plain parts go with them.
+                self.cells = _with_their_rims(stuck, picture.pattern.shape)
+                return
+            # A reference of which little is left could not show that the other parts have frozen.
+            outworn = time_s - reference.time_s > STEADY_S and (
+                2 * np.count_nonzero(self._unchanged) < np.count_nonzero(contrast > PATTERN_LEVELS)
+            )
+            if np.count_nonzero(fixed) > fewest and not outworn:
+                return
+        shape = cell_shape(len(picture.rgb), picture.rgb.shape[1], _BLOCK_PX)
+        contrast = _by_block(np.abs(picture.pattern), shape)
+        self._reference, self._first_scan_m = _Reference(picture.pattern, contrast, time_s), None
+        self._unchanged, self._moved = contrast > PATTERN_LEVELS, np.zeros(shape, bool)
+
+    def add_scan(self, scan: Neighbours, time_s: float) -> None:
+        """Take in the fresh returns of the last image."""
+        returns, shape = scan.returns, self._moved.shape
+        if not (self._reference and returns.size):
+            return
+        if self._first_scan_m is not None:
+            self._moved = _moved_blocks(self._first_scan_m, scan.nearest_m, shape)
+            return
+        self._reached = returns.drawn(shape, cell_px=_BLOCK_PX) > 0
+        if time_s - returns.age_s.max() > self._reference.time_s - SAME_MOMENT_S:
+            self._first_scan_m = scan.nearest_m
+
+
+def _without_lines(blocks: np.ndarray) -> np.ndarray:
+    """Those that lie inside an area. The outline of the robot's body never changes either."""
+    around = cv2.boxFilter(blocks.view(np.uint8), -1, (3, 3), normalize=False)
+    return blocks & (around > 6)  # A line is at most two blocks wide.
+
+
+def _with_their_rims(blocks: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """As cells. A block that is stuck only in part has changed, so the adjacent ones are included."""
+    grown = cv2.dilate(blocks.view(np.uint8), np.ones((3, 3), np.uint8))
+    return cv2.resize(grown, shape[::-1], interpolation=cv2.INTER_NEAREST).view(bool)
+
+
+def _by_block(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    return cv2.resize(values, shape[::-1], interpolation=cv2.INTER_AREA)
+
+
+def _moved_blocks(then_m: np.ndarray, now_m: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Bool, by block, from two scans by cell: most cells around it are nearer, or most are farther.
+
+    Rain and foliage also change from scan to scan, but not over a whole area in one direction.
+    """
+    compared, step_m = (then_m > 0) & (now_m > 0), now_m - then_m
+    moved = compared & (np.abs(step_m) > RANGE_NOISE_M + DEPTH_ERROR_SHARE * now_m)
+    shares, votes = (
+        cv2.blur(_by_block(each, shape), (3, 3))
+        for each in (compared.astype(np.float32), np.sign(step_m) * moved)
+    )
+    return (shares > _LEAST_COMPARED_SHARE) & (2 * np.abs(votes) > shares)
