@@ -51,7 +51,8 @@ def fresh_returns(
     new = np.repeat([each.is_new for each in scans], [each.returns.size for each in scans])
     if unproven.any():
         new &= returns.look_up(unproven) == 0
-        to_next_beams = np.ones((2 * index.gap_cells + 1, 3), np.uint8)
+        # A wire may run at any slant, and the network may continue it past its last return.
+        to_next_beams = np.ones((2 * index.gap_cells + 3,) * 2, np.uint8)
         in_doubt |= cv2.dilate(unproven.view(np.uint8), to_next_beams) > 0
 
     # What has moved covers the returns behind its new place.

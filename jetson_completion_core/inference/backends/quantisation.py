@@ -44,20 +44,25 @@ def convolutional_nodes(graph: onnx.GraphProto) -> list[str]:
 
     The first and the last of each chain stay in FP32, because 256 steps cannot hold their values:
     the first read pixels and depth ratios, and the last give small corrections to those.
+    So do the sums to which a first one contributes, since each of their terms would be rounded.
     """
     candidates = []
     features: set[str] = set()
+    first_results: set[str] = set()
     for node in graph.node:
         if TRUNK in node.name and node.op_type in _OPERATORS:
             inner = features.issuperset(node.input if node.op_type == "Add" else node.input[:1])
             if inner:
                 candidates.append(node)
+            elif node.op_type == "Conv":
+                first_results.update(node.output)
             if inner or node.op_type == "Conv":
                 features.update(node.output)
     names = []
     needed: set[str] = set()
     for node in reversed(candidates):
-        if node.output[0] in needed:
+        exact = node.op_type == "Add" and not first_results.isdisjoint(node.input)
+        if node.output[0] in needed and not exact:
             names.append(node.name)
         if node.output[0] in needed or node.op_type == "Conv":
             needed.update(node.input)
