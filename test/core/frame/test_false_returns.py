@@ -138,8 +138,9 @@ def test_lone_returns_that_show_in_the_image_are_unknown_at_first_and_then_kept(
     assert second.prepared.rejected[0] <= 1
 
 
-def test_rain_does_not_come_back_to_the_same_place():
-    rng = np.random.default_rng(0)
+def in_the_rain(seed, count):
+    """The last of so many frames, in each of which 3 % of the shots hit a drop."""
+    rng = np.random.default_rng(seed)
 
     def wet(frame):
         drops_m = BEAMS * rng.uniform(0.7, 1.6, (len(BEAMS), 1))
@@ -147,9 +148,19 @@ def test_rain_does_not_come_back_to_the_same_place():
             np.float32
         )
 
-    last = run(changed(walk(room() + CRATES, ahead(0), 5), points_m=wet))[-1]
+    return run(changed(walk(room() + CRATES, ahead(0), count), points_m=wet))[-1]
+
+
+def test_rain_does_not_come_back_to_the_same_place():
+    last = in_the_rain(0, 5)
     assert last.prepared.rejected[0] > 50
     assert ((last.ratio > 0) & (last.ratio < 0.5)).sum() < 20
+
+
+def test_a_slanting_line_of_drops_is_not_continued_past_its_end():
+    last = in_the_rain(2, 3)
+    too_near = (last.ratio > 0) & (last.ratio < 0.5)
+    assert too_near.any() and last.prepared.network_input.sparse_m[too_near].all()
 
 
 def test_three_drops_in_line_by_chance_are_neither_spread_nor_remembered():
