@@ -40,10 +40,6 @@ class Picture:
         self.pattern = level - around  # By cell: how much brighter it is than its surroundings.
         self._plain = (detail < DETAIL_LEVELS) | (self._level < DARK_LEVEL)
         self._plain |= _only_noise(self.pattern, around)
-        # Eroding closes the small gaps in a faint edge, through which two regions would join.
-        plain = cv2.erode(self._plain.view(np.uint8), _SQUARE)
-        # The default algorithm of OpenCV 4.5.5 crashes on some images.
-        self._regions = cv2.connectedComponentsWithAlgorithm(plain, 4, cv2.CV_32S, cv2.CCL_WU)[1]
 
     def blind(self, nearest_m: np.ndarray) -> tuple[np.ndarray, str]:
         """The cells in which the image cannot show the scene, and the reason in a word or two.
@@ -55,7 +51,10 @@ class Picture:
         fewest = BLIND_SHARE * np.count_nonzero(returned)
         if np.count_nonzero(self._plain & returned) <= fewest:
             return blind, reason
-        regions = self._regions
+        # Eroding closes the small gaps in a faint edge, through which two regions would join.
+        plain = cv2.erode(self._plain.view(np.uint8), _SQUARE)
+        # The default algorithm of OpenCV 4.5.5 crashes on some images.
+        regions = cv2.connectedComponentsWithAlgorithm(plain, 4, cv2.CV_32S, cv2.CCL_WU)[1]
         for number in np.flatnonzero(np.bincount(regions[returned])[1:] > fewest) + 1:
             region = regions == number
             rows, columns = np.nonzero(region & returned)

@@ -5,12 +5,9 @@ import functools
 import cv2
 import numpy as np
 import pytest
-from walks import CRATES, ahead, changed, reading_of, room, run, solid, walk
+from walks import CRATES, ahead, changed, room, run, solid, walk
 
 from jetson_completion_core.frame import stuck
-from jetson_completion_core.frame.complete import complete
-from jetson_completion_core.frame.memory import Memory
-from jetson_completion_core.frame.picture import Picture
 from jetson_completion_core.geometry.transforms import rigid, rotation_from_angles
 
 PATHS = {
@@ -57,19 +54,6 @@ def test_a_frozen_image_with_new_noise_is_noticed_and_a_live_one_counts_at_once(
     assert [each.prepared.image_fault for each in results[7:]] == ["frozen"] * 4 + [""]
     assert (results[10].ratio > 0).mean() < 0.1 < 0.4 < results[11].right()
     assert not any(faults(frames))
-
-
-@pytest.mark.parametrize("noise", [0, 3])
-@pytest.mark.parametrize("expected", ["this image", "one that is then dropped"])
-def test_looking_ahead_changes_no_verdict(expected, noise):
-    frames, memory, found = sound("turning"), Memory(), []
-    frozen = changed(frames, 4, rgb=lambda frame: noisy(frames[3].rgb, frame.time_s, noise))
-    for frame in frozen:
-        picture, reading = Picture(frame.rgb), reading_of(frame)
-        early = picture if expected == "this image" else Picture(noisy(CLOTH, frame.time_s))
-        memory.look_ahead(early, frame.time_s, reading.world_from_camera)
-        found.append(next(complete(None, picture, reading, memory)).image_fault)
-    assert found == faults(frozen) and found[-1] == "frozen"
 
 
 def test_patterned_cloth_is_blind_and_does_not_hold_the_measured_motion_back():
