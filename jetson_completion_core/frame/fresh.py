@@ -11,7 +11,7 @@ import numpy as np
 from ..geometry.projection import Pinhole
 from .held_scan import HeldScan
 from .neighbours import Neighbours, front_of
-from .returns import Returns
+from .returns import Returns, grown
 from .tuning import CELL_PX, CHANGED_SHARE, DIM_LEVEL, REPLACED_COLOUR, SAME_SURFACE
 
 
@@ -52,8 +52,7 @@ def fresh_returns(
     if unproven.any():
         new &= returns.look_up(unproven) == 0
         # A wire may run at any slant, and the network may continue it past its last return.
-        to_next_beams = np.ones((2 * index.gap_cells + 3,) * 2, np.uint8)
-        in_doubt |= cv2.dilate(unproven.view(np.uint8), to_next_beams) > 0
+        in_doubt |= grown(unproven, index.gap_cells + 1)
 
     # What has moved covers the returns behind its new place.
     covered = np.zeros(shape, bool)

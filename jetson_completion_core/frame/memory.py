@@ -82,7 +82,7 @@ class Memory:
         self._gain = np.ones((3, 1), np.float32)  # and this is by how much.
         self._last: Shown | None = None
         self._entering: np.ndarray | None = None
-        self._fresh: Neighbours | None = None
+        self._fresh: Neighbours | None = None  # The last scan, until `tidy` gives it to `stuck`.
         self.pending: Callable[[], object] | None = None  # What the last frame has left for `tidy`.
         self._early: _Early | None = None
 
@@ -218,12 +218,13 @@ class Memory:
         fresh: Fresh,
     ) -> None:
         """End a frame. Its new returns that stand still join the table at the next call of `tidy`."""
-        returns, usable, self._fresh = fresh.scan.returns, fresh.still, fresh.scan
+        self._fresh = fresh.scan
+        returns, usable = fresh.scan.returns, fresh.still
         if self.stuck.cells is not None:  # Tracks on a fixed pattern would say that the rig rests.
             usable = usable & (returns.look_up(self.stuck.cells) == 0)
-        landmarks, new = returns if usable.all() else returns.only(usable), fresh.new[usable]
+        landmarks = returns if usable.all() else returns.only(usable)
         coloured = np.isfinite(landmarks.colours[0])
-        self._entering = new & coloured & bool(reading.settings.memory.seconds)
+        self._entering = fresh.new[usable] & coloured & bool(reading.settings.memory.seconds)
         if not fresh.still.any():  # After an empty scan, the table shows where the scene is.
             landmarks = self.table.returns.sample(1000)
             self._entering = np.zeros(landmarks.size, bool)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Sequence
 
+import cv2
 import numpy as np
 
 from ..geometry.projection import MIN_DEPTH_M, Pinhole
@@ -20,6 +21,11 @@ def in_cells(blocks: np.ndarray, camera: Pinhole) -> np.ndarray:
     """A map of blocks that are two cells wide and high, as a map of cells."""
     rows, columns = cell_shape(camera.height, camera.width)
     return np.repeat(np.repeat(blocks, 2, axis=0), 2, axis=1)[:rows, :columns]
+
+
+def grown(cells: np.ndarray, reach: int) -> np.ndarray:
+    """A bool map in which each True has spread to all cells within this many rows and columns."""
+    return cv2.dilate(cells.view(np.uint8), np.ones((2 * reach + 1,) * 2, np.uint8)).view(bool)
 
 
 class Returns:

@@ -13,7 +13,7 @@ import numpy as np
 
 from .neighbours import Neighbours
 from .picture import Picture
-from .returns import cell_shape
+from .returns import cell_shape, grown
 from .tuning import (
     CELL_PX,
     DEPTH_ERROR_SHARE,
@@ -96,8 +96,8 @@ def _without_lines(blocks: np.ndarray) -> np.ndarray:
 
 def _with_their_rims(blocks: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """As cells. A block that is stuck only in part has changed, so the adjacent ones are included."""
-    grown = cv2.dilate(blocks.view(np.uint8), np.ones((3, 3), np.uint8))
-    return cv2.resize(grown, shape[::-1], interpolation=cv2.INTER_NEAREST).view(bool)
+    wider = grown(blocks, 1).view(np.uint8)
+    return cv2.resize(wider, shape[::-1], interpolation=cv2.INTER_NEAREST).view(bool)
 
 
 def _by_block(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..geometry.coverage import Coverage
 from .neighbours import Neighbours, parallax_px
-from .returns import in_cells
+from .returns import grown, in_cells
 from .table import Recall
 from .tuning import (
     CELL_PX,
@@ -42,12 +42,12 @@ def least_confidence(
         coarse = cv2.dilate(measured.view(np.uint8), np.ones((2, 2), np.uint8), anchor=(0, 0))
         either = Coverage(coarse[::2, ::2] > 0, 2 * CELL_PX).supported(radius_px)
         either = in_cells(either, fresh.camera)
-        supported |= either & _grown(remembered, 4) & ~recall.changed
+        supported |= either & grown(remembered, 4) & ~recall.changed
         # Something that has come in under the lowest beam must not get the floor from the margin.
         # A Livox's returns are scattered, so many columns of cells are looked at together.
         over_a_return = cv2.dilate((fresh.below >= 0).view(np.uint8), np.ones((1, 25), np.uint8))
         ruled_out = in_doubt | (recall.changed & ~over_a_return.view(bool))
-        least[_grown(confirmed, 2) & ~recall.changed] = CONFIRMED_CONFIDENCE
+        least[grown(confirmed, 2) & ~recall.changed] = CONFIRMED_CONFIDENCE
     supported &= ~(ruled_out | _under_dark_objects(fresh, supported))
     if blind.any():  # Without the image, only a LiDAR that leaves no gap rules out a thin obstacle.
         supported &= ~blind | cv2.erode(returned.view(np.uint8), np.ones((5, 1), np.uint8)).view(
@@ -55,10 +55,6 @@ def least_confidence(
         )
     least[~supported] = np.inf
     return least
-
-
-def _grown(cells: np.ndarray, reach: int) -> np.ndarray:
-    return cv2.dilate(cells.view(np.uint8), np.ones((2 * reach + 1,) * 2, np.uint8)).view(bool)
 
 
 def _under_dark_objects(fresh: Neighbours, supported: np.ndarray) -> np.ndarray:

@@ -44,12 +44,10 @@ REPLACED_COLOUR = 3.5  # So many times that much can only be another object.
 CHANGED_SHARE = 0.4  # Where this share of the returns has lost its colour, the scene has changed.
 NOISE_STRUCTURE = 0.4  # Noise has less contrast in large shapes than this share of its detail.
 GRAIN_SHARE = 0.25  # Where so many pixels differ from their neighbours, a live image never repeats.
-PATTERN_LEVELS = (
-    2.0  # A part of the image with less contrast may look the same wherever the rig goes.
-)
-SAME_PATTERN_SHARE = (
-    0.25  # Of its contrast: noise changes it by less, and a shift of a pixel by more.
-)
+# A part of the image with less contrast may look the same wherever the rig goes.
+PATTERN_LEVELS = 2.0
+# Noise changes a pattern by less than this share of its contrast, and a small shift by more.
+SAME_PATTERN_SHARE = 0.25
 STUCK_SHARE = 0.05  # Of the area with returns. A smaller fixed pattern is a caption or a speck.
 MOST_BUFFERS = 8  # A camera's driver seldom has more.
 LEAST_LAG_S = 0.25  # A smaller lag cannot be told from a few dropped frames and a change of speed.

@@ -44,7 +44,7 @@ def convolutional_nodes(graph: onnx.GraphProto) -> list[str]:
 
     The first and the last of each chain stay in FP32, because 256 steps cannot hold their values:
     the first read pixels and depth ratios, and the last give small corrections to those.
-    So do the sums to which a first one contributes, since each of their terms would be rounded.
+    An Add that reads a first convolution's output stays in FP32 too, or it would round that output.
     """
     candidates = []
     features: set[str] = set()
