@@ -131,6 +131,8 @@ def mixed_returns(scan: Neighbours) -> tuple[np.ndarray, np.ndarray]:
     inner_m = steps[1:3, numbers]
     apart = (inner_m > 0) & (np.abs(inner_m - returns.depth_m[numbers]) > 2 * RANGE_NOISE_M)
     numbers = numbers[apart[0] & apart[1]]
+    if not len(numbers):
+        return numbers, np.zeros(0, np.float32)
     own, (far_left_m, left_m, right_m, far_right_m) = returns.at(numbers), steps[:, numbers]
 
     def lies_between(first_m: np.ndarray, second_m: np.ndarray) -> np.ndarray:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
-
 import cv2
 import numpy as np
 
@@ -20,7 +18,7 @@ class FreezeCheck:
     def __init__(self) -> None:
         self.repeats = 0  # For how many frames the whole image has been an earlier one.
         self.stale = np.zeros((0, 0), bool)  # By cell: the image is an earlier one there.
-        self._greys: deque[np.ndarray] = deque(maxlen=MOST_BUFFERS + 1)  # The newest is first.
+        self._greys: tuple[np.ndarray, ...] = ()  # The last few, with the newest first.
         self._cycle = 0  # How many frames ago the present image came before, or 0 if it is new.
         self._stale_frames = 0  # For how many frames a large part has been stale.
         self._nearest_m: np.ndarray | None = None  # The scan when the image first came.
@@ -33,8 +31,8 @@ class FreezeCheck:
 
     def add(self, picture: Picture) -> None:
         """Take in the next image."""
-        grey, greys, last_cycle = picture.grey, self._greys, self._cycle
-        greys.appendleft(grey)
+        grey, last_cycle = picture.grey, self._cycle
+        self._greys = greys = (grey, *self._greys[:MOST_BUFFERS])
         self._cycle = next((ago for ago in range(1, len(greys)) if _same(greys[ago], grey)), 0)
         # A stuck driver may go round its buffers. A simulated rig that turns back also brings earlier
         # images, but each from longer ago.

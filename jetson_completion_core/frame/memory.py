@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Callable, Hashable, NamedTuple
 
 import numpy as np
@@ -55,6 +56,8 @@ class _Step(NamedTuple):
 
 class _Early(NamedTuple):
     picture: Picture
+    time_s: float
+    checks: tuple[FreezeCheck, StuckCheck]
     tracks: Tracks | None
     step: _Step | None
 
@@ -94,14 +97,22 @@ class Memory:
         This changes no result, since the frame uses it only if it has that very image and pose.
         """
         self.tidy()
-        last, tracks, step = self._last, None, None
-        if last and last.grey.shape == picture.grey.shape:
-            greys = last.grey, picture.grey
-            tracks = self.tracker.first_tracks(last.landmarks, greys, last.reading.camera)
-            expected = last.reading._replace(time_s=time_s, world_from_camera=world_from_camera)
-            if world_from_camera is not None and _continues(last.reading, expected):
-                step = self._step_to(picture, expected, last, greys, tracks, None)
-        self._early = _Early(picture, tracks, step)
+        last, step, self._early = self._last, None, None
+        if last is None or last.grey.shape != picture.grey.shape:
+            return
+        greys = last.grey, picture.grey
+        tracks = self.tracker.first_tracks(last.landmarks, greys, last.reading.camera)
+        expected = last.reading._replace(time_s=time_s, world_from_camera=world_from_camera)
+        if world_from_camera is not None and _continues(last.reading, expected):
+            step = self._step_to(picture, expected, last, greys, tracks, None)
+        self._early = _Early(picture, time_s, self._checks_after(picture, time_s), tracks, step)
+
+    def _checks_after(self, picture: Picture, time_s: float) -> tuple[FreezeCheck, StuckCheck]:
+        """Copies of the two checks that have taken in this image."""
+        freeze, stuck = copy.copy(self.freeze), copy.copy(self.stuck)
+        freeze.add(picture)
+        stuck.add_image(picture, time_s)
+        return freeze, stuck
 
     def advance(self, picture: Picture, reading: Reading) -> Motion | None:
         """Measure the motion since the last frame, and carry everything into this one's view."""
@@ -118,13 +129,16 @@ class Memory:
             last = None
         # After a repeated image, the returns have been carried on from where that image shows them.
         outrun = self.freeze.repeats > 0 and last is not None and not last.at_rest
-        self.freeze.add(picture)
-        self.stuck.add_image(picture, reading.time_s)
+        early = early if last and early and early.picture is picture else None
+        if early and early.time_s == reading.time_s:
+            self.freeze, self.stuck = early.checks
+        else:
+            self.freeze, self.stuck = self._checks_after(picture, reading.time_s)
         if last is None:
             return None
         self.lag.add(reading, picture.grey if self.freeze.is_new else None)
         greys = None if self.freeze.repeats or outrun else (last.grey, picture.grey)
-        tracks, step = early[1:] if early and early.picture is picture else (None, None)
+        tracks, step = (early.tracks, early.step) if early else (None, None)
         if not (step and greys and step.holds_for(reading)):
             step = self._step_to(picture, reading, last, greys, tracks, reading.scans[0])
         _, self.tracker, motion, self.table, self._probes, self._gain = step

@@ -41,6 +41,7 @@ class StuckCheck:
 
     The scans that it compares were all taken while the image stayed the same. Otherwise a passing
     vehicle, which a scan meets a moment before or after the camera does, would count as evidence.
+    Its arrays are replaced and never changed, so that a shallow copy can go its own way.
     """
 
     def __init__(self) -> None:
@@ -57,7 +58,7 @@ class StuckCheck:
         if reference:
             contrast = reference.contrast
             change = _by_block(cv2.absdiff(picture.pattern, reference.pattern), contrast.shape)
-            self._unchanged &= change < SAME_PATTERN_SHARE * contrast
+            self._unchanged = self._unchanged & (change < SAME_PATTERN_SHARE * contrast)
             fixed = _without_lines(self._unchanged) & self._reached
             fewest = max(STUCK_SHARE * np.count_nonzero(self._reached), _FEWEST_BLOCKS)
             if np.count_nonzero(fixed & self._moved) > fewest:
