@@ -177,15 +177,6 @@ class Inputs:
             on_a_line=self.flags(),
         )
 
-    def beside(self):
-        return Arguments(
-            table=self.table(),
-            asked=self.flags(),
-            camera=self.camera,
-            reach_px=6.0,
-            depths_m=unwritten((4, self.size)),
-        )
-
     def group(self):
         index = self.indexed()
         return Arguments(
@@ -197,6 +188,25 @@ class Inputs:
             gap_m=0.03,
             gap_share=0.01,
             groups=unwritten(self.size, np.int32),
+        )
+
+    def find_mixed(self):
+        index = self.indexed()
+        return Arguments(
+            table=index.table,
+            from_lidar=index.table.copy(),
+            nearest_m=index.nearest_m,
+            above=index.above,
+            below=index.below,
+            cell_px=index.cell_px,
+            camera=self.camera,
+            reach_px=8.0,
+            farthest_m=8.0,
+            noise_m=0.05,
+            gap_m=2.5,
+            level_background=0.5,
+            level_object=0.8,
+            edges_m=unwritten(self.size),
         )
 
     def fit_motion(self):

@@ -63,9 +63,6 @@ def find_company(
     on_a_line: np.ndarray,
     /,
 ) -> None: ...
-def beside(
-    table: np.ndarray, asked: np.ndarray, camera: Pinhole, reach_px: float, depths_m: np.ndarray, /
-) -> None: ...
 def group(
     table: np.ndarray,
     chosen: np.ndarray,
@@ -75,6 +72,23 @@ def group(
     gap_m: float,
     gap_share: float,
     groups: np.ndarray,
+    /,
+) -> None: ...
+def find_mixed(
+    table: np.ndarray,
+    from_lidar: np.ndarray,
+    nearest_m: np.ndarray,
+    above: np.ndarray,
+    below: np.ndarray,
+    cell_px: float,
+    camera: Pinhole,
+    reach_px: float,
+    farthest_m: float,
+    noise_m: float,
+    gap_m: float,
+    level_background: float,
+    level_object: float,
+    edges_m: np.ndarray,
     /,
 ) -> None: ...
 def fit_motion(

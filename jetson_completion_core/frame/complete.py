@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable, Iterator, NamedTuple
 
+import cv2
 import numpy as np
 
 from ..geometry.projection import Pinhole
@@ -155,9 +156,9 @@ def network_input(
     if recall and recall.used.any():
         old = recall.returns
         remembered_m = old.drawn(shape, recall.used & (old.look_up(sparse_m, 1) == 0))
-        rows = old.rows[recall.used]
-        first, last = min(first, float(rows.min())), max(last, float(rows.max()))
-        farthest_m = max(farthest_m, float(old.depth_m[recall.used].max()))
+        used = recall.used.view(np.uint8)
+        rows, depths_m = (cv2.minMaxLoc(each, used)[:2] for each in (old.rows, old.depth_m))
+        first, last, farthest_m = min(first, *rows), max(last, *rows), max(farthest_m, *depths_m)
     margin = min(max(fresh.gap_cells, MARGIN_CELLS[0]), MARGIN_CELLS[1]) * CELL_PX
     reached = max(int(first + 0.5), 0) - margin, min(int(last + 0.5), shape[0] - 1) + margin
     return NetworkInput(rgb, sparse_m, remembered_m, reached, farthest_m, least)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from ..geometry.projection import Pinhole
@@ -22,6 +21,7 @@ from .tuning import (
     LEVEL_OBJECT,
     MIXED_GAP_M,
     MIXED_RANGE_M,
+    MIXED_REACH_PX,
     OTHER_SURFACE,
     RANGE_NOISE_M,
     REFLECTION_M,
@@ -114,52 +114,17 @@ def mixed_returns(scan: Neighbours) -> tuple[np.ndarray, np.ndarray]:
 
     Returns their indices, and the depth of the edge that each has grazed.
     """
-    returns, asked = scan.returns, scan.returns.depth_m < MIXED_RANGE_M
-    # Nearly every return has another of its own depth in the cell to its left or to its right.
-    padded_m = cv2.copyMakeBorder(scan.nearest_m, 0, 0, 1, 0, cv2.BORDER_CONSTANT)
-    for shifted_m in padded_m, scan.nearest_m[:, 1:]:
-        asked &= np.abs(returns.look_up(shifted_m) - returns.depth_m) > RANGE_NOISE_M
-    if not asked.any():
-        return np.zeros(0, np.intp), np.zeros(0, np.float32)
-    # Along its beam, a mixed return stands apart from both of its neighbours.
-    steps = np.empty((4, returns.size), np.float32)
-    from_lidar = returns.copy()  # Only from there does a beam run along a row.
-    from_lidar.move(rigid(None, -returns.lidar_m[:, returns.size // 2]), scan.camera)
-    from_lidar.depth_m[:] = returns.depth_m
-    _native.beside(from_lidar.table, asked, scan.camera, 2 * CELL_PX, steps)
-    numbers = np.flatnonzero(asked)
-    inner_m = steps[1:3, numbers]
-    apart = (inner_m > 0) & (np.abs(inner_m - returns.depth_m[numbers]) > 2 * RANGE_NOISE_M)
-    numbers = numbers[apart[0] & apart[1]]
-    if not len(numbers):
-        return numbers, np.zeros(0, np.float32)
-    own, (far_left_m, left_m, right_m, far_right_m) = returns.at(numbers), steps[:, numbers]
-
-    def lies_between(first_m: np.ndarray, second_m: np.ndarray) -> np.ndarray:
-        near_m, far_m = np.minimum(first_m, second_m), np.maximum(first_m, second_m)
-        inside = (own.depth_m > near_m + RANGE_NOISE_M) & (own.depth_m < far_m - RANGE_NOISE_M)
-        return inside & (far_m < near_m + MIXED_GAP_M)
-
-    # At an upright edge, the background is level, and the step from the object is a sudden one.
-    # A wall at a grazing angle has even steps instead.
-    left, right = (
-        np.abs(outer_m - inner_m) / np.abs(own.depth_m - inner_m)
-        for outer_m, inner_m in ((far_left_m, left_m), (far_right_m, right_m))
-    )
-    behind, in_front = np.where(left_m > right_m, (left, right), (right, left))
-    level = (behind < LEVEL_BACKGROUND) & (in_front < LEVEL_OBJECT)
-    # At a level edge, the beams above and below show the two sides.
-    ragged = np.abs(left_m + right_m - 2 * own.depth_m) > 4 * RANGE_NOISE_M
-    sides_m = scan.next_beams_m(own)
-    upright = level & lies_between(left_m, right_m)
-    # In foliage the depths fall in any order, but no two shots of a beam have the background's.
-    background_m = np.where(upright, np.maximum(left_m, right_m), sides_m.max(axis=0))
-    clean = np.abs(steps[:, numbers] - background_m) < RANGE_NOISE_M + 0.002 * own.depth_m
-    mixed = (upright & (clean.sum(axis=0) > 1)) | (
-        ragged & lies_between(*sides_m) & clean.any(axis=0)
-    )
-    edge_m = np.where(upright, np.minimum(left_m, right_m), sides_m.min(axis=0))
-    return numbers[mixed], edge_m[mixed]
+    returns, edges_m = scan.returns, np.zeros(scan.returns.size, np.float32)
+    if returns.size:
+        from_lidar = returns.copy()  # Only from there does a beam run along a row.
+        from_lidar.move(rigid(None, -returns.lidar_m[:, returns.size // 2]), scan.camera)
+        from_lidar.depth_m[:] = returns.depth_m
+        index = scan.nearest_m, scan.above, scan.below, CELL_PX, scan.camera
+        limits = MIXED_REACH_PX, MIXED_RANGE_M, RANGE_NOISE_M, MIXED_GAP_M
+        levels = LEVEL_BACKGROUND, LEVEL_OBJECT
+        _native.find_mixed(returns.table, from_lidar.table, *index, *limits, *levels, edges_m)
+    mixed = np.flatnonzero(edges_m)
+    return mixed, edges_m[mixed]
 
 
 def mirrored_returns(

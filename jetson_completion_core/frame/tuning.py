@@ -28,6 +28,7 @@ COMPANY_GAPS = 2.2  # In gaps between beams: a wire at a slant is hit again with
 ENOUGH_COMPANY = 6  # Rain does not put so many returns in one place, but a bush does.
 MIXED_GAP_M = 2.5  # A pulse is too short to mix two surfaces that are farther apart.
 MIXED_RANGE_M = 20.0  # Farther away, neighbouring shots are too far apart to outline an edge.
+MIXED_REACH_PX = 12  # Three shots of a spinning LiDAR lie within this distance along their beam.
 # On each side of a mixed return, the depth changes by less than this share of its step to that side.
 LEVEL_BACKGROUND, LEVEL_OBJECT = 0.5, 0.8
 REFLECTION_M = 0.25  # A return that is less far under the floor may lie in a dip.

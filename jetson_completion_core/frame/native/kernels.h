@@ -40,13 +40,20 @@ void between(Floats table, Floats scan, Numbers above, Numbers below, float cell
 // halfway between two of them, all three are marked.
 void find_company(Floats table, Flags asked, Camera camera, float radius_px, float noise_px,
                   float noise_m, int enough, Array<int32_t> counts, Array<uint8_t> on_a_line);
-// The depths of the two closest returns on either side along the beam, from left to right, or 0.
-void beside(Floats table, Flags asked, Camera camera, float reach_px, Array<float> depths_m);
 
 // Joins the indexed returns that are neighbours in the image and in depth. Each return gets the
 // number of one member of its group.
 void group(Floats table, Flags chosen, Numbers above, float cell_px, float reach_px, float gap_m,
            float gap_share, Array<int32_t> groups);
+
+// mixed.cpp
+
+// For each return that hangs between an edge and its background, alone or with one neighbour along
+// its beam: the depth of that edge. The others get 0. The three maps are the table's index, and
+// `from_lidar` is the same table with the pixels that a camera at the LiDAR would give it.
+void find_mixed(Floats table, Floats from_lidar, Floats nearest_m, Numbers above, Numbers below,
+                float cell_px, Camera camera, float reach_px, float farthest_m, float noise_m,
+                float gap_m, float level_background, float level_object, Array<float> edges_m);
 
 // motion.cpp
 

@@ -68,8 +68,8 @@ PYBIND11_MODULE(_native, module) {
   KERNEL(close_gaps);
   KERNEL(between);
   KERNEL(find_company);
-  KERNEL(beside);
   KERNEL(group);
+  KERNEL(find_mixed);
   KERNEL(fit_motion);
   KERNEL(fit_planes);
   KERNEL(try_shifts);

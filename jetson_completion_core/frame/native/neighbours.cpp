@@ -1,5 +1,6 @@
 // The neighbour index of a scan, and the searches that use it.
 #include "kernels.h"
+#include "lists.h"
 
 WIDE_VECTORS static void inherit(Index columns, int32_t* own, const int32_t* other) {
   for (Index at = 0; at < columns; ++at) {
@@ -109,55 +110,6 @@ WIDE_VECTORS void between(Floats table, Floats scan, Numbers above, Numbers belo
 
 namespace {
 
-// All returns of a scan by their cells, as a linked list for each cell.
-class Lists {
- public:
-  Lists(const Floats& table, const Camera& camera, float across_px, float down_px)
-      : table_(table), across_px_(across_px), down_px_(down_px) {
-    require(across_px >= 1 && down_px >= 1, "a cell is at least a pixel wide");
-    const Index rows = Index(float(camera.height) / down_px) + 1;
-    const Index columns = Index(float(camera.width) / across_px) + 1;
-    firsts_.assign(rows * columns, -1), next_.resize(size_of_table(table));
-    first_ = {firsts_.data(), rows, columns, columns};
-    for (Index i = 0; i < table.columns; ++i) {
-      const Cell cell(table[COLUMN][i], table[ROW][i], across_px_, down_px_, first_);
-      if (!cell.inside) continue;
-      next_[i] = first_[cell.row][cell.column];
-      first_[cell.row][cell.column] = int32_t(i);
-    }
-  }
-
-  // Visits the returns in the 3x3 cells around one, its own cell first, until `visit` gives false.
-  // The number of visits is bounded, so that a heap of points in one place cannot stall a frame.
-  template <typename Visit>
-  void around(Index i, Visit visit) const {
-    const Cell cell(table_[COLUMN][i], table_[ROW][i], across_px_, down_px_, first_);
-    int visits_left = cell.inside ? 2000 : 0;
-    for (Index row : {cell.row, cell.row - 1, cell.row + 1})
-      for (Index column : {cell.column, cell.column - 1, cell.column + 1}) {
-        if (row < 0 || row >= first_.rows || column < 0 || column >= first_.columns) continue;
-        for (Index other = first_[row][column]; other >= 0; other = next_[other])
-          if (--visits_left < 0 || (other != i && !visit(other))) return;
-      }
-  }
-
- private:
-  const Floats& table_;
-  float across_px_, down_px_;
-  std::vector<int32_t> firsts_, next_;
-  Array<int32_t> first_;
-};
-
-struct Offset {
-  Index number;
-  float across, down, depth_m;
-};
-
-Offset offset(const Floats& table, Index from, Index to) {
-  return {to, table[COLUMN][to] - table[COLUMN][from], table[ROW][to] - table[ROW][from],
-          table[Z][to] - table[Z][from]};
-}
-
 // Whether two returns lie on one ray of the LiDAR, as in dual-return mode.
 bool same_shot(const Floats& table, Index first, Index second) {
   constexpr float kLeastBetweenShotsRad = 2e-4f;
@@ -206,30 +158,6 @@ void find_company(Floats table, Flags asked, Camera camera, float radius_px, flo
             std::abs(from.depth_m + share * (to.depth_m - from.depth_m)) < noise_m)
           lined[i] = lined[from.number] = lined[to.number] = 1;
       }
-  }
-}
-
-void beside(Floats table, Flags asked, Camera camera, float reach_px, Array<float> depths_m) {
-  const Index size = size_of_table(table);
-  const uint8_t* wanted = asked.list(size);
-  depths_m.expect(4, size), depths_m.fill(0);
-  const Lists lists(table, camera, reach_px, 1 + 0.1f * reach_px);
-  for (Index i = 0; i < size; ++i) {
-    if (!wanted[i]) continue;
-    float apart_px[4] = {kInfinity, kInfinity, kInfinity, kInfinity};
-    lists.around(i, [&](Index other) {
-      const Offset to = offset(table, i, other);
-      const float px = std::abs(to.across);
-      if (px > reach_px || std::abs(to.down) > 0.6f + 0.1f * px || px < 0.1f) return true;
-      const int inner = to.across < 0 ? 1 : 2, outer = to.across < 0 ? 0 : 3;
-      if (px < apart_px[inner]) {
-        apart_px[outer] = apart_px[inner], depths_m[outer][i] = depths_m[inner][i];
-        apart_px[inner] = px, depths_m[inner][i] = table[Z][other];
-      } else if (px < apart_px[outer]) {
-        apart_px[outer] = px, depths_m[outer][i] = table[Z][other];
-      }
-      return true;
-    });
   }
 }
 

@@ -200,3 +200,13 @@ def test_most_mixed_returns_no_longer_float(neighbour):
     )
     assert mixed.sum() > 15 and ((sparse_m > 4.3) & (sparse_m < 5.3)).sum() < 0.5 * mixed.sum()
     assert np.count_nonzero(clean_m) - np.count_nonzero(sparse_m) <= 0.1 * mixed.sum()
+
+
+def test_two_mixed_returns_in_a_row_are_moved_onto_their_edge():
+    rig, rng = Rig([wall(5.5), box(4, 0.8), box(4, -0.8)], above_m=0.1), np.random.default_rng(0)
+    range_m = np.linalg.norm(rig.points_m, axis=1)
+    near_m = np.min([np.roll(range_m, 45 * shots) for shots in (-2, -1, 1, 2)], axis=0)
+    mixed = range_m - near_m > 1
+    given_m = near_m + (range_m - near_m) * rng.uniform(0.2, 0.8, len(range_m))
+    sparse_m = sparse_of(captured(with_returns_at(rig, mixed, given_m))[0])
+    assert mixed.sum() > 30 and ((sparse_m > 4.3) & (sparse_m < 5.3)).sum() < 0.25 * mixed.sum()

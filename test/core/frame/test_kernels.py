@@ -200,27 +200,6 @@ def test_find_company_marks_three_in_a_line(inputs):
     assert_array_equal(a.on_a_line, expected)
 
 
-def test_beside(inputs):
-    a = inputs.beside()
-    a.table[COLUMN] += inputs.uniform(0, 0.01, inputs.size)  # No two are equally close.
-    call("beside", a)
-    sides_px = a.reach_px, np.float32(1 + 0.1 * a.reach_px)
-    columns, rows = (pixels_of(a.table) + 0.5) / np.array(sides_px)[:, None]
-    height, width = grid_of(a.camera, *sides_px)
-    listed = list(
-        np.flatnonzero((columns >= 0) & (columns < width) & (rows >= 0) & (rows < height))
-    )
-    expected, others = np.zeros_like(a.depths_m), a.table[:, listed]
-    for i in (i for i in listed if a.asked[i]):
-        across, down = pixels_of(others) - pixels_of(a.table)[:, [i]]
-        on_beam = (abs(across) <= a.reach_px) & (abs(down) <= 0.6 + 0.1 * abs(across))
-        for side, rows in (across <= -0.1, (1, 0)), (across >= 0.1, (2, 3)):
-            closest = sorted(np.flatnonzero(on_beam & side), key=np.abs(across).__getitem__)
-            for row, other in zip(rows, closest):
-                expected[row, i] = others[Z, other]
-    assert_array_equal(a.depths_m, expected)
-
-
 def test_group(inputs):
     a = inputs.group()
     call("group", a)
@@ -233,6 +212,35 @@ def test_group(inputs):
                 joined = np.isin(expected, expected[[i, other]])
                 expected[joined] = expected[joined].min()
     assert_array_equal(a.groups, expected)
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize(
+    ("beams_m", "expected_m"),
+    [
+        ([[3, 3, 3, 4, 5, 5, 5]], [0, 0, 0, 3, 0, 0, 0]),
+        ([[3, 3, 3, 4.4, 3.6, 5, 5]], [0, 0, 0, 3, 3, 0, 0]),
+        ([[3] * 7, [5, 5, 5, 4, 5, 5, 5], [5] * 7], [0, 0, 0, 3, 0, 0, 0]),
+        ([[3, 3, 3, 3.6, 4.2, 5, 5]], [0] * 7),
+        ([[3, 3, 3, 4, 6, 6, 6]], [0] * 7),
+        ([[3, 3, 3, 2, 5, 5, 5]], [0] * 7),
+        ([[3, 3.3, 3.6, 3.9, 4.2, 4.5, 4.8]], [0] * 7),
+        ([[3, 3, 3, 4, 5, 5.2, 4.9]], [0] * 7),
+        ([[8, 8, 8, 9, 10, 10, 10]], [0] * 7),
+    ],
+    ids=["one", "two", "level", "side face", "wide gap", "pole", "grazed wall", "foliage", "too far"],
+)
+def test_find_mixed(beams_m, expected_m, mirrored):
+    inputs, step = Inputs(0, np.size(beams_m)), -1 if mirrored else 1
+    index, a = inputs.index_returns(), inputs.find_mixed()
+    rows, columns = np.indices(np.shape(beams_m)).reshape(2, -1)
+    index.table[[COLUMN, ROW, Z]] = 2 * columns, 6 * rows, np.array(beams_m)[:, ::step].ravel()
+    index.chosen[:] = True
+    call("index_returns", index)
+    a.table = a.from_lidar = index.table
+    a.nearest_m, a.above, a.below = index.nearest_m, index.above, index.below
+    call("find_mixed", a)
+    assert a.edges_m.reshape(-1, 7)[len(beams_m) // 2, ::step].tolist() == expected_m
 
 
 @pytest.mark.parametrize("seed", range(4))
