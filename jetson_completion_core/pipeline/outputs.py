@@ -149,7 +149,7 @@ class Outputs:
         if topic == "preview":
             return messages.image(header, self.preview)
         if TOPICS[topic] == "PointCloud2":
-            return messages.cloud(header, getattr(self, topic))
+            return messages.cloud(header, getattr(self, topic), known_finite=True)
         maps: dict[str, Callable[[], np.ndarray]] = {
             "dense": lambda: self.depth_m,
             "dense_mm": lambda: millimetres(self.depth_m),

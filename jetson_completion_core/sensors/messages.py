@@ -61,7 +61,7 @@ class Messages:
             roi=self.new("sensor_msgs/RegionOfInterest", **region, do_rectify=False),
         )
 
-    def cloud(self, header: Any, records: np.ndarray) -> Any:
+    def cloud(self, header: Any, records: np.ndarray, known_finite: bool = False) -> Any:
         """From a flat, little-endian structured array."""
         fields = [
             self.new(
@@ -83,7 +83,7 @@ class Messages:
             point_step=records.itemsize,
             row_step=records.nbytes,
             data=self._bytes(records),
-            is_dense=bool(np.isfinite(records["x"]).all()),
+            is_dense=known_finite or bool(np.isfinite(records["x"]).all()),
         )
 
     def transform(self, header: Any, child: str, parent_from_child: np.ndarray) -> Any:
