@@ -28,6 +28,7 @@ from .worker import Worker
 Job = Callable[[], None]
 
 _MAX_BAD_OUTPUTS = 10
+_MAPS_TO_FINISH = 8  # What the last stage needs is about as large as this many depth maps.
 
 
 def job_worker(name: str = NETWORK) -> Worker[Job]:
@@ -43,8 +44,8 @@ def _quietly(job: Callable[[], object]) -> None:
 
 def _before_finishing(frame: NetworkInput) -> None:
     frame.least_confidence()
-    # The largest block that the frame still needs holds three maps. Four such blocks cover the rest.
-    touch_free_memory(3 * frame.sparse_m.nbytes, blocks=4)
+    # Larger blocks would not fit into the heap's gaps, and so make it grow.
+    touch_free_memory(frame.sparse_m.nbytes, blocks=_MAPS_TO_FINISH)
 
 
 class Stages:

@@ -86,8 +86,8 @@ def complete(
         if ground:
             held.drop_reflections(ground.heights_m(held.returns.points_m), ground.plane[:3])
             standing = ground.under(held.returns)
-        before = earlier.get(held.placed.source)
-        held.meet_images(memory.snapshots, picture, before, standing, reading.reuses_scans)
+        images, source = memory.snapshots, held.placed.source
+        held.meet_images(images, picture, earlier.get(source), standing, reading.reuses_scans)
     fresh = fresh_returns(scans, camera, picture.rgb, unconfirmed, motion.step_m if motion else 0)
 
     # Earlier returns fill the gaps between the beams, for as long as the evidence bears them out.
@@ -112,6 +112,7 @@ def complete(
     prepared = Prepared(frame, returns, motion, Later(footing), fault, rejected)
     memory.keep(picture, reading, motion, fresh)
     memory.pending = prepared.footing
+    del earlier, newest  # Or each frame that waits for the network would keep older scans alive.
     yield prepared
 
     assert backend is not None

@@ -43,7 +43,7 @@ class Outputs:
     def __init__(
         self,
         capture: Capture,
-        raw_rgb: np.ndarray,
+        raw_rgb: Callable[[], np.ndarray],
         prepared: Prepared,
         completion: Completion,
         timings_ms: dict[str, float],
@@ -52,8 +52,9 @@ class Outputs:
         self.prepared = prepared
         self.network_rgb, self.network_sparse_m = prepared.network_input[:2]
         self._raw_rgb, self.completion = raw_rgb, completion  # Before the output's limits.
-        full = capture.settings.output.size == "image"
-        height, width = (raw_rgb if full else self.network_rgb).shape[:2]
+        height, width = self.network_rgb.shape[:2]
+        if capture.settings.output.size == "image":
+            width, height = capture.view.pinhole.width, capture.view.pinhole.height
         self.size = width, height
         even = capture.settings.output.even_size
         self._message_size = (width - width % 2, height - height % 2) if even else self.size
@@ -84,7 +85,7 @@ class Outputs:
         """The image, registered to the depth."""
         if self.network_rgb.shape[1::-1] == self.size:
             return self.network_rgb
-        return self.capture.view.rectify(self._raw_rgb, *self.size)
+        return self.capture.view.rectify(self._raw_rgb(), *self.size)
 
     @cached_property
     def preview(self) -> np.ndarray:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import logging
 import time
-from typing import Any, Iterator, NamedTuple
+from typing import Any, Callable, Iterator, NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from ..frame.memory import Memory
 from ..frame.picture import Picture
 from ..sensors.camera import CameraView
 from ..sensors.decoder import Decoder
+from ..sensors.images import is_compressed
 from .capture import Capture
 from .outputs import Outputs
 
@@ -26,7 +28,7 @@ STAGES = ("decode", "rectify", "returns", "network", "mask")
 class Rectified(NamedTuple):
     """An image message, ready for a frame."""
 
-    raw_rgb: np.ndarray
+    raw_rgb: Callable[[], np.ndarray]  # Only `depth/image` needs it.
     picture: Picture  # At the network's size.
     timings_ms: dict[str, float]
 
@@ -52,7 +54,9 @@ class Pipeline:
             raw_rgb = self._decoder.image(image)
         with timed(timings_ms, "rectify"):
             picture = Picture(view.rectify(raw_rgb, *size))
-        return Rectified(raw_rgb, picture, timings_ms)
+        if is_compressed(image):  # Decoding it again would take long. Any other is not held twice.
+            return Rectified(lambda: raw_rgb, picture, timings_ms)
+        return Rectified(functools.partial(self._decoder.image, image), picture, timings_ms)
 
     def steps(
         self, capture: Capture, shots: np.ndarray | None = None, image: Rectified | None = None
