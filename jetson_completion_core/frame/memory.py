@@ -85,7 +85,8 @@ class Memory:
         self._gain = np.ones((3, 1), np.float32)  # and this is by how much.
         self._last: Shown | None = None
         self._entering: np.ndarray | None = None
-        self._fresh: Neighbours | None = None  # The last scan, until `tidy` gives it to `stuck`.
+        # The last scan and the last step, until `tidy` gives them to `stuck`.
+        self._fresh: tuple[Neighbours, Motion | None] | None = None
         self.pending: Callable[[], object] | None = None  # What the last frame has left for `tidy`.
         self._early: _Early | None = None
 
@@ -232,7 +233,7 @@ class Memory:
         fresh: Fresh,
     ) -> None:
         """End a frame. Its new returns that stand still join the table at the next call of `tidy`."""
-        self._fresh = fresh.scan
+        self._fresh = fresh.scan, motion
         returns, usable = fresh.scan.returns, fresh.still
         if self.stuck.cells is not None:  # Tracks on a fixed pattern would say that the rig rests.
             usable = usable & (returns.look_up(self.stuck.cells) == 0)
@@ -258,7 +259,7 @@ class Memory:
             new = new if entering.all() else new.only(entering)
             self.table.tidy(new, self._last.reading.camera, self.snapshots[-1].rgb)
         if self._fresh and self._last:
-            self.stuck.add_scan(self._fresh, self._last.reading.time_s)
+            self.stuck.add_scan(*self._fresh, self._last.reading.time_s)
         self._entering = self._fresh = None
 
 

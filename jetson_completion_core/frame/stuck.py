@@ -1,4 +1,4 @@
-"""Parts of the image that keep their pattern while the scene behind them changes.
+"""Parts of the image that keep their pattern while the scene behind them changes or goes by.
 
 Dirt or cloth on the lens does that. So does a frozen picture that never repeats exactly, because a
 frame grabber or an encoder adds new noise to it, or a clock runs in its corner.
@@ -13,10 +13,13 @@ import numpy as np
 
 from .neighbours import Neighbours
 from .picture import Picture
-from .returns import cell_shape, grown
+from .returns import Returns, cell_shape, grown
+from .tracking import Motion
 from .tuning import (
+    BLIND_SHARE,
     CELL_PX,
     DEPTH_ERROR_SHARE,
+    OTHER_PATTERN_SHARE,
     PATTERN_LEVELS,
     RANGE_NOISE_M,
     SAME_MOMENT_S,
@@ -28,6 +31,15 @@ from .tuning import (
 _BLOCK_PX = 6 * CELL_PX
 _FEWEST_BLOCKS = 6
 _LEAST_COMPARED_SHARE = 0.05  # Of the cells in nine blocks. Fewer may move one way by chance.
+_PROBES = 2000
+
+
+class _Probes(NamedTuple):
+    """Some returns of an earlier frame, in its view."""
+
+    returns: Returns
+    time_s: float
+    now_from_then: np.ndarray
 
 
 class _Reference(NamedTuple):
@@ -50,18 +62,24 @@ class StuckCheck:
         self._first_scan_m: np.ndarray | None = None  # By cell.
         self._unchanged = np.zeros((0, 0), bool)  # By block: every image has had its pattern.
         self._moved = np.zeros((0, 0), bool)  # By block: the last scan differs from the first.
+        self._probes: _Probes | None = None
+        self._passed = np.zeros((0, 0), bool)  # By block: the rig's motion should have changed it.
         self._reached = np.zeros((1, 1), bool)  # By block: it has returns.
 
     def add_image(self, picture: Picture, time_s: float) -> None:
         """Take in the next image, and judge it by the scans of the earlier frames."""
-        reference, self.cells = self._reference, None
+        reference, was_stuck, self.cells = self._reference, self.cells is not None, None
         if reference:
             contrast = reference.contrast
             change = _by_block(cv2.absdiff(picture.pattern, reference.pattern), contrast.shape)
             self._unchanged = self._unchanged & (change < SAME_PATTERN_SHARE * contrast)
             fixed = _without_lines(self._unchanged) & self._reached
-            fewest = max(STUCK_SHARE * np.count_nonzero(self._reached), _FEWEST_BLOCKS)
-            if np.count_nonzero(fixed & self._moved) > fewest:
+            reached = np.count_nonzero(self._reached)
+            fewest = max(STUCK_SHARE * reached, _FEWEST_BLOCKS)
+            # The floor also goes by behind a part of the robot, so that counts only for a large area.
+            is_large = np.count_nonzero(fixed) > BLIND_SHARE * reached
+            proven = fixed & (was_stuck | self._moved | (self._passed & is_large))
+            if np.count_nonzero(proven) > fewest:
                 stuck = self._unchanged | (change < PATTERN_LEVELS)  # The plain parts go with them.
                 self.cells = _with_their_rims(stuck, picture.pattern.shape)
                 return
@@ -75,12 +93,20 @@ class StuckCheck:
         contrast = _by_block(np.abs(picture.pattern), shape)
         self._reference, self._first_scan_m = _Reference(picture.pattern, contrast, time_s), None
         self._unchanged, self._moved = contrast > PATTERN_LEVELS, np.zeros(shape, bool)
+        self._probes, self._passed = None, self._moved
 
-    def add_scan(self, scan: Neighbours, time_s: float) -> None:
-        """Take in the fresh returns of the last image."""
-        returns, shape = scan.returns, self._moved.shape
+    def add_scan(self, scan: Neighbours, motion: Motion | None, time_s: float) -> None:
+        """Take in the fresh returns of the last image, and the step that led to it."""
+        returns, shape, probes = scan.returns, self._moved.shape, self._probes
+        if probes and motion and not motion.unmoved:
+            probes = probes._replace(now_from_then=motion.now_from_before @ probes.now_from_then)
+        self._probes = probes
         if not (self._reference and returns.size):
             return
+        if probes:
+            self._passed = self._passed | _passed_blocks(probes, scan, self._reference)
+        if not probes or time_s - probes.time_s > STEADY_S:  # The motion's errors add up.
+            self._probes = _Probes(returns.sample(_PROBES), time_s, np.eye(4))
         if self._first_scan_m is not None:
             self._moved = _moved_blocks(self._first_scan_m, scan.nearest_m, shape)
             return
@@ -117,3 +143,22 @@ def _moved_blocks(then_m: np.ndarray, now_m: np.ndarray, shape: tuple[int, ...])
         for each in (compared.astype(np.float32), np.sign(step_m) * moved)
     )
     return (shares > _LEAST_COMPARED_SHARE) & (2 * np.abs(votes) > shares)
+
+
+def _passed_blocks(probes: _Probes, scan: Neighbours, reference: _Reference) -> np.ndarray:
+    """Bool, by block: the surfaces in it have gone to where the reference has another pattern.
+
+    Along a floor or a wall, the ranges stay the same although the scene goes by. A vehicle ahead
+    does not count, since the scan does not find it where the rig's motion would have put it.
+    Nor do lines that run along the way, since their pattern is the same in both places.
+    """
+    then, now, shape = probes.returns, probes.returns.copy(), reference.contrast.shape
+    now.move(probes.now_from_then, scan.camera)
+    off_m = np.abs(scan.between(now).plane_m - now.depth_m)
+    stands = off_m < RANGE_NOISE_M + DEPTH_ERROR_SHARE * now.depth_m
+    before, after = then.look_up(reference.pattern), now.look_up(reference.pattern)
+    change, contrast = (
+        cv2.blur(then.summed(each, shape, _BLOCK_PX), (3, 3))
+        for each in (np.abs(after - before) * stands, then.look_up(reference.contrast, _BLOCK_PX))
+    )
+    return change > OTHER_PATTERN_SHARE * contrast + PATTERN_LEVELS

@@ -49,6 +49,7 @@ GRAIN_SHARE = 0.25  # Where so many pixels differ from their neighbours, a live 
 PATTERN_LEVELS = 2.0
 # Noise changes a pattern by less than this share of its contrast, and a small shift by more.
 SAME_PATTERN_SHARE = 0.25
+OTHER_PATTERN_SHARE = 0.6  # Two patterns that differ by this share of their contrast are not alike.
 STUCK_SHARE = 0.05  # Of the area with returns. A smaller fixed pattern is a caption or a speck.
 MOST_BUFFERS = 8  # A camera's driver seldom has more.
 LEAST_LAG_S = 0.25  # A smaller lag cannot be told from a few dropped frames and a change of speed.

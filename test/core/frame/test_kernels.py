@@ -228,7 +228,17 @@ def test_group(inputs):
         ([[3, 3, 3, 4, 5, 5.2, 4.9]], [0] * 7),
         ([[8, 8, 8, 9, 10, 10, 10]], [0] * 7),
     ],
-    ids=["one", "two", "level", "side face", "wide gap", "pole", "grazed wall", "foliage", "too far"],
+    ids=[
+        "one",
+        "two",
+        "level",
+        "side face",
+        "wide gap",
+        "pole",
+        "grazed wall",
+        "foliage",
+        "too far",
+    ],
 )
 def test_find_mixed(beams_m, expected_m, mirrored):
     inputs, step = Inputs(0, np.size(beams_m)), -1 if mirrored else 1

@@ -65,6 +65,29 @@ def test_patterned_cloth_is_blind_and_does_not_hold_the_measured_motion_back():
     assert turn_rad == pytest.approx(0.04, abs=0.004)
 
 
+@pytest.mark.parametrize("part", [np.s_[:, :150], np.s_[115:]], ids=["a wall", "the floor"])
+def test_cloth_is_noticed_where_the_ranges_behind_it_stay_the_same(part):
+    frames = walk(room(40, 1.5), ahead(1), 12)
+    assert all(faults(covered(frames, 3, part))[7:]) and not any(faults(frames))
+
+
+def test_cloth_stays_blind_while_its_pattern_stays():
+    assert all(faults(covered(walk(room() + CRATES, ahead(2), 14), 3, np.s_[115:]))[7:])
+
+
+def test_a_patterned_vehicle_that_keeps_its_distance_is_no_fault():
+    def scene(time_s):
+        return [*room(40, 3), solid((2.5 + 2 * time_s, 6 + 2 * time_s), (-1, 1), (0.1, 2), 0.4)]
+
+    frames = walk(scene, ahead(2), 8)
+
+    def with_a_logo(frame):
+        on_it = (frame.solid == len(room()))[..., None]
+        return np.where(on_it, noisy(CLOTH, frame.time_s), frame.rgb)
+
+    assert not any(faults(changed(frames, rgb=with_a_logo)))
+
+
 def test_the_outline_of_the_robots_body_is_no_fault():
     def with_a_mast(frame):
         rgb = frame.rgb.copy()
