@@ -167,9 +167,9 @@ class Inputs:
         table[:, 1::20] = table[:, :-1:20]  # As in a LiDAR's dual-return mode.
         return Arguments(
             table=table,
-            asked=self.flags(),
+            radii_px=self.flags() * self.uniform(2, 6, self.size),
             camera=self.camera,
-            radius_px=3.0,
+            widest_px=3.0,
             noise_px=0.5,
             noise_m=0.03,
             enough=3,

@@ -53,9 +53,9 @@ def between(
 ) -> None: ...
 def find_company(
     table: np.ndarray,
-    asked: np.ndarray,
+    radii_px: np.ndarray,
     camera: Pinhole,
-    radius_px: float,
+    widest_px: float,
     noise_px: float,
     noise_m: float,
     enough: int,

@@ -15,6 +15,7 @@ from .returns import Returns, cell_shape
 from .tuning import (
     CELL_PX,
     COMPANY_GAPS,
+    COMPANY_SHOTS,
     ENOUGH_COMPANY,
     FEWEST_DROPS,
     LEVEL_BACKGROUND,
@@ -70,9 +71,11 @@ def lone_returns(scan: Neighbours, reach_m: float, flagged: np.ndarray) -> Suspe
         return none
     company, on_a_line = np.empty(returns.size, np.int32), np.empty_like(near)
     limits = COMPANY_GAPS * gap_px, 0.7, 0.8 * RANGE_NOISE_M, ENOUGH_COMPANY
+    # Where the shots are dense, as in the middle of a Livox's flower, drops have company by chance.
+    radii_px = returns.look_up(side_px * np.sqrt(COMPANY_SHOTS / np.pi / (counts + 1)), side_px)
 
     def search(asked: np.ndarray) -> None:
-        _native.find_company(returns.table, asked, camera, *limits, company, on_a_line)
+        _native.find_company(returns.table, asked * radii_px, camera, *limits, company, on_a_line)
 
     search(clear)
     if np.count_nonzero(clear & (company == 0)) < FEWEST_DROPS:

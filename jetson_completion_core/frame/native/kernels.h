@@ -36,9 +36,9 @@ void close_gaps(Floats nearest_m, int down, int across, Array<float> inverse);
 // All four are 0 unless both lie within reach.
 void between(Floats table, Floats scan, Numbers above, Numbers below, float cell_px, float reach_px,
              Array<float> found);
-// Counts the neighbours in 3D of each return that is asked about, up to `enough`. Where it lies
-// halfway between two of them, all three are marked.
-void find_company(Floats table, Flags asked, Camera camera, float radius_px, float noise_px,
+// Counts the neighbours in 3D of each return, within its own radius if that is not 0, up to
+// `enough`. Where it lies halfway between two of them, all three are marked.
+void find_company(Floats table, Floats radii_px, Camera camera, float widest_px, float noise_px,
                   float noise_m, int enough, Array<int32_t> counts, Array<uint8_t> on_a_line);
 
 // Joins the indexed returns that are neighbours in the image and in depth. Each return gets the

@@ -123,17 +123,18 @@ bool same_shot(const Floats& table, Index first, Index second) {
 
 }  // namespace
 
-void find_company(Floats table, Flags asked, Camera camera, float radius_px, float noise_px,
+void find_company(Floats table, Floats radii_px, Camera camera, float widest_px, float noise_px,
                   float noise_m, int enough, Array<int32_t> counts, Array<uint8_t> on_a_line) {
   const Index size = size_of_table(table);
-  const uint8_t* wanted = asked.list(size);
+  const float* radii = radii_px.list(size);
   int32_t* count = counts.list(size);
   uint8_t* lined = on_a_line.list(size);
   counts.fill(0), on_a_line.fill(0);
-  const Lists lists(table, camera, radius_px, radius_px);
+  const Lists lists(table, camera, widest_px, widest_px);
   std::vector<Offset> near;
   for (Index i = 0; i < size; ++i) {
-    if (!wanted[i]) continue;
+    const float radius_px = lesser(radii[i], widest_px);
+    if (!(radius_px > 0)) continue;
     const float radius_m = std::max(radius_px / camera.fx * table[Z][i], 2 * noise_m);
     near.assign(1, offset(table, i, i));
     lists.around(i, [&](Index other) {

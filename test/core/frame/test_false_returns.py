@@ -7,7 +7,7 @@ from walks import BEAMS, CRATES, ahead, changed, room, run, solid, walk
 
 from jetson_completion_core.frame.memory import Memory
 from jetson_completion_core.geometry.transforms import apply, rigid, rotation_from_angles
-from jetson_completion_core.simulation.lidar import spinning
+from jetson_completion_core.simulation.lidar import rosette, spinning
 
 
 def with_returns_at(rig, shots, ranges_m):
@@ -48,6 +48,18 @@ def test_rain_is_rejected_and_counted(beams, share, left):
     assert "rejected as rain, dust or snow" in problems(intake)["weather"].message
     held_out_m = capture.sparse_m(rig.camera, np.arange(len(rig.points_m)) % 2 == 0)
     assert ((held_out_m > 0) & (held_out_m < 4.5)).sum() <= remaining
+
+
+@pytest.mark.parametrize(("count", "turns"), [(24_000, 31), (10_000, 13)])
+def test_rain_is_rejected_in_the_dense_middle_of_a_livoxs_flower_and_a_wire_stays(count, turns):
+    rig = Rig([wall()])
+    rig.shots = rosette(count, 70, turns)
+    x, y, z = rig.shots.directions.T
+    rig.points_m = (rig.shots.directions * (20 / x[:, None])).astype(np.float32)
+    wet, wire = rained_on(rig), np.abs(y + z - 0.02) < 0.0035  # It is 12 mm thick.
+    assert near_returns(wet).sum() < 0.05 * near_returns(wet, **KEEP).sum()
+    own = near_returns(with_returns_at(rig, wire, 2.5 / x), **KEEP)
+    assert near_returns(with_returns_at(wet, wire, 2.5 / x))[own].mean() > 0.95
 
 
 def test_drops_that_parallax_puts_above_the_top_beam_are_rejected():

@@ -159,12 +159,13 @@ def test_between(inputs):
 
 def company_of(a):
     """For each return that is asked about: its neighbours' offsets in columns, rows and metres."""
-    listed = list(cells_of(pixels_of(a.table), grid_of(a.camera, *[a.radius_px] * 2), a.radius_px))
+    listed = list(cells_of(pixels_of(a.table), grid_of(a.camera, *[a.widest_px] * 2), a.widest_px))
     places = a.table[[COLUMN, ROW, Z]].T
-    for i in (i for i in listed if a.asked[i]):
-        radius_m = max(a.radius_px / a.camera.fx * a.table[Z, i], 2 * a.noise_m)
+    for i in (i for i in listed if a.radii_px[i]):
+        radius_px = min(a.radii_px[i], a.widest_px)
+        radius_m = max(radius_px / a.camera.fx * a.table[Z, i], 2 * a.noise_m)
         offsets = places[listed] - places[i]
-        apart = np.linalg.norm(offsets / [a.radius_px, a.radius_px, radius_m], axis=1)
+        apart = np.linalg.norm(offsets / [radius_px, radius_px, radius_m], axis=1)
         yield i, {listed[k]: offsets[k] for k in np.flatnonzero((apart < 1) & (apart > 0))}
 
 
@@ -185,7 +186,7 @@ def test_find_company_counts_each_shot_once_up_to_enough(inputs):
 
 def test_find_company_marks_three_in_a_line(inputs):
     a = inputs.find_company()
-    a.table, a.enough, a.radius_px = inputs.table(), inputs.size, 5.0
+    a.table, a.enough, a.widest_px = inputs.table(), inputs.size, 5.0
     call("find_company", a)
     expected = np.zeros(inputs.size, bool)
     for i, near in company_of(a):
@@ -193,7 +194,9 @@ def test_find_company_marks_three_in_a_line(inputs):
             share = -start[:2] @ (end - start)[:2] / np.sum((end - start)[:2] ** 2)
             miss = start + share * (end - start)
             across, down = np.abs(end - start)[:2]
-            adjacent = across <= a.radius_px / 3 + 3 * down  # Or on different beams.
+            adjacent = (
+                across <= min(a.radii_px[i], a.widest_px) / 3 + 3 * down
+            )  # Or on different beams.
             straight = np.hypot(*miss[:2]) < a.noise_px and abs(miss[2]) < a.noise_m
             if adjacent and straight and abs(share - 0.5) < 0.12:
                 expected[[i, first, second]] = True
