@@ -233,7 +233,8 @@ class Memory:
         fresh: Fresh,
     ) -> None:
         """End a frame. Its new returns that stand still join the table at the next call of `tidy`."""
-        self._fresh = fresh.scan, motion
+        # Where an image repeats exactly, `freeze` finds the outline more finely than the motion can.
+        self._fresh = fresh.scan, motion if self.freeze.is_new else None
         returns, usable = fresh.scan.returns, fresh.still
         if self.stuck.cells is not None:  # Tracks on a fixed pattern would say that the rig rests.
             usable = usable & (returns.look_up(self.stuck.cells) == 0)
