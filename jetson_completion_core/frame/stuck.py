@@ -77,8 +77,8 @@ class StuckCheck:
             reached = np.count_nonzero(self._reached)
             fewest = max(STUCK_SHARE * reached, _FEWEST_BLOCKS)
             # The floor also goes by behind a part of the robot, so that counts only for a large area.
-            is_large = np.count_nonzero(fixed) > BLIND_SHARE * reached
-            proven = fixed & (was_stuck | self._moved | (self._passed & is_large))
+            is_large = was_stuck or np.count_nonzero(fixed) > BLIND_SHARE * reached
+            proven = fixed & (self._moved | (self._passed & is_large))
             if np.count_nonzero(proven) > fewest:
                 stuck = self._unchanged | (change < PATTERN_LEVELS)  # The plain parts go with them.
                 self.cells = _with_their_rims(stuck, picture.pattern.shape)

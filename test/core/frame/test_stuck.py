@@ -126,3 +126,13 @@ def test_a_part_that_never_changes_does_not_hide_a_later_freeze(monkeypatch):
     frames = covered(walk(room(), ahead(1), 14), 0, np.s_[130:, 70:250])
     frozen = changed(frames, 5, rgb=lambda frame: noisy(frames[4].rgb, frame.time_s))
     assert faults(frozen)[-1] == "frozen" and not any(faults(frames))
+
+
+def test_a_parked_camera_that_recovers_from_a_freeze_counts_at_once():
+    def scene(time_s):
+        return room() + CRATES + [solid((3, 4), (-1, 1), (0, 2), 0.3)] * (time_s > 0.35)
+
+    frames = walk(scene, ahead(0), 10)
+    frozen = changed(frames[:8], 3, rgb=lambda frame: noisy(frames[2].rgb, frame.time_s, 1))
+    found = faults([*frozen, *frames[8:]])
+    assert found[7] and not any(found[8:])
