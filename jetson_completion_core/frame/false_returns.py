@@ -71,7 +71,7 @@ def lone_returns(scan: Neighbours, reach_m: float, flagged: np.ndarray) -> Suspe
         return none
     company, on_a_line = np.empty(returns.size, np.int32), np.empty_like(near)
     limits = COMPANY_GAPS * gap_px, 0.7, 0.8 * RANGE_NOISE_M, ENOUGH_COMPANY
-    # Where the shots are dense, as in the middle of a Livox's flower, drops have company by chance.
+    # Where the shots are dense, as in the middle of a Livox's view, drops have neighbours by chance.
     radii_px = returns.look_up(side_px * np.sqrt(COMPANY_SHOTS / np.pi / (counts + 1)), side_px)
 
     def search(asked: np.ndarray) -> None:

@@ -26,6 +26,7 @@ class Masking:
         self.network_ms = run.network_ms
         self._frame, self._run = frame, run
         shape = frame.sparse_m.shape
+        # Separate maps fit into the heap's gaps, where one large block would make it grow.
         self._outputs = (*(np.empty(shape, np.float32) for _ in range(3)), np.empty(shape, bool))
         middle = (run.top + len(run.maps[0]) // 2) // CELL_PX * CELL_PX if run.maps else 0
         bands = [(0, middle), (middle, shape[0])] if middle > run.top else [(0, shape[0])]

@@ -76,7 +76,8 @@ class StuckCheck:
             fixed = _without_lines(self._unchanged) & self._reached
             reached = np.count_nonzero(self._reached)
             fewest = max(STUCK_SHARE * reached, _FEWEST_BLOCKS)
-            # The floor also goes by behind a part of the robot, so that counts only for a large area.
+            # A part of the robot also keeps its pattern while the floor goes by behind it, so the
+            # rig's motion is evidence only against a large area, or one that is stuck already.
             is_large = was_stuck or np.count_nonzero(fixed) > BLIND_SHARE * reached
             proven = fixed & (self._moved | (self._passed & is_large))
             if np.count_nonzero(proven) > fewest:
@@ -93,19 +94,20 @@ class StuckCheck:
         contrast = _by_block(np.abs(picture.pattern), shape)
         self._reference, self._first_scan_m = _Reference(picture.pattern, contrast, time_s), None
         self._unchanged, self._moved = contrast > PATTERN_LEVELS, np.zeros(shape, bool)
-        self._probes, self._passed = None, self._moved
+        self._probes, self._passed = None, np.zeros(shape, bool)
 
     def add_scan(self, scan: Neighbours, motion: Motion | None, time_s: float) -> None:
         """Take in the fresh returns of the last image, and the step that led to it."""
-        returns, shape, probes = scan.returns, self._moved.shape, self._probes
-        if probes and motion and not motion.unmoved:
-            probes = probes._replace(now_from_then=motion.now_from_before @ probes.now_from_then)
-        self._probes = probes
+        returns, shape = scan.returns, self._moved.shape
+        if self._probes and motion and not motion.unmoved:
+            now_from_then = motion.now_from_before @ self._probes.now_from_then
+            self._probes = self._probes._replace(now_from_then=now_from_then)
         if not (self._reference and returns.size):
             return
-        if probes:
-            self._passed = self._passed | _passed_blocks(probes, scan, self._reference)
-        if not probes or time_s - probes.time_s > STEADY_S:  # The motion's errors add up.
+        if self._probes:
+            self._passed = self._passed | _passed_blocks(self._probes, scan, self._reference)
+        # The errors of the motion add up, so the probes are renewed after a while.
+        if not self._probes or time_s - self._probes.time_s > STEADY_S:
             self._probes = _Probes(returns.sample(_PROBES), time_s, np.eye(4))
         if self._first_scan_m is not None:
             self._moved = _moved_blocks(self._first_scan_m, scan.nearest_m, shape)

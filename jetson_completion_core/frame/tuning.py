@@ -25,7 +25,8 @@ CLOUD_STEP_M, CLOUD_STEP_SHARE = 0.1, 0.005  # The thinned cloud keeps any large
 WEATHER_RANGE_M = 5.0  # Drops are too faint to be seen from farther away.
 FEWEST_DROPS = 5  # Fewer lone returns in a scan are small things, and not weather.
 COMPANY_GAPS = 2.2  # In gaps between beams: a wire at a slant is hit again within this distance.
-COMPANY_SHOTS = 400  # A spinning LiDAR has fewer within that distance. A denser one looks less far.
+# Where the shots are dense, that distance shrinks until it holds about this many of them.
+COMPANY_SHOTS = 400
 ENOUGH_COMPANY = 6  # Rain does not put so many returns in one place, but a bush does.
 MIXED_GAP_M = 2.5  # A pulse is too short to mix two surfaces that are farther apart.
 MIXED_RANGE_M = 20.0  # Farther away, neighbouring shots are too far apart to outline an edge.

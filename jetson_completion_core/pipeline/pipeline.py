@@ -54,7 +54,8 @@ class Pipeline:
             raw_rgb = self._decoder.image(image)
         with timed(timings_ms, "rectify"):
             picture = Picture(view.rectify(raw_rgb, *size))
-        if is_compressed(image):  # Decoding it again would take long. Any other is not held twice.
+        # To save memory, an image is decoded again if it is needed. For a compressed one that is slow.
+        if is_compressed(image):
             return Rectified(lambda: raw_rgb, picture, timings_ms)
         return Rectified(functools.partial(self._decoder.image, image), picture, timings_ms)
 
