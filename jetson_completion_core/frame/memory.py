@@ -23,7 +23,7 @@ from .stuck import StuckCheck
 from .table import Table
 from .tracking import Motion, MotionTracker
 from .tracks import Tracks
-from .tuning import BLIND_SHARE, CELL_PX
+from .tuning import CELL_PX
 
 _LONGEST_PAUSE_S = 2.0  # After a longer one, nothing can be carried over without odometry.
 _SNAPSHOTS_S = 0.35  # As old as a scan can be.
@@ -85,8 +85,8 @@ class Memory:
         self._gain = np.ones((3, 1), np.float32)  # and this is by how much.
         self._last: Shown | None = None
         self._entering: np.ndarray | None = None
-        # The last scan and the last step, until `tidy` gives them to `stuck`.
-        self._fresh: tuple[Neighbours, Motion | None] | None = None
+        # What the last frame has shown, until `tidy` gives it to `stuck`.
+        self._fresh: tuple[Neighbours, Motion | None, float, Picture | None] | None = None
         self.pending: Callable[[], object] | None = None  # What the last frame has left for `tidy`.
         self._early: _Early | None = None
 
@@ -204,8 +204,7 @@ class Memory:
         if frozen is not None:
             blind, fault = blind | frozen, fault or "frozen"
         if (stuck := self.stuck.cells) is not None:
-            cause = "covered" if stuck.mean() < 1 - BLIND_SHARE else "frozen"
-            blind, fault = blind | stuck, fault or cause
+            blind, fault = blind | stuck, fault or self.stuck.cause
         return (np.ones_like(blind), fault or "late") if self.lag.late else (blind, fault)
 
     def add_image(self, picture: Picture, blind: np.ndarray, fault: str) -> None:
@@ -234,7 +233,8 @@ class Memory:
     ) -> None:
         """End a frame. Its new returns that stand still join the table at the next call of `tidy`."""
         # Where an image repeats exactly, `freeze` finds the outline more finely than the motion can.
-        self._fresh = fresh.scan, motion if self.freeze.is_new else None
+        step = motion if self.freeze.is_new else None
+        self._fresh = fresh.scan, step, reading.time_s, None if self.image_fault else picture
         returns, usable = fresh.scan.returns, fresh.still
         if self.stuck.cells is not None:  # Tracks on a fixed pattern would say that the rig rests.
             usable = usable & (returns.look_up(self.stuck.cells) == 0)
@@ -259,8 +259,11 @@ class Memory:
             new, entering = self._last.landmarks, self._entering
             new = new if entering.all() else new.only(entering)
             self.table.tidy(new, self._last.reading.camera, self.snapshots[-1].rgb)
-        if self._fresh and self._last:
-            self.stuck.add_scan(*self._fresh, self._last.reading.time_s)
+        covered = self.stuck.add_scan(*self._fresh) if self._fresh else None
+        if covered is not None and self._last:
+            landmarks = self._last.landmarks
+            clear = landmarks.only(landmarks.look_up(covered) == 0)
+            self._last = self._last._replace(landmarks=clear)
         self._entering = self._fresh = None
 
 

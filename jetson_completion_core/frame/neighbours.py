@@ -9,7 +9,14 @@ import numpy as np
 from ..geometry.projection import Pinhole
 from . import _native
 from .returns import Returns, cell_shape
-from .tuning import CELL_PX, LEARNED_PARALLAX_PX, OTHER_SURFACE, WIDEST_GAP_PX
+from .tuning import (
+    CELL_PX,
+    DEPTH_ERROR_SHARE,
+    LEARNED_PARALLAX_PX,
+    OTHER_SURFACE,
+    RANGE_NOISE_M,
+    WIDEST_GAP_PX,
+)
 
 
 class Between(NamedTuple):
@@ -92,6 +99,11 @@ class Neighbours:
         index = self.returns.table, self.above, self.below
         _native.between(places.table, *index, CELL_PX, WIDEST_GAP_PX, found)
         return Between(*found)
+
+    def bears_out(self, places: Returns) -> np.ndarray:
+        """N bool: those that lie on the surface which the scan shows around them."""
+        off_m = np.abs(self.between(places).plane_m - places.depth_m)
+        return off_m < RANGE_NOISE_M + DEPTH_ERROR_SHARE * places.depth_m
 
     def next_beams_m(self, places: Returns) -> np.ndarray:
         """2xN: the depths of the closest returns above and below each one, or infinity.

@@ -11,15 +11,16 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from .cover import Cover, CoverCheck
 from .neighbours import Neighbours
 from .picture import Picture
 from .returns import Returns, cell_shape, grown
 from .tracking import Motion
 from .tuning import (
     BLIND_SHARE,
-    CELL_PX,
     DEPTH_ERROR_SHARE,
     OTHER_PATTERN_SHARE,
+    PATTERN_BLOCK_PX,
     PATTERN_LEVELS,
     RANGE_NOISE_M,
     SAME_MOMENT_S,
@@ -28,7 +29,6 @@ from .tuning import (
     STUCK_SHARE,
 )
 
-_BLOCK_PX = 6 * CELL_PX
 _FEWEST_BLOCKS = 6
 _LEAST_COMPARED_SHARE = 0.05  # Of the cells in nine blocks. Fewer may move one way by chance.
 _PROBES = 2000
@@ -46,6 +46,7 @@ class _Reference(NamedTuple):
     pattern: np.ndarray
     contrast: np.ndarray  # By block: the pattern's mean strength, in levels.
     time_s: float
+    cover: Cover | None = None  # If that is what made this image the reference.
 
 
 class StuckCheck:
@@ -63,15 +64,26 @@ class StuckCheck:
         self._unchanged = np.zeros((0, 0), bool)  # By block: every image has had its pattern.
         self._moved = np.zeros((0, 0), bool)  # By block: the last scan differs from the first.
         self._probes: _Probes | None = None
-        self._passed = np.zeros((0, 0), bool)  # By block: the rig's motion should have changed it.
+        # By block: the rig's motion should have changed it, or it has replaced the scene's pattern.
+        self._foreign = np.zeros((0, 0), bool)
+        self._cover = CoverCheck()
         self._reached = np.zeros((1, 1), bool)  # By block: it has returns.
+
+    @property
+    def cause(self) -> str:
+        """While there are `cells`: "frozen" if all of the scene's last picture has stayed."""
+        assert self.cells is not None and self._reference
+        is_whole = self.cells.mean() >= 1 - BLIND_SHARE
+        return "frozen" if is_whole and not self._reference.cover else "covered"
 
     def add_image(self, picture: Picture, time_s: float) -> None:
         """Take in the next image, and judge it by the scans of the earlier frames."""
         reference, was_stuck, self.cells = self._reference, self.cells is not None, None
+        present = _as_reference(picture, time_s)
         if reference:
-            contrast = reference.contrast
-            change = _by_block(cv2.absdiff(picture.pattern, reference.pattern), contrast.shape)
+            contrast, gain = reference.contrast, _gain(reference, present, self._unchanged)
+            change = cv2.absdiff(picture.pattern / gain, reference.pattern)
+            change = _by_block(change, contrast.shape)
             self._unchanged = self._unchanged & (change < SAME_PATTERN_SHARE * contrast)
             fixed = _without_lines(self._unchanged) & self._reached
             reached = np.count_nonzero(self._reached)
@@ -79,9 +91,10 @@ class StuckCheck:
             # A part of the robot also keeps its pattern while the floor goes by behind it, so the
             # rig's motion is evidence only against a large area, or one that is stuck already.
             is_large = was_stuck or np.count_nonzero(fixed) > BLIND_SHARE * reached
-            proven = fixed & (self._moved | (self._passed & is_large))
+            proven = fixed & (self._moved | (self._foreign & is_large))
             if np.count_nonzero(proven) > fewest:
                 stuck = self._unchanged | (change < PATTERN_LEVELS)  # The plain parts go with them.
+                stuck &= ~reference.cover.intact if reference.cover else True
                 self.cells = _with_their_rims(stuck, picture.pattern.shape)
                 return
             # A reference of which little is left could not show that the other parts have frozen.
@@ -90,14 +103,39 @@ class StuckCheck:
             )
             if np.count_nonzero(fixed) > fewest and not outworn:
                 return
-        shape = cell_shape(len(picture.rgb), picture.rgb.shape[1], _BLOCK_PX)
-        contrast = _by_block(np.abs(picture.pattern), shape)
-        self._reference, self._first_scan_m = _Reference(picture.pattern, contrast, time_s), None
-        self._unchanged, self._moved = contrast > PATTERN_LEVELS, np.zeros(shape, bool)
-        self._probes, self._passed = None, np.zeros(shape, bool)
+        self._start_from(present)
 
-    def add_scan(self, scan: Neighbours, motion: Motion | None, time_s: float) -> None:
-        """Take in the fresh returns of the last image, and the step that led to it."""
+    def _start_from(self, reference: _Reference) -> None:
+        self._reference, self._first_scan_m, self._probes = reference, None, None
+        self._unchanged = reference.contrast > PATTERN_LEVELS
+        if reference.cover:  # On a parked rig, the parts that show the scene do not change either.
+            self._unchanged &= ~reference.cover.intact
+        self._moved, self._foreign = np.zeros((2, *reference.contrast.shape), bool)
+
+    def add_scan(
+        self, scan: Neighbours, motion: Motion | None, time_s: float, picture: Picture | None
+    ) -> np.ndarray | None:
+        """Take in the fresh returns of the last image, and the step that led to it.
+
+        `picture` is that image, unless it is known to be faulty. If it seems to have been covered,
+        which the next images must still prove, this gives the cells that may show the cover.
+        """
+        if picture is None:
+            self._cover = CoverCheck()
+        cover = self._cover.add(picture, scan, motion) if picture and motion else None
+        if picture and cover and not self._watches(cover):
+            self._start_from(_as_reference(picture, time_s)._replace(cover=cover))
+        self._compare_scans(scan, motion, time_s)
+        if cover and self._first_scan_m is not None:
+            self._foreign = self._foreign | cover.replaced
+        return _with_their_rims(cover.replaced, scan.nearest_m.shape) if cover else None
+
+    def _watches(self, cover: Cover) -> bool:
+        """Whether the reference shows this cover already, in the place where it now lies."""
+        stayed = 2 * np.count_nonzero(self._unchanged & cover.replaced) > cover.replaced.sum()
+        return bool(stayed and self._reference and self._reference.cover)
+
+    def _compare_scans(self, scan: Neighbours, motion: Motion | None, time_s: float) -> None:
         returns, shape = scan.returns, self._moved.shape
         if self._probes and motion and not motion.unmoved:
             now_from_then = motion.now_from_before @ self._probes.now_from_then
@@ -105,16 +143,27 @@ class StuckCheck:
         if not (self._reference and returns.size):
             return
         if self._probes:
-            self._passed = self._passed | _passed_blocks(self._probes, scan, self._reference)
+            self._foreign = self._foreign | _passed_blocks(self._probes, scan, self._reference)
         # The errors of the motion add up, so the probes are renewed after a while.
         if not self._probes or time_s - self._probes.time_s > STEADY_S:
             self._probes = _Probes(returns.sample(_PROBES), time_s, np.eye(4))
         if self._first_scan_m is not None:
             self._moved = _moved_blocks(self._first_scan_m, scan.nearest_m, shape)
             return
-        self._reached = returns.drawn(shape, cell_px=_BLOCK_PX) > 0
+        self._reached = returns.drawn(shape, cell_px=PATTERN_BLOCK_PX) > 0
         if time_s - returns.age_s.max() > self._reference.time_s - SAME_MOMENT_S:
             self._first_scan_m = scan.nearest_m
+
+
+def _as_reference(picture: Picture, time_s: float) -> _Reference:
+    shape = cell_shape(len(picture.rgb), picture.rgb.shape[1], PATTERN_BLOCK_PX)
+    return _Reference(picture.pattern, _by_block(np.abs(picture.pattern), shape), time_s)
+
+
+def _gain(before: _Reference, now: _Reference, blocks: np.ndarray) -> np.float32:
+    """How much stronger the pattern in these blocks has become, as when the exposure adapts."""
+    ratios = np.sort(now.contrast[blocks] / before.contrast[blocks])
+    return np.float32(max(ratios[len(ratios) // 2], 1e-3) if len(ratios) else 1)
 
 
 def _without_lines(blocks: np.ndarray) -> np.ndarray:
@@ -156,11 +205,13 @@ def _passed_blocks(probes: _Probes, scan: Neighbours, reference: _Reference) -> 
     """
     then, now, shape = probes.returns, probes.returns.copy(), reference.contrast.shape
     now.move(probes.now_from_then, scan.camera)
-    off_m = np.abs(scan.between(now).plane_m - now.depth_m)
-    stands = off_m < RANGE_NOISE_M + DEPTH_ERROR_SHARE * now.depth_m
+    stands = scan.bears_out(now)
     before, after = then.look_up(reference.pattern), now.look_up(reference.pattern)
     change, contrast = (
-        cv2.blur(then.summed(each, shape, _BLOCK_PX), (3, 3))
-        for each in (np.abs(after - before) * stands, then.look_up(reference.contrast, _BLOCK_PX))
+        cv2.blur(then.summed(each, shape, PATTERN_BLOCK_PX), (3, 3))
+        for each in (
+            np.abs(after - before) * stands,
+            then.look_up(reference.contrast, PATTERN_BLOCK_PX),
+        )
     )
     return change > OTHER_PATTERN_SHARE * contrast + PATTERN_LEVELS

@@ -21,6 +21,7 @@ from .tracks import (
     Fit,
     Tracks,
     background_prefers,
+    beside_still_tracks,
     fit,
     follow,
     follows_a_mover,
@@ -38,6 +39,7 @@ from .tuning import (
     SLIP_RAD,
     SLIP_SHARE,
     TRACKS_THAT_FIT,
+    USUAL_RANGE_M,
 )
 
 
@@ -249,6 +251,16 @@ def measured_motion(
     for guess in [rest] + [steady] * (not agree(steady, rest)):
         if best.share <= TRACKS_THAT_FIT:
             best = better(best, guess, 4)
+    # Dirt on the lens, or a vehicle that keeps pace, holds the fit back with tracks that stand still.
+    if best.share and not agree(best.motion, first, 0.1):
+        changing = beside_still_tracks(landmarks, greys, best.tracks, first, camera)
+        if changing is not None:
+            other = fit(follow(changing, greys, camera, first, 2), camera, first, True)
+            if (
+                other.share > TRACKS_THAT_FIT / 2
+                and _apart_m(other.motion, first) < _apart_m(best.motion, first) / 2
+            ):
+                return other
     rough = rough_motion(best.tracks, camera) if best.share <= TRACKS_THAT_FIT / 2 else None
     return best if rough is None else better(best, rough, 1)
 
@@ -280,6 +292,12 @@ def _improves_on(found: Fit, trusted: np.ndarray | None, camera: Pinhole) -> boo
     if trusted is None or found.share >= NEARLY_ALL_TRACKS:
         return True
     return background_prefers(found, trusted, camera)
+
+
+def _apart_m(first: np.ndarray, second: np.ndarray) -> float:
+    """How differently two steps move a usual scene."""
+    shift_m, turn_rad = size_of(first @ inverse(second))
+    return shift_m + USUAL_RANGE_M * turn_rad
 
 
 def overrules(misfit: float, other_misfit: float, margin: float = CHANCE_MISFIT) -> bool:

@@ -100,6 +100,24 @@ def follow(
     return Tracks(points_m, 2 * found[followed] + np.float32(0.5), flow_px)
 
 
+def beside_still_tracks(
+    landmarks: Returns,
+    greys: tuple[np.ndarray, np.ndarray],
+    tracks: Tracks,
+    expected: np.ndarray,
+    camera: Pinhole,
+) -> Returns | None:
+    """The landmarks where the image changes, if many tracks stand still that were expected to move."""
+    still = 2 * tracks.flow_px < TRACK_ERROR_PX
+    still &= 2 * tracks.errors_px(expected, camera) > TRACK_ERROR_PX
+    if np.count_nonzero(still) < FEWEST_TRACKS:
+        return None
+    change = cv2.blur(cv2.absdiff(*greys).astype(np.float32), (5, 5))
+    columns, rows = (tracks.seen_px[still] / 2).astype(np.intp).T
+    noise = np.median(change.take(np.ravel_multi_index((rows, columns), change.shape, "clip")))
+    return landmarks.only(landmarks.look_up(change, 2) > 2 * noise)
+
+
 def fit(tracks: Tracks, camera: Pinhole, guess: np.ndarray, trusted: bool) -> Fit:
     """The motion that best explains the tracks. A `trusted` guess is not left far behind."""
     count = len(tracks.seen_px)

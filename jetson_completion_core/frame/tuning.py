@@ -47,11 +47,17 @@ REPLACED_COLOUR = 3.5  # So many times that much can only be another object.
 CHANGED_SHARE = 0.4  # Where this share of the returns has lost its colour, the scene has changed.
 NOISE_STRUCTURE = 0.4  # Noise has less contrast in large shapes than this share of its detail.
 GRAIN_SHARE = 0.25  # Where so many pixels differ from their neighbours, a live image never repeats.
+PATTERN_BLOCK_PX = 6 * CELL_PX  # Patterns are compared in squares of this size.
 # A part of the image with less contrast may look the same wherever the rig goes.
 PATTERN_LEVELS = 2.0
 # Noise changes a pattern by less than this share of its contrast, and a small shift by more.
 SAME_PATTERN_SHARE = 0.25
 OTHER_PATTERN_SHARE = 0.6  # Two patterns that differ by this share of their contrast are not alike.
+RELATED_PATTERNS = 0.4  # Other light, or a shift by half a cell, leaves a higher correlation.
+COVERING_S = 0.25  # A cover comes to rest within this time. A vehicle cannot start and stop in it.
+OUTLINED = (
+    1.5  # At the edges of objects, a true image has at least this many times its usual contrast.
+)
 STUCK_SHARE = 0.05  # Of the area with returns. A smaller fixed pattern is a caption or a speck.
 MOST_BUFFERS = 8  # A camera's driver seldom has more.
 LEAST_LAG_S = 0.25  # A smaller lag cannot be told from a few dropped frames and a change of speed.

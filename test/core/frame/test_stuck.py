@@ -5,6 +5,7 @@ import functools
 import cv2
 import numpy as np
 import pytest
+from spoiled import CLOTH, covered, faults, noisy
 from walks import CRATES, ahead, changed, room, run, solid, walk
 
 from jetson_completion_core.frame import stuck
@@ -18,31 +19,11 @@ PATHS = {
     ),
     "setting off": lambda time_s: ahead(2)(max(time_s - 0.4, 0)),
 }
-SPOTS = np.random.default_rng(0).integers(30, 120, (14, 20), np.uint8)
-CLOTH = cv2.resize(SPOTS, (320, 224), interpolation=cv2.INTER_NEAREST)[..., None].repeat(3, axis=2)
 
 
 @functools.lru_cache(maxsize=None)
 def sound(path):
     return tuple(walk(room() + CRATES, PATHS[path], 12))
-
-
-def noisy(rgb, time_s, levels=3):
-    noise = np.random.default_rng(round(100 * time_s)).normal(0, levels, rgb.shape)
-    return (rgb + noise).clip(0, 255).round().astype(np.uint8)
-
-
-def covered(frames, first, part):
-    def with_cloth(frame):
-        rgb = frame.rgb.copy()
-        rgb[part] = noisy(CLOTH, frame.time_s)[part]
-        return rgb
-
-    return changed(frames, first, rgb=with_cloth)
-
-
-def faults(frames):
-    return [each.prepared.image_fault for each in run(frames)]
 
 
 @pytest.mark.parametrize("odometry", [True, False])
@@ -68,7 +49,7 @@ def test_patterned_cloth_is_blind_and_does_not_hold_the_measured_motion_back():
 @pytest.mark.parametrize("part", [np.s_[:, :150], np.s_[115:]], ids=["a wall", "the floor"])
 def test_cloth_is_noticed_where_the_ranges_behind_it_stay_the_same(part):
     frames = walk(room(40, 1.5), ahead(1), 12)
-    assert all(faults(covered(frames, 3, part))[7:]) and not any(faults(frames))
+    assert all(faults(covered(frames, 0, part))[4:]) and not any(faults(frames))
 
 
 def test_cloth_stays_blind_while_its_pattern_stays():

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from spoiled import covered
 from walks import (
     BEAMS,
     BLIND,
@@ -274,3 +275,11 @@ def test_a_rig_that_pitches_quickly_does_not_remember_its_floor_too_low(odometry
     results = run(changed(frames, odometry=lambda _: odometry))[-5:]
     assert np.mean([(each.ratio > 1.1)[BLIND].mean() for each in results]) < 0.05
     assert np.mean([each.right(BLIND) for each in results]) > 0.3
+
+
+@pytest.mark.parametrize(
+    ("speed_m_s", "part"), [(0.3, np.s_[115:]), (2, np.s_[50:190, 90:230])], ids=["slow", "fast"]
+)
+def test_dirt_that_holds_most_of_the_texture_does_not_make_the_rig_seem_to_rest(speed_m_s, part):
+    results = run(covered(walk(room(40, 1.5), ahead(speed_m_s), 10), 0, part))
+    assert errors(results, ahead(speed_m_s))[:, 0].max() < 0.03 * speed_m_s
