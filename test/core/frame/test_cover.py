@@ -79,11 +79,12 @@ def test_a_lorry_that_stops_beside_a_parked_rig_is_no_fault(steps_px):
     assert not any(faults(changed(frames, rgb=lambda _: next(views))))
 
 
-@pytest.mark.parametrize(
-    "solids", [room(), [solid((3, 4), (-9, 9), (-3, 5), 0.6, 0)]], ids=["a room", "a plain wall"]
-)
-def test_a_lamp_that_throws_new_shadows_is_no_fault(solids):
-    frames, light = walk(solids, ahead(0), 8), CLOTH / 80
+@pytest.mark.parametrize("place", ["a room", "a plain wall"])
+def test_a_lamp_that_throws_new_shadows_is_no_fault(place):
+    frames, light = walk(room(), ahead(0), 8), CLOTH / 80
+    if place == "a plain wall":
+        frames = walk([solid((3, 4), (-9, 9), (-3, 5), 0.6)], ahead(0), 8)
+        frames = changed(frames, rgb=lambda frame: noisy(0 * frame.rgb + 130, frame.time_s, 1))
     assert not any(faults(changed(frames, 4, rgb=lambda f: noisy(light * f.rgb, 0, 0))))
 
 
