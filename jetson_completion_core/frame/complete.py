@@ -107,7 +107,7 @@ def complete(
 
     radius_px = settings.support_radius_px
     least = Later(lambda: least_confidence(fresh.scan, recall, blind, fresh.in_doubt, radius_px))
-    frame = network_input(picture.rgb, fresh.scan, recall, least)
+    frame = network_input(picture, fresh.scan, recall, least)
     rejected = sum(held.rejected for held in new), sum(held.shots for held in new)
     prepared = Prepared(frame, returns, motion, Later(footing), fault, rejected)
     memory.keep(picture, reading, motion, fresh)
@@ -136,12 +136,12 @@ def complete_map(
     index = Neighbours(Returns.of_map(sparse_m), Pinhole(width, height, 1, 1, 0, 0))
     blind = picture.blind(index.nearest_m)[0]
     least = least_confidence(index, None, blind, np.zeros_like(blind), support_radius_px)
-    frame = network_input(picture.rgb, index, None, lambda: least, sparse_m)
+    frame = network_input(picture, index, None, lambda: least, sparse_m)
     return Masking(frame, run_network(backend, frame), np.zeros((height, width), bool)).completion()
 
 
 def network_input(
-    rgb: np.ndarray,
+    picture: Picture,
     fresh: Neighbours,
     recall: Recall | None,
     least: Callable[[], np.ndarray],
@@ -151,7 +151,7 @@ def network_input(
     returns, shape = fresh.returns, (fresh.camera.height, fresh.camera.width)
     sparse_m = returns.drawn(shape) if sparse_m is None else sparse_m
     if not returns.size:
-        return NetworkInput(rgb, sparse_m, None, None, 0.0, least)
+        return NetworkInput(picture.rgb, picture.lifted, sparse_m, None, None, 0.0, least)
     first, last = float(returns.rows.min()), float(returns.rows.max())
     farthest_m, remembered_m = float(returns.depth_m.max()), None
     if recall and recall.used.any():
@@ -162,4 +162,6 @@ def network_input(
         first, last, farthest_m = min(first, *rows), max(last, *rows), max(farthest_m, *depths_m)
     margin = min(max(fresh.gap_cells, MARGIN_CELLS[0]), MARGIN_CELLS[1]) * CELL_PX
     reached = max(int(first + 0.5), 0) - margin, min(int(last + 0.5), shape[0] - 1) + margin
-    return NetworkInput(rgb, sparse_m, remembered_m, reached, farthest_m, least)
+    return NetworkInput(
+        picture.rgb, picture.lifted, sparse_m, remembered_m, reached, farthest_m, least
+    )

@@ -38,6 +38,8 @@ REFLECTION_M = 0.25  # A return that is less far under the floor may lie in a di
 # The image.
 DARK_LEVEL, GLARE_LEVEL = 10, 250  # Beyond these, a camera shows only its noise or its limit.
 DIM_LEVEL = 24  # Below this, an object and the floor behind it may well have the same colour.
+# The network is shown a dimmer region at this level, but more gain would show mostly noise.
+LIFTED_LEVEL, MOST_LIFT = 90, 8
 DETAIL_LEVELS = 2  # A cell that differs less from its surroundings shows no edge and no texture.
 SHADOW_STRUCTURE_LEVELS = 0.6  # A deep shadow still has shapes in it. Rounding and noise give less.
 BLIND_SHARE = 0.2  # Of the returns in view. A smaller blank region is a shadow or a lamp.

@@ -50,7 +50,8 @@ class Outputs:
     ) -> None:
         self.capture, self.timings_ms = capture, timings_ms
         self.prepared = prepared
-        self.network_rgb, self.network_sparse_m = prepared.network_input[:2]
+        frame = prepared.network_input
+        self.network_rgb, self.network_sparse_m = frame.rgb, frame.sparse_m
         self._raw_rgb, self.completion = raw_rgb, completion  # Before the output's limits.
         height, width = self.network_rgb.shape[:2]
         if capture.settings.output.size == "image":

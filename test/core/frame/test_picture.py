@@ -69,6 +69,21 @@ def test_a_poor_but_usable_image_keeps_its_depth(name, frames):
     assert not poor.prepared.image_fault and poor.right() > 0.9 * good.right()
 
 
+@pytest.mark.parametrize("part", [np.s_[:], np.s_[:, :200]], ids=["all over", "a wide shadow"])
+def test_a_bar_in_dim_light_is_not_seen_through(part, frames):
+    rgb = frames[0].rgb.copy()
+    rgb[part] //= 5
+    (dim,) = run([frames[0]._replace(rgb=rgb)])
+    on_the_bar = (dim.frame.solid == 0) & (dim.prepared.network_input.sparse_m == 0)
+    assert not dim.prepared.image_fault and (dim.ratio > 1.1)[on_the_bar].mean() < 0.08
+
+
+def test_the_published_image_keeps_its_shadows():
+    rig = Rig()
+    rig.rgb = rig.rgb // 5
+    assert np.array_equal(rig.outputs().network_rgb, rig.rgb)
+
+
 def test_a_noise_free_simulator_at_rest_keeps_its_depth():
     results = run(walk(room(contrast=0) + CRATES, ahead(0), 5, noise=0))
     assert not any(each.prepared.image_fault for each in results)
