@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 MIN_FRAMES = 4  # Different scenes that it takes to refine a calibration.
 CLIP_GAP_S = 0.08
-_FRAMES = 24
+_FRAMES, _CLIP_FRAMES = 24, 32
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,7 @@ class Sampler:
         self._offered += 1
         time_s, clip = capture.time_ns / 1e9, self.clip
         since_s = time_s - clip[-1].time_s if clip else np.inf
-        for_clip = len(clip) < _FRAMES and not 0 <= since_s < CLIP_GAP_S
+        for_clip = len(clip) < _CLIP_FRAMES and not 0 <= since_s < CLIP_GAP_S
         too_soon = bool(self._kept) and abs(time_s - self._kept[-1].time_s) < self._scene_gap_s
         is_due = not (self._offered % self._stride or too_soon)
         if not (is_due or for_clip):

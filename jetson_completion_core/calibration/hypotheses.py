@@ -21,7 +21,9 @@ FOOT_M = 0.3048
 DOUBT = "alignment"  # The cause of a fault that is too small to stop the depth, or may be none.
 
 _MAX_TRAVEL_M = 1.2  # Between an image and its scan, where the rig's motion is not known.
-_MAX_LAG_S = 1.0
+_MAX_DRIFT_S = 1.0  # The farthest that a scan is moved on at its own velocity.
+_MAX_LAG_S = 2.0  # Clocks that are farther apart show in the stamps themselves.
+_ALIKE = 0.7  # Of the best score.
 _REACH_DEG = (
     SEARCH_DEG - 0.5
 )  # A best fit beyond this may be the slope of a peak outside the search.
@@ -42,6 +44,21 @@ class Fault(NamedTuple):
     cause: str = ""  # A row in the table of causes.
     words: str = ""
     later_s: float = 0.0  # To add to the scan's time.
+
+    @property
+    def stops_depth(self) -> bool:
+        """Whether the calibration is wrong if this is believed."""
+        return self.cause not in ("", DOUBT)
+
+    def displaces(self, other: Fault) -> bool:
+        """Whether it is the better explanation.
+
+        A simpler one may fit a little worse, unless believing it would let the depth go on.
+        """
+        theirs = other.trial.on(self.trial.scenes)
+        if other.stops_depth and not self.stops_depth and self.trial.score < theirs.score:
+            return False
+        return self.trial.outweighs(theirs)
 
     @property
     def is_definite(self) -> bool:
@@ -151,9 +168,10 @@ def _along(axis: int) -> Hypothesis:
         reach = limits(case.given.scenes)[axis]
         if not reach or len(case.given.scenes) < MIN_FRAMES:
             return
-        values = steps(100, _MAX_LAG_S / 100) if axis == TIME else steps(20, reach / 20)
+        values = steps(100, _MAX_DRIFT_S / 100) if axis == TIME else steps(20, reach / 20)
         candidates = _ALONG_AN_AXIS * (1 if axis == TIME else 3)  # The translation has three axes.
-        yield _misplaced(case.given.best_of(moves({axis: values})).tuned().among(candidates))
+        best = _nearest_peak(values, case.given.scores(moves({axis: values})).sum(axis=0))
+        yield _misplaced(case.given.at(np.eye(7)[axis] * best).tuned().among(candidates))
         if case.leader is not case.given and abs(case.leader.correction[axis]) < reach:
             yield _misplaced(freed(case.leader, axis))
 
@@ -300,7 +318,8 @@ def _other_images(case: Case) -> Iterator[Fault]:
         scores = [scorer.scores(as_matrices(nudges)) for scorer in scorers]
         return float(np.mean(scores, axis=0).max()) if len(scores) > 2 else -np.inf
 
-    lag_s = max(steps(round(_MAX_LAG_S / period_s), period_s), key=score)
+    lags_s = steps(round(_MAX_LAG_S / period_s), period_s)
+    lag_s = _nearest_peak(lags_s, np.array([score(each) for each in lags_s]))
     if abs(lag_s) >= _WRONG_S:
         images = {id(each): rgb for each in clip if (rgb := image(each, lag_s)) is not None}
         scenes = [frame for frame in clip if id(frame) in images]
@@ -308,6 +327,16 @@ def _other_images(case: Case) -> Iterator[Fault]:
         fault = _misplaced(trial.best_of(nudges).tuned().among(_ALONG_AN_AXIS), lag_s)
         if fault.cause == "time_offset":
             yield fault
+
+
+def _nearest_peak(values: np.ndarray, scores: np.ndarray) -> float:
+    """Of the values that score nearly best, the one closest to 0.
+
+    Along a row of posts or racks, the edges meet again after each further spacing.
+    """
+    padded = np.pad(scores, 1, constant_values=-np.inf)
+    peaks = (scores >= np.maximum(padded[:-2], padded[2:])) & (scores >= _ALIKE * scores.max())
+    return float(min(values[peaks], key=abs, default=0))
 
 
 def _angle_deg(first: np.ndarray, second: np.ndarray) -> float:

@@ -31,6 +31,7 @@ _STEPS_DEG = np.array([0.35, 0.35, 0.6])  # A roll moves the points less than a 
 _FEWEST_OUTLINES, _AGREEING = 4, 0.6
 _CLOSE_BY = 10  # Independent candidates within `WRONG_DEG`.
 _RUNNERS_UP = 16
+_MOST_CLIMBS = 4  # They reach past `WRONG_DEG` about every axis.
 _GRID_EDGES = 250  # Of each scene, for the first look at all rotations.
 
 
@@ -136,8 +137,16 @@ class Trial:
         return self.at(corrections[self.scores(corrections).sum(axis=0).argmax()])
 
     def tuned(self) -> Trial:
-        """With the best rotation within a fraction of a degree."""
-        return self.best_of(turns(2, 0.5)).best_of(turns(2, 0.2))
+        """With the rotation at the top of the slope that it is on.
+
+        A search that stopped halfway would pass a large error off as a small one.
+        """
+        trial = self
+        for _ in range(_MOST_CLIMBS):
+            before, trial = trial, trial.best_of(turns(2, 0.5))
+            if (np.abs(trial.correction - before.correction)[ROTATION] < 0.75 * _STEPS_DEG).all():
+                break
+        return trial.best_of(turns(2, 0.2))
 
     def turned(self) -> Trial:
         """With the best rotation within `SEARCH_DEG`.

@@ -49,7 +49,9 @@ def unknowns(frames: Sequence[Frame]) -> Unknowns:
     travel = [x + int(axis) for axis in np.flatnonzero(speeds_m_s > _ALONG_TRAVEL * speed_m_s)]
     alike = "the rig travels this way, so an error here cannot be told apart from a time offset"
     kept = dict.fromkeys(travel, alike)
-    fitted = {axis: least for axis, least in fitted.items() if axis not in travel}
+    # On a slow rig, the search in time covers so short a way that the rest would go into other axes.
+    if speed_m_s >= _FAST_M_S:
+        fitted = {axis: least for axis, least in fitted.items() if axis not in travel}
     fitted[TIME] = max(_LEAST_CHANGE_S, _TAPE_ERROR_M / max(speed_m_s, _TAPE_ERROR_M))
     if speed_m_s < _FAST_M_S:
         kept[TIME] = (

@@ -51,13 +51,14 @@ def judge(
         return _unverified(frames, "the images are black or blank", plain=True)
     turned = given.turned()
     leader, borne_out = Fault(given), given.is_borne_out(turned)
+    sharp = given.is_as_good_as(turned)  # With a wrong clock, the far edges may still meet.
     for hypothesis in hypotheses:
         base = leader.trial if leader.trial.mend is given.mend else given
         fits = not leader.cause and (borne_out or leader.trial is not given)
         if hypothesis.drastic and (fits or leader.is_definite):
             continue
-        for fault in hypothesis.propose(Case(given, turned, base, () if fits else clip)):
-            if fault.trial.outweighs(given) and fault.trial.outweighs(leader.trial):
+        for fault in hypothesis.propose(Case(given, turned, base, () if fits and sharp else clip)):
+            if fault.trial.outweighs(given) and fault.displaces(leader):
                 leader = fault
 
     trial = leader.trial if leader.trial is not given else turned
@@ -69,7 +70,7 @@ def judge(
     correction = trial.correction if refinable and len(frames) >= MIN_FRAMES else None
     if leader.cause:
         start = _start(trial) if leader.cause in ("transform", "misaligned") else None
-        answer = UNVERIFIED if leader.cause == DOUBT else WRONG
+        answer = WRONG if leader.stops_depth else UNVERIFIED
         return Judgement(answer, leader.words, leader.cause, start, correction, leader.later_s)
     if borne_out or leader.trial is not given:
         reason = "depth edges meet the image's edges"

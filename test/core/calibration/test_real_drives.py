@@ -1,4 +1,4 @@
-"""Real recordings with a sound calibration are called right."""
+"""Real recordings are called right with their own calibration, and wrong with a turned one."""
 
 import cv2
 import numpy as np
@@ -8,16 +8,18 @@ pytest.importorskip("rosbags")
 
 
 from jetson_completion_core.bags.bag import Bag
-from jetson_completion_core.bags.judging import judge_recording
+from jetson_completion_core.bags.judging import judge_recording, sample
 from jetson_completion_core.bags.layout import Selection
 from jetson_completion_core.bags.playback import Playback
-from jetson_completion_core.calibration.frames import Frame
+from jetson_completion_core.calibration.frames import Frame, spread
 from jetson_completion_core.calibration.gauge import MotionGauge
+from jetson_completion_core.calibration.hypotheses import NEARBY
 from jetson_completion_core.calibration.trial import Trial
 from jetson_completion_core.calibration.verdict import WRONG, judge
 from jetson_completion_core.calibration.watch import LiveWatch
 from jetson_completion_core.depth_images import read_rgb
 from jetson_completion_core.geometry.projection import Pinhole, size_within
+from jetson_completion_core.geometry.transforms import rigid, rotation_about
 from jetson_completion_core.rig.settings import PipelineSettings
 
 
@@ -52,3 +54,13 @@ def test_no_single_sweep_of_a_livox_at_rest_calls_its_calibration_wrong(data, na
         points_m = scene["points_m"][scene["sweep"] == sweep].astype(np.float32)
         frame = Frame(rgb, camera, scene["camera_from_lidar"], points_m, points_m)
         assert judge(Trial([frame])).answer != WRONG, sweep
+
+
+@pytest.mark.parametrize("pitch_deg", [-1.3, 1.5])
+@pytest.mark.parametrize("name", ["traffic_16", "calibration_16"])
+def test_a_wrong_pitch_is_not_passed_off_as_a_wrong_height(name, pitch_deg, data):
+    with Bag(data / name / "bag") as bag:
+        (sampler,) = sample([Playback(bag, Selection(), PipelineSettings())])[0].samplers.values()
+    turn = rigid(rotation_about(np.radians([pitch_deg, 0, 0])))
+    frames = [each.mounted(turn @ each.camera_from_lidar) for each in spread(sampler.frames, 16)]
+    assert judge(Trial(frames), (), NEARBY).cause == "misaligned"

@@ -11,7 +11,7 @@ for module in ("rosbags", "scipy", "jinja2", "matplotlib"):
 
 import bags
 import drives
-from rigs import SECOND, START_NS, cloud_of
+from rigs import SECOND, START_NS, box, cloud_of
 
 from jetson_completion_core.geometry.transforms import from_pose, inverse, rigid
 from jetson_completion_core.rig.parameter_file import read_parameters
@@ -150,3 +150,24 @@ def test_a_cloud_in_feet_is_named(odometry, weaving, cli, tmp_path):
 def test_an_exact_calibration_in_a_plain_place_is_not_called_wrong(place, cli, tmp_path):
     content = drives.drive(drives.PLAIN_PLACES[place], drives.weaving(3, 0), 12, MESSAGES)
     assert "blocker" not in cli("check", bags.write(tmp_path / "bag", content))
+
+
+@pytest.mark.parametrize("late_s", [-1.2, 1.4])
+def test_images_that_are_over_a_second_off_give_no_depth(late_s, cli, tmp_path):
+    content = restamped(drives.drive(drives.yard(), PATH, 50, MESSAGES), late_s)
+    for entry in content:  # They are stamped on arrival, so only their content shows the delay.
+        entry[1] = stamp_ns(entry[2]) + 1 if entry[0].startswith("/cam") else entry[1]
+    bag = bags.write(tmp_path / "bag", sorted(content, key=lambda entry: entry[1]))
+    (offset_s,) = re.findall(r"lidar_offset_s to about ([-\d.]+)", cli("check", bag, status=1))
+    assert float(offset_s) == pytest.approx(late_s, abs=0.02)
+
+
+def test_a_row_of_posts_does_not_turn_a_small_time_offset_into_a_large_one(cli, tmp_path):
+    posts = [
+        box(x_m, y_m, 0.7, (0.15, 0.15, 3), colour=(0.2,) * 3)
+        for x_m in range(2, 30)
+        for y_m in (-1.5, 1.5)
+    ]
+    solids = [drives.FLOOR, drives.slab((5, 6), (-2, 9), 0.7), drives.slab((-6, -5), (-2, 9), 0.7)]
+    content = drives.drive(solids + posts, drives.weaving(2, 0), 40, MESSAGES)
+    assert "blocker" not in cli("check", bags.write(tmp_path / "bag", restamped(content, 0.04)))

@@ -42,7 +42,9 @@ def test_a_mask_that_two_threads_share_has_each_row_in_its_place(top, rows):
     rng, shape = np.random.default_rng(0), (30, 10)
     least = rng.choice(np.float32([0.2, 0.6]), (8, 3))
     maps = tuple(rng.uniform(0.01, 1, (3, rows, 10)).astype(np.float32))
-    frame = NetworkInput(None, None, np.zeros(shape, np.float32), None, (top, top), 9.0, lambda: least)
+    frame = NetworkInput(
+        None, None, np.zeros(shape, np.float32), None, (top, top), 9.0, lambda: least
+    )
     off_scene = rng.random(shape) < 0.1
     masking = Masking(frame, NetworkRun(top, maps), off_scene)
     masking.take_a_share()
