@@ -43,9 +43,11 @@ def weaving(speed_m_s=1.5, turn_rad=0.2):
     return lambda t: rigid(rotation_about((0, 0, turn_rad * np.sin(2 * t))), (speed_m_s * t, 0, 0))
 
 
-def drive(solids, path, frames, messages, period_s=0.1, scan_after_s=0.0):
+def drive(
+    solids, path, frames, messages, period_s=0.1, scan_after_s=0.0, beams_deg=range(15, -16, -2)
+):
     """[topic, time, message] lists, with exact odometry and an exact calibration in TF."""
-    shots, rng = spinning(np.linspace(15, -15, 16), 1000), np.random.default_rng(0)
+    shots, rng = spinning(np.array(beams_deg, float), 1000), np.random.default_rng(0)
     rays = shots.directions[shots.directions[:, 0] > 0.3]
     links = ("camera", OPTICAL_FROM_BODY.T), ("lidar", BODY_FROM_LIDAR)
     content = [["/tf_static", START_NS, tf("body", *link, 0, messages)] for link in links]

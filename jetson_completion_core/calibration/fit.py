@@ -6,7 +6,7 @@ from typing import NamedTuple, Sequence
 
 import numpy as np
 
-from .evidence import FINE_RAD, TIME, Scorer
+from .evidence import FINE_RAD, TIME, UP_AND_DOWN, Scorer
 from .frames import Frame
 from .hypotheses import freed, limits
 from .trial import Trial, moves, steps
@@ -15,7 +15,9 @@ from .unknowns import unknowns
 # A step of this size in any one number moves the points by about a pixel.
 _UNITS = np.array([0.08, 0.08, 0.16, 0.02, 0.02, 0.05, 0.006])
 _PARTS = 4
+_NUISANCE_EVIDENCE = 2.0  # Two standard deviations, in the unit of `Trial.needed`.
 _TOO_SMALL = "so small a change may as well be an error of the method or of the tape measure"
+_FLAT = "a flat scan does not show it, since it meets upright things at any height"
 _NO_GAIN = "no other value fits this recording clearly better"
 
 
@@ -42,18 +44,21 @@ def refine(frames: Sequence[Frame], start: np.ndarray) -> Fit:
     coarse, unknown = Trial(frames), unknowns(frames)
     fine = Trial(frames, scorers=[Scorer(each.edges, FINE_RAD) for each in coarse.scorers])
     delayed = [axis for axis in unknown.delays if start[axis]]
-    free = [0, 1, 2, *delayed]
+    unseen = dict.fromkeys(UP_AND_DOWN if coarse.is_flat else (), _FLAT)
+    free = [axis for axis in (0, 1, 2, *delayed) if axis not in unseen]
     best = _settled(coarse, fine, np.where(np.isin(range(7), free), start, 0), free)
     # A roll changes the score so slowly that the climb can stop on a small bump.
     nearby = best + moves({0: steps(3, 0.12), 1: steps(2, 0.08), 2: steps(6, 0.15)})
+    nearby[:, list(unseen)] = 0
     best = nearby[(coarse.scores(nearby) + fine.scores(nearby)).sum(axis=0).argmax()]
     best = _climbed(fine, best, free)
     while True:
         options = {}
-        for axis in (each for each in unknown.fitted if each not in free):
+        for axis in (each for each in unknown.fitted if each not in (*free, *unseen)):
             rough = freed(coarse.at(best), axis)
             better = fine.at(_settled(coarse, fine, rough.correction, [*free, axis]))
-            better.needed = rough.needed
+            # A number that is never written costs nothing, and keeps its error out of the rotation.
+            better.needed = _NUISANCE_EVIDENCE if axis in unknown.kept else rough.needed
             if better.outweighs(fine.at(best)):
                 options[axis] = better
         if not options:
@@ -61,9 +66,13 @@ def refine(frames: Sequence[Frame], start: np.ndarray) -> Fit:
         axis = TIME if TIME in options else max(options, key=lambda each: options[each].score)
         best, free = options[axis].correction, [*free, axis]
     kept = {axis: _NO_GAIN for axis in range(3, 7) if axis not in free}
-    kept.update({axis: _TOO_SMALL for axis in free[3:] if abs(best[axis]) < unknown.fitted[axis]})
+    kept.update(
+        {axis: _TOO_SMALL for axis in free if abs(best[axis]) < unknown.fitted.get(axis, 0)}
+    )
     at_limit = bool((np.abs(best) > 0.95 * limits(frames))[free].any())
-    return Fit(best, _errors(coarse, fine, best, free), {**kept, **unknown.kept}, at_limit)
+    return Fit(
+        best, _errors(coarse, fine, best, free), {**kept, **unknown.kept, **unseen}, at_limit
+    )
 
 
 def _errors(coarse: Trial, fine: Trial, best: np.ndarray, free: list[int]) -> np.ndarray:

@@ -22,6 +22,7 @@ T = TypeVar("T")
 
 MIN_FRAMES = 4  # Different scenes that it takes to refine a calibration.
 CLIP_GAP_S = 0.08
+_FLAT_RAD = np.radians(0.5)
 _FRAMES, _CLIP_FRAMES = 24, 32
 
 
@@ -94,6 +95,15 @@ class Frame:
     def thumbnail(self) -> np.ndarray:
         """A tiny grey copy of the image."""
         return thumbnail(self.rgb)
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether the scan is one line across the image, as a 2-D LiDAR's is."""
+        points_m = self.measured_m[:: len(self.measured_m) // 500 | 1].astype(float)
+        rays = points_m / (np.linalg.norm(points_m, axis=1, keepdims=True) + 1e-9)
+        squares, axes = np.linalg.eigh(rays.T @ rays)
+        is_level = abs(self.view_from_lidar[1, :3] @ axes[:, 0]) > 0.8
+        return bool(is_level and squares[0] < len(rays) * _FLAT_RAD**2)
 
     def mounted(self, camera_from_lidar: np.ndarray) -> Frame:
         """The same frame with another extrinsic calibration."""

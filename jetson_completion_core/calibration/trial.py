@@ -16,7 +16,15 @@ from typing import Callable, Sequence
 
 import numpy as np
 
-from .evidence import COARSE_RAD, ROTATION, FrameEdges, Scorer, as_matrices, corrected_frame
+from .evidence import (
+    COARSE_RAD,
+    ROTATION,
+    UP_AND_DOWN,
+    FrameEdges,
+    Scorer,
+    as_matrices,
+    corrected_frame,
+)
 from .frames import MIN_FRAMES, Frame
 
 SEARCH_DEG = 5.7
@@ -89,6 +97,7 @@ class Trial:
         """`scorers` are those of the mended scenes, if they are at hand."""
         self.scenes, self.mend, self.correction = scenes, mend, np.zeros(7)
         self.scorers = scorers or [scorer_of(mend(each)) for each in scenes]
+        self.is_flat = self.scorers[0].edges.is_flat
         self.needed = 0.0  # The evidence that makes up for how the change was picked.
 
     @property
@@ -134,6 +143,8 @@ class Trial:
     def best_of(self, changes: np.ndarray) -> Trial:
         """After the one of these Kx7 changes to the correction that scores highest."""
         corrections = self.correction + changes
+        if self.is_flat:  # An upright thing has more contrast at some height, which proves nothing.
+            corrections[:, UP_AND_DOWN] = self.correction[UP_AND_DOWN]
         return self.at(corrections[self.scores(corrections).sum(axis=0).argmax()])
 
     def tuned(self) -> Trial:

@@ -21,7 +21,6 @@ from .obstacles import Footing
 from .picture import Picture
 from .reading import Reading
 from .returns import Returns
-from .scans import Deskewing
 from .support import least_confidence
 from .table import Recall
 from .tracking import Motion
@@ -60,7 +59,7 @@ def complete(
     motion = memory.advance(picture, reading)
 
     # Each new scan enters once: deskewed by that motion, and without its false returns.
-    deskewing, earlier = motion.deskewing if motion else Deskewing(), dict(memory.scans)
+    deskewing, earlier = memory.deskewing, dict(memory.scans)
     new = [
         HeldScan(placed, reading, picture, deskewing, earlier.get(placed.source))
         for placed in reading.scans

@@ -18,7 +18,7 @@ from .neighbours import Neighbours
 from .picture import Picture
 from .reading import Reading
 from .returns import Returns
-from .scans import PlacedScan
+from .scans import Deskewing, PlacedScan
 from .stuck import StuckCheck
 from .table import Table
 from .tracking import Motion, MotionTracker
@@ -81,6 +81,7 @@ class Memory:
         self.scans: dict[Hashable, HeldScan] = {}  # The newest of each LiDAR.
         self.snapshots: list[Snapshot] = []  # The last images, with the newest last.
         self.image_fault = ""
+        self.deskewing = Deskewing()  # For the present frame's scans.
         self._probes = Returns.blank()  # They show how the exposure has changed,
         self._gain = np.ones((3, 1), np.float32)  # and this is by how much.
         self._last: Shown | None = None
@@ -122,8 +123,9 @@ class Memory:
         if last is None:  # This is the first frame, or the last one failed halfway.
             self.clear()
         elif not _continues(last.reading, reading):
-            ground = self.ground
+            ground, by_odometry = self.ground, self.deskewing.by_odometry
             self.clear()
+            self.deskewing = Deskewing(by_odometry)  # A jump does not make the odometry right.
             if _same_mounting(last.reading, reading):
                 self.ground = ground
                 ground.interrupt(reading.time_s - last.reading.time_s)
@@ -143,6 +145,7 @@ class Memory:
         if not (step and greys and step.holds_for(reading)):
             step = self._step_to(picture, reading, last, greys, tracks, reading.scans[0])
         _, self.tracker, motion, self.table, self._probes, self._gain = step
+        self.deskewing = motion.deskewing
         for held in self.scans.values():
             held.carry(motion)
         self.ground.carry(motion)

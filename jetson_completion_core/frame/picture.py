@@ -14,6 +14,7 @@ from .tuning import (
     DIM_LEVEL,
     GLARE_LEVEL,
     MOST_EXPOSURE_GAIN,
+    MOST_NOISE_LEVELS,
     NOISE_STRUCTURE,
     OTHER_SURFACE,
     SHADOW_STRUCTURE_LEVELS,
@@ -100,9 +101,11 @@ def _only_noise(pattern: np.ndarray, around: np.ndarray) -> np.ndarray:
     """Bool, by cell: the brightness varies from one cell to the next, but forms no larger shapes.
 
     A dark or covered camera turns up its gain, and that noise must not pass for texture.
+    A railing forms no larger shapes either, but has more contrast.
     """
     detail, shapes = np.abs(pattern), cv2.absdiff(around, cv2.blur(around, (13, 13)))
-    return cv2.blur(cv2.scaleAdd(detail, -NOISE_STRUCTURE, shapes), (9, 9)) < 0
+    detail, shapes = cv2.blur(detail, (9, 9)), cv2.blur(shapes, (9, 9))
+    return (shapes < NOISE_STRUCTURE * detail) & (detail < MOST_NOISE_LEVELS)
 
 
 def _several_surfaces(rows: np.ndarray, columns: np.ndarray, depth_m: np.ndarray) -> bool:

@@ -82,6 +82,7 @@ class MotionTracker:
         self._verdict = ""  # The source that the last two scans chose.
         self._error, self._travel_m = np.zeros(6), 0.0
         self._misfits = self._steps = 0.0
+        self._proven_m = 0.0  # For so long a way the odometry has been right, without a break.
 
     @property
     def odometry_keeps_failing(self) -> bool:
@@ -155,7 +156,13 @@ class MotionTracker:
         if odometry is not None:
             self._weigh(odometry, step, elapsed_s, informed=source != "rest" or trusted is not None)
 
-        by_odometry = odometry is not None and self.odometry_holds and agree(step, odometry)
+        # At rest, odometry in any unit or frame is right. So it must first prove itself in motion,
+        # since a scan may reach past its image into the moment at which the rig sets off.
+        if odometry is not None and self.odometry_holds and agree(step, odometry):
+            self._proven_m += min(_apart_m(step, rest), _apart_m(odometry, rest))
+        else:
+            self._proven_m = 0.0
+        by_odometry = self._proven_m > 2 * SLIP_M
         # Images that come in a burst and are stamped on arrival were not taken that close together.
         self._periods_s.append(elapsed_s)
         usual_s = statistics.median_high(self._periods_s)

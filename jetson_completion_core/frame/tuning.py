@@ -48,6 +48,7 @@ COLOUR_SHARE, COLOUR_LEVELS = 0.08, 4.0  # How much noise and shading change a s
 REPLACED_COLOUR = 3.5  # So many times that much can only be another object.
 CHANGED_SHARE = 0.4  # Where this share of the returns has lost its colour, the scene has changed.
 NOISE_STRUCTURE = 0.4  # Noise has less contrast in large shapes than this share of its detail.
+MOST_NOISE_LEVELS = 6.0  # In the mean of a cell. A pixel's own noise is up to five times that.
 GRAIN_SHARE = 0.25  # Where so many pixels differ from their neighbours, a live image never repeats.
 PATTERN_BLOCK_PX = 6 * CELL_PX  # Patterns are compared in squares of this size.
 # A part of the image with less contrast may look the same wherever the rig goes.

@@ -1,9 +1,10 @@
-"""Verdicts on scenes that hold little evidence."""
+"""Verdicts and fits on scenes that hold little evidence."""
 
 import numpy as np
 import pytest
 
-pytest.importorskip("rosbags")
+for module in ("rosbags", "scipy"):
+    pytest.importorskip(module)
 
 import bags
 import drives
@@ -12,20 +13,37 @@ from jetson_completion_core.bags.bag import Bag
 from jetson_completion_core.bags.judging import sample
 from jetson_completion_core.bags.layout import Selection
 from jetson_completion_core.bags.playback import Playback
+from jetson_completion_core.calibration.fit import refine
+from jetson_completion_core.calibration.frames import spread
 from jetson_completion_core.calibration.hypotheses import NEARBY
 from jetson_completion_core.calibration.trial import Trial
 from jetson_completion_core.calibration.verdict import RIGHT, WRONG, judge
 from jetson_completion_core.geometry.transforms import rigid, rotation_about
 from jetson_completion_core.rig.settings import PipelineSettings
+from jetson_completion_core.settings import updated
+
+
+def sampled(content, folder, **settings):
+    with Bag(bags.write(folder / "bag", content)) as bag:
+        playback = Playback(bag, Selection(), updated(PipelineSettings(), settings))
+        (sampler,) = sample([playback])[0].samplers.values()
+    return sampler
 
 
 @pytest.fixture(scope="module")
 def few_things(tmp_path_factory):
     floor, wall, *things = drives.yard(16)
     content = drives.drive([floor, wall, *things[::3]], drives.weaving(1), 16, bags.MESSAGES, 0.3)
-    with Bag(bags.write(tmp_path_factory.mktemp("few") / "bag", content)) as bag:
-        (sampler,) = sample([Playback(bag, Selection(), PipelineSettings())])[0].samplers.values()
-    return sampler.frames
+    return sampled(content, tmp_path_factory.mktemp("few")).frames
+
+
+@pytest.fixture(scope="module")
+def crawling(tmp_path_factory):
+    floor, wall, *things = drives.yard(12)
+    content = drives.drive(
+        [floor, wall, *things[::2]], drives.weaving(0.1, 0), 12, bags.MESSAGES, 1
+    )
+    return sampled(content, tmp_path_factory.mktemp("crawling")).frames
 
 
 def answer(frames, turn_deg):
@@ -34,7 +52,7 @@ def answer(frames, turn_deg):
     return judge(Trial(turned), (), NEARBY).answer
 
 
-@pytest.mark.parametrize("turn_deg", [(1.4, 0, 0), (-1.4, 0, 0), (0, 0, 1.6), (0, 0, -1.6)])
+@pytest.mark.parametrize("turn_deg", [(1.3, 0, 0), (-1.3, 0, 0), (0, 0, 1.4), (0, 0, -1.4)])
 def test_a_rotation_is_not_called_right_because_a_part_of_it_fits_better(turn_deg, few_things):
     assert answer(few_things, turn_deg) == WRONG
 
@@ -42,3 +60,35 @@ def test_a_rotation_is_not_called_right_because_a_part_of_it_fits_better(turn_de
 @pytest.mark.parametrize("turn_deg", [(0, 0, 0), (0.5, 0, 0), (0, 0, 0.6)])
 def test_a_small_error_stops_no_depth(turn_deg, few_things):
     assert answer(few_things, turn_deg) == RIGHT
+
+
+def test_far_edges_that_meet_do_not_hide_a_late_clock(tmp_path):
+    content = drives.drive(drives.yard(), drives.weaving(0.8), 34, bags.MESSAGES)
+    sampler = sampled(content, tmp_path, **{"sync.lidar_offset_s": -0.2})
+    assert judge(Trial(spread(sampler.frames, 16)), sampler.clip, NEARBY).cause == "time_offset"
+
+
+@pytest.mark.parametrize("shift_m", [-0.2, -0.12, 0.12, 0.2])
+def test_the_way_that_a_crawling_rig_goes_in_a_delay_does_not_move_its_mount_sideways(
+    shift_m, crawling
+):
+    late = [
+        each.mounted(rigid(None, (0, 0, shift_m)) @ each.camera_from_lidar) for each in crawling
+    ]
+    fit = refine(late, np.zeros(7))
+    assert not fit.correction[3:].any() and np.abs(fit.correction[:3]).max() < 0.3
+    assert fit.at_limit or fit.best[5] == pytest.approx(-shift_m, abs=0.05)
+
+
+@pytest.fixture(scope="module")
+def flat(tmp_path_factory):
+    content = drives.drive(drives.yard(), drives.weaving(), 20, bags.MESSAGES, 0.2, beams_deg=[0])
+    return sampled(content, tmp_path_factory.mktemp("flat")).frames
+
+
+def test_a_2d_lidar_is_judged_and_refined_only_by_what_it_shows(flat):
+    found = judge(Trial(flat))
+    assert found.answer == RIGHT and "does not show the pitch" in found.reason
+    fit = refine(flat, found.correction)
+    assert not fit.best[[0, 2, 4]].any() and abs(fit.correction[1]) < 0.2
+    assert answer(flat, (0, 2, 0)) == WRONG

@@ -84,6 +84,13 @@ def test_the_published_image_keeps_its_shadows():
     assert np.array_equal(rig.outputs().network_rgb, rig.rgb)
 
 
+@pytest.mark.parametrize(("pitch_m", "x_m"), [(0.3, 4), (0.15, 2.5)])
+def test_a_railing_is_not_taken_for_the_noise_of_a_covered_camera(pitch_m, x_m):
+    places_m = np.arange(-3.5, 3.5, pitch_m)
+    bars = [solid((x_m, x_m + 0.03), (y_m, y_m + pitch_m / 3), (0, 2), 0.15) for y_m in places_m]
+    assert not run(walk(room() + bars, ahead(0), 1))[0].prepared.image_fault
+
+
 def test_a_noise_free_simulator_at_rest_keeps_its_depth():
     results = run(walk(room(contrast=0) + CRATES, ahead(0), 5, noise=0))
     assert not any(each.prepared.image_fault for each in results)

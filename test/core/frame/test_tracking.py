@@ -283,3 +283,30 @@ def test_a_rig_that_pitches_quickly_does_not_remember_its_floor_too_low(odometry
 def test_dirt_that_holds_most_of_the_texture_does_not_make_the_rig_seem_to_rest(speed_m_s, part):
     results = run(covered(walk(room(40, 1.5), ahead(speed_m_s), 10), 0, part))
     assert errors(results, ahead(speed_m_s))[:, 0].max() < 0.03 * speed_m_s
+
+
+@pytest.mark.parametrize("scale", [1, 100])
+def test_odometry_that_is_right_only_at_rest_moves_no_scan_when_the_rig_sets_off(scale):
+    def stop_and_go(time_s):
+        return ahead(1)(np.interp(time_s, (0.3, 0.6, 3, 4), (0, 0.3, 0.3, 1.3)))
+
+    frames = walk(room() + CRATES, stop_and_go, 31, scan_age_s=-0.03)
+    wheels = changed(
+        frames, odometry=lambda _: lambda t: rigid(None, scale * stop_and_go(t)[:3, 3])
+    )
+    results = run(wheels)
+    assert results[3].right() > 0.4 and results[30].right() > 0.4
+    assert results[30].prepared.motion.deskewing.by_odometry == (scale == 1)
+
+
+def test_odometry_that_has_not_proven_itself_moves_no_scan_after_its_own_jump():
+    def in_millimetres(time_s):
+        return ahead(1000)(max(time_s - 0.3, 0))
+
+    frames = walk(room() + CRATES, ahead(0), 4, scan_age_s=-0.03)
+    *earlier, last = changed(frames, odometry=lambda _: in_millimetres)
+    memory = Memory()
+    fresh = run(earlier, memory)[-1].prepared.fresh
+    after_the_jump = reading_of(last)._replace(timeline=1)
+    prepared = next(complete(None, Picture(last.rgb), after_the_jump, memory))
+    assert np.median(prepared.fresh.depth_m) == pytest.approx(np.median(fresh.depth_m), rel=0.02)
