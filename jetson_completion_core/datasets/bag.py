@@ -81,7 +81,8 @@ def _extract(playbacks: list[Playback], folder: Path) -> list[str]:
     pipelines, names = {each: Pipeline(each.settings.classical()) for each in playbacks}, []
     for playback, capture in captures_of(playbacks):
         with playback.health.guard():
-            rgb, sparse_m, *_ = next(pipelines[playback].steps(capture))
+            frame = next(pipelines[playback].steps(capture))
+            rgb, sparse_m = frame.rgb, frame.sparse_m
             camera, first = (
                 capture.view.pinhole.resized(*sparse_m.shape[::-1]),
                 capture.scans[0],
