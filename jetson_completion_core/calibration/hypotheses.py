@@ -53,10 +53,10 @@ class Fault(NamedTuple):
     def displaces(self, other: Fault) -> bool:
         """Whether it is the better explanation.
 
-        A simpler one may fit a little worse, unless believing it would let the depth go on.
+        A simpler one may fit a little worse, unless it would stop the depth or let it go on.
         """
         theirs = other.trial.on(self.trial.scenes)
-        if other.stops_depth and not self.stops_depth and self.trial.score < theirs.score:
+        if other.stops_depth != self.stops_depth and self.trial.score < theirs.score:
             return False
         return self.trial.outweighs(theirs)
 
@@ -115,6 +115,13 @@ def _misplaced(trial: Trial, lag_s: float = 0) -> Fault:
     if angle_deg >= _REACH_DEG:
         return _far_off(trial, angle_deg)
     if angle_deg >= WRONG_DEG:
+        # Evidence for a wrong translation must not carry a loosely fitted rotation along with it.
+        unturned = trial.at(np.r_[0, 0, 0, trial.correction[3:]])
+        if trial.correction[TRANSLATION].any() and not trial.among(_NEARBY).outweighs(unturned):
+            words = (
+                f"the translation seems off, and perhaps the rotation by {angle_deg:.1f} degrees"
+            )
+            return Fault(trial, DOUBT, words)
         words = (
             f"depth edges miss the image's edges: the rotation is off by {angle_deg:.1f} degrees"
         )
@@ -170,8 +177,13 @@ def _along(axis: int) -> Hypothesis:
             return
         values = steps(100, _MAX_DRIFT_S / 100) if axis == TIME else steps(20, reach / 20)
         candidates = _ALONG_AN_AXIS * (1 if axis == TIME else 3)  # The translation has three axes.
-        best = _nearest_peak(values, case.given.scores(moves({axis: values})).sum(axis=0))
-        yield _misplaced(case.given.at(np.eye(7)[axis] * best).tuned().among(candidates))
+        scores = case.given.scores(moves({axis: values})).sum(axis=0)
+        nearest, best = (
+            case.given.at(np.eye(7)[axis] * each)
+            for each in (_nearest_peak(values, scores), values[scores.argmax()])
+        )
+        chosen = best if best.among(_NEARBY).outweighs(nearest) else nearest
+        yield _misplaced(chosen.tuned().among(candidates))
         if case.leader is not case.given and abs(case.leader.correction[axis]) < reach:
             yield _misplaced(freed(case.leader, axis))
 

@@ -34,7 +34,7 @@ class Prepared(NamedTuple):
     fresh: Returns  # Those of the newest scans, at the image's time.
     motion: Motion | None  # Since the last frame.
     footing: Callable[[], Footing | None]  # None while the ground is not known.
-    image_fault: str  # "dark", "blinded", "covered", "frozen" or "late", or else empty.
+    image_fault: str  # "dark", "blinded", "blurred", "covered", "frozen", "late", or else empty.
     rejected: tuple[int, int]  # Of the new returns in view: those taken for weather, and all.
 
 

@@ -16,6 +16,7 @@ from .tuning import (
     CELL_PX,
     COMPANY_GAPS,
     COMPANY_SHOTS,
+    DOUBTFUL_SHARE,
     ENOUGH_COMPANY,
     FEWEST_DROPS,
     LEVEL_BACKGROUND,
@@ -109,7 +110,10 @@ def weather(
         repeated[lone] = once
         signs[lone] += np.sum([once, once & twice, picture.shows_something(returns)], 0, np.uint8)
     rejected = lone & (signs < 2) & ~on_a_line
-    return Weather(repeated, rejected, rejected & (signs > 0), on_a_line & (signs < 2))
+    # So few may as well be on twigs or wires that the image does not show, and cost little as NaN.
+    are_few = np.count_nonzero(rejected) < DOUBTFUL_SHARE * len(rejected)
+    in_doubt = rejected & ((signs > 0) | are_few)
+    return Weather(repeated, rejected, in_doubt, on_a_line & (signs < 2))
 
 
 def mixed_returns(scan: Neighbours) -> tuple[np.ndarray, np.ndarray]:

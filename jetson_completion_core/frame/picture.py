@@ -14,10 +14,13 @@ from .tuning import (
     DIM_LEVEL,
     GLARE_LEVEL,
     MOST_EXPOSURE_GAIN,
-    MOST_NOISE_LEVELS,
     NOISE_STRUCTURE,
     OTHER_SURFACE,
+    RELATED_PATTERNS,
     SHADOW_STRUCTURE_LEVELS,
+    SHARP_EDGE,
+    SHARP_SHARE,
+    STUCK_SHARE,
     VISIBLE_LEVELS,
 )
 
@@ -37,8 +40,10 @@ class Picture:
         cells = cv2.resize(half, cell_shape(height, width)[::-1], interpolation=cv2.INTER_LINEAR)
         smooth = cv2.blur(cells, (5, 5))
         self._level = cv2.cvtColor(smooth, cv2.COLOR_RGB2GRAY)
+        level = cv2.cvtColor(cells, cv2.COLOR_RGB2GRAY)
+        self._is_blurred = _is_blurred(level)
         detail = cv2.cvtColor(cv2.absdiff(cells, smooth), cv2.COLOR_RGB2GRAY)
-        level = cv2.cvtColor(cells, cv2.COLOR_RGB2GRAY).astype(np.float32)
+        level = level.astype(np.float32)
         around = cv2.blur(level, (5, 5))
         self.pattern = level - around  # By cell: how much brighter it is than its surroundings.
         self._plain = (detail < DETAIL_LEVELS) | (self._level < DARK_LEVEL)
@@ -52,6 +57,10 @@ class Picture:
         """
         returned, blind, reason = nearest_m > 0, np.zeros(nearest_m.shape, bool), ""
         fewest = BLIND_SHARE * np.count_nonzero(returned)
+        if self._is_blurred:  # A single surface may have nothing but soft shadows on it.
+            rows, columns = np.nonzero(returned)
+            if _several_surfaces(rows, columns, nearest_m[rows, columns]):
+                return ~blind, "blurred"
         if np.count_nonzero(self._plain & returned) <= fewest:
             return blind, reason
         # Eroding closes the small gaps in a faint edge, through which two regions would join.
@@ -101,11 +110,26 @@ def _only_noise(pattern: np.ndarray, around: np.ndarray) -> np.ndarray:
     """Bool, by cell: the brightness varies from one cell to the next, but forms no larger shapes.
 
     A dark or covered camera turns up its gain, and that noise must not pass for texture.
-    A railing forms no larger shapes either, but has more contrast.
+    A railing forms no larger shapes either, but its pattern continues along its bars.
     """
     detail, shapes = np.abs(pattern), cv2.absdiff(around, cv2.blur(around, (13, 13)))
-    detail, shapes = cv2.blur(detail, (9, 9)), cv2.blur(shapes, (9, 9))
-    return (shapes < NOISE_STRUCTURE * detail) & (detail < MOST_NOISE_LEVELS)
+    noise = cv2.blur(cv2.scaleAdd(detail, -NOISE_STRUCTURE, shapes), (9, 9)) < 0
+    if np.count_nonzero(noise) > STUCK_SHARE * noise.size:  # Less could not make the image blind.
+        least = RELATED_PATTERNS * cv2.blur(pattern * pattern, (9, 9))
+        for shift in (0, 1), (1, 0), (1, 1), (1, -1):
+            noise &= cv2.blur(pattern * np.roll(pattern, shift, (0, 1)), (9, 9)) < least
+    return noise
+
+
+def _is_blurred(level: np.ndarray) -> bool:
+    """Whether the cells' brightness has plenty of edges, but hardly one that is sharp."""
+    steps = cv2.max(
+        cv2.absdiff(level[1:, 1:], level[:-1, 1:]), cv2.absdiff(level[1:, 1:], level[1:, :-1])
+    )
+    spans = cv2.morphologyEx(level, cv2.MORPH_GRADIENT, np.ones((7, 7), np.uint8))[1:, 1:]
+    near_edges = spans > VISIBLE_LEVELS
+    count, sharp = np.count_nonzero(near_edges), near_edges & (steps > SHARP_EDGE * spans)
+    return bool(count > BLIND_SHARE * spans.size and np.count_nonzero(sharp) < SHARP_SHARE * count)
 
 
 def _several_surfaces(rows: np.ndarray, columns: np.ndarray, depth_m: np.ndarray) -> bool:

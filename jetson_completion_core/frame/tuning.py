@@ -24,6 +24,7 @@ CLOUD_STEP_M, CLOUD_STEP_SHARE = 0.1, 0.005  # The thinned cloud keeps any large
 # False returns.
 WEATHER_RANGE_M = 5.0  # Drops are too faint to be seen from farther away.
 FEWEST_DROPS = 5  # Fewer lone returns in a scan are small things, and not weather.
+DOUBTFUL_SHARE = 0.01  # Of the returns in view. Rain that is worth the name gives more lone ones.
 COMPANY_GAPS = 2.2  # In gaps between beams: a wire at a slant is hit again within this distance.
 # Where the shots are dense, that distance shrinks until it holds about this many of them.
 COMPANY_SHOTS = 400
@@ -48,7 +49,9 @@ COLOUR_SHARE, COLOUR_LEVELS = 0.08, 4.0  # How much noise and shading change a s
 REPLACED_COLOUR = 3.5  # So many times that much can only be another object.
 CHANGED_SHARE = 0.4  # Where this share of the returns has lost its colour, the scene has changed.
 NOISE_STRUCTURE = 0.4  # Noise has less contrast in large shapes than this share of its detail.
-MOST_NOISE_LEVELS = 6.0  # In the mean of a cell. A pixel's own noise is up to five times that.
+# An edge is sharp if it makes this share of its step from one cell to the next. A blur with a standard
+# deviation of over a cell leaves less. In a clear image, over this share of the cells near edges have one.
+SHARP_EDGE, SHARP_SHARE = 0.4, 0.025
 GRAIN_SHARE = 0.25  # Where so many pixels differ from their neighbours, a live image never repeats.
 PATTERN_BLOCK_PX = 6 * CELL_PX  # Patterns are compared in squares of this size.
 # A part of the image with less contrast may look the same wherever the rig goes.

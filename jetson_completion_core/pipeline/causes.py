@@ -178,7 +178,7 @@ CAUSES = {
         "Isolated near returns are left out", "set lidar.weather_range_m to 0 to keep them"
     ),
     "blind_camera": _warns(
-        "The image is dark, blinded, covered, frozen or late, in whole or for a large part",
+        "The image is dark, blinded, blurred, covered, frozen or late, in whole or for a large part",
         "check the light, the lens and the camera's driver",
     ),
     "no_ground": _warns(

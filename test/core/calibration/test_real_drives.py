@@ -56,11 +56,21 @@ def test_no_single_sweep_of_a_livox_at_rest_calls_its_calibration_wrong(data, na
         assert judge(Trial([frame])).answer != WRONG, sweep
 
 
+def judged_after_a_turn(bag_path, turn_deg, scenes):
+    with Bag(bag_path) as bag:
+        (sampler,) = sample([Playback(bag, Selection(), PipelineSettings())])[0].samplers.values()
+    turn = rigid(rotation_about(np.radians(turn_deg)))
+    frames = [
+        each.mounted(turn @ each.camera_from_lidar) for each in spread(sampler.frames, scenes)
+    ]
+    return judge(Trial(frames), (), NEARBY)
+
+
 @pytest.mark.parametrize("pitch_deg", [-1.3, 1.5])
 @pytest.mark.parametrize("name", ["traffic_16", "calibration_16"])
 def test_a_wrong_pitch_is_not_passed_off_as_a_wrong_height(name, pitch_deg, data):
-    with Bag(data / name / "bag") as bag:
-        (sampler,) = sample([Playback(bag, Selection(), PipelineSettings())])[0].samplers.values()
-    turn = rigid(rotation_about(np.radians([pitch_deg, 0, 0])))
-    frames = [each.mounted(turn @ each.camera_from_lidar) for each in spread(sampler.frames, 16)]
-    assert judge(Trial(frames), (), NEARBY).cause == "misaligned"
+    assert judged_after_a_turn(data / name / "bag", (pitch_deg, 0, 0), 16).cause == "misaligned"
+
+
+def test_a_small_error_is_not_blown_up_by_a_pitch_and_a_height_that_cancel(data):
+    assert judged_after_a_turn(data / "calibration_16/bag", (0.1, -0.53, 0.36), 24).answer != WRONG

@@ -162,12 +162,16 @@ def test_images_that_are_over_a_second_off_give_no_depth(late_s, cli, tmp_path):
     assert float(offset_s) == pytest.approx(late_s, abs=0.02)
 
 
-def test_a_row_of_posts_does_not_turn_a_small_time_offset_into_a_large_one(cli, tmp_path):
-    posts = [
-        box(x_m, y_m, 0.7, (0.15, 0.15, 3), colour=(0.2,) * 3)
-        for x_m in range(2, 30)
-        for y_m in (-1.5, 1.5)
-    ]
+@pytest.mark.parametrize(("late_s", "crates"), [(0.04, 0), (0.5, 1)])
+def test_along_a_row_of_posts_only_other_things_prove_a_lag(late_s, crates, cli, tmp_path):
+    """The rig passes a post every half second."""
+    places_m = [(x_m, y_m) for x_m in range(2, 30) for y_m in (-1.5, 1.5)]
     solids = [drives.FLOOR, drives.slab((5, 6), (-2, 9), 0.7), drives.slab((-6, -5), (-2, 9), 0.7)]
-    content = drives.drive(solids + posts, drives.weaving(2, 0), 40, MESSAGES)
-    assert "blocker" not in cli("check", bags.write(tmp_path / "bag", restamped(content, 0.04)))
+    solids += [box(*each, 0.7, (0.15, 0.15, 3), colour=(0.2,) * 3) for each in places_m]
+    solids += [
+        box(6.3 + 2.2 * n, 0.8 * (-1) ** n, -0.3, (0.4, 0.4, 1), colour=(0.8, 0.3, 0.2))
+        for n in range(crates)
+    ]
+    content = restamped(drives.drive(solids, drives.weaving(2, 0), 40, MESSAGES), late_s)
+    printed = cli("check", bags.write(tmp_path / "bag", content), status=int(bool(crates)))
+    assert ("stamped 0.50 s late" in printed) == bool(crates)

@@ -15,7 +15,7 @@ from jetson_completion_core.bags.layout import Selection
 from jetson_completion_core.bags.playback import Playback
 from jetson_completion_core.calibration.fit import refine
 from jetson_completion_core.calibration.frames import spread
-from jetson_completion_core.calibration.hypotheses import NEARBY
+from jetson_completion_core.calibration.hypotheses import DOUBT, NEARBY, _misplaced
 from jetson_completion_core.calibration.trial import Trial
 from jetson_completion_core.calibration.verdict import RIGHT, WRONG, judge
 from jetson_completion_core.geometry.transforms import rigid, rotation_about
@@ -92,3 +92,10 @@ def test_a_2d_lidar_is_judged_and_refined_only_by_what_it_shows(flat):
     fit = refine(flat, found.correction)
     assert not fit.best[[0, 2, 4]].any() and abs(fit.correction[1]) < 0.2
     assert answer(flat, (0, 2, 0)) == WRONG
+
+
+def test_evidence_for_a_translation_does_not_vouch_for_a_loosely_fitted_roll(few_things):
+    shifted = [
+        each.mounted(rigid(None, (0.1, 0, 0)) @ each.camera_from_lidar) for each in few_things
+    ]
+    assert _misplaced(Trial(shifted).at(np.array([0, 0, 1.2, -0.1, 0, 0, 0]))).cause == DOUBT

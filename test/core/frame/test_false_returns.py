@@ -3,9 +3,11 @@ import copy
 import numpy as np
 import pytest
 from rigs import Rig, box, problems, sparse_of, wall
-from walks import BEAMS, CRATES, ahead, changed, room, run, solid, walk
+from walks import BEAMS, CRATES, ahead, changed, reading_of, room, run, solid, walk
 
+from jetson_completion_core.frame.complete import prepare_alone
 from jetson_completion_core.frame.memory import Memory
+from jetson_completion_core.frame.picture import Picture
 from jetson_completion_core.geometry.transforms import apply, rigid, rotation_from_angles
 from jetson_completion_core.simulation.lidar import rosette, spinning
 
@@ -148,6 +150,18 @@ def test_lone_returns_that_show_in_the_image_are_unknown_at_first_and_then_kept(
     on_them = first.frame.solid < len(beads)
     assert first.prepared.rejected[0] >= 6 and (first.ratio > 1.1)[on_them].mean() < 0.3
     assert second.prepared.rejected[0] <= 1
+
+
+def test_a_few_lone_returns_that_the_image_does_not_show_are_unknown_and_not_the_background():
+    shots = np.arange(420, 580, 20) * 16 + [3, 5] * 4
+    frames = walk(room(contrast=0.05), ahead(0), 1)
+    frames[0].points_m[shots] = 2.5 * BEAMS[shots]
+    kept = prepare_alone(Picture(frames[0].rgb), reading_of(frames[0])._replace(weather_range_m=0))
+    theirs = (kept.network_input.sparse_m > 0) & (
+        kept.network_input.sparse_m < 0.6 * frames[0].truth_m
+    )
+    (result,) = run(frames)
+    assert result.prepared.rejected[0] >= theirs.sum() >= 6 and not result.ratio[theirs].any()
 
 
 def in_the_rain(seed, count):

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 from rigs import Rig, problems
+from spoiled import CLOTH
 from walks import BLIND, CRATES, ahead, changed, drive, reading_of, room, run, solid, walk
 
 from jetson_completion_core.frame import lag
@@ -33,6 +34,8 @@ FAULTS = {
     "a cloth": (lambda rgb: noisy(cv2.blur(rgb, (301, 301))), "covered"),
     "a lens cap with the gain up": (lambda rgb: noisy(np.full(rgb.shape, 60), 9), "covered"),
     "denoised grain": (lambda rgb: cv2.blur(noisy(np.full(rgb.shape, 20), 16), (4, 4)), "dark"),
+    "static": (lambda rgb: RNG.integers(0, 256, rgb.shape, np.uint8), "covered"),
+    "a fogged lens": (lambda rgb: noisy(cv2.GaussianBlur(rgb, (0, 0), 5)), "blurred"),
     "mud on one half": (left_half(70), "covered"),
     "glare on one half": (left_half(300), "blinded"),
 }
@@ -76,6 +79,12 @@ def test_a_bar_in_dim_light_is_not_seen_through(part, frames):
     (dim,) = run([frames[0]._replace(rgb=rgb)])
     on_the_bar = (dim.frame.solid == 0) & (dim.prepared.network_input.sparse_m == 0)
     assert not dim.prepared.image_fault and (dim.ratio > 1.1)[on_the_bar].mean() < 0.08
+
+
+def test_soft_shadows_on_one_wall_are_no_blur():
+    (frame,) = walk([solid((3, 4), (-9, 9), (-3, 5), 0.6)], ahead(0), 1)
+    shadows = cv2.GaussianBlur(CLOTH, (0, 0), 6) + 60
+    assert not run([frame._replace(rgb=noisy(shadows))])[0].prepared.image_fault
 
 
 def test_the_published_image_keeps_its_shadows():
