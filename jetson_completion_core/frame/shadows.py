@@ -18,8 +18,8 @@ def lifted(rgb: np.ndarray) -> np.ndarray:
     rows, columns = cell_shape(height, width, _TILE_PX)
     samples = cv2.resize(rgb, (4 * columns, 4 * rows), interpolation=cv2.INTER_NEAREST)
     grey = cv2.cvtColor(samples, cv2.COLOR_RGB2GRAY)
-    level = cv2.resize(grey, (columns, rows), interpolation=cv2.INTER_AREA).astype(np.float32)
-    level = cv2.blur(cv2.blur(level, _WINDOW), _WINDOW)
+    tiles = cv2.resize(grey, (columns, rows), interpolation=cv2.INTER_AREA).astype(np.float32)
+    level = cv2.blur(cv2.blur(tiles, _WINDOW), _WINDOW)
     if np.mean(level < LIFTED_LEVEL / 2) < BLIND_SHARE:  # The gain would not be worth its time.
         return rgb
     unit = 255 // MOST_LIFT  # The gain is held in 8 bits, since that multiplies fastest.
