@@ -150,7 +150,7 @@ def network_input(
     returns, shape = fresh.returns, (fresh.camera.height, fresh.camera.width)
     sparse_m = returns.drawn(shape) if sparse_m is None else sparse_m
     if not returns.size:
-        return NetworkInput(picture.rgb, picture.lifted, sparse_m, None, None, 0.0, least)
+        return NetworkInput(picture.rgb, picture.enhanced, sparse_m, None, None, 0.0, least)
     first, last = float(returns.rows.min()), float(returns.rows.max())
     farthest_m, remembered_m = float(returns.depth_m.max()), None
     if recall and recall.used.any():
@@ -162,5 +162,5 @@ def network_input(
     margin = min(max(fresh.gap_cells, MARGIN_CELLS[0]), MARGIN_CELLS[1]) * CELL_PX
     reached = max(int(first + 0.5), 0) - margin, min(int(last + 0.5), shape[0] - 1) + margin
     return NetworkInput(
-        picture.rgb, picture.lifted, sparse_m, remembered_m, reached, farthest_m, least
+        picture.rgb, picture.enhanced, sparse_m, remembered_m, reached, farthest_m, least
     )

@@ -125,7 +125,8 @@ class Memory:
         elif not _continues(last.reading, reading):
             ground, by_odometry = self.ground, self.deskewing.by_odometry
             self.clear()
-            self.deskewing = Deskewing(by_odometry)  # A jump does not make the odometry right.
+            if last.reading.world_from_camera is not None:  # A jump does not make odometry right.
+                self.deskewing = Deskewing(by_odometry)
             if _same_mounting(last.reading, reading):
                 self.ground = ground
                 ground.interrupt(reading.time_s - last.reading.time_s)

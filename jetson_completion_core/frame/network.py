@@ -16,7 +16,7 @@ class NetworkInput(NamedTuple):
     """A frame that is ready for the network, with all that its mask will need."""
 
     rgb: np.ndarray
-    lifted: np.ndarray  # The same image with its shadows lifted, which is what the network gets.
+    enhanced: np.ndarray  # The same image as the network gets it, which differs in low light.
     sparse_m: np.ndarray  # HxW: the fresh returns, and 0 elsewhere.
     remembered_m: np.ndarray | None  # HxW: earlier returns, on the pixels without a fresh one.
     # The first and the last that may get a depth, or None without returns.
@@ -46,7 +46,7 @@ def run_network(backend: Backend, frame: NetworkInput) -> NetworkRun:
     if backend.any_shape:
         multiple = FINE_ROW_MULTIPLE if remembers else multiple
         rows = _rows_around(*frame.rows, len(frame.rgb), multiple)
-    rgb, returns_m = frame.lifted[rows], [each[rows] for each in returns_m]
+    rgb, returns_m = frame.enhanced[rows], [each[rows] for each in returns_m]
     height, width = rgb.shape[:2]
     padding = (0, -height % multiple, 0, -width % SIZE_MULTIPLE)
     if any(padding):

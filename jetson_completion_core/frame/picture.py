@@ -5,8 +5,8 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
+from .low_light import enhanced
 from .returns import Returns, cell_shape
-from .shadows import lifted
 from .tuning import (
     BLIND_SHARE,
     DARK_LEVEL,
@@ -32,7 +32,7 @@ class Picture:
 
     def __init__(self, rgb: np.ndarray) -> None:
         self.rgb = rgb = np.ascontiguousarray(rgb)
-        self.lifted = lifted(rgb)  # What the network is shown.
+        self.enhanced = enhanced(rgb)  # What the network is shown.
         height, width = rgb.shape[:2]
         size = max(width // 2, 1), max(height // 2, 1)
         half = cv2.resize(rgb[: 2 * size[1], : 2 * size[0]], size, interpolation=cv2.INTER_LINEAR)

@@ -41,6 +41,7 @@ DARK_LEVEL, GLARE_LEVEL = 10, 250  # Beyond these, a camera shows only its noise
 DIM_LEVEL = 24  # Below this, an object and the floor behind it may well have the same colour.
 # The network is shown a dimmer region at this level, but more gain would show mostly noise.
 LIFTED_LEVEL, MOST_LIFT = 90, 8
+MOST_NOISE_LEVELS = 9.0  # With more noise, the network notices thin things better after smoothing.
 DETAIL_LEVELS = 2  # A cell that differs less from its surroundings shows no edge and no texture.
 SHADOW_STRUCTURE_LEVELS = 0.6  # A deep shadow still has shapes in it. Rounding and noise give less.
 BLIND_SHARE = 0.2  # Of the returns in view. A smaller blank region is a shadow or a lamp.

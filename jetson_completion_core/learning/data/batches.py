@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from ...frame.shadows import lifted
+from ...frame.low_light import enhanced
 from ...geometry.projection import resize_sparse
 from ...geometry.resizing import resized_nearest
 from ..recipe import Augmentation, Recipe
@@ -55,7 +55,9 @@ class Batches(Dataset[Batch]):
             loaded = self.sources[index].draw(rng)
             for _ in range(min(settings.crops_per_frame, size - start)):
                 sample = augment(loaded, settings, rng)
-                shown = lifted(sample.rgb.clip(0, 255).round().astype(np.uint8))  # As in the node.
+                shown = enhanced(
+                    sample.rgb.clip(0, 255).round().astype(np.uint8)
+                )  # As in the node.
                 samples.append(sample._replace(rgb=shown.astype(np.float32)))
         rgb, *maps = (torch.from_numpy(np.stack(part)) for part in zip(*samples))
         return Batch(rgb.permute(0, 3, 1, 2), *(part[:, None] for part in maps))

@@ -81,6 +81,15 @@ def test_a_bar_in_dim_light_is_not_seen_through(part, frames):
     assert not dim.prepared.image_fault and (dim.ratio > 1.1)[on_the_bar].mean() < 0.08
 
 
+def test_a_bar_is_seldom_seen_through_in_a_grainy_image(frames):
+    on_the_bar, shares = frames[0].solid == 0, []
+    for _ in range(8):
+        (grainy,) = run([frames[0]._replace(rgb=noisy(frames[0].rgb, 24))])
+        unmeasured = grainy.prepared.network_input.sparse_m == 0
+        shares.append((grainy.ratio > 1.1)[on_the_bar & unmeasured].mean())
+    assert np.mean(shares) < 0.25
+
+
 def test_soft_shadows_on_one_wall_are_no_blur():
     (frame,) = walk([solid((3, 4), (-9, 9), (-3, 5), 0.6)], ahead(0), 1)
     shadows = cv2.GaussianBlur(CLOTH, (0, 0), 6) + 60

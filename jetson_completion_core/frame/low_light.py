@@ -1,4 +1,4 @@
-"""Lifting an image's shadows for the network, which overlooks thin things at a low contrast."""
+"""Enhancing an image for the network, which overlooks thin things that are faint or lost in noise."""
 
 from __future__ import annotations
 
@@ -6,14 +6,28 @@ import cv2
 import numpy as np
 
 from .returns import cell_shape
-from .tuning import BLIND_SHARE, LIFTED_LEVEL, MOST_LIFT
+from .tuning import BLIND_SHARE, LIFTED_LEVEL, MOST_LIFT, MOST_NOISE_LEVELS
 
 _TILE_PX = 16
 _WINDOW = 5, 5  # In tiles. The gain must vary so slowly that it draws no edges of its own.
 
 
-def lifted(rgb: np.ndarray) -> np.ndarray:
-    """An HxWx3 uint8 image with its dim regions amplified, if a large part of it is dim."""
+def enhanced(rgb: np.ndarray) -> np.ndarray:
+    """An HxWx3 uint8 image, brightened and denoised if it needs that. Otherwise it is the same array."""
+    rgb = _lifted(rgb)
+    return cv2.GaussianBlur(rgb, (3, 3), 0) if _noise_levels(rgb) > MOST_NOISE_LEVELS else rgb
+
+
+def _noise_levels(rgb: np.ndarray) -> float:
+    """The standard deviation of the pixels' noise, from their second differences in some rows."""
+    green = rgb[:: len(rgb) // 16 + 1, :, 1].astype(np.int16)
+    bends = np.abs(np.diff(green, 2, axis=1))
+    # In white noise, the median of these is 1.65 standard deviations.
+    return float(np.median(bends)) / 1.65 if bends.size else 0.0
+
+
+def _lifted(rgb: np.ndarray) -> np.ndarray:
+    """With its dim regions amplified, if a large part of it is dim."""
     height, width = rgb.shape[:2]
     rows, columns = cell_shape(height, width, _TILE_PX)
     samples = cv2.resize(rgb, (4 * columns, 4 * rows), interpolation=cv2.INTER_NEAREST)
