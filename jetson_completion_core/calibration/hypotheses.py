@@ -56,9 +56,8 @@ class Fault(NamedTuple):
         A simpler one may fit a little worse, unless it would stop the depth or let it go on.
         """
         theirs = other.trial.on(self.trial.scenes)
-        if other.stops_depth != self.stops_depth and self.trial.score < theirs.score:
-            return False
-        return self.trial.outweighs(theirs)
+        share = _ALIKE if other.stops_depth == self.stops_depth else 1
+        return self.trial.score >= share * theirs.score and self.trial.outweighs(theirs)
 
     @property
     def is_definite(self) -> bool:

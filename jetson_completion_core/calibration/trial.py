@@ -38,7 +38,7 @@ _RIDGES = 3  # Independent candidates that share most of their evidence with the
 _STEPS_DEG = np.array([0.35, 0.35, 0.6])  # A roll moves the points less than a pitch or a yaw.
 _FEWEST_OUTLINES, _AGREEING = 4, 0.6
 _CLOSE_BY = 10  # Independent candidates within `WRONG_DEG`.
-_RUNNERS_UP = 16
+_RUNNERS_UP = 48
 _MOST_CLIMBS = 4  # They reach past `WRONG_DEG` about every axis.
 _GRID_EDGES = 250  # Of each scene, for the first look at all rotations.
 

@@ -74,3 +74,10 @@ def test_a_wrong_pitch_is_not_passed_off_as_a_wrong_height(name, pitch_deg, data
 
 def test_a_small_error_is_not_blown_up_by_a_pitch_and_a_height_that_cancel(data):
     assert judged_after_a_turn(data / "calibration_16/bag", (0.1, -0.53, 0.36), 24).answer != WRONG
+
+
+@pytest.mark.parametrize("turn_deg", [(-1.05, -0.52, 0.03), (2.44, -1.19, 0.63)])
+def test_ten_frames_of_a_dense_scan_give_the_true_correction(turn_deg, data, cli, tmp_path):
+    cli("make-bag", data / "kitti_raw", "--out", tmp_path / "bag")
+    found = judged_after_a_turn(tmp_path / "bag", turn_deg, 10)
+    assert found.cause == "misaligned" and np.linalg.norm(found.correction[:3] + turn_deg) < 0.5
