@@ -99,7 +99,7 @@ class Frame:
     @property
     def is_flat(self) -> bool:
         """Whether the scan is one line across the image, as a 2-D LiDAR's is."""
-        points_m = self.measured_m[:: len(self.measured_m) // 500 | 1].astype(float)
+        points_m = self.measured_m.astype(float)
         rays = points_m / (np.linalg.norm(points_m, axis=1, keepdims=True) + 1e-9)
         squares, axes = np.linalg.eigh(rays.T @ rays)
         is_level = abs(self.view_from_lidar[1, :3] @ axes[:, 0]) > 0.8

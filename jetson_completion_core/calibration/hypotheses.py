@@ -23,10 +23,9 @@ DOUBT = "alignment"  # The cause of a fault that is too small to stop the depth,
 _MAX_TRAVEL_M = 1.2  # Between an image and its scan, where the rig's motion is not known.
 _MAX_DRIFT_S = 1.0  # The farthest that a scan is moved on at its own velocity.
 _MAX_LAG_S = 2.0  # Clocks that are farther apart show in the stamps themselves.
-_ALIKE = 0.7  # Of the best score.
-_REACH_DEG = (
-    SEARCH_DEG - 0.5
-)  # A best fit beyond this may be the slope of a peak outside the search.
+_ALIKE = 0.7  # Of the best score. An explanation that scores less is no rival, however simple.
+# A best fit beyond this may be the slope of a peak outside the search.
+_REACH_DEG = SEARCH_DEG - 0.5
 _NOTABLE_M = 0.15
 _NOTABLE_S, _WRONG_S = 0.025, 0.09
 _NOTABLE_EFFECT = 0.4  # Of a time offset, as a share of a notable translation or a wrong rotation.

@@ -51,13 +51,15 @@ def judge(
         return _unverified(frames, "the images are black or blank", plain=True)
     turned = given.turned()
     leader, borne_out = Fault(given), given.is_borne_out(turned)
-    sharp = given.is_as_good_as(turned)  # With a wrong clock, the far edges may still meet.
+    # With a wrong clock the far edges may still meet, so only a good fit spares the search of the clip.
+    fits_well = given.is_as_good_as(turned)
     for hypothesis in hypotheses:
         base = leader.trial if leader.trial.mend is given.mend else given
         fits = not leader.cause and (borne_out or leader.trial is not given)
         if hypothesis.drastic and (fits or leader.is_definite):
             continue
-        for fault in hypothesis.propose(Case(given, turned, base, () if fits and sharp else clip)):
+        case = Case(given, turned, base, () if fits and fits_well else clip)
+        for fault in hypothesis.propose(case):
             if fault.trial.outweighs(given) and fault.displaces(leader):
                 leader = fault
 
