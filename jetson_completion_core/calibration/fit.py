@@ -6,7 +6,7 @@ from typing import NamedTuple, Sequence
 
 import numpy as np
 
-from .evidence import FINE_RAD, TIME, UP_AND_DOWN, Scorer
+from .evidence import FINE_RAD, HEIGHT, ROTATION, TIME, Scorer
 from .frames import Frame
 from .hypotheses import freed, limits
 from .trial import Trial, moves, steps
@@ -44,12 +44,13 @@ def refine(frames: Sequence[Frame], start: np.ndarray) -> Fit:
     coarse, unknown = Trial(frames), unknowns(frames)
     fine = Trial(frames, scorers=[Scorer(each.edges, FINE_RAD) for each in coarse.scorers])
     delayed = [axis for axis in unknown.delays if start[axis]]
-    unseen = dict.fromkeys(UP_AND_DOWN if coarse.is_flat else (), _FLAT)
+    unseen = () if coarse.flat_normal is None else (0, 2, HEIGHT)
     free = [axis for axis in (0, 1, 2, *delayed) if axis not in unseen]
-    best = _settled(coarse, fine, np.where(np.isin(range(7), free), start, 0), free)
+    best = _settled(coarse, fine, np.where(np.isin(range(7), [0, 1, 2, *delayed]), start, 0), free)
     # A roll changes the score so slowly that the climb can stop on a small bump.
-    nearby = best + moves({0: steps(3, 0.12), 1: steps(2, 0.08), 2: steps(6, 0.15)})
-    nearby[:, list(unseen)] = 0
+    nearby = best + coarse.observable(
+        moves({0: steps(3, 0.12), 1: steps(2, 0.08), 2: steps(6, 0.15)})
+    )
     best = nearby[(coarse.scores(nearby) + fine.scores(nearby)).sum(axis=0).argmax()]
     best = _climbed(fine, best, free)
     while True:
@@ -70,9 +71,14 @@ def refine(frames: Sequence[Frame], start: np.ndarray) -> Fit:
         {axis: _TOO_SMALL for axis in free if abs(best[axis]) < unknown.fitted.get(axis, 0)}
     )
     at_limit = bool((np.abs(best) > 0.95 * limits(frames))[free].any())
-    return Fit(
-        best, _errors(coarse, fine, best, free), {**kept, **unknown.kept, **unseen}, at_limit
-    )
+    errors = _errors(coarse, fine, best, free)
+    if coarse.flat_normal is not None:  # Under a tilted camera, the LiDAR's yaw is partly a roll.
+        best, errors[ROTATION] = (
+            coarse.observable(best[None])[0],
+            errors[1] * abs(coarse.flat_normal),
+        )
+        kept.update({axis: _FLAT for axis in unseen if abs(best[axis]) < _UNITS[axis]})
+    return Fit(best, errors, {**kept, **unknown.kept}, at_limit)
 
 
 def _errors(coarse: Trial, fine: Trial, best: np.ndarray, free: list[int]) -> np.ndarray:

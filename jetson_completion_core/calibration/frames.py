@@ -97,13 +97,13 @@ class Frame:
         return thumbnail(self.rgb)
 
     @property
-    def is_flat(self) -> bool:
-        """Whether the scan is one line across the image, as a 2-D LiDAR's is."""
+    def flat_normal(self) -> np.ndarray | None:
+        """The normal of the scan's plane in the view, if it is a 2-D scan that runs across the image."""
         points_m = self.measured_m.astype(float)
         rays = points_m / (np.linalg.norm(points_m, axis=1, keepdims=True) + 1e-9)
         squares, axes = np.linalg.eigh(rays.T @ rays)
-        is_level = abs(self.view_from_lidar[1, :3] @ axes[:, 0]) > 0.8
-        return bool(is_level and squares[0] < len(rays) * _FLAT_RAD**2)
+        normal = self.view_from_lidar[:3, :3] @ axes[:, 0]
+        return normal if abs(normal[1]) > 0.8 and squares[0] < len(rays) * _FLAT_RAD**2 else None
 
     def mounted(self, camera_from_lidar: np.ndarray) -> Frame:
         """The same frame with another extrinsic calibration."""

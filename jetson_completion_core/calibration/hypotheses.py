@@ -24,6 +24,7 @@ _MAX_TRAVEL_M = 1.2  # Between an image and its scan, where the rig's motion is 
 _MAX_DRIFT_S = 1.0  # The farthest that a scan is moved on at its own velocity.
 _MAX_LAG_S = 2.0  # Clocks that are farther apart show in the stamps themselves.
 _ALIKE = 0.7  # Of the best score. An explanation that scores less is no rival, however simple.
+_TIE = 0.97  # Two searches that end at the same peak differ by less in their scores.
 # A best fit beyond this may be the slope of a peak outside the search.
 _REACH_DEG = SEARCH_DEG - 0.5
 _NOTABLE_M = 0.15
@@ -52,10 +53,13 @@ class Fault(NamedTuple):
     def displaces(self, other: Fault) -> bool:
         """Whether it is the better explanation.
 
-        A simpler one may fit a little worse, unless it would stop the depth or let it go on.
+        A simpler one may fit somewhat worse. But to stop the depth it must tie with the other,
+        and to let the depth go on it must fit at least as well.
         """
         theirs = other.trial.on(self.trial.scenes)
-        share = _ALIKE if other.stops_depth == self.stops_depth else 1
+        share = _ALIKE
+        if other.stops_depth != self.stops_depth:
+            share = _TIE if self.stops_depth else 1
         return self.trial.score >= share * theirs.score and self.trial.outweighs(theirs)
 
     @property

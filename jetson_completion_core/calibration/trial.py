@@ -18,8 +18,8 @@ import numpy as np
 
 from .evidence import (
     COARSE_RAD,
+    HEIGHT,
     ROTATION,
-    UP_AND_DOWN,
     FrameEdges,
     Scorer,
     as_matrices,
@@ -97,7 +97,7 @@ class Trial:
         """`scorers` are those of the mended scenes, if they are at hand."""
         self.scenes, self.mend, self.correction = scenes, mend, np.zeros(7)
         self.scorers = scorers or [scorer_of(mend(each)) for each in scenes]
-        self.is_flat = self.scorers[0].edges.is_flat
+        self.flat_normal = self.scorers[0].edges.flat_normal
         self.needed = 0.0  # The evidence that makes up for how the change was picked.
 
     @property
@@ -142,10 +142,20 @@ class Trial:
 
     def best_of(self, changes: np.ndarray) -> Trial:
         """After the one of these Kx7 changes to the correction that scores highest."""
-        corrections = self.correction + changes
-        if self.is_flat:  # An upright thing has more contrast at some height, which proves nothing.
-            corrections[:, UP_AND_DOWN] = self.correction[UP_AND_DOWN]
+        corrections = self.correction + self.observable(changes)
         return self.at(corrections[self.scores(corrections).sum(axis=0).argmax()])
+
+    def observable(self, changes: np.ndarray) -> np.ndarray:
+        """Kx7 changes, less what only moves a flat scan up or down along its outlines.
+
+        An upright thing has more contrast at some heights than at others, which proves nothing.
+        """
+        if self.flat_normal is None:
+            return changes
+        changes = changes.copy()
+        changes[:, ROTATION] = np.outer(changes[:, ROTATION] @ self.flat_normal, self.flat_normal)
+        changes[:, HEIGHT] = 0
+        return changes
 
     def tuned(self) -> Trial:
         """With the rotation at the top of the slope that it is on.

@@ -79,7 +79,7 @@ def judge(
         if len(frames) < MIN_FRAMES:
             return Judgement(RIGHT, f"{reason}, though {_few_frames(frames)}")
         reason += f", and the best fit is only {trial.angle_deg:.1f} degrees away"
-        if given.is_flat:
+        if given.flat_normal is not None:
             reason += ", though a flat scan does not show the pitch, the roll or the height"
         return Judgement(RIGHT, reason, correction=correction)
     if has_few_edges(given):

@@ -13,6 +13,7 @@ from .tuning import (
     DETAIL_LEVELS,
     DIM_LEVEL,
     GLARE_LEVEL,
+    GRAIN_LEVELS,
     MOST_EXPOSURE_GAIN,
     NOISE_STRUCTURE,
     OTHER_SURFACE,
@@ -110,14 +111,16 @@ def _only_noise(pattern: np.ndarray, around: np.ndarray) -> np.ndarray:
     """Bool, by cell: the brightness varies from one cell to the next, but forms no larger shapes.
 
     A dark or covered camera turns up its gain, and that noise must not pass for texture.
-    A railing forms no larger shapes either, but its pattern continues along its bars.
+    A railing forms no larger shapes either, but it has more contrast than a sensor's banding or
+    coarse grain, and unlike static its pattern continues along its bars.
     """
     detail, shapes = np.abs(pattern), cv2.absdiff(around, cv2.blur(around, (13, 13)))
     noise = cv2.blur(cv2.scaleAdd(detail, -NOISE_STRUCTURE, shapes), (9, 9)) < 0
     if np.count_nonzero(noise) > STUCK_SHARE * noise.size:  # Less could not make the image blind.
         least = RELATED_PATTERNS * cv2.blur(pattern * pattern, (9, 9))
+        strong = cv2.blur(detail, (9, 9)) > GRAIN_LEVELS
         for shift in (0, 1), (1, 0), (1, 1), (1, -1):
-            noise &= cv2.blur(pattern * np.roll(pattern, shift, (0, 1)), (9, 9)) < least
+            noise &= ~strong | (cv2.blur(pattern * np.roll(pattern, shift, (0, 1)), (9, 9)) < least)
     return noise
 
 

@@ -50,6 +50,9 @@ COLOUR_SHARE, COLOUR_LEVELS = 0.08, 4.0  # How much noise and shading change a s
 REPLACED_COLOUR = 3.5  # So many times that much can only be another object.
 CHANGED_SHARE = 0.4  # Where this share of the returns has lost its colour, the scene has changed.
 NOISE_STRUCTURE = 0.4  # Noise has less contrast in large shapes than this share of its detail.
+GRAIN_LEVELS = (
+    6.0  # A sensor's banding or grain makes the cells differ by less, even at a high gain.
+)
 # An edge is sharp if it makes this share of its step from one cell to the next. A blur with a standard
 # deviation of over a cell leaves less. In a clear image, over this share of the cells near edges have one.
 SHARP_EDGE, SHARP_SHARE = 0.4, 0.025

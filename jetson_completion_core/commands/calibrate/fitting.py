@@ -144,7 +144,7 @@ def _vetted(fit: Fit, verdict: Verdict, settings: PipelineSettings) -> tuple[Fit
             "again, check that the cloud is in metres, and put both sensors on one clock"
         )
         return fit, "", reason
-    error_deg = float(np.linalg.norm(np.nan_to_num(fit.errors[ROTATION])))
+    error_deg = float(np.linalg.norm(fit.errors[ROTATION]))
     if error_deg > _MAX_ERROR_DEG:
         reason = f"parts of the recording disagree on the rotation, by +/- {error_deg:.1f} degrees"
         return fit, "", f"{reason}. Check that the mounting is rigid, and {RECORD}"

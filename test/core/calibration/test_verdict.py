@@ -1,5 +1,8 @@
 """Verdicts and fits on scenes that hold little evidence."""
 
+import dataclasses
+
+import cv2
 import numpy as np
 import pytest
 
@@ -13,10 +16,11 @@ from jetson_completion_core.bags.bag import Bag
 from jetson_completion_core.bags.judging import sample
 from jetson_completion_core.bags.layout import Selection
 from jetson_completion_core.bags.playback import Playback
+from jetson_completion_core.calibration.evidence import corrected
 from jetson_completion_core.calibration.fit import refine
 from jetson_completion_core.calibration.frames import spread
-from jetson_completion_core.calibration.hypotheses import DOUBT, NEARBY, _misplaced
-from jetson_completion_core.calibration.trial import Trial
+from jetson_completion_core.calibration.hypotheses import DOUBT, FOOT_M, NEARBY, Fault, _misplaced
+from jetson_completion_core.calibration.trial import Trial, moves, steps
 from jetson_completion_core.calibration.verdict import RIGHT, WRONG, judge
 from jetson_completion_core.geometry.transforms import rigid, rotation_about
 from jetson_completion_core.rig.settings import PipelineSettings
@@ -90,7 +94,7 @@ def test_a_2d_lidar_is_judged_and_refined_only_by_what_it_shows(flat):
     found = judge(Trial(flat))
     assert found.answer == RIGHT and "does not show the pitch" in found.reason
     fit = refine(flat, found.correction)
-    assert not fit.best[[0, 2, 4]].any() and abs(fit.correction[1]) < 0.2
+    assert not fit.correction[[0, 2, 4]].any() and abs(fit.correction[1]) < 0.2
     assert answer(flat, (0, 2, 0)) == WRONG
 
 
@@ -99,3 +103,33 @@ def test_evidence_for_a_translation_does_not_vouch_for_a_loosely_fitted_roll(few
         each.mounted(rigid(None, (0.1, 0, 0)) @ each.camera_from_lidar) for each in few_things
     ]
     assert _misplaced(Trial(shifted).at(np.array([0, 0, 1.2, -0.1, 0, 0, 0]))).cause == DOUBT
+
+
+def test_the_yaw_of_a_2d_lidar_is_mended_about_its_own_axis_under_a_tilted_camera(flat):
+    tilt, k = rotation_about(np.radians([18, 0, 0])), flat[0].camera.matrix
+    homography, yaw = k @ tilt @ np.linalg.inv(k), rigid(rotation_about(np.radians([0, 0, 3])))
+    true = rigid(tilt) @ flat[0].camera_from_lidar
+    frames = [
+        dataclasses.replace(
+            each, rgb=cv2.warpPerspective(each.rgb, homography, (256, 160))
+        ).mounted(true @ yaw)
+        for each in flat
+    ]
+    fit = refine(frames, judge(Trial(frames), (), NEARBY).correction)
+    assert np.abs(corrected(true @ yaw, fit.correction) - true)[:3, :3].max() < np.radians(0.3)
+
+
+@pytest.mark.parametrize("first", [0, 1, 2, 3])
+def test_feet_win_a_tie_with_a_free_translation(first, few_things):
+    def in_feet(frame):
+        return dataclasses.replace(
+            frame,
+            points_m=frame.points_m / FOOT_M,
+            measured_m=frame.measured_m / FOOT_M,
+            velocity=None,
+        )
+
+    given = Trial([in_feet(each) for each in few_things[first:]])
+    feet = given.at(np.r_[0, 0, 0, given.scenes[0].view_from_lidar[:3, 3] * (1 / FOOT_M - 1), 0])
+    shifted = feet.best_of(moves({4: steps(5, 0.01)})).tuned()
+    assert Fault(feet.tuned().among(5), "unit").displaces(Fault(shifted.among(90), DOUBT))

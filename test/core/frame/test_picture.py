@@ -34,6 +34,7 @@ FAULTS = {
     "a cloth": (lambda rgb: noisy(cv2.blur(rgb, (301, 301))), "covered"),
     "a lens cap with the gain up": (lambda rgb: noisy(np.full(rgb.shape, 60), 9), "covered"),
     "denoised grain": (lambda rgb: cv2.blur(noisy(np.full(rgb.shape, 20), 16), (4, 4)), "dark"),
+    "noise with banding": (lambda rgb: noisy(0 * rgb + RNG.normal(20, 3, (320, 1)), 6), "dark"),
     "static": (lambda rgb: RNG.integers(0, 256, rgb.shape, np.uint8), "covered"),
     "a fogged lens": (lambda rgb: noisy(cv2.GaussianBlur(rgb, (0, 0), 5)), "blurred"),
     "mud on one half": (left_half(70), "covered"),
