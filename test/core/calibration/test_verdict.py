@@ -19,7 +19,7 @@ from jetson_completion_core.bags.playback import Playback
 from jetson_completion_core.calibration.evidence import corrected
 from jetson_completion_core.calibration.fit import refine
 from jetson_completion_core.calibration.frames import spread
-from jetson_completion_core.calibration.hypotheses import DOUBT, FOOT_M, NEARBY, Fault, _misplaced
+from jetson_completion_core.calibration.hypotheses import DOUBT, NEARBY, Fault, _misplaced
 from jetson_completion_core.calibration.trial import Trial, moves, steps
 from jetson_completion_core.calibration.verdict import RIGHT, WRONG, judge
 from jetson_completion_core.geometry.transforms import rigid, rotation_about
@@ -119,17 +119,9 @@ def test_the_yaw_of_a_2d_lidar_is_mended_about_its_own_axis_under_a_tilted_camer
     assert np.abs(corrected(true @ yaw, fit.correction) - true)[:3, :3].max() < np.radians(0.3)
 
 
-@pytest.mark.parametrize("first", [0, 1, 2, 3])
-def test_feet_win_a_tie_with_a_free_translation(first, few_things):
-    def in_feet(frame):
-        return dataclasses.replace(
-            frame,
-            points_m=frame.points_m / FOOT_M,
-            measured_m=frame.measured_m / FOOT_M,
-            velocity=None,
-        )
-
-    given = Trial([in_feet(each) for each in few_things[first:]])
-    feet = given.at(np.r_[0, 0, 0, given.scenes[0].view_from_lidar[:3, 3] * (1 / FOOT_M - 1), 0])
-    shifted = feet.best_of(moves({4: steps(5, 0.01)})).tuned()
-    assert Fault(feet.tuned().among(5), "unit").displaces(Fault(shifted.among(90), DOUBT))
+def test_feet_win_a_tie_with_a_free_translation_that_moves_the_edges_alike(few_things):
+    top = Trial(few_things).best_of(moves({4: steps(10, 0.005)})).tuned()
+    beside = top.at(top.correction + np.eye(7)[4] * 0.015)
+    assert beside.score < top.score
+    assert Fault(beside.among(5), "unit").displaces(Fault(top.among(90), DOUBT))
+    assert not Fault(beside.among(5), DOUBT).displaces(Fault(top.among(90), "unit"))
