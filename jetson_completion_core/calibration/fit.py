@@ -44,13 +44,13 @@ def refine(frames: Sequence[Frame], start: np.ndarray) -> Fit:
     coarse, unknown = Trial(frames), unknowns(frames)
     fine = Trial(frames, scorers=[Scorer(each.edges, FINE_RAD) for each in coarse.scorers])
     delayed = [axis for axis in unknown.delays if start[axis]]
+    # A 2-D scan shows neither the pitch, the roll nor the height.
     unseen = () if coarse.flat_normal is None else (0, 2, HEIGHT)
     free = [axis for axis in (0, 1, 2, *delayed) if axis not in unseen]
     best = _settled(coarse, fine, np.where(np.isin(range(7), [0, 1, 2, *delayed]), start, 0), free)
     # A roll changes the score so slowly that the climb can stop on a small bump.
-    nearby = best + coarse.observable(
-        moves({0: steps(3, 0.12), 1: steps(2, 0.08), 2: steps(6, 0.15)})
-    )
+    nudges = moves({0: steps(3, 0.12), 1: steps(2, 0.08), 2: steps(6, 0.15)})
+    nearby = best + coarse.observable(nudges)
     best = nearby[(coarse.scores(nearby) + fine.scores(nearby)).sum(axis=0).argmax()]
     best = _climbed(fine, best, free)
     while True:
@@ -67,16 +67,13 @@ def refine(frames: Sequence[Frame], start: np.ndarray) -> Fit:
         axis = TIME if TIME in options else max(options, key=lambda each: options[each].score)
         best, free = options[axis].correction, [*free, axis]
     kept = {axis: _NO_GAIN for axis in range(3, 7) if axis not in free}
-    kept.update(
-        {axis: _TOO_SMALL for axis in free if abs(best[axis]) < unknown.fitted.get(axis, 0)}
-    )
+    small = [axis for axis in free if abs(best[axis]) < unknown.fitted.get(axis, 0)]
+    kept.update(dict.fromkeys(small, _TOO_SMALL))
     at_limit = bool((np.abs(best) > 0.95 * limits(frames))[free].any())
     errors = _errors(coarse, fine, best, free)
     if coarse.flat_normal is not None:  # Under a tilted camera, the LiDAR's yaw is partly a roll.
-        best, errors[ROTATION] = (
-            coarse.observable(best[None])[0],
-            errors[1] * abs(coarse.flat_normal),
-        )
+        best = coarse.observable(best[None])[0]
+        errors[ROTATION] = errors[1] * abs(coarse.flat_normal)
         kept.update({axis: _FLAT for axis in unseen if abs(best[axis]) < _UNITS[axis]})
     return Fit(best, errors, {**kept, **unknown.kept}, at_limit)
 
