@@ -43,6 +43,8 @@ def refine(frames: Sequence[Frame], start: np.ndarray) -> Fit:
     """
     coarse, unknown = Trial(frames), unknowns(frames)
     fine = Trial(frames, scorers=[Scorer(each.edges, FINE_RAD) for each in coarse.scorers])
+    # A dense scan's peak can fall between a search's steps. A second search has other steps.
+    start = max(coarse.at(start), coarse.at(start).turned(), key=lambda each: each.score).correction
     delayed = [axis for axis in unknown.delays if start[axis]]
     # A 2-D scan shows neither the pitch, the roll nor the height.
     unseen = () if coarse.flat_normal is None else (0, 2, HEIGHT)

@@ -4,13 +4,15 @@ import cv2
 import numpy as np
 import pytest
 
-pytest.importorskip("rosbags")
+for module in ("rosbags", "scipy"):
+    pytest.importorskip(module)
 
 
 from jetson_completion_core.bags.bag import Bag
 from jetson_completion_core.bags.judging import judge_recording, sample
 from jetson_completion_core.bags.layout import Selection
 from jetson_completion_core.bags.playback import Playback
+from jetson_completion_core.calibration.fit import refine
 from jetson_completion_core.calibration.frames import Frame, spread
 from jetson_completion_core.calibration.gauge import MotionGauge
 from jetson_completion_core.calibration.hypotheses import NEARBY
@@ -81,3 +83,11 @@ def test_ten_frames_of_a_dense_scan_give_the_true_correction(turn_deg, data, cli
     cli("make-bag", data / "kitti_raw", "--out", tmp_path / "bag")
     found = judged_after_a_turn(tmp_path / "bag", turn_deg, 10)
     assert found.cause == "misaligned" and np.linalg.norm(found.correction[:3] + turn_deg) < 0.5
+
+
+def test_calibrate_leaves_a_side_peak_on_which_the_first_search_has_ended(data, cli, tmp_path):
+    cli("make-bag", data / "kitti_raw", "--out", tmp_path / "bag")
+    with Bag(tmp_path / "bag") as bag:
+        (sampler,) = sample([Playback(bag, Selection(), PipelineSettings())])[0].samplers.values()
+    fit = refine(sampler.frames, np.array([-1.4, 0, 0.6, 0, 0, 0, 0]))
+    assert np.linalg.norm(fit.correction[:3]) < 0.5
