@@ -18,7 +18,7 @@ from .frames import Frame
 from .pacing import pause
 
 ROTATION, TRANSLATION, TIME = slice(0, 3), slice(3, 6), 6
-HEIGHT = 4
+HEIGHT = 4  # The translation along the camera's y.
 COARSE_RAD, FINE_RAD = 0.0042, 0.0021  # The size of a cell of the image.
 
 _MARGIN_RAD = np.radians(6)  # Edges this far outside the view can be turned into it.
@@ -93,7 +93,7 @@ class FrameEdges:
 
     def __init__(self, frame: Frame) -> None:
         pause()
-        self.frame, self.flat_normal = frame, frame.flat_normal
+        self.frame = frame
         rotation = frame.view_from_lidar[:3, :3].astype(np.float32)
         sector = np.flatnonzero(self._near_view(frame.measured_m @ rotation.T, 1.5 * _MARGIN_RAD))
         level_from_lidar = upright(frame.measured_m)

@@ -60,7 +60,8 @@ def refine(frames: Sequence[Frame], start: np.ndarray) -> Fit:
         for axis in (each for each in unknown.fitted if each not in (*free, *unseen)):
             rough = freed(coarse.at(best), axis)
             better = fine.at(_settled(coarse, fine, rough.correction, [*free, axis]))
-            # A number that is never written costs nothing, and keeps its error out of the rotation.
+            # A number that is fitted but never written needs less evidence. Fitting it keeps its
+            # error out of the rotation.
             better.needed = _NUISANCE_EVIDENCE if axis in unknown.kept else rough.needed
             if better.outweighs(fine.at(best)):
                 options[axis] = better

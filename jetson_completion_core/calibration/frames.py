@@ -96,7 +96,7 @@ class Frame:
         """A tiny grey copy of the image."""
         return thumbnail(self.rgb)
 
-    @property
+    @cached_property
     def flat_normal(self) -> np.ndarray | None:
         """The normal of the scan's plane in the view, if it is a 2-D scan that runs across the image."""
         points_m = self.measured_m.astype(float)

@@ -97,7 +97,7 @@ class Trial:
         """`scorers` are those of the mended scenes, if they are at hand."""
         self.scenes, self.mend, self.correction = scenes, mend, np.zeros(7)
         self.scorers = scorers or [scorer_of(mend(each)) for each in scenes]
-        self.flat_normal = self.scorers[0].edges.flat_normal
+        self.flat_normal = self.scorers[0].edges.frame.flat_normal
         self.needed = 0.0  # The evidence that makes up for how the change was picked.
 
     @property

@@ -110,7 +110,7 @@ def weather(
         repeated[lone] = once
         signs[lone] += np.sum([once, once & twice, picture.shows_something(returns)], 0, np.uint8)
     rejected = lone & (signs < 2) & ~on_a_line
-    # So few may as well be on twigs or wires that the image does not show, and cost little as NaN.
+    # A few lone returns may be on twigs or wires that the image does not show, so they become NaN.
     are_few = np.count_nonzero(rejected) < DOUBTFUL_SHARE * len(rejected)
     in_doubt = rejected & ((signs > 0) | are_few)
     return Weather(repeated, rejected, in_doubt, on_a_line & (signs < 2))

@@ -82,7 +82,7 @@ class MotionTracker:
         self._verdict = ""  # The source that the last two scans chose.
         self._error, self._travel_m = np.zeros(6), 0.0
         self._misfits = self._steps = 0.0
-        self._proven_m = 0.0  # For so long a way the odometry has been right, without a break.
+        self._proven_m = 0.0  # The distance over which the odometry has lately been right.
 
     @property
     def odometry_keeps_failing(self) -> bool:

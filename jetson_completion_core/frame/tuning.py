@@ -24,7 +24,7 @@ CLOUD_STEP_M, CLOUD_STEP_SHARE = 0.1, 0.005  # The thinned cloud keeps any large
 # False returns.
 WEATHER_RANGE_M = 5.0  # Drops are too faint to be seen from farther away.
 FEWEST_DROPS = 5  # Fewer lone returns in a scan are small things, and not weather.
-DOUBTFUL_SHARE = 0.01  # Of the returns in view. Rain that is worth the name gives more lone ones.
+DOUBTFUL_SHARE = 0.01  # Of the returns in view. If fewer are rejected, their pixels are NaN.
 COMPANY_GAPS = 2.2  # In gaps between beams: a wire at a slant is hit again within this distance.
 # Where the shots are dense, that distance shrinks until it holds about this many of them.
 COMPANY_SHOTS = 400
@@ -50,9 +50,8 @@ COLOUR_SHARE, COLOUR_LEVELS = 0.08, 4.0  # How much noise and shading change a s
 REPLACED_COLOUR = 3.5  # So many times that much can only be another object.
 CHANGED_SHARE = 0.4  # Where this share of the returns has lost its colour, the scene has changed.
 NOISE_STRUCTURE = 0.4  # Noise has less contrast in large shapes than this share of its detail.
-GRAIN_LEVELS = (
-    6.0  # A sensor's banding or grain makes the cells differ by less, even at a high gain.
-)
+# A sensor's banding or grain makes the cells differ by less, even at a high gain.
+GRAIN_LEVELS = 6.0
 # An edge is sharp if it makes this share of its step from one cell to the next. A blur with a standard
 # deviation of over a cell leaves less. In a clear image, over this share of the cells near edges have one.
 SHARP_EDGE, SHARP_SHARE = 0.4, 0.025
@@ -65,9 +64,8 @@ SAME_PATTERN_SHARE = 0.25
 OTHER_PATTERN_SHARE = 0.6  # Two patterns that differ by this share of their contrast are not alike.
 RELATED_PATTERNS = 0.4  # Other light, or a shift by half a cell, leaves a higher correlation.
 COVERING_S = 0.25  # A cover comes to rest within this time. A vehicle cannot start and stop in it.
-OUTLINED = (
-    1.5  # At the edges of objects, a true image has at least this many times its usual contrast.
-)
+# At the edges of objects, a true image has at least this many times its usual contrast.
+OUTLINED = 1.5
 STUCK_SHARE = 0.05  # Of the area with returns. A smaller fixed pattern is a caption or a speck.
 MOST_BUFFERS = 8  # A camera's driver seldom has more.
 LEAST_LAG_S = 0.25  # A smaller lag cannot be told from a few dropped frames and a change of speed.

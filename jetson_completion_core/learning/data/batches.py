@@ -55,9 +55,8 @@ class Batches(Dataset[Batch]):
             loaded = self.sources[index].draw(rng)
             for _ in range(min(settings.crops_per_frame, size - start)):
                 sample = augment(loaded, settings, rng)
-                shown = enhanced(
-                    sample.rgb.clip(0, 255).round().astype(np.uint8)
-                )  # As in the node.
+                # The node enhances a dim or grainy image, so the network must learn on that too.
+                shown = enhanced(sample.rgb.clip(0, 255).round().astype(np.uint8))
                 samples.append(sample._replace(rgb=shown.astype(np.float32)))
         rgb, *maps = (torch.from_numpy(np.stack(part)) for part in zip(*samples))
         return Batch(rgb.permute(0, 3, 1, 2), *(part[:, None] for part in maps))
