@@ -62,7 +62,7 @@ class CoverCheck:
         if before:
             before.now.move(motion.now_from_before, scan.camera)
             # An older scan lacks the returns whose colour has changed, and says nothing there.
-            kept = scan.bears_out(before.now) | (scan.between(before.now).plane_m == 0)
+            kept = scan.bears_out(before.now, unknown=True)
             then, now = before.then.only(kept), before.now.only(kept)
             before = before._replace(then=then, now=now, age_s=before.age_s + motion.elapsed_s)
             cover = _compared(before, picture, scan)

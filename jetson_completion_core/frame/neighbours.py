@@ -100,10 +100,11 @@ class Neighbours:
         _native.between(places.table, *index, CELL_PX, WIDEST_GAP_PX, found)
         return Between(*found)
 
-    def bears_out(self, places: Returns) -> np.ndarray:
-        """N bool: those that lie on the surface which the scan shows around them."""
-        off_m = np.abs(self.between(places).plane_m - places.depth_m)
-        return off_m < RANGE_NOISE_M + DEPTH_ERROR_SHARE * places.depth_m
+    def bears_out(self, places: Returns, unknown: bool = False) -> np.ndarray:
+        """N bool: those on the surface that the scan shows around them. Without one, `unknown`."""
+        plane_m, depth_m = self.between(places).plane_m, places.depth_m
+        on_it = np.abs(plane_m - depth_m) < RANGE_NOISE_M + DEPTH_ERROR_SHARE * depth_m
+        return np.where(plane_m > 0, on_it, unknown)
 
     def next_beams_m(self, places: Returns) -> np.ndarray:
         """2xN: the depths of the closest returns above and below each one, or infinity.

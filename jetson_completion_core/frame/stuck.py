@@ -13,6 +13,7 @@ import numpy as np
 
 from .cover import Cover, CoverCheck
 from .neighbours import Neighbours
+from .outlines import is_one_object
 from .picture import Picture
 from .returns import Returns, cell_shape, grown
 from .tracking import Motion
@@ -143,7 +144,9 @@ class StuckCheck:
         if not (self._reference and returns.size):
             return
         if self._probes:
-            self._foreign = self._foreign | _passed_blocks(self._probes, scan, self._reference)
+            passed = _passed_blocks(self._probes, scan, self._reference) & self._unchanged
+            if passed.any() and not is_one_object(_without_lines(self._unchanged), returns):
+                self._foreign = self._foreign | passed
         # The errors of the motion add up, so the probes are renewed after a while.
         if not self._probes or time_s - self._probes.time_s > STEADY_S:
             self._probes = _Probes(returns.sample(_PROBES), time_s, np.eye(4))
