@@ -13,7 +13,7 @@ from ..geometry import transforms
 from .evidence import COARSE_RAD, TIME, TRANSLATION, FrameEdges, Scorer, as_matrices, bent
 from .frames import MIN_FRAMES, Frame, spread
 from .mistakes import MISTAKES, Mistake
-from .trial import SEARCH_DEG, WRONG_DEG, Trial, moves, steps
+from .trial import ALIKE, SEARCH_DEG, WRONG_DEG, Trial, moves, steps
 from .wide import distant_rotations
 
 MAX_TRANSLATION_M, MAX_OFFSET_S = 0.4, 0.15
@@ -23,8 +23,6 @@ DOUBT = "alignment"  # The cause of a fault that is too small to stop the depth,
 _MAX_TRAVEL_M = 1.2  # Between an image and its scan, where the rig's motion is not known.
 _MAX_DRIFT_S = 1.0  # The farthest that a scan is moved on at its own velocity.
 _MAX_LAG_S = 2.0  # Clocks that are farther apart show in the stamps themselves.
-_ALIKE = 0.7  # Of the best score. An explanation that scores less is no rival, however simple.
-_TIE = 0.97  # Two searches that end at the same peak differ by less in their scores.
 # A best fit beyond this may be the slope of a peak outside the search.
 _REACH_DEG = SEARCH_DEG - 0.5
 _NOTABLE_M = 0.15
@@ -49,18 +47,6 @@ class Fault(NamedTuple):
     def stops_depth(self) -> bool:
         """Whether the calibration is wrong if this is believed."""
         return self.cause not in ("", DOUBT)
-
-    def displaces(self, other: Fault) -> bool:
-        """Whether it is the better explanation.
-
-        A simpler one may fit somewhat worse. But to stop the depth it must tie with the other,
-        and to let the depth go on it must fit at least as well.
-        """
-        theirs = other.trial.on(self.trial.scenes)
-        share = _ALIKE
-        if other.stops_depth != self.stops_depth:
-            share = _TIE if self.stops_depth else 1
-        return self.trial.score >= share * theirs.score and self.trial.outweighs(theirs)
 
     @property
     def is_definite(self) -> bool:
@@ -349,7 +335,7 @@ def _nearest_peak(values: np.ndarray, scores: np.ndarray) -> float:
     Along a row of posts or racks, the edges meet again after each further spacing.
     """
     padded = np.pad(scores, 1, constant_values=-np.inf)
-    peaks = (scores >= np.maximum(padded[:-2], padded[2:])) & (scores >= _ALIKE * scores.max())
+    peaks = (scores >= np.maximum(padded[:-2], padded[2:])) & (scores >= ALIKE * scores.max())
     return float(min(values[peaks], key=abs, default=0))
 
 

@@ -29,6 +29,7 @@ from .frames import MIN_FRAMES, Frame
 
 SEARCH_DEG = 5.7
 WRONG_DEG = 1.1  # Good real calibrations are up to 0.7 degrees from the best fit.
+ALIKE = 0.7  # Of the best score. An explanation that scores less is no rival, however simple.
 
 _FALSE_ALARMS = 0.01  # The most that chance alone may give, for each hypothesis.
 _HYPOTHESES = 30  # Roughly how many faults are tried on a calibration, counting each mistake.

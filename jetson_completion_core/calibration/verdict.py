@@ -10,7 +10,7 @@ from .evidence import TIME
 from .frames import MIN_FRAMES, Frame
 from .hypotheses import DOUBT, HYPOTHESES, Case, Fault, Hypothesis
 from .mistakes import evident_mistake
-from .trial import SEARCH_DEG, WRONG_DEG, Trial, moves, steps
+from .trial import ALIKE, SEARCH_DEG, WRONG_DEG, Trial, moves, steps
 
 RIGHT, WRONG, UNVERIFIED = "right", "wrong", "not verified"
 RECORD = (
@@ -20,6 +20,7 @@ RECORD = (
 
 _MIN_OUTLINES = 20
 _MIN_CONTRAST = 1.5
+_TIE = 0.97  # Two searches that end at the same peak differ by less in their scores.
 
 
 class Judgement(NamedTuple):
@@ -60,7 +61,7 @@ def judge(
             continue
         case = Case(given, turned, base, () if fits and fits_well else clip)
         for fault in hypothesis.propose(case):
-            if fault.trial.outweighs(given) and fault.displaces(leader):
+            if fault.trial.outweighs(given) and displaces(fault, leader):
                 leader = fault
 
     trial = leader.trial if leader.trial is not given else turned
@@ -93,6 +94,18 @@ def judge(
         "plain or too dark"
     )
     return _unverified(frames, reason, plain=False)
+
+
+def displaces(fault: Fault, leader: Fault) -> bool:
+    """Whether a fault is a better explanation than the best one so far.
+
+    A simpler one may fit somewhat worse. But to stop the depth it must tie with the leader,
+    and to let the depth go on it must fit at least as well.
+    """
+    theirs, share = leader.trial.on(fault.trial.scenes), ALIKE
+    if leader.stops_depth != fault.stops_depth:
+        share = _TIE if fault.stops_depth else 1
+    return fault.trial.score >= share * theirs.score and fault.trial.outweighs(theirs)
 
 
 def passes_screening(given: Trial) -> bool:

@@ -21,7 +21,7 @@ from jetson_completion_core.calibration.fit import refine
 from jetson_completion_core.calibration.frames import spread
 from jetson_completion_core.calibration.hypotheses import DOUBT, NEARBY, Fault, _misplaced
 from jetson_completion_core.calibration.trial import Trial, moves, steps
-from jetson_completion_core.calibration.verdict import RIGHT, WRONG, judge
+from jetson_completion_core.calibration.verdict import RIGHT, WRONG, displaces, judge
 from jetson_completion_core.geometry.transforms import rigid, rotation_about
 from jetson_completion_core.rig.settings import PipelineSettings
 from jetson_completion_core.settings import updated
@@ -123,5 +123,5 @@ def test_feet_win_a_tie_with_a_free_translation_that_moves_the_edges_alike(few_t
     top = Trial(few_things).best_of(moves({4: steps(10, 0.005)})).tuned()
     beside = top.at(top.correction + np.eye(7)[4] * 0.015)
     assert beside.score < top.score
-    assert Fault(beside.among(5), "unit").displaces(Fault(top.among(90), DOUBT))
-    assert not Fault(beside.among(5), DOUBT).displaces(Fault(top.among(90), "unit"))
+    assert displaces(Fault(beside.among(5), "unit"), Fault(top.among(90), DOUBT))
+    assert not displaces(Fault(beside.among(5), DOUBT), Fault(top.among(90), "unit"))
