@@ -134,7 +134,8 @@ def objective(
             labels_m = within_reach(prediction.mixture, labels_m)
         return metric_loss(depth_m, labels_m, settings)
 
-    has_teacher = stage == "stage1" or (stage == "stage2" and batch.completion_m.any())
+    with_teachers = stage == "stage2" and batch.completion_m.numel() > 0
+    has_teacher = stage == "stage1" or (with_teachers and batch.completion_m.any())
     if has_teacher and settings.completion:
         terms["completion"] = settings.completion, error(batch.completion_m)
         target_m = batch.completion_m
@@ -144,7 +145,7 @@ def objective(
         terms["sparse"] = settings.sparse, error(batch.labels_m)
         target_m = torch.where(batch.labels_m > 0, batch.labels_m, target_m)
     supervised = target_m > 0
-    if stage == "stage2" and settings.structure:
+    if with_teachers and settings.structure:
         taught = batch.monocular.flatten(1).any(1)
         if taught.any():
             measured_m = torch.where(batch.labels_m > 0, batch.labels_m, batch.sparse_m)

@@ -1,7 +1,9 @@
-"""Adam, as in the paper, or Muon, which gets further in the few steps that a CPU can afford."""
+"""Adam, as in the paper, or Muon, which gets further in the same number of steps."""
 
 from __future__ import annotations
 
+import functools
+from collections import defaultdict
 from typing import Any
 
 import torch
@@ -25,25 +27,30 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
+            alike = defaultdict(list)  # Kernels of one shape are worked on together.
             for kernel in group["params"]:
                 momentum = self.state[kernel].setdefault("momentum", torch.zeros_like(kernel))
                 momentum.lerp_(kernel.grad, 1 - _MOMENTUM)
-                update = _orthogonalised(kernel.grad.lerp(momentum, _MOMENTUM).flatten(1))
-                size = 0.2 * max(update.shape) ** 0.5  # That of Adam's updates.
-                kernel.mul_(1 - group["lr"] * group["weight_decay"])
-                kernel.sub_(update.reshape(kernel.shape), alpha=group["lr"] * size)
+                alike[kernel.shape].append((kernel, kernel.grad.lerp(momentum, _MOMENTUM)))
+            kept = 1 - group["lr"] * group["weight_decay"]
+            for pairs in alike.values():
+                kernels, directions = zip(*pairs)
+                updates = _orthogonalised(torch.stack(directions).flatten(2)).float()
+                size = 0.2 * max(updates.shape[1:]) ** 0.5  # That of Adam's updates.
+                for kernel, update in zip(kernels, updates * (group["lr"] * size)):
+                    kernel.mul_(kept).sub_(update.reshape(kernel.shape))
 
 
-def _orthogonalised(matrix: Tensor) -> Tensor:
-    """Five Newton-Schulz steps, which bring every singular value close to 1."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonalised(matrix.T).T
-    matrix = matrix / (matrix.norm() + 1e-12)
+def _orthogonalised(matrices: Tensor) -> Tensor:
+    """Five Newton-Schulz steps, which bring every singular value of each matrix close to 1."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonalised(matrices.mT).mT
+    matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
     for _ in range(5):
-        gram = matrix @ matrix.T
-        polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-        matrix = torch.addmm(matrix, polynomial, matrix, beta=3.4445)
-    return matrix
+        gram = matrices @ matrices.mT
+        polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        matrices = torch.baddbmm(matrices, polynomial, matrices, beta=3.4445)
+    return matrices
 
 
 def build_optimisers(
@@ -55,8 +62,6 @@ def build_optimisers(
     taken = set(map(id, kernels))
     others = [parameter for parameter in network.parameters() if id(parameter) not in taken]
     rate, decay = settings.learning_rate, settings.weight_decay
-    for_kernels: Any = Muon if settings.name == "muon" else torch.optim.AdamW
-    return [
-        for_kernels(kernels, lr=rate, weight_decay=decay),
-        torch.optim.Adam(others, rate, fused=True),
-    ]
+    adam = functools.partial(torch.optim.AdamW, fused=True, capturable=others[0].is_cuda)
+    for_kernels: Any = Muon if settings.name == "muon" else adam
+    return [for_kernels(kernels, lr=rate, weight_decay=decay), adam(others, rate, weight_decay=0)]

@@ -77,6 +77,11 @@ class Source(Settings):
         if bool(self.teacher_model) != (self.completion_teacher == "model"):
             raise SettingsError("give 'teacher_model' and 'completion_teacher: model' together")
 
+    @property
+    def has_teacher(self) -> bool:
+        """Whether its samples can have a teacher's map."""
+        return (self.completion_teacher, self.monocular_teacher) != ("none", "none")
+
 
 @dataclass(frozen=True)
 class Augmentation(Settings):
@@ -102,10 +107,13 @@ class Augmentation(Settings):
         within=_SHARE,
     )
     camera_faults: float = setting(
-        0.0, "Share of images with blur, noise, dim light or glare", within=_SHARE
+        0.0, "Share of images with blur, noise, dim light, glare or compression", within=_SHARE
     )
     mixed_returns: float = setting(
         0.0, "Share of samples with returns between an edge and its background", within=_SHARE
+    )
+    stray_returns: float = setting(
+        0.0, "Share of samples with single returns from the air, as in rain or dust", within=_SHARE
     )
     most_pasted: int = setting(
         1, "A sample that gets obstacles or bars gets up to this many of each", within=(1, 32)

@@ -23,9 +23,14 @@ _FOCAL_PX = 700.0  # A typical one; it only turns a tolerance into a radius in t
 _DENSE_SHARE = 0.04  # With more labels than this, no label nearby means that nothing is there.
 _ONE_SURFACE = 1.12  # Neighbouring labels lie on one slanted surface, up to this ratio.
 _STRAIGHTNESS = 0.95  # The least R squared of a plane. A step between even rows has about 0.8.
-_STEPS = torch.arange(-2, 3) / 2
-_DISC = torch.cartesian_prod(_STEPS, _STEPS)
-_DISC = _DISC[_DISC.norm(dim=1) < 1.2] * 0.75  # Where to look for a label, in tolerances.
+
+
+@functools.lru_cache(maxsize=None)
+def _disc(device: torch.device) -> Tensor:
+    """Nx2: where to look for a label, in tolerances."""
+    steps = torch.arange(-2, 3) / 2
+    square = torch.cartesian_prod(steps, steps)
+    return (square[square.norm(dim=1) < 1.2] * 0.75).to(device)
 
 
 def _drawn(allowed: Tensor, count: int) -> Tensor:
@@ -49,7 +54,8 @@ def within_reach(mixture: Mixture, target_m: Tensor) -> Tensor:
     No input gives their depth. A mean that learned them would hedge on every mark on the road.
     """
     target, _ = _log_ratio(mixture, target_m)
-    nearest = mixture.candidates[:, [0, 1, WIDE_NEAREST_CANDIDATE]].amin(1, keepdim=True)
+    candidates = mixture.candidates.split(1, dim=1)
+    nearest = candidates[0].minimum(candidates[1]).minimum(candidates[WIDE_NEAREST_CANDIDATE])
     return target_m * unpack(target > nearest - _CLEARLY_NEARER)
 
 
@@ -107,7 +113,7 @@ def rightness(surface_m: Tensor, measured_m: Tensor, pixels: Tensor) -> Tensor:
     rows, columns = ranges[0].shape[2:]
 
     depth_m = surface_m.flatten(1).gather(1, pixels)[..., None]
-    share, disc = log_tolerance(depth_m.log()).exp(), _DISC.to(depth_m.device)
+    share, disc = log_tolerance(depth_m.log()).exp(), _disc(depth_m.device)
     row, column = (
         (pixels // surface_m.shape[3])[..., None],
         (pixels % surface_m.shape[3])[..., None],

@@ -20,13 +20,12 @@ from ..settings import flattened, updated
 from .data.batches import Batch, Batches
 from .data.signature import same_data, signature
 from .data.sources import OpenSource
-from .losses import AdaptiveWeights, objective
-from .model.blocks import freeze_norms
+from .losses import AdaptiveWeights
 from .model.checkpoints import Checkpoint, save_checkpoint
 from .model.networks import build_network
 from .monitor import Monitor
-from .optimisers import build_optimisers
 from .recipe import Recipe
+from .step import Stepper
 from .validation import validate
 
 log = logging.getLogger(__name__)
@@ -113,12 +112,7 @@ class _Run:
         torch.manual_seed(recipe.seed)
         self.network = start.untrained(recipe.network) if start else build_network(recipe.network)
         self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.optimisers = build_optimisers(self.network, recipe.optimiser)
-        precision = recipe.optimiser.precision
-        self.mixed = precision == "mixed" or (precision == "auto" and device.type == "cuda")
-        self.half = torch.float16 if device.type == "cuda" else torch.bfloat16
-        scaled = self.mixed and self.half == torch.float16
-        self.scaler = torch.amp.GradScaler(device.type, 1024.0, enabled=scaled)
+        self.stepper = Stepper(self.network, recipe, device)
         self.done, self.best_rmse_mm, self.weights = 0, math.inf, AdaptiveWeights()
         self.init_fingerprint: str | None = init.fingerprint if init else ""
         if resumed:
@@ -130,21 +124,23 @@ class _Run:
             taught = [each for source in self.batches.sources for each in source.teacher_licences()]
             before = [init.licence] if init else []
             self.network.licence = _joined(*before, *taught, recipe.licence or "unknown")
-        self.model: torch.nn.Module = self.network
         if self.grouped:
             if len(set(self._gathered(self.done))) > 1:
                 raise SettingsError(f"the machines see different checkpoints in {out}; share it")
-            self.model = torch.nn.parallel.DistributedDataParallel(self.network)
+            self.stepper.share_gradients()
 
     def finish(self, workers: int) -> None:
         schedule = self.recipe.schedule
         steps = range(self.done, schedule.steps)
-        loader = DataLoader(self.batches, batch_size=None, sampler=steps, num_workers=workers)
+        pinned = self.device.type == "cuda"
+        loader = DataLoader(
+            self.batches, None, sampler=steps, num_workers=workers, pin_memory=pinned
+        )
         monitor = None
         if self.rank == 0:
             monitor = Monitor(self.out / "tensorboard", self.recipe, self.done, self.processes)
         for batch in loader:
-            figures = self._step(Batch(*(part.to(self.device) for part in batch)))
+            figures = self._step(batch)
             self.done += 1
             last = self.done == schedule.steps
             if monitor:
@@ -158,39 +154,14 @@ class _Run:
             distributed.barrier()
 
     def _step(self, batch: Batch) -> dict[str, float]:
-        schedule, settings = self.recipe.schedule, self.recipe.optimiser
         torch.manual_seed(hash((self.recipe.seed, self.done, self.rank)))
-        if self.done >= schedule.freeze_norms_at * schedule.steps:
-            freeze_norms(self.network)
-        inputs = self.network.inputs(batch.rgb, batch.sparse_m, batch.remembered_m)
-        with torch.autocast(self.device.type, self.half, enabled=self.mixed):
-            prediction = self.model(*inputs)
-        weights = self.weights.applied(self.recipe.loss)
-        loss, figures = objective(prediction, batch, schedule.stage(self.done), weights)
-        self.network.zero_grad()
-        self.scaler.scale(loss).backward()
-        for optimiser in self.optimisers:
-            self.scaler.unscale_(optimiser)
-        norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), settings.clip_norm)
-
-        # In float16 an infinite gradient is routine: the step is skipped, the scale lowered.
-        health = loss.detach() + (0 if self.scaler.is_enabled() else norm)
-        if self.grouped:
-            distributed.all_reduce(health)
-        if not health.isfinite():
+        figures = self.stepper.step(batch, self.done, self.weights.applied(self.recipe.loss))
+        if figures is None:
             raise CompletionError(
                 f"the loss is not finite at step {self.done + 1}; the last good checkpoint in "
                 f"{self.out} is untouched. Lower optimiser.learning_rate, and continue from it with --init"
             )
-        rate = settings.learning_rate * schedule.rate_share(self.done)
-        for optimiser in self.optimisers if norm.isfinite() else ():
-            optimiser.param_groups[0]["lr"] = rate
-            with torch.autocast(
-                self.device.type, torch.bfloat16, enabled=self.half == torch.bfloat16 and self.mixed
-            ):
-                optimiser.step()
-        self.scaler.update()
-        return {**{name: float(value) for name, value in figures.items()}, "learning_rate": rate}
+        return figures
 
     def _validate(self, monitor: Monitor | None) -> None:
         scores, example = validate(self.network, self.validation)
@@ -223,11 +194,11 @@ class _Run:
         notes["data"] = self.data
         optimisers = []
         if name == CHECKPOINT:
-            optimisers = self.optimisers
+            optimisers = self.stepper.optimisers
             notes["progress"] = {
                 "best_rmse_mm": self.best_rmse_mm,
                 "weights": dataclasses.asdict(self.weights),
-                "scaler": self.scaler.state_dict(),
+                "scaler": self.stepper.scaler.state_dict(),
             }
         save_checkpoint(self.out / name, self.network, notes, optimisers)
 
@@ -252,12 +223,12 @@ class _Run:
                 f"to start from that run's weights, add --init {shlex.quote(str(checkpoint.path))}. "
                 "To resume it, give the recipe and --init that it was started with"
             )
-        checkpoint.restore(self.network, self.optimisers)
+        checkpoint.restore(self.network, self.stepper.optimisers)
         self.init_fingerprint, progress = started_from, checkpoint.notes["progress"]
         self.done, self.best_rmse_mm = checkpoint.notes["step"], progress["best_rmse_mm"]
         self.weights = AdaptiveWeights(**progress["weights"])
         if progress["scaler"]:
-            self.scaler.load_state_dict(progress["scaler"])
+            self.stepper.scaler.load_state_dict(progress["scaler"])
         licence = _joined(checkpoint.licence, self.recipe.licence or checkpoint.licence)
         if licence != checkpoint.licence and checkpoint.notes["format_version"] > 1:
             self.network.licence = licence

@@ -15,7 +15,7 @@ from ...frame.low_light import enhanced
 from ...geometry.projection import resize_sparse
 from ...geometry.resizing import resized_nearest
 from ..recipe import Augmentation, Recipe
-from .faults import with_camera_fault, with_mixed_returns
+from .faults import with_camera_fault, with_mixed_returns, with_stray_returns
 from .pasting import with_obstacle, with_unhit_bar
 from .remembered import half_plane, remembered_returns, with_range_noise
 from .sources import LoadedFrame, OpenSource, Sample
@@ -25,7 +25,10 @@ _OUTER_MARGIN_PX = 14  # The node publishes about so far past the outermost retu
 
 
 class Batch(NamedTuple):
-    """A `Sample` as tensors: Bx3xHxW colour from 0 to 255, and Bx1xHxW maps."""
+    """A `Sample` as tensors: Bx3xHxW uint8 colour, and Bx1xHxW maps.
+
+    If no dataset of the recipe has a teacher, the teachers' maps are empty.
+    """
 
     rgb: Tensor
     sparse_m: Tensor
@@ -50,20 +53,22 @@ class Batches(Dataset[Batch]):
         starts = range(0, size, settings.crops_per_frame)
         # Evenly spaced draws give each batch close to the recipe's mix.
         draws = (np.arange(len(starts)) + rng.random()) / len(starts) * self._cumulative[-1]
-        samples = []
+        taught = size if any(source.has_teacher for source in self.recipe.datasets) else 0
+        rgb = torch.empty(size, *settings.crop, 3, dtype=torch.uint8)
+        maps = [torch.empty(count, *settings.crop) for count in (size, size, taught, taught, size)]
         for start, index in zip(starts, rng.permutation(np.searchsorted(self._cumulative, draws))):
             loaded = self.sources[index].draw(rng)
-            for _ in range(min(settings.crops_per_frame, size - start)):
-                sample = augment(loaded, settings, rng)
+            for place in range(start, min(start + settings.crops_per_frame, size)):
+                image, *values = augment(loaded, settings, rng)
                 # The node enhances a dim or grainy image, so the network must learn on that too.
-                shown = enhanced(sample.rgb.clip(0, 255).round().astype(np.uint8))
-                samples.append(sample._replace(rgb=shown.astype(np.float32)))
-        rgb, *maps = (torch.from_numpy(np.stack(part)) for part in zip(*samples))
-        return Batch(rgb.permute(0, 3, 1, 2), *(part[:, None] for part in maps))
+                rgb.numpy()[place] = enhanced(image)
+                for stack, each in zip(maps, values):
+                    stack.numpy()[place : place + 1] = each
+        return Batch(rgb.permute(0, 3, 1, 2), *(stack[:, None] for stack in maps))
 
 
 def augment(loaded: LoadedFrame, settings: Augmentation, rng: np.random.Generator) -> Sample:
-    """A random crop of a frame, with float32 colour."""
+    """A random crop of a frame."""
     source = loaded.source
     gain = settings.typical_depth_m / loaded.median_m or 1.0
     sample = _cropped(loaded, settings, rng)
@@ -84,6 +89,8 @@ def augment(loaded: LoadedFrame, settings: Augmentation, rng: np.random.Generato
         for _ in range(1 + rng.integers(settings.most_pasted)):
             sample = with_unhit_bar(sample, rng, settings.remembered_bars)
     rgb, sparse_m, *targets, remembered_m = sample
+    if settings.stray_returns and rng.random() < settings.stray_returns:
+        sparse_m = with_stray_returns(sparse_m, rng)
     if rng.random() < settings.dropout:
         sparse_m = sparse_m * (rng.random(sparse_m.shape, np.float32) > rng.uniform(0, 0.8))
     remembered_m = remembered_m * (sparse_m == 0)
@@ -114,8 +121,8 @@ def augment(loaded: LoadedFrame, settings: Augmentation, rng: np.random.Generato
         monocular,
         remembered_m * gain,
     )
-    step = -1 if settings.flip and rng.random() < 0.5 else 1
-    return Sample(*(part[:, ::step] for part in parts))
+    mirrored = settings.flip and rng.random() < 0.5
+    return Sample(*(cv2.flip(part, 1) if mirrored else part for part in parts))
 
 
 def _cropped(loaded: LoadedFrame, settings: Augmentation, rng: np.random.Generator) -> Sample:
@@ -186,9 +193,9 @@ def _cluttered(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def _recoloured(rgb: np.ndarray, settings: Augmentation, rng: np.random.Generator) -> np.ndarray:
     if rng.random() < settings.blank_image:
-        return np.full(rgb.shape, rng.choice((0, 0, 255)), np.float32)
+        return np.full(rgb.shape, rng.choice((0, 0, 255)), np.uint8)
     brightness, saturation, offset = rng.uniform(-1, 1, 3) * settings.colour
     mixing = np.eye(3) + 3 * saturation * (np.eye(3) - 1 / 3)
     gains = np.exp(1.5 * brightness + rng.normal(0, settings.colour / 4, 3))
     matrix = np.column_stack([mixing * gains[:, None], np.full(3, 60 * offset)])
-    return cv2.transform(rgb, matrix).astype(np.float32)
+    return cv2.transform(rgb, matrix)

@@ -10,9 +10,18 @@ _MIXED_GAP_M = (0.3, 2.0)
 
 
 def with_camera_fault(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """An HxWx3 float32 image from 0 to 255, with one of blur, noise, dim light and glare."""
-    fault = (_defocused, _smeared, _noisy, _dim, _glaring)[rng.integers(5)]
-    return np.clip(fault(rgb, rng), 0, 255)
+    """An HxWx3 uint8 image, with one of blur, noise, dim light, glare and compression."""
+    faults = _defocused, _smeared, _noisy, _dim, _glaring, _compressed
+    return faults[rng.integers(len(faults))](rgb, rng).clip(0, 255).astype(np.uint8)
+
+
+def with_stray_returns(sparse_m: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Some shots return early, from a raindrop or a speck of dust that the image does not show."""
+    returns = np.flatnonzero(sparse_m > 0)
+    stray = returns[rng.random(len(returns)) < np.exp(rng.uniform(-6, -3))]
+    result_m = sparse_m.copy()
+    result_m.flat[stray] *= rng.uniform(0.08, 0.7, len(stray))
+    return result_m
 
 
 def with_mixed_returns(
@@ -33,7 +42,7 @@ def with_mixed_returns(
 
 
 def _defocused(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    return cv2.GaussianBlur(rgb, (0, 0), rng.uniform(0.6, 1.8))
+    return cv2.GaussianBlur(rgb, (0, 0), 0.6 * 6 ** rng.random())
 
 
 def _smeared(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -42,7 +51,7 @@ def _smeared(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _noisy(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    return rgb + rng.standard_normal(rgb.shape, np.float32) * np.float32(rng.uniform(3, 10))
+    return rgb + rng.standard_normal(rgb.shape, np.float32) * np.float32(rng.uniform(3, 20))
 
 
 def _dim(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -58,3 +67,8 @@ def _glaring(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         for side in rgb.shape[:2]
     )
     return rgb + (peak * np.outer(down, across)).astype(np.float32)[..., None]
+
+
+def _compressed(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    _, content = cv2.imencode(".jpg", rgb, (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(15, 70))))
+    return np.asarray(cv2.imdecode(content, cv2.IMREAD_COLOR))

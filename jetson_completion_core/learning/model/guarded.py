@@ -18,7 +18,7 @@ from torch.nn import functional as F
 from .base import EncoderDecoder, Network, NetworkSettings
 from .blocks import ConvNorm, RepSeBlock
 from .cells import ROWS, bilinear, differences, pack
-from .plane_fill import AROUND, FEATURES, SLOTS, PlaneFill, PlaneGeometry
+from .plane_fill import AROUND, EXTREME_SIGNS, FEATURES, SLOTS, PlaneFill, PlaneGeometry
 from .surfaces import (
     Mixture,
     SurfacePrediction,
@@ -41,6 +41,7 @@ class _GuardedTrunk(nn.Module):
     planes: Tensor
     contrast: Tensor
     slot_sums: Tensor
+    signs: Tensor
 
     def __init__(self, settings: NetworkSettings) -> None:
         super().__init__()
@@ -79,6 +80,7 @@ class _GuardedTrunk(nn.Module):
             "planes": F.pad(offsets, (1, 0), value=1),
             "contrast": contrast.repeat(1, 3, 1, 1) / 96,
             "slot_sums": slots.repeat_interleave(columns // ROWS, 3),
+            "signs": EXTREME_SIGNS,
         }
         for name, values in constants.items():
             self.register_buffer(name, values, persistent=False)
@@ -132,8 +134,7 @@ class _GuardedTrunk(nn.Module):
 
     def _described(self, geometry: PlaneGeometry) -> tuple[Tensor, list[Tensor]]:
         """The depths that a pixel may take instead of the fill, and the bounded features of the fill."""
-        signs = geometry.mask.new_tensor([-1.0, 1.0] * 3).reshape(1, 6, 1, 1)
-        beyond_base = F.relu(geometry.extremes * signs) * signs
+        beyond_base = F.relu(geometry.extremes * self.signs) * self.signs
         candidates = torch.cat([geometry.sides, beyond_base, geometry.around[:, :4]], dim=1)
         detail = _mixed(geometry.around, self.to_slots)
         residual = torch.tanh((geometry.behind - detail) * 8) * geometry.mask

@@ -23,6 +23,8 @@ _NO_DEPTH_M, _FARTHEST_M = 1e-6, 1e6
 CANDIDATES = 14
 NEAREST_CANDIDATE, FARTHEST_CANDIDATE = 6, 7
 WIDE_NEAREST_CANDIDATE = 8
+# These turn the results of `extremes_of` into log ratios to the base.
+EXTREME_SIGNS = torch.tensor([-1.0, 1.0] * 3).reshape(1, 6, 1, 1)
 FEATURES = 2 * SLOTS + 2 * CANDIDATES + 4
 
 # A return's weight is (1 + distance / reach) ** -8: the nearest wins, as with an exponential,
@@ -85,6 +87,7 @@ class PlaneFill(nn.Module):
     neighbours: Tensor
     row_sums: Tensor
     row_moments: Tensor
+    signs: Tensor
 
     def __init__(self, columns: int) -> None:
         super().__init__()
@@ -94,6 +97,7 @@ class PlaneFill(nn.Module):
             "neighbours": differences(AROUND),
             "row_sums": row_sums,
             "row_moments": row_sums * (torch.arange(SLOTS) % ROWS - (ROWS - 1) / 2),
+            "signs": EXTREME_SIGNS,
         }
         for name, values in constants.items():
             self.register_buffer(name, values, persistent=False)
@@ -110,8 +114,7 @@ class PlaneFill(nn.Module):
         around = F.conv2d(
             F.pad(log_base, (1, 1, 1, 1), mode="replicate"), self.neighbours
         ).contiguous()
-        signs = base.new_tensor([-1.0, 1.0] * 3).reshape(1, 6, 1, 1)
-        extremes = extremes_of(inverse, mask / (inverse + TINY), base, borrows=True) * signs
+        extremes = extremes_of(inverse, mask / (inverse + TINY), base, borrows=True) * self.signs
         behind = (base - inverse) * base_m
         return PlaneGeometry(log_base, mask, behind, (base / sides).log(), reach, extremes, around)
 

@@ -15,7 +15,7 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from jetson_completion_core.inference.model_file import shipped_folder
-from jetson_completion_core.learning import training
+from jetson_completion_core.learning import step as stepping
 from jetson_completion_core.learning.data.batches import Batches
 from jetson_completion_core.learning.model.checkpoints import Checkpoint
 from jetson_completion_core.learning.recipe import load_recipe
@@ -92,13 +92,13 @@ def test_two_processes_under_torchrun_train_on_different_samples(tmp_path, cli):
 def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(
     tmp_path, cli, monkeypatch
 ):
-    real, calls = training.objective, iter(range(99))
+    real, calls = stepping.objective, iter(range(99))
 
     def failing(*arguments):
         loss, figures = real(*arguments)
         return loss * (float("nan") if next(calls) == 16 else 1), figures
 
-    monkeypatch.setattr(training, "objective", failing)
+    monkeypatch.setattr(stepping, "objective", failing)
     assert "not finite at step 17" in cli("train", TINY, "--out", tmp_path, status=1)
     checkpoint = Checkpoint(tmp_path / "checkpoint.safetensors")
     assert checkpoint.notes["step"] == 14

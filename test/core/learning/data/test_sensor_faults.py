@@ -1,5 +1,6 @@
 """Unhit bars, mixed returns and camera faults, as `augment` applies them."""
 
+import cv2
 import numpy as np
 import pytest
 
@@ -80,10 +81,24 @@ def test_camera_faults_blur_add_noise_dim_and_glare_and_leave_the_depth_alone():
     seen = set()
     for sample in samples(WALL_M, camera_faults=1):
         rgb = sample.rgb
-        assert rgb.dtype == np.float32 and 0 <= rgb.min() <= rgb.max() <= 255
+        assert rgb.dtype == np.uint8
         assert (sample.sparse_m == WALL_M).all() and (sample.labels_m == WALL_M).all()
-        if abs(rgb.mean() - 130) > 1:
+        if abs(rgb.mean() - 130) > 3:
             seen.add("dim" if rgb.mean() < 130 else "glare")
         elif rgb.std() != STRIPES.std():
             seen.add("blur" if rgb.std() < STRIPES.std() else "noise")
     assert seen == {"dim", "glare", "blur", "noise"}
+
+
+def test_a_compressed_image_is_among_the_camera_faults():
+    files = (cv2.imencode(".jpg", STRIPES, (cv2.IMWRITE_JPEG_QUALITY, q))[1] for q in range(70))
+    compressed = {cv2.imdecode(file, cv2.IMREAD_COLOR).tobytes() for file in files}
+    drawn = {sample.rgb.tobytes() for sample in samples(WALL_M, camera_faults=1)}
+    assert drawn & compressed - {STRIPES.tobytes()}
+
+
+def test_stray_returns_are_few_and_nearer_and_in_no_label():
+    for sample in samples(WALL_M, count=5, stray_returns=1):
+        stray = sample.sparse_m != WALL_M
+        assert 0 < stray.mean() < 0.06 and (sample.sparse_m[stray] < 0.71 * 3).all()
+        assert (sample.labels_m == WALL_M).all() and (sample.rgb == STRIPES).all()
