@@ -14,7 +14,7 @@ from .data.batches import Batch
 from .model.networks import Prediction
 from .model.surfaces import SurfacePrediction
 from .recipe import LossSettings
-from .surface_losses import doubt_loss, mixture_loss, within_reach
+from .surface_losses import doubt_loss, mixture_loss, no_farther, within_reach
 
 _SSIM_WINDOW = 7
 _RIPPLE_ROWS = 8
@@ -132,6 +132,7 @@ def objective(
     def error(labels_m: Tensor) -> Tensor:
         if isinstance(prediction, SurfacePrediction):
             labels_m = within_reach(prediction.mixture, labels_m)
+            labels_m = no_farther(prediction.mixture, labels_m, settings.farthest)
         return metric_loss(depth_m, labels_m, settings)
 
     with_teachers = stage == "stage2" and batch.completion_m.numel() > 0
@@ -160,7 +161,8 @@ def objective(
         has_labels = (batch.labels_m > 0).flatten(1).any(1)[:, None, None, None]
         exact_m = torch.where(has_labels & (stage != "stage1"), batch.labels_m, target_m)
         measured_m = torch.where(exact_m > 0, exact_m, batch.sparse_m)
-        terms["mixture"] = settings.mixture, mixture_loss(prediction.mixture, exact_m)
+        surfaces_m = no_farther(prediction.mixture, exact_m, settings.farthest)
+        terms["mixture"] = settings.mixture, mixture_loss(prediction.mixture, surfaces_m)
         terms["doubt"] = settings.doubt, doubt_loss(prediction, measured_m, settings)
     else:
         terms["confidence"] = settings.confidence, confidence_loss(prediction, target_m)

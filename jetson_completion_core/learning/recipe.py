@@ -154,6 +154,9 @@ class LossSettings(Settings):
     root: float = setting(0.0, "Weight of RMSE, which outliers sway less", within=_WEIGHT)
     relative: float = setting(0.0, "Weight of the error in log depth", within=_WEIGHT)
     farther: float = setting(0.0, "Further share of an error that is too far", within=_WEIGHT)
+    farthest: float = setting(
+        0.0, "Limit the labels to this many times the farthest return nearby; 0: no", within=(0, 99)
+    )
     ripple: float = setting(0.0, "Weight of stripes that the teacher lacks", within=_WEIGHT)
     confidence: float = setting(0.05, "Weight of learning to predict the error", within=_WEIGHT)
     mixture: float = setting(0.3, "Weight of the three surfaces' likelihood", within=_WEIGHT)

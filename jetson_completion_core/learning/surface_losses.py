@@ -59,6 +59,18 @@ def within_reach(mixture: Mixture, target_m: Tensor) -> Tensor:
     return target_m * unpack(target > nearest - _CLEARLY_NEARER)
 
 
+def no_farther(mixture: Mixture, target_m: Tensor, ratio: float) -> Tensor:
+    """The labels, limited to `ratio` times the farthest return around each. 0 is no limit.
+
+    In a rendered scene, a place without returns is mostly out of range. In a real one, it may as
+    well be a dark thing close by, so the network must not learn to put such a place far away.
+    """
+    if not ratio:
+        return target_m
+    farthest = mixture.log_base + mixture.candidates.amax(1, keepdim=True).clamp(min=0)
+    return target_m.minimum(unpack((farthest + math.log(ratio)).exp().expand_as(mixture.smooth)))
+
+
 def mixture_loss(mixture: Mixture, target_m: Tensor) -> Tensor:
     """The negative log-likelihood of the labels' log depth, with Student's t for each surface."""
     target, labelled = _log_ratio(mixture, target_m)

@@ -8,6 +8,7 @@ from jetson_completion_core.learning.recipe import LossSettings
 from jetson_completion_core.learning.surface_losses import (
     doubt_loss,
     mixture_loss,
+    no_farther,
     rightness,
     within_reach,
 )
@@ -116,3 +117,14 @@ def test_between_two_beams_the_far_ground_is_right_and_the_air_behind_a_step_is_
     truth_m = ground_m if scene == "ground" else torch.where(rows < 30, 25.0, 20.0)
     measured_m, between_m = (truth_m * (rows % 4 == 0))[None, None], full(22.2, shape=(64, 64))
     assert (float(rightness(between_m, measured_m, torch.tensor([[30 * 64 + 32]]))) > 0.5) == right
+
+
+@pytest.mark.parametrize(("ratio", "expected_m"), [(0, [4, 19, 60]), (1.1, [4, 19, 22])])
+def test_labels_behind_every_return_around_them_can_be_limited(ratio, expected_m):
+    candidates = full(0, 14)
+    candidates[:, 5] = np.log(2)
+    mixture = Mixture(full(np.log(10)), full(0, 16), *[None] * 5, candidates)
+    target_m = full(0, shape=(32, 64))
+    target_m[..., 0, :3] = torch.tensor([4, 19, 60])
+    limited_m = no_farther(mixture, target_m, ratio)
+    assert limited_m[limited_m > 0].tolist() == pytest.approx(expected_m)
