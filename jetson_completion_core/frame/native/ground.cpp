@@ -46,9 +46,11 @@ bool is_ramp(const float* lowest_m, Index ring, Index sector, float level_m, flo
   Index last = std::min(ring + kLength, kRings - 1), on_it = 0;
   // Over a shorter way, the rounded edge of a stage just ahead would look like a rising ramp.
   while (!down && last < kRings - 1 && range_of_ring(last) < start_m + kShortestRampM) ++last;
+  // So would a stage's top that rises by no more than the noise.
+  const Index end = std::min(ring + 3 * kLength, kRings - 1);
+  while (!down && last < end && height(last) < start + noise_m) ++last;
   while (last > ring && height(last) == kInfinity) --last;
   if (last - ring < kLength / 2 && down) {
-    const Index end = std::min(ring + 3 * kLength, kRings - 1);
     for (last = std::min(ring + kLength, end); last < end && height(last) == kInfinity;) ++last;
   }
   if (last - ring < kLength / 2) return false;
