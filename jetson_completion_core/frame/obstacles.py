@@ -46,16 +46,18 @@ class Footing(NamedTuple):
     level_from_view: np.ndarray
     low: Returns  # Those under the plane.
     low_places: tuple[np.ndarray, ...]  # As `located` gives them.
-    hit: np.ndarray  # By cell of the grid: 1 near the robot, and at or beside a fresh return.
+    # By cell of the grid: 1 near the robot, and at or beside a fresh return that is off the plane.
+    hit: np.ndarray
 
     @classmethod
     def of(cls, ground: Ground, fresh: Returns, recall: Recall | None) -> Footing:
         """From the fresh returns, and the remembered ones that the frame uses."""
-        low, level = [fresh.only(ground.over(fresh))], level_from_view(ground.plane)
+        sunk, level = ground.over(fresh), level_from_view(ground.plane)
+        low = [fresh.only(sunk)]
         if recall:
             low.append(recall.returns.only(recall.used & ground.over(recall.returns)))
         hit: np.ndarray = np.zeros(_native.GROUND_GRID, np.uint8)
-        hit.put(located(padded(fresh.points_m), level)[0], 1)
+        hit.put(located(padded(fresh.points_m), level)[0][sunk | ground.under(fresh)], 1)
         hit = cv2.dilate(hit, np.ones((1, 3), np.uint8))
         hit[:_NEAR_RINGS] = 1
         joined = Returns.joined(low)
@@ -101,7 +103,7 @@ class Terrain:
             np.copyto(levels_m, self.levels_m, where=descends & (self.levels_m < -2 * self.step_m))
 
         # Beside an object's outline, a few pixels get a depth at which nothing stands. A costmap
-        # adds them up, so a far point with no return above or below it needs more confidence.
+        # adds them up, so a far point needs more confidence unless a return shows a thing there.
         remembered_m = np.zeros_like(confidence) if remembered_m is None else remembered_m
         cells, heights_m, ranges_m = self._places
         points = self._cloud, cells, heights_m, ranges_m

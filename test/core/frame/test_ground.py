@@ -4,6 +4,10 @@ import numpy as np
 import pytest
 from terrains import Ramp, Robot, block, drive, floor, inside, moved, pose, room, stairs_down, table
 
+from jetson_completion_core.frame.ground import Ground
+from jetson_completion_core.frame.obstacles import Footing, located, padded
+from jetson_completion_core.frame.returns import Returns
+
 HALL = [floor(), *room()]
 FORWARD = Robot(half_field_deg=50)  # Its LiDAR sees only what the camera sees.
 STAIRS = [floor((-9, 4)), *stairs_down(4), *room()]
@@ -235,3 +239,12 @@ def test_few_points_hang_in_the_air_beside_outlines():
             off_m = np.abs(cloud_m[:, None, :2] - np.add(CRATES_M, (0.3, 0.25))) - (0.3, 0.25)
             counts[index] += (off_m.max(axis=2).min(axis=1) > 0.25).sum()
     assert counts[1] < counts[0] / 2
+
+
+def test_only_a_return_off_the_floor_vouches_for_the_points_above_it():
+    ground = Ground.starting_with(np.array([0.0, -1, 0, 0.5]), True)
+    fresh = Returns.blank(3)
+    fresh.points_m[:] = np.transpose([(-2, 0.5, 5), (0, 0.1, 5), (2, 0.9, 5)])
+    footing = Footing.of(ground, fresh, None)
+    cells = located(padded(fresh.points_m), footing.level_from_view)[0]
+    assert footing.hit.take(cells).tolist() == [0, 1, 1]
