@@ -322,6 +322,9 @@ class Inputs:
             depth_m=depth_m,
             confidence=self.uniform(0, 1, self.shape),
             sparse_m=self.sparse_m(),
+            remembered_m=np.nan_to_num(depth_m)
+            * (self.uniform(0, 1, self.shape) + 0.5).round(1)
+            * (self.sparse_m() > 0),
             rgb=self.rgb(),
             camera=self.camera,
             origin_m=self.uniform(-1, 1, 3),

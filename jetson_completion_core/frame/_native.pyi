@@ -170,6 +170,7 @@ def make_cloud(
     depth_m: np.ndarray,
     confidence: np.ndarray,
     sparse_m: np.ndarray,
+    remembered_m: np.ndarray,
     rgb: np.ndarray,
     camera: Pinhole,
     origin_m: np.ndarray,

@@ -7,6 +7,7 @@ import numpy as np
 from ..geometry.projection import Pinhole
 from . import _native
 from .completion import Completion
+from .network import NetworkInput
 from .tuning import CLOUD_STEP_M, CLOUD_STEP_SHARE
 
 RECORD = np.dtype([(name, np.float32) for name in ("x", "y", "z", "rgb")])
@@ -15,7 +16,7 @@ RECORD = np.dtype([(name, np.float32) for name in ("x", "y", "z", "rgb")])
 def cloud_of(
     depth_m: np.ndarray,
     completion: Completion,
-    network_input: tuple[np.ndarray, np.ndarray],
+    frame: NetworkInput,
     camera: Pinhole,
     origin_m: np.ndarray,
     stride: int,
@@ -24,9 +25,10 @@ def cloud_of(
 
     It has every return, and one confident pixel of each block of `stride` squared. On a fence that
     is seen at a grazing angle that would leave gaps, so a pixel at another depth is kept too.
+    A pixel that has the depth of its remembered return counts as confident.
     """
-    rgb, sparse_m = network_input
+    remembered_m = frame.sparse_m if frame.remembered_m is None else frame.remembered_m
     points = np.empty((depth_m.size, 4), np.float32)
-    maps = depth_m, completion.confidence, sparse_m, rgb
+    maps = depth_m, completion.confidence, frame.sparse_m, remembered_m, frame.rgb
     limits = completion.cloud_confidence, stride, stride * CLOUD_STEP_M, stride * CLOUD_STEP_SHARE
     return points[: _native.make_cloud(*maps, camera, origin_m.astype(np.float32), *limits, points)]

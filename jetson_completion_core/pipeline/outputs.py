@@ -137,8 +137,8 @@ class Outputs:
             firm = on_surface(depth_m, self.completion.confidence, self.network_sparse_m)
             depth_m = masked(depth_m, firm)
         camera, origin_m = view.pinhole.resized(*depth_m.shape[::-1]), view.view_from_camera[:3, 3]
-        inputs = self.network_rgb, self.network_sparse_m
-        return cloud_of(depth_m, self.completion, inputs, camera, origin_m, output.points_stride)
+        frame = self.prepared.network_input
+        return cloud_of(depth_m, self.completion, frame, camera, origin_m, output.points_stride)
 
     def message(self, topic: str, messages: Messages, stamp_ns: int) -> Any:
         """What to publish on one of `TOPICS`."""

@@ -5,12 +5,15 @@
 
 namespace {
 
-// A pixel's depth if it is a return or is confident, and otherwise NaN.
+// A pixel's depth if it is confident or is that of a return, fresh or remembered, and otherwise
+// NaN.
 WIDE_VECTORS void firm_row(Index width, const float* depth, const float* confidence,
-                           const float* measured, float least, float* __restrict firm) {
+                           const float* measured, const float* remembered, float least,
+                           float step_m, float* __restrict firm) {
   for (Index at = 0; at < width; ++at) {
     const float z = depth[at];
-    firm[at] = (z > 0) & ((confidence[at] >= least) | (measured[at] > 0)) ? z : kNan;
+    const bool recalled = (remembered[at] > 0) & (std::abs(z - remembered[at]) < step_m);
+    firm[at] = (z > 0) & ((confidence[at] >= least) | (measured[at] > 0) | recalled) ? z : kNan;
   }
 }
 
@@ -27,11 +30,11 @@ WIDE_VECTORS void choose_in_row(Index width, const float* firm, const float* sta
 
 }  // namespace
 
-Index make_cloud(Floats depth_m, Floats confidence, Floats sparse_m, Image rgb, Camera camera,
-                 Floats origin_m, float least_confidence, Index stride, float step_m,
+Index make_cloud(Floats depth_m, Floats confidence, Floats sparse_m, Floats remembered_m, Image rgb,
+                 Camera camera, Floats origin_m, float least_confidence, Index stride, float step_m,
                  float step_share, Array<float> points) {
   const Index height = camera.height, width = camera.width;
-  for (const Floats& map : {depth_m, confidence, sparse_m}) map.expect(height, width);
+  for (const Floats& map : {depth_m, confidence, sparse_m, remembered_m}) map.expect(height, width);
   rgb.expect(height, 3 * width), points.expect(height * width, 4);
   require(stride > 0, "the stride must be positive");
   const float left = origin_m.list(3)[0], top = origin_m[0][1], back = origin_m[0][2];
@@ -45,7 +48,8 @@ Index make_cloud(Floats depth_m, Floats confidence, Floats sparse_m, Image rgb, 
   }
   Index count = 0;
   for (Index row = 0; row < height; ++row) {
-    firm_row(width, depth_m[row], confidence[row], sparse_m[row], least_confidence, firm.data());
+    firm_row(width, depth_m[row], confidence[row], sparse_m[row], remembered_m[row],
+             least_confidence, step_m, firm.data());
     const bool leading = row % stride == 0;
     for (Index at = 0; leading && at < width; ++at) standing[at] = firm[leaders[at]];
     choose_in_row(width, firm.data(), standing.data(), sparse_m[row],

@@ -113,8 +113,8 @@ void enlarge(Floats small_m, float smooth_share, Floats table, Array<float> larg
 
 // Writes x, y, z and a packed colour for each return, for one confident pixel of each block of
 // `stride` squared, and for any other that is a step in depth away from it. Returns their number.
-Index make_cloud(Floats depth_m, Floats confidence, Floats sparse_m, Image rgb, Camera camera,
-                 Floats origin_m, float least_confidence, Index stride, float step_m,
+Index make_cloud(Floats depth_m, Floats confidence, Floats sparse_m, Floats remembered_m, Image rgb,
+                 Camera camera, Floats origin_m, float least_confidence, Index stride, float step_m,
                  float step_share, Array<float> points);
 
 // ground.cpp

@@ -434,7 +434,9 @@ def test_make_cloud(inputs):
     a = inputs.make_cloud()
     cloud = a.points[: call("make_cloud", a)]
     returned = a.sparse_m > 0
-    depth_m = np.where((a.confidence >= a.least_confidence) | returned, a.depth_m, np.nan)
+    recalled = (a.remembered_m > 0) & (np.abs(a.depth_m - a.remembered_m) < a.step_m)
+    firm = (a.confidence >= a.least_confidence) | returned | recalled
+    depth_m = np.where(firm, a.depth_m, np.nan)
     rows, columns = np.indices(inputs.shape)
     leads = (rows % a.stride == 0) & (columns % a.stride == 0)
     leader_m = depth_m[rows - rows % a.stride, columns - columns % a.stride]
