@@ -20,9 +20,9 @@ def scores(cli, data, tmp_path):
 @pytest.mark.parametrize(
     ("model", "folder", "limits"),
     [
-        ("generated", "kitti_official_64", {"rmse_mm": 772, "mae_mm": 192}),
-        ("generated", "kitti_official_16", {"rmse_mm": 1217, "mae_mm": 324}),
-        ("generated", "nyu_val", {"rel": 0.0237}),
+        ("generated", "kitti_official_64", {"rmse_mm": 760, "mae_mm": 189}),
+        ("generated", "kitti_official_16", {"rmse_mm": 1130, "mae_mm": 301}),
+        ("generated", "nyu_val", {"rel": 0.0231}),
         ("large", "kitti_official_64", {"rmse_mm": 650, "mae_mm": 164}),
         ("large", "kitti_official_32", {"rmse_mm": 745, "mae_mm": 195}),
         ("large", "kitti_official_16", {"rmse_mm": 912, "mae_mm": 252}),

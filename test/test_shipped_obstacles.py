@@ -49,7 +49,7 @@ def published_figures(folder, settings):
 
 # Each limit leaves a margin from what the model scores: a point and a half for a share, a tenth for an
 # error, and a quarter for a count of phantoms. The cloud's few phantoms may rise by two.
-# `cloud_found` is the exception: the models are within a quarter of a point of its limits.
+# Some are tighter than that: both models are within about a point of the limits for `cloud_found`.
 BOTH = {
     "lost": (0, 0.001),
     "too_far": (0, 0.007),
@@ -57,8 +57,8 @@ BOTH = {
 LIMITS = {
     "generated": {
         **BOTH,
-        "median_error_m": (0, 0.101),
-        "phantoms": (0, 34),
+        "median_error_m": (0, 0.099),
+        "phantoms": (0, 21),
         "found": (0.88, 1),
         "known": (0.921, 1),
         "known_at_one_half": (0.6, 0.7),
@@ -76,7 +76,7 @@ LIMITS = {
         "cloud_found": (0.877, 1),
     },
 }
-THIN = {"generated": 0.165, "large": 0.119}
+THIN = {"generated": 0.107, "large": 0.119}
 
 
 @pytest.mark.parametrize("model", LIMITS)

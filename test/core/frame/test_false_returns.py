@@ -1,5 +1,6 @@
 import copy
 
+import cv2
 import numpy as np
 import pytest
 from rigs import Rig, box, problems, sparse_of, wall
@@ -185,8 +186,10 @@ def test_rain_does_not_come_back_to_the_same_place():
 
 def test_a_slanting_line_of_drops_is_not_continued_past_its_end():
     last = in_the_rain(2, 3)
-    too_near = (last.ratio > 0) & (last.ratio < 0.5)
-    assert too_near.any() and last.prepared.network_input.sparse_m[too_near].all()
+    drops = (last.depth_m < 2) & (last.ratio < 0.5)
+    around = cv2.dilate(drops.view(np.uint8), np.ones((15, 15), np.uint8)) > 0
+    returned = last.prepared.network_input.sparse_m > 0
+    assert drops.any() and returned[around & (last.depth_m > 0)].all()
 
 
 def test_three_drops_in_line_by_chance_are_neither_spread_nor_remembered():

@@ -73,7 +73,7 @@ def test_it_is_published_where_it_is_now(name):
     # Each limit is about half as much again as what is measured. Limbs do not move with the body.
     most_through, least_right = (0.03, 0.75) if "vehicle" in name else (0.07, 0.65)
     if "runner" in name:  # Its coat has nearly the colour of the wall.
-        most_through, least_right = 0.13, 0.3
+        most_through, least_right = 0.08, 0.35
     assert through < most_through and right > least_right and ghost < 0.05
 
 
