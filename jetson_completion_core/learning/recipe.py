@@ -171,6 +171,13 @@ class LossSettings(Settings):
     too_far: float = setting(0.45, "For doubt: harm of a pixel too far", within=_WEIGHT)
     too_near: float = setting(0.65, "For doubt: harm of a near pixel too near", within=_WEIGHT)
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if 0 < self.farthest < 1:
+            raise SettingsError(
+                "'farthest' is a ratio of at least 1, such as 1.03, or 0 for no limit"
+            )
+
 
 @dataclass(frozen=True)
 class Schedule(Settings):

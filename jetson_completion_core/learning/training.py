@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import gc
 import logging
 import math
 import os
@@ -52,6 +53,7 @@ def train(
     with _process_group() as device:
         for each, folder in runs:
             _Run(each, data, folder, Checkpoint(init) if init else None, device).finish(workers)
+            gc.collect()  # This frees the run's CUDA graph, which lies in a cycle of references.
             init = folder / FINAL
     return out / FINAL
 

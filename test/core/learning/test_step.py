@@ -1,5 +1,6 @@
 """What a step must keep to, so that a GPU can replay it as a CUDA graph."""
 
+import weakref
 from pathlib import Path
 
 import pytest
@@ -8,10 +9,11 @@ torch = pytest.importorskip("torch")
 
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from jetson_completion_core.learning import step
+from jetson_completion_core.learning import step, training
 from jetson_completion_core.learning.data.batches import Batches
 from jetson_completion_core.learning.model.networks import build_network
 from jetson_completion_core.learning.recipe import load_recipe
+from jetson_completion_core.settings import updated
 
 CHANGES = {
     "datasets": [{"path": "generated:streets:3"}],
@@ -71,3 +73,16 @@ def test_a_replayed_step_learns_as_a_plain_one_does(monkeypatch):
     replayed = losses()
     monkeypatch.setattr(step, "Replayed", lambda work, _: work)
     assert replayed == pytest.approx(losses(), rel=0.01)
+
+
+def test_a_finished_run_lets_go_of_its_step_before_the_next_begins(tmp_path, monkeypatch):
+    def counted(*arguments):
+        alive.append(len(steppers))
+        steppers.add(stepper := step.Stepper(*arguments))
+        return stepper
+
+    steppers, alive = weakref.WeakSet(), []
+    monkeypatch.setattr(training, "Stepper", counted)
+    recipe = updated(RECIPE, {"schedule.stage2_steps": 1, "validation": []})
+    training.train(recipe, Path(), tmp_path, earlier=[recipe])
+    assert alive == [0, 0]

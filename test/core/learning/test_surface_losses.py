@@ -3,6 +3,7 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
+from jetson_completion_core.errors import SettingsError
 from jetson_completion_core.learning.model.surfaces import Mixture, SurfacePrediction, log_tolerance
 from jetson_completion_core.learning.recipe import LossSettings
 from jetson_completion_core.learning.surface_losses import (
@@ -128,3 +129,8 @@ def test_labels_behind_every_return_around_them_can_be_limited(ratio, expected_m
     target_m[..., 0, :3] = torch.tensor([4, 19, 60])
     limited_m = no_farther(mixture, target_m, ratio)
     assert limited_m[limited_m > 0].tolist() == pytest.approx(expected_m)
+
+
+def test_a_limit_in_front_of_the_farthest_return_is_refused():
+    with pytest.raises(SettingsError, match="such as 1.03"):
+        LossSettings(farthest=0.03)
