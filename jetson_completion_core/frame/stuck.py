@@ -13,7 +13,7 @@ import numpy as np
 
 from .cover import Cover, CoverCheck
 from .neighbours import Neighbours
-from .outlines import is_one_object
+from .outlines import keeps_pace
 from .picture import Picture
 from .returns import Returns, cell_shape, grown
 from .tracking import Motion
@@ -145,7 +145,8 @@ class StuckCheck:
             return
         if self._probes:
             passed = _passed_blocks(self._probes, scan, self._reference) & self._unchanged
-            if passed.any() and not is_one_object(_without_lines(self._unchanged), returns):
+            fixed = _without_lines(self._unchanged)
+            if passed.any() and not keeps_pace(fixed, scan, self._probes.returns):
                 self._foreign = self._foreign | passed
         # The errors of the motion add up, so the probes are renewed after a while.
         if not self._probes or time_s - self._probes.time_s > STEADY_S:

@@ -26,3 +26,8 @@ def test_a_patterned_van_that_keeps_pace_alongside_keeps_its_depth(left_m, speed
 
 def test_cloth_that_reaches_past_the_van_is_still_noticed():
     assert faults(covered(beside_a_van(0.9, 1.5), 0, np.s_[:, :230]))[-1]
+
+
+def test_cloth_that_ends_where_a_wall_ends_is_noticed_as_that_end_comes_nearer():
+    frames = walk([solid((-3, 6), (1.2, 1.8), (0, 2.4), 0.5), *room(30, 5)], ahead(0.4), 12)
+    assert faults(covered(frames, 0, np.s_[:, :116]))[-1] and not any(faults(frames))
