@@ -163,7 +163,10 @@ def soak_test(
         with PowerMeter() as meter:
             parts, memory_mb = _run(rig, pid, count)
         counts = rig.counts() - before
-        peak_mb = usage.memory_mb(pid, peak=True)
+        # The kernel's own peak is approximate, and can be a little under a value that was sampled.
+        peak_mb = max(
+            usage.memory_mb(pid, peak=True), *(part.figures()["memory_mb"] for part in parts)
+        )
     return {
         "ready_s": ready_s,
         "offered": count * _PARTS,

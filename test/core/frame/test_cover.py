@@ -35,7 +35,8 @@ def test_a_bar_behind_a_cover_is_not_seen_through_and_the_rest_keeps_its_depth()
         on_the_bar[:, :150].sum() > 100
         and not (last.ratio > 1.1)[:, :150][on_the_bar[:, :150]].any()
     )
-    assert last.right(np.s_[70:150, 240:]) > 0.8
+    clear = np.s_[70:150, 240:]
+    assert last.right(clear) > 0.95 * run(sound(0))[-1].right(clear) > 0.7
 
 
 def test_a_cover_stays_blind_while_the_exposure_adapts_to_it():
