@@ -14,7 +14,7 @@ DARK_OBJECT_PARALLAX_PX = 5.0  # With less, the rim of a hole is within the netw
 
 # The least confidence that is published. docs/accuracy.md says what a confidence means.
 SURFACE_CONFIDENCE = 0.016
-CLOUD_CONFIDENCE = 0.05  # A false point costs a robot more than a false pixel.
+CLOUD_CONFIDENCE = 0.08  # A false point costs a robot more than a false pixel.
 CONFIRMED_CONFIDENCE = 0.006  # Beside remembered returns, which the network trusts too little.
 # The network sees one beam gap past the outermost returns, within these bounds.
 MARGIN_CELLS = 2, 6
@@ -122,7 +122,7 @@ USUAL_MOUNT_TILT_DEG = 1.5  # A sensor that is meant to be level is off by about
 # An error in the mounting cannot tilt the floor this much against TF, so such a plane is a ramp.
 RAMP_DEG = 3 * USUAL_MOUNT_TILT_DEG
 FEWEST_GROUND_RETURNS = 12  # Fewer may lie in one plane by chance.
-LONE_OBSTACLE_CONFIDENCE = 0.5  # For a point with no return above or below it but the floor's.
+LONE_OBSTACLE_CONFIDENCE = 0.3  # For a point with no return above or below it but the floor's.
 LONE_OBSTACLE_RANGE_M = 3.0  # Any nearer point is kept, since the robot may be about to hit it.
 SEEN_SHARE = 0.12  # The ground may slope only across gaps of less than this share of the range.
 # A flatter ray passes close to many planes, so it tells nothing about the ground.
