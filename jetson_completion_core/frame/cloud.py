@@ -27,6 +27,7 @@ def cloud_of(
     is seen at a grazing angle that would leave gaps, so a pixel at another depth is kept too.
     A pixel that has the depth of its remembered return counts as confident.
     """
+    # Without remembered returns the fresh ones stand in, since those are kept anyway.
     remembered_m = frame.sparse_m if frame.remembered_m is None else frame.remembered_m
     points = np.empty((depth_m.size, 4), np.float32)
     maps = depth_m, completion.confidence, frame.sparse_m, remembered_m, frame.rgb

@@ -101,7 +101,10 @@ class Neighbours:
         return Between(*found)
 
     def bears_out(self, places: Returns, unknown: bool = False) -> np.ndarray:
-        """N bool: those on the surface that the scan shows around them. Without one, `unknown`."""
+        """N bool: those that lie on the surface which the scan shows around them.
+
+        Where the scan shows no surface, the answer is `unknown`.
+        """
         plane_m, depth_m = self.between(places).plane_m, places.depth_m
         on_it = np.abs(plane_m - depth_m) < RANGE_NOISE_M + DEPTH_ERROR_SHARE * depth_m
         return np.where(plane_m > 0, on_it, unknown)

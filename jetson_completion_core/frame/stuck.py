@@ -145,8 +145,9 @@ class StuckCheck:
             return
         if self._probes:
             passed = _passed_blocks(self._probes, scan, self._reference) & self._unchanged
-            fixed = _without_lines(self._unchanged)
-            if passed.any() and not keeps_pace(fixed, scan, self._probes.returns):
+            if passed.any() and not keeps_pace(
+                _without_lines(self._unchanged), scan, self._probes.returns
+            ):
                 self._foreign = self._foreign | passed
         # The errors of the motion add up, so the probes are renewed after a while.
         if not self._probes or time_s - self._probes.time_s > STEADY_S:

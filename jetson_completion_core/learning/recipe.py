@@ -77,11 +77,6 @@ class Source(Settings):
         if bool(self.teacher_model) != (self.completion_teacher == "model"):
             raise SettingsError("give 'teacher_model' and 'completion_teacher: model' together")
 
-    @property
-    def has_teacher(self) -> bool:
-        """Whether its samples can have a teacher's map."""
-        return (self.completion_teacher, self.monocular_teacher) != ("none", "none")
-
 
 @dataclass(frozen=True)
 class Augmentation(Settings):
@@ -250,6 +245,12 @@ class Recipe(Settings):
         (),
         "Without --init these run first, each from the one before. Each is recipe names with spaces",
     )
+
+    @property
+    def has_teacher(self) -> bool:
+        """Whether any dataset has a teacher of either kind."""
+        pairs = ((each.completion_teacher, each.monocular_teacher) for each in self.datasets)
+        return any(pair != ("none", "none") for pair in pairs)
 
     def starting_from(self, stored: NetworkSettings | None) -> Recipe:
         """With a definite network. `stored` is that of the run to resume, or of --init.

@@ -56,15 +56,15 @@ class Stepper:
             freeze_norms(self._network)
         work = functools.partial(self._learn, stage, weights)
         # Which losses a teacher adds depends on the batch, so those steps are not all alike.
-        has_teacher = any(source.has_teacher for source in self._recipe.datasets)
-        if self._device.type == "cuda" and not (has_teacher or distributed.is_initialized()):
+        alike = not self._recipe.has_teacher
+        if alike and self._device.type == "cuda" and not distributed.is_initialized():
             return Replayed(work, self._device)
         return work
 
     def _learn(
         self, stage: str, weights: LossSettings, parts: Sequence[Tensor]
     ) -> dict[str, Tensor]:
-        """Nothing in here decides on a tensor's value, so a GPU never waits for Python."""
+        """Only the teachers' losses may branch on a tensor's value. A CUDA graph cannot do that."""
         batch, kind = Batch(*(part.to(self._device) for part in parts)), self._device.type
         inputs = self._network.inputs(batch.rgb.float(), batch.sparse_m, batch.remembered_m)
         with torch.autocast(kind, self._half, enabled=self._mixed, cache_enabled=False):
@@ -83,6 +83,7 @@ class Stepper:
             distributed.all_reduce(health)
         for parameter in parameters:
             torch.nan_to_num_(parameter.grad, 0, 0, 0)  # type: ignore[arg-type]
+        # A step is skipped by giving it a learning rate of 0, which needs no branch.
         rate = self._rate * (health + norm).isfinite()
         for optimiser in self.optimisers:
             optimiser.param_groups[0]["lr"] = rate

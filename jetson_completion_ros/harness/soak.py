@@ -163,10 +163,9 @@ def soak_test(
         with PowerMeter() as meter:
             parts, memory_mb = _run(rig, pid, count)
         counts = rig.counts() - before
+        thirds = [part.figures() for part in parts]
         # The kernel's own peak is approximate, and can be a little under a value that was sampled.
-        peak_mb = max(
-            usage.memory_mb(pid, peak=True), *(part.figures()["memory_mb"] for part in parts)
-        )
+        peak_mb = max(usage.memory_mb(pid, peak=True), *(each["memory_mb"] for each in thirds))
     return {
         "ready_s": ready_s,
         "offered": count * _PARTS,
@@ -174,7 +173,7 @@ def soak_test(
         "published": counts["outputs"],
         "received": sum(part.latencies.count for part in parts),
         "drops": {key[len(_DROPPED) :]: n for key, n in counts.items() if key.startswith(_DROPPED)},
-        "thirds": [part.figures() for part in parts],
+        "thirds": thirds,
         "memory_mb_over_time": memory_mb,
         "peak_memory_mb": peak_mb,
         "network_ms": float(rig.values["network_ms"]),

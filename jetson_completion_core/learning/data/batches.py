@@ -53,7 +53,7 @@ class Batches(Dataset[Batch]):
         starts = range(0, size, settings.crops_per_frame)
         # Evenly spaced draws give each batch close to the recipe's mix.
         draws = (np.arange(len(starts)) + rng.random()) / len(starts) * self._cumulative[-1]
-        taught = size if any(source.has_teacher for source in self.recipe.datasets) else 0
+        taught = size if self.recipe.has_teacher else 0
         rgb = torch.empty(size, *settings.crop, 3, dtype=torch.uint8)
         maps = [torch.empty(count, *settings.crop) for count in (size, size, taught, taught, size)]
         for start, index in zip(starts, rng.permutation(np.searchsorted(self._cumulative, draws))):
